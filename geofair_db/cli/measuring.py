@@ -1,0 +1,5 @@
+"""Commands."""
+
+from geofair_db.cli.command import Command
+
+COMMANDS: list[Command] = []

@@ -1,0 +1,21 @@
+"""The errors that we raise. The command prints their message and exits with their code."""
+
+
+class GeofairError(Exception):
+    """The work could not be done, and nothing was written."""
+
+    exit_code = 2
+
+
+class InputError(GeofairError):
+    """A source, a name or an option is wrong."""
+
+
+class StoreError(GeofairError):
+    """The database cannot be opened or written."""
+
+
+class OutOfReachError(GeofairError):
+    """A strict re-rank found a target that it could not meet."""
+
+    exit_code = 1

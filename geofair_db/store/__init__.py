@@ -1,0 +1,1 @@
+"""The DuckDB side: the connection, the tables, and the writes that several verbs share."""

@@ -1,0 +1,24 @@
+"""Keep one type for user ids and one for item ids across all tables."""
+
+from typing import Literal
+
+from geofair_db.store import schema
+from geofair_db.store.sqltext import statements
+from geofair_db.store.store import Store
+
+IdColumn = Literal["user_id", "item_id"]
+
+
+def is_text(store: Store, column: IdColumn) -> bool:
+    """Say whether these ids are stored as VARCHAR rather than BIGINT."""
+    return str(store.con.sql(f"select {column} from {store.ns}.geofair_top").types[0]) == "VARCHAR"
+
+
+def widen(store: Store, column: IdColumn) -> None:
+    """Store these ids as text from now on. Call it before inserting any id that is not a plain integer."""
+    if is_text(store, column):
+        return
+    for table, statement in statements("schema").items():
+        if f" {column} bigint" in statement:
+            store.execute(f"alter table {store.ns}.{table} alter {column} type varchar")
+    schema.create_views(store.con, store.ns)

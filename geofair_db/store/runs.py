@@ -1,0 +1,107 @@
+"""Find, register and delete runs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from geofair_db.errors import InputError
+from geofair_db.limits import MAX_K
+from geofair_db.store import history
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+from geofair_db.version import VERSION
+
+RUN_TABLES = (
+    "geofair_top",
+    "geofair_deep",
+    "geofair_displaced",
+    "geofair_outcomes",
+    "geofair_reranks",
+    "geofair_runs",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A row of geofair_runs, whose file in sql/schema explains each field."""
+
+    run_id: int
+    run: str
+    k: int
+    kind: Literal["loaded", "recommended", "reranked"]
+    users: int
+    rows: int
+    ranked_by: Literal["input", "score"]
+    score_order: Literal["falling", "rising", "flat"]
+    split_id: str | None = None
+    allow_seen: bool = False
+
+
+def check_k(k: int) -> None:
+    """Refuse a list length that is out of range."""
+    if not isinstance(k, int) or not 1 <= k <= MAX_K:
+        raise InputError(f"k must be a whole number from 1 to {MAX_K:,}, not {quoted(k)}.")
+
+
+def find(store: Store, run: str) -> Run:
+    """Return the run of this name, or say which runs there are."""
+    names = [field.name for field in fields(Run)]
+    columns = ", ".join(f'"{name}"' for name in names)
+    found = store.rows(f"select {columns} from {store.ns}.geofair_runs where run = ?", [run])
+    if not found:
+        known = store.rows(f"select run from {store.ns}.geofair_runs order by run_id desc limit 10")
+        others = (
+            f"Its runs include {', '.join(quoted(name) for (name,) in known)}." if known else "It has none."
+        )
+        raise InputError(f"There is no run {quoted(run)} in this database. {others}")
+    return Run(**dict(zip(names, found[0], strict=True)))
+
+
+def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime] | None:
+    """Refuse a name that is empty, or taken without `replace`. Return the id and time of the run that has it."""
+    if not isinstance(run, str) or not run.strip():
+        raise InputError("A run needs a name that is not empty.")
+    found = store.rows(f"select run_id, created_at from {store.ns}.geofair_runs where run = ?", [run])
+    if found and not replace:
+        raise InputError(
+            f"Run {quoted(run)} exists. Pass --replace, or choose another name. Nothing was written."
+        )
+    return found[0] if found else None
+
+
+def claim(store: Store, run: str, *, replace: bool) -> int:
+    """Free the name and return a new run id. Store the lists under it, then call `register`."""
+    today = _now().date()
+    if taken := check_free(store, run, replace=replace):
+        if taken[1].date() != today:
+            history.record(store, run)
+        delete(store, taken[0])
+    # The history has one entry per name and day, so a job that is run twice leaves one.
+    store.execute(f"delete from {store.ns}.geofair_history where run = ? and created_at >= ?", [run, today])
+    store.execute(f"update {store.ns}.geofair_settings set last_run_id = last_run_id + 1")
+    return store.value(f"select last_run_id from {store.ns}.geofair_settings")
+
+
+def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
+    """Record a run with the options that made it."""
+    row = asdict(run) | {
+        "created_at": _now(),
+        "version": VERSION,
+        "options": json.dumps(options, default=str),
+    }
+    columns = ", ".join(f'"{name}"' for name in row)
+    store.execute(
+        f"insert into {store.ns}.geofair_runs ({columns}) values ({', '.join('?' * len(row))})",
+        list(row.values()),
+    )
+
+
+def delete(store: Store, run_id: int) -> None:
+    """Delete a run's rows from every table but the history."""
+    store.execute(";".join(f"delete from {store.ns}.{table} where run_id = {run_id}" for table in RUN_TABLES))
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)

@@ -1,0 +1,63 @@
+"""Read the files in sql/, and put names into SQL safely."""
+
+import re
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from itertools import takewhile
+
+
+def identifier(name: str) -> str:
+    """Quote a name for DuckDB or PostgreSQL.
+
+    >>> print(identifier('a"b'))
+    "a""b"
+    """
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """Quote text for the few places where DuckDB takes no parameter."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def statements(*folders: str) -> dict[str, str]:
+    """Return the SQL of each file in these folders of sql/, by the name of its table or view."""
+    paths = [path for folder in folders for path in (files("geofair_db.sql") / folder).iterdir()]
+    return {
+        path.name.removesuffix(".sql"): path.read_text(encoding="utf-8")
+        for path in sorted(paths, key=lambda path: path.name)
+        if path.name.endswith(".sql")
+    }
+
+
+def heading(statement: str) -> str:
+    """Return the comment that opens a statement."""
+    lines = takewhile(lambda line: line.startswith("--"), statement.splitlines())
+    return " ".join(line.removeprefix("--").strip() for line in lines)
+
+
+def in_dependency_order(wanted: Iterable[str], selects: Mapping[str, str]) -> list[str]:
+    """Return the wanted selects and those that they read, each after what it reads."""
+    ordered: dict[str, None] = {}
+
+    def visit(name: str) -> None:
+        if name in selects and name not in ordered:
+            for source in re.findall(r"\b(?:from|join) (\w+)(?![\w.])", re.sub("--.*", "", selects[name])):
+                if source != name:
+                    visit(source)
+            ordered[name] = None
+
+    for name in wanted:
+        visit(name)
+    return list(ordered)
+
+
+def with_clause(wanted: Iterable[str], selects: Mapping[str, str], *, hint: str = "") -> str:
+    """Return a WITH clause that defines the wanted selects and all that they read.
+
+    Replacing an entry of `selects` runs the same formulas on other rows, such as lists not yet stored.
+    """
+    steps = [
+        f"{name} as {hint}(\n{selects[name].strip()}\n)" for name in in_dependency_order(wanted, selects)
+    ]
+    return "with " + ",\n\n".join(steps) + "\n"

@@ -1,0 +1,42 @@
+"""Put users' text and our figures into messages and terminal tables."""
+
+import polars as pl
+
+
+def printable(value: object) -> str:
+    r"""Return the value as text in which no character can steer a terminal.
+
+    >>> print(printable("caf\xe9\x1b[2J"))
+    café\x1b[2J
+    """
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def quoted(value: object, limit: int = 120) -> str:
+    """Return a name or a value for use in a message: in quotes, printable and not too long."""
+    text = str(value)
+    return f'"{printable(text[:limit])}{"..." if len(text) > limit else ""}"'
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a count with its noun.
+
+    >>> counted(1, "user"), counted(6040, "user")
+    ('1 user', '6,040 users')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def table(frame: pl.DataFrame) -> str:
+    """Return every row of the frame as aligned text, with fractions to four places."""
+    from tabulate import tabulate
+
+    rows = [[_cell(value) for value in row] for row in frame.iter_rows()]
+    align = ["right" if dtype.is_numeric() else "left" for dtype in frame.dtypes]
+    return tabulate(rows, frame.columns, disable_numparse=True, colalign=align if rows else None)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:z.4f}" if isinstance(value, float) else printable(value)

@@ -1,0 +1,5 @@
+from geofair_db.store.store import Store
+
+
+def prices(store: Store) -> None:
+    raise NotImplementedError

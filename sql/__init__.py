@@ -1,0 +1,1 @@
+"""The SQL files: the tables, and the only copy of each formula."""

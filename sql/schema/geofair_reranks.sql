@@ -1,0 +1,28 @@
+-- One row per re-ranked run: what it was made from, the rule that orders its lists, and what it cost.
+create table geofair_reranks (
+    run_id integer not null,
+    parent_run varchar not null,
+    parent_run_id integer not null,
+    scheme varchar not null,
+    basis varchar not null,
+    per_segment boolean not null,
+    labels_id varchar not null,
+    -- 'visibility' or 'both'.
+    passes varchar not null,
+    -- 'score' for the model's scores, 'rank' for -ln(rank).
+    scored_by varchar not null,
+    -- How the parent's plain order came about: 'input' or 'score'.
+    parent_ranked_by varchar not null,
+    protect_top integer not null,
+    max_changes integer,
+    tolerance double not null,
+    -- The power of two of which every price is a multiple.
+    price_step double not null,
+    -- The size of the term that parts ties. Zero when none was needed.
+    tie_width double not null,
+    lists_changed bigint not null,
+    score_loss double not null,
+    plain_score double not null,
+    -- With --certify: no lists as near to the targets lose less than this.
+    loss_bound double
+)

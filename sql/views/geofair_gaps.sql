@@ -1,0 +1,49 @@
+-- One row per run, audience, scheme, basis and group. A gap is the distance from a share to its range.
+with shares as (
+    select
+        shown.run, shown.pooled, shown.segment, shown.scheme, wanted.basis, shown.group_name,
+        wanted.min_share, wanted.max_share,
+        shown.slots / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0)
+            as visibility,
+        shown.exposure
+        / nullif(case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end, 0)
+            as exposure,
+        (shown.all_slots - shown.labelled_slots) / shown.all_slots as unknown_share
+    from geofair_shown as shown
+    inner join geofair_ranges as wanted
+        on wanted.pooled = shown.pooled
+        and wanted.segment = shown.segment
+        and wanted.scheme = shown.scheme
+        and wanted.group_name = shown.group_name
+    where shown.all_slots > 0
+)
+
+select
+    runs.run_id as run_id,
+    shares.run as run,
+    shares.pooled as pooled,
+    shares.segment as segment,
+    shares.scheme as scheme,
+    shares.basis as basis,
+    shares.group_name as group_name,
+    case when shares.min_share = shares.max_share then shares.min_share end as representation,
+    shares.visibility as visibility,
+    case
+        when shares.visibility < shares.min_share then shares.visibility - shares.min_share
+        when shares.visibility > shares.max_share then shares.visibility - shares.max_share
+        when shares.visibility <= shares.max_share then 0
+    end as disparate_visibility,
+    shares.exposure as exposure,
+    case
+        when shares.exposure < shares.min_share then shares.exposure - shares.min_share
+        when shares.exposure > shares.max_share then shares.exposure - shares.max_share
+        when shares.exposure <= shares.max_share then 0
+    end as disparate_exposure,
+    shares.min_share as min_share,
+    shares.max_share as max_share,
+    runs.k as k,
+    known.coproductions as coproductions,
+    shares.unknown_share as unknown_share
+from shares
+inner join geofair_runs as runs on runs.run = shares.run
+inner join geofair_groups as known on known.scheme = shares.scheme and known.group_name = shares.group_name

@@ -1,0 +1,5 @@
+-- One row per rank up to the longest list, with the exposure of a slot there: 1 / log2(rank + 1).
+select
+    cast(ranks.rank as integer) as rank,
+    1 / log2(ranks.rank + 1) as weight
+from range(1, 1001) as ranks (rank)

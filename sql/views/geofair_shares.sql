@@ -1,0 +1,49 @@
+-- One row per audience, scheme, built-in basis and group, with its share of the labelled items or ratings.
+-- The share is null for an audience that has none of them.
+with bases as (
+    select 'items' as basis
+    union all
+    select 'ratings' as basis where exists (select 1 from ratings)
+),
+
+parts as (
+    select
+        held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
+        profiles.weight, profiles.counts_item,
+        sum(held.amount) as amount, sum(held.opinions) as opinions, sum(held.rating_sum) as rating_sum
+    from geofair_holdings as held
+    inner join geofair_profiles as profiles on profiles.profile_id = held.profile_id
+    group by
+        held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
+        profiles.weight, profiles.counts_item
+    union all
+    select
+        audiences.pooled, audiences.segment, known.scheme, bases.basis, known.group_name,
+        0 as weight, false as counts_item, 0 as amount, 0 as opinions, 0 as rating_sum
+    from geofair_audiences as audiences
+    cross join geofair_groups as known
+    cross join bases
+),
+
+by_group as (
+    select
+        pooled, segment, scheme, basis, group_name,
+        cast(sum(cast(amount * weight as decimal(38, 18))) as double) as amount,
+        sum(case when counts_item then amount else 0 end) as amount_once,
+        sum(rating_sum * weight) / nullif(sum(opinions * weight), 0) as mean_rating
+    from parts
+    where group_name <> 'unknown'
+    group by pooled, segment, scheme, basis, group_name
+)
+
+select
+    pooled as pooled,
+    segment as segment,
+    scheme as scheme,
+    basis as basis,
+    group_name as group_name,
+    amount / nullif(cast(sum(amount_once) over (partition by pooled, segment, scheme, basis) as double), 0)
+        as share,
+    amount as amount,
+    mean_rating as mean_rating
+from by_group

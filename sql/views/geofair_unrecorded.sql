@@ -1,0 +1,28 @@
+-- One row per figure of a run in the file that the history does not hold yet, in the history's columns.
+select
+    gaps.run_id as run_id,
+    gaps.run as run,
+    runs.created_at as created_at,
+    gaps.k as k,
+    gaps.scheme as scheme,
+    gaps.basis as basis,
+    nullif(gaps.segment, '') as segment,
+    gaps.group_name as group_name,
+    gaps.coproductions as coproductions,
+    gaps.min_share as min_share,
+    gaps.max_share as max_share,
+    gaps.visibility as visibility,
+    gaps.disparate_visibility as disparate_visibility,
+    gaps.exposure as exposure,
+    gaps.disparate_exposure as disparate_exposure,
+    gaps.unknown_share as unknown_share
+from geofair_gaps as gaps
+inner join geofair_runs as runs on runs.run_id = gaps.run_id
+where not exists (
+    select 1
+    from geofair_history as recorded
+    where recorded.run_id = gaps.run_id
+        and recorded.scheme = gaps.scheme
+        and recorded.basis = gaps.basis
+        and (recorded.segment is null) = gaps.pooled
+)

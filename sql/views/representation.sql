@@ -1,0 +1,13 @@
+-- One row per scheme, built-in basis and group, with its share of the labelled items or training ratings.
+-- Counts are weighted, so a co-production adds a fraction.
+select
+    scheme as scheme,
+    basis as basis,
+    group_name as group_name,
+    share as representation,
+    max(case when basis = 'items' then amount end) over both_bases as item_count,
+    coalesce(max(case when basis = 'ratings' then amount end) over both_bases, 0) as rating_count,
+    max(mean_rating) over both_bases as mean_rating
+from geofair_shares
+where pooled
+window both_bases as (partition by scheme, group_name)

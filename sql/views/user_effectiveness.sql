@@ -1,0 +1,10 @@
+-- One row per run that can be scored and user who has a list and a relevant test item.
+select
+    scores.run as run,
+    scores.user_id as user_id,
+    scores.ndcg as ndcg,
+    scores."precision" as "precision",
+    scores.recall as recall
+from geofair_user_scores as scores
+inner join geofair_scorable as scorable on scorable.run = scores.run
+where scorable.withheld is null
