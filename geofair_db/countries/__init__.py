@@ -1,0 +1,1 @@
+"""Recognise countries in the cells of a table. Nothing here sees a connection."""

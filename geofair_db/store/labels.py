@@ -12,67 +12,149 @@ UNKNOWN = "unknown"
 REST = "rest"
 UNASSIGNED = "unassigned"
 
+_PRIME = 2**61 - 1
 
-def select_on_tables(store: Store, *wanted: str) -> str:
-    """Return a WITH clause that defines these files of sql/labels on the store's tables."""
+
+def select_on_tables(store: Store, *wanted: str, **instead: str) -> str:
+    """Return a WITH clause that defines these files of sql/labels on the store's tables, or on other selects."""
     tables = {name: f"select * from {store.ns}.{name}" for name in statements("schema")}
-    return with_clause(wanted, tables | statements("labels"))
+    return with_clause(wanted, tables | statements("labels") | instead)
 
 
 def rebuild(store: Store) -> None:
     """Derive items, profiles and groups again. Every verb that changes labels, groups or the catalogue ends so."""
-    ns = store.ns
     for table in ("geofair_items", "geofair_profiles", "geofair_groups"):
-        store.execute(f"delete from {ns}.{table}")
-    store.execute(
-        f"""
-        create temp table geofair_signatures as
-        {select_on_tables(store, "geofair_memberships", "geofair_listed_items")}
-        select item_id, in_catalogue, memberships, dense_rank() over (order by memberships) as profile_id
-        from (
-            select item_id, list_sort(list(struct_pack(scheme, group_name, weight))) as memberships
-            from geofair_memberships group by item_id
+        store.execute(f"delete from {store.ns}.{table}")
+    _sort_into_kinds(store)
+    _store_profiles(store)
+    store.execute("drop table temp.geofair_kinds; drop table temp.geofair_kind_groups")
+    _store_groups(store)
+    sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
+    for scheme, groups in sizes:
+        check_size(scheme, groups)
+
+
+def check_size(scheme: str, groups: int) -> None:
+    """Refuse a scheme with too many groups."""
+    if groups > MAX_GROUPS:
+        raise InputError(
+            f"Scheme {quoted(scheme)} has {groups:,} groups, and the limit is {MAX_GROUPS:,}. "
+            "Merge the small ones. Nothing was written."
         )
-        right join geofair_listed_items using (item_id)
+
+
+def _sort_into_kinds(store: Store) -> None:
+    """Work out the memberships of one item of each kind. Items with the same labels are of one kind.
+
+    A set is known by the XOR of its members' 128-bit digests, which costs far less than sorting lists.
+    """
+    ns = store.ns
+    store.execute(
+        f"""
+        create temp table geofair_kinds as
+        {select_on_tables(store, "geofair_listed_items")},
+        labels as not materialized (
+            select item_id, '' as scheme, country as label, "position" = 1 as is_first
+            from {ns}.geofair_item_countries where country is not null
+            union all
+            select item_id, scheme, coalesce(group_name, ''), coalesce("position", 1) = 1
+            from {ns}.geofair_item_labels
+        ),
+        digests as (
+            select *, md5_number(concat_ws('|', length(scheme), scheme, label, is_first)) as digest
+            from (select distinct scheme, label, is_first from labels)
+        )
+        select item_id, in_catalogue, coalesce(kind, 0) as kind
+        from geofair_listed_items
+        left join (
+            select item_id, bit_xor(digest) as kind
+            from labels inner join digests using (scheme, label, is_first) group by item_id
+        ) using (item_id)
         """
+    )
+    # The majority is a matter of all items, so it is settled before they are thinned out.
+    listed = "select item_id, in_catalogue from temp.geofair_kinds"
+    named = select_on_tables(store, "geofair_scheme_countries", geofair_listed_items=listed)
+    store.execute(f"create temp table geofair_named as {named} select * from geofair_scheme_countries")
+    memberships = select_on_tables(
+        store,
+        "geofair_memberships",
+        geofair_listed_items="select min(item_id) as item_id, kind from temp.geofair_kinds group by kind",
+        geofair_scheme_countries="select * from temp.geofair_named",
     )
     store.execute(
         f"""
-        insert into {ns}.geofair_items
-        select item_id, profile_id, in_catalogue from temp.geofair_signatures order by item_id
+        create temp table geofair_kind_groups as
+        {memberships}
+        select kind, scheme, group_name, weight
+        from geofair_listed_items left join geofair_memberships using (item_id);
+        drop table temp.geofair_named
         """
     )
+
+
+def _store_profiles(store: Store) -> None:
     store.execute(
         f"""
-        insert into {ns}.geofair_profiles
+        create temp table geofair_kind_profiles as
+        with digests as (
+            select *, md5_number(concat_ws('|', length(scheme), scheme, group_name, weight)) as digest
+            from (select distinct scheme, group_name, weight from temp.geofair_kind_groups)
+        )
+        select kind, dense_rank() over (order by bit_xor(digest)) as profile_id
+        from temp.geofair_kind_groups left join digests using (scheme, group_name, weight)
+        group by kind;
+
+        insert into {store.ns}.geofair_items
+        select item_id, profile_id, in_catalogue
+        from temp.geofair_kinds inner join temp.geofair_kind_profiles using (kind)
+        order by item_id;
+
+        insert into {store.ns}.geofair_profiles
         {select_on_tables(store, "geofair_scheme_rules")}
         select *, group_name = min(group_name) over (partition by profile_id, scheme) as counts_item
         from (
-            select profile_id, unnest(memberships, recursive := true)
-            from (select distinct on (profile_id) profile_id, memberships from temp.geofair_signatures)
+            select profile_id, scheme, group_name, weight
+            from (select profile_id, min(kind) as kind from temp.geofair_kind_profiles group by profile_id)
+            inner join temp.geofair_kind_groups using (kind)
+            where scheme is not null
             union all
             select 0, scheme, '{UNKNOWN}', 1 from geofair_scheme_rules
         )
-        order by scheme, profile_id, group_name
+        order by scheme, profile_id, group_name;
+
+        drop table temp.geofair_kind_profiles
         """
     )
-    store.execute("drop table temp.geofair_signatures")
+
+
+def _store_groups(store: Store) -> None:
+    """Store each scheme's groups, with a fingerprint that changes only when its own memberships do.
+
+    It sums digest(item) * digest(group, weight) over all memberships, so each item is digested once.
+    """
     store.execute(
         f"""
-        insert into {ns}.geofair_groups
-        {select_on_tables(store, "geofair_scheme_groups")}
-        select scheme, group_name, coproductions, coalesce(labels_id, '')
-        from geofair_scheme_groups
-        left join (
-            select scheme, hex(sum(md5_number_lower(concat_ws('|', item_id, group_name, weight)))) as labels_id
-            from {ns}.item_groups where group_name <> '{UNKNOWN}' group by scheme
-        ) using (scheme)
+        insert into {store.ns}.geofair_groups
+        {select_on_tables(store, "geofair_scheme_groups")},
+        items as (
+            select profile_id, sum(md5_number_lower(cast(item_id as varchar))) % {_PRIME} as digest
+            from {store.ns}.geofair_items group by profile_id
+        ),
+        memberships as (
+            select scheme, group_name, weight, cast(sum(digest) as hugeint) % {_PRIME} as digest
+            from geofair_profiles inner join items using (profile_id)
+            where group_name <> '{UNKNOWN}'
+            group by scheme, group_name, weight
+        ),
+        fingerprints as (
+            select
+                scheme,
+                sum(digest * md5_number_lower(concat_ws('|', group_name, weight)) % {_PRIME}) % {_PRIME} as digest
+            from memberships group by scheme
+        )
+        select scheme, group_name, coproductions, coalesce(hex(digest), '')
+        from geofair_scheme_groups left join fingerprints using (scheme)
         order by scheme, group_name
         """
     )
-    for scheme, groups in store.rows(f"select scheme, count(*) - 1 from {ns}.geofair_groups group by scheme"):
-        if groups > MAX_GROUPS:
-            raise InputError(
-                f"Scheme {quoted(scheme)} has {groups:,} groups, and the limit is {MAX_GROUPS:,}. "
-                "Merge the small ones. Nothing was written."
-            )
