@@ -5,3 +5,7 @@ MAX_GROUPS = 1000
 MAX_SEGMENTS = 1000
 MAX_LINE_BYTES = 2_000_000
 MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_UNPACKED_RATIO = 200  # Real tables pack to between a half and a thirtieth.
+ALWAYS_UNPACKED_BYTES = 256 * 2**20  # Up to here, any ratio will do.
+MAX_WORKBOOK_BYTES = 2**30
+MAX_RUNS_PER_LOAD = 200

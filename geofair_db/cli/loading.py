@@ -1,5 +1,70 @@
-"""Commands."""
+"""The commands that load ratings and candidates, and the arguments that every loader shares."""
 
-from geofair_db.cli.command import Command
+import argparse
 
-COMMANDS: list[Command] = []
+from geofair_db.cli.command import REPLACE, Argument, Command, flag
+
+
+def column(name: str, holds: str) -> Argument:
+    """Return an option that names a column of the source."""
+    return Argument(name, metavar="COL", help=f"the column of {holds}: a name, or a position from 1")
+
+
+SOURCE = (
+    Argument("source", metavar="SOURCE", nargs="?", help="a file, or a folder or pattern of files"),
+    Argument("--table", metavar="NAME", help="read this table or view of DB in place of a file"),
+    Argument("--separator", help="comma, semicolon, tab, pipe, space, or the characters themselves"),
+    Argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns"
+    ),
+    Argument("--skip", type=int, metavar="N", help="pass over the first N lines"),
+    Argument("--encoding", help="the text's encoding, if not UTF-8, UTF-16 or cp1252"),
+    Argument("--decimal", choices=[".", ","], metavar="MARK", help='the decimal mark: "." or ","'),
+    Argument("--sheet", help="the sheet of a workbook: a name, or a position from 1"),
+)
+USER = column("--user", "user ids")
+ITEM = column("--item", "item ids")
+ALLOW_MISMATCH = flag("--allow-mismatch", "go on although the ids seem not to match those of other tables")
+
+COMMANDS = [
+    Command(
+        "load-ratings",
+        [
+            *SOURCE,
+            USER,
+            ITEM,
+            column("--rating", "ratings"),
+            column("--timestamp", "times"),
+            Argument("--date-format", metavar="FORM", help="how dates are written, such as %%d/%%m/%%Y"),
+            Argument("--part", choices=["train", "test"], help="load one side of a split of your own"),
+            column("--part-column", '"train" and "test"'),
+            Argument("--implicit-value", type=float, metavar="V", help="the rating that carries no opinion"),
+            Argument(
+                "--min-relevant-rating", type=float, metavar="R", help="a lower test rating is not relevant"
+            ),
+            ALLOW_MISMATCH,
+            REPLACE,
+        ],
+    ),
+    Command(
+        "load-candidates",
+        [
+            *SOURCE,
+            Argument("--run", metavar="NAME", help="the name of the run, or the prefix of several"),
+            Argument("--k", type=int, help="how many items each user sees (default: 10)"),
+            USER,
+            ITEM,
+            column("--score", "scores"),
+            column("--rank", "ranks"),
+            column("--algorithm", "algorithm names, each of which becomes a run"),
+            Argument(
+                "--order",
+                choices=["rank", "score", "rows"],
+                help="what puts each list in order (default: the rank, else the score)",
+            ),
+            flag("--allow-seen", "score the run against the test ratings even if it holds training items"),
+            ALLOW_MISMATCH,
+            REPLACE,
+        ],
+    ),
+]

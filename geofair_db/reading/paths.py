@@ -1,0 +1,100 @@
+"""Find the files behind a path, and read each by what it holds rather than by its name."""
+
+import glob
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.reading import delimited, jsonlines, unpacking, workbook
+from geofair_db.reading.decoding import as_utf8
+from geofair_db.reading.request import Part, Request, named_part
+from geofair_db.text import quoted
+
+NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
+    b"SQLite format 3": "an SQLite database",
+    b"\x28\xb5\x2f\xfd": "packed with zstd",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"%PDF-": "a PDF",
+}
+
+
+def parts(source: str, request: Request) -> Iterator[Part]:
+    """Yield a part for the file, for each file under the folder, or for each match of the pattern."""
+    root, files = _files(source, request.label)
+    for file in files:
+        about = request if file == root else request.about(quoted(file))
+        with tempfile.TemporaryDirectory(prefix="geofair-") as folder:
+            yield from _file_parts(file, Path(folder), _partition(file.relative_to(root).parent), about)
+
+
+def _files(source: str, label: str) -> tuple[Path, list[Path]]:
+    try:
+        root = Path(source).expanduser()
+    except RuntimeError:
+        root = Path(source)
+    if source and root.is_dir():
+        # Spark and its like leave _SUCCESS, .crc and _temporary beside the parts.
+        found = [
+            file
+            for file in root.rglob("*")
+            if file.is_file() and not any(name[0] in "._" for name in file.relative_to(root).parts)
+        ]
+        if len(kinds := sorted({file.suffix for file in found})) > 1:
+            raise InputError(
+                f"The folder {label} holds files of several kinds ({', '.join(map(quoted, kinds[:5]))}). "
+                'Name one file, or give a pattern such as "folder/*.parquet".'
+            )
+    elif source and root.exists():
+        return root, [root]
+    else:
+        matches = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207
+        found = [file for file in matches if file.is_file()]
+        root = Path(root.anchor)
+    if not found:
+        raise InputError(f"There is no file at {label}. Check the path; for a table, use --table.")
+    return root, sorted(found, key=_in_natural_order)
+
+
+def _in_natural_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file))
+
+
+def _partition(folder: Path) -> dict[str, str | None]:
+    """Return the columns that a partitioned table keeps in the names of its folders."""
+    pairs = [name.split("=", 1) for name in folder.parts if "=" in name]
+    empty = "__HIVE_DEFAULT_PARTITION__"
+    return {unquote(column): None if value == empty else unquote(value) for column, value in pairs}
+
+
+def _file_parts(
+    file: Path, scratch: Path, partition: dict[str, str | None], request: Request
+) -> Iterator[Part]:
+    file = unpacking.unpacked(file, scratch, request.label)
+    with file.open("rb") as opened:
+        start = opened.read(16)
+    if start.startswith((b"PAR1", b"ARROW1")):
+        frame = (pl.scan_parquet if start.startswith(b"PAR1") else pl.scan_ipc)(file.resolve(), glob=False)
+        absent = sorted(partition.keys() - frame.collect_schema().names())
+        yield named_part(frame.with_columns(**{c: pl.lit(partition[c], pl.String) for c in absent}), request)
+    elif start.startswith(unpacking.ZIP):
+        yield workbook.part(file, request)
+    elif start[8:12] == b"DUCK":
+        raise InputError(
+            f"{request.label} is a DuckDB database. Use it as DB, and name a table with --table."
+        )
+    elif kind := next((kind for magic, kind in NOT_TABLES.items() if start.startswith(magic)), None):
+        raise InputError(f"{request.label} is {kind}. Save the table as CSV, Parquet or xlsx.")
+    else:
+        text = as_utf8(file, scratch, request)
+        if text.head.strip():
+            reader = jsonlines if jsonlines.is_json(text.head) else delimited
+            yield from reader.parts(text, request)

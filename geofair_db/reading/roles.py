@@ -1,0 +1,161 @@
+"""Find the column that plays each role, by its usual names or by the user's word."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from geofair_db.errors import InputError
+from geofair_db.reading.options import Column
+from geofair_db.text import counted, quoted
+
+# Given the first rows of a file with no header, return the role of each column (None for a column to ignore).
+Layout: TypeAlias = Callable[[list[list[str]]], Sequence[str | None]]
+
+USER_NAMES = (
+    *("user_id", "user", "uid", "user_key", "customer_id", "customer", "member_id", "visitor_id"),
+    *("reviewer_id", "account_id", "profile_id", "query_id", "qid", "q_id", "query"),
+)
+ITEM_NAMES = (
+    *("item_id", "item", "iid", "item_key", "movie_id", "id_movie", "movie", "film_id", "book_id", "isbn"),
+    *("product_id", "article_id", "show_id", "title_id", "track_id", "song_id", "artist_id", "video_id"),
+    *("content_id", "game_id", "business_id", "asin", "sku", "doc_id", "docno"),
+)
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that a loader wants.
+
+    `name` is what the loader will call it. `usual` are the headers that mean it, whatever their case and
+    punctuation; `fallback` are those that count only when no usual one is there, such as "id". `given` is the
+    user's choice, made with `option`. A `required` column must exist, and a `complete` one has no empty cell.
+
+    An "id" comes as Int64 or String, a "number" as Float64, a "time" as Float64 seconds, and "text" as String
+    without outer spaces. An empty cell is null, and a list or an object in a cell becomes its JSON text.
+    """
+
+    name: str
+    usual: Sequence[str]
+    given: Column | None = None
+    kind: Literal["id", "text", "number", "time"] = "text"
+    required: bool = True
+    complete: bool = True
+    fallback: Sequence[str] = ()
+    option: str = ""
+
+    @property
+    def noun(self) -> str:
+        """The role as a message names it."""
+        return self.name.removesuffix("_id").removesuffix("_name").replace("_", " ")
+
+    @property
+    def flag(self) -> str:
+        """The option that names this role's column."""
+        return self.option or "--" + self.noun.replace(" ", "-")
+
+    def matches(self, headers: Sequence[str]) -> list[int]:
+        """Return the positions, from 0, of the headers that name this role."""
+        if isinstance(self.given, str) and self.given in headers:
+            return [place for place, header in enumerate(headers) if header == self.given]
+        by_name = isinstance(self.given, str) and not self.given.isdecimal()
+        for names in [[str(self.given)]] if by_name else [self.usual, self.fallback]:
+            keys = {plain_name(name) for name in names} - {""}
+            if found := [place for place, header in enumerate(headers) if plain_name(header) in keys]:
+                return found
+        return []
+
+
+def user_role(given: Column | None = None, *, required: bool = True) -> Role:
+    """Return the role of the user id."""
+    return Role("user_id", USER_NAMES, given, "id", required)
+
+
+def item_role(given: Column | None = None, *, required: bool = True, fallback: Sequence[str] = ()) -> Role:
+    """Return the role of the item id. A table with one row per item may pass `fallback=["id"]`."""
+    return Role("item_id", ITEM_NAMES, given, "id", required, fallback=fallback)
+
+
+def plain_name(header: str) -> str:
+    """Return a header without case, punctuation or RecBole's type.
+
+    >>> plain_name(" User-ID "), plain_name("user_id:token")
+    ('userid', 'userid')
+    """
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", header.casefold())
+
+
+def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dict[str, int]:
+    """Return the position, from 0, of each role that the headers hold."""
+    listed = ", ".join(quoted(header, 40) for header in headers[:30]) + (", ..." if headers[30:] else "")
+    found: dict[str, int] = {}
+    for role in sorted(roles, key=lambda role: role.given is None):
+        places = role.matches(headers)
+        if role.given is None:
+            places = [place for place in places if place not in found.values()]
+        elif role.given not in headers and (place := _position(role, len(headers), label)) is not None:
+            places = [place]
+        if len(places) > 1:
+            raise InputError(
+                f"Columns {places[0] + 1} ({quoted(headers[places[0]])}) and {places[1] + 1} "
+                f"({quoted(headers[places[1]])}) of {label} could both be the {role.noun}. "
+                f"Choose one with {role.flag}."
+            )
+        if places:
+            found[role.name] = places[0]
+        elif role.required or role.given is not None:
+            wanted = f"{role.noun} column" if role.given is None else f"column {quoted(role.given)}"
+            raise InputError(
+                f"There is no {wanted} in {label}, whose columns are {listed}. "
+                f"Give its name or its position from 1 with {role.flag}."
+            )
+    return _distinct(found, roles)
+
+
+def find_unnamed(
+    roles: Sequence[Role], rows: list[list[str]], layout: Layout | None, label: str
+) -> dict[str, int]:
+    """Return the position, from 0, of each role in a file with no header."""
+    width = max(map(len, rows))
+    found = {}
+    for role in roles:
+        if (place := _position(role, width, label)) is not None:
+            found[role.name] = place
+        elif role.given is not None:
+            raise InputError(
+                f"There is no column {quoted(role.given)} in {label}, which starts with "
+                f"{quoted(', '.join(rows[0]))}. Give a position from 1 with {role.flag}."
+            )
+    usual = layout(rows) if layout else [role.name for role in roles[:width]] if width <= len(roles) else []
+    # Once the user departs from the usual order, it says nothing about the other columns.
+    if all(list(usual[place : place + 1]) in ([name], [], [None]) for name, place in found.items()):
+        names = {role.name for role in roles}
+        found = {name: place for place, name in enumerate(usual) if name and name in names} | found
+    for role in roles:
+        if role.required and role.name not in found:
+            flags = ", ".join(role.flag for role in roles)
+            raise InputError(
+                f"Cannot tell which of the {counted(width, 'column')} of {label} is the {role.noun}: "
+                f"it has no header, and starts with {quoted(', '.join(rows[0]))}. "
+                f"Give positions from 1 with {flags}."
+            )
+    return _distinct(found, roles)
+
+
+def _position(role: Role, width: int, label: str) -> int | None:
+    if not re.fullmatch(r"-?[0-9]{1,9}", str(role.given)):
+        return None
+    if not 1 <= int(str(role.given)) <= width:
+        raise InputError(
+            f"{role.flag} is {role.given}, but {label} has {counted(width, 'column')}. Count from 1."
+        )
+    return int(str(role.given)) - 1
+
+
+def _distinct(found: dict[str, int], roles: Sequence[Role]) -> dict[str, int]:
+    ids = [role for role in roles if role.kind == "id" and role.name in found]
+    for role in ids:
+        for other in roles:
+            if other is not role and other.kind != "text" and found.get(other.name) == found[role.name]:
+                raise InputError(f"{role.flag} and {other.flag} name the same column. Give each its own.")
+    return {role.name: found[role.name] for role in roles if role.name in found}

@@ -1,0 +1,70 @@
+"""Tell the kinds of source apart, and hand each to its reader."""
+
+import os
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.reading import paths
+from geofair_db.reading.options import ReadOptions, Source
+from geofair_db.reading.request import Part, Request, named_part
+from geofair_db.reading.scratch import scratch_connection
+from geofair_db.store.store import Store
+from geofair_db.text import printable, quoted
+
+
+def label(source: Source | None, options: ReadOptions) -> str:
+    """Return the name by which messages and stored options know the source. It must hold no secret."""
+    if isinstance(source, str | os.PathLike):
+        if "://" in str(source):
+            # The rest of a URL may hold a password or a token.
+            return str(source).partition("://")[0] + "://..."
+        return os.fspath(source)
+    return str(options.get("table")) if source is None else type(source).__name__
+
+
+def parts(store: Store, source: Source | None, request: Request) -> Generator[Part]:
+    """Yield each file or frame of the source. A part must be read before the next is asked for.
+
+    Another kind of source, such as a database server, is one more branch that yields `stream_part(...)`.
+    """
+    table = request.options.get("table")
+    if (source is None) == (table is None):
+        raise InputError("Give one source: a file, or the name of a table in this database with --table.")
+    if table is not None:
+        yield stream_part(_own_table(store, table), request)
+    elif isinstance(source, str | os.PathLike):
+        if "://" in str(source):
+            raise InputError(f"{request.label} is a URL. Download the file, and give its path.")
+        yield from paths.parts(os.fspath(source), request)
+    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
+        yield named_part(source.lazy(), request)
+    elif "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        # pandas' own Arrow export needs pyarrow, and DuckDB's reading of it does not.
+        frame: Any = source
+        with scratch_connection() as con:
+            indexed = any(name is not None and name not in frame.columns for name in frame.index.names)
+            yield stream_part(con.from_df(frame.reset_index() if indexed else frame), request)
+    elif hasattr(source, "__arrow_c_stream__"):
+        yield stream_part(source, request)
+    else:
+        raise InputError(
+            f"A {type(source).__name__} is not a source. Pass a path, a data frame or a DuckDB relation."
+        )
+
+
+def stream_part(stream: Any, request: Request) -> Part:
+    """Return the part for anything with `__arrow_c_stream__`, which is called once."""
+    return named_part(pl.scan_arrow_c_stream(stream), request)
+
+
+def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:
+    try:
+        return store.con.table(name)
+    except duckdb.Error as error:
+        reason = printable(str(error).partition("\n")[0])
+        raise InputError(f"Cannot read a table or view {quoted(name)} in this database: {reason}") from error

@@ -1,0 +1,155 @@
+"""Read a source once, checking every cell that is wanted, and keep the result for the loader."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Unpack, get_args
+
+import duckdb
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.reading import sources
+from geofair_db.reading.cells import BadCells, as_ids, as_text
+from geofair_db.reading.numbers import NumberReader
+from geofair_db.reading.options import ReadOptions, Source
+from geofair_db.reading.request import Part, Request
+from geofair_db.reading.roles import Layout, Role
+from geofair_db.reading.spool import Spool
+from geofair_db.reading.times import TimeReader
+from geofair_db.store import ids
+from geofair_db.store.store import Store
+from geofair_db.text import counted, printable, quoted
+
+
+class Table:
+    """The checked rows of a source, in their order. Each column has the name of its role.
+
+    `label` names the source and is safe to store. `headers` has the source's own name for each role that was
+    found, and `role in table` says whether one was. Rows that are empty in every wanted column are left out.
+    """
+
+    def __init__(self, store: Store, label: str, stack: ExitStack) -> None:
+        self.label = label
+        self.rows = 0
+        self.headers: dict[str, str] = {}
+        self.text_ids: set[str] = set()
+        self.spool = stack.enter_context(closing(Spool(store.path.parent if store.path else None)))
+        self._store = store
+        self._stack = stack
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.headers
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """Yield about a million rows at a time. An id column is Int64 if all its ids are plain integers."""
+        for block in self.spool:
+            yield block.cast(dict.fromkeys(self.text_ids, pl.String))
+
+    def frame(self) -> pl.DataFrame:
+        """Return all rows, with user_id and item_id in the type in which they are stored."""
+        stored = [name for name in get_args(ids.IdColumn) if name in self and ids.is_text(self._store, name)]
+        return pl.concat(self.blocks()).cast(dict.fromkeys(stored, pl.String))
+
+    def sql(self) -> str:
+        """Return a name under which SQL can read `frame()`, with row_no counting its rows from 1."""
+        return self._stack.enter_context(self._store.registered(self.frame().with_row_index("row_no", 1)))
+
+
+@contextmanager
+def open_source(
+    store: Store,
+    source: Source | None,
+    roles: Sequence[Role],
+    *,
+    layout: Layout | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Iterator[Table]:
+    """Read the columns of these roles, inside `store.writing()`. A source without rows is refused.
+
+    The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
+    of the columns in a file with no header; without it, they come in the order of `roles`.
+    """
+    if unknown := reading.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    if reading.get("decimal") not in (None, ".", ","):
+        raise InputError(f'--decimal is "." or ",", not {quoted(reading["decimal"])}.')
+    label = sources.label(source, reading)
+    request = Request(quoted(label), roles, layout, reading)
+    with ExitStack() as stack:
+        table = Table(store, label, stack)
+        try:
+            with closing(sources.parts(store, source, request)) as parts:
+                for part in parts:
+                    _read(part, request, table)
+        except (pl.exceptions.PolarsError, duckdb.Error, OSError) as error:
+            reason = printable(str(error).partition("\n")[0][:300]).rstrip(".")
+            raise InputError(f"Cannot read {request.label}: {reason}. Nothing was written.") from error
+        if not table.rows:
+            raise InputError(f"There are no rows in {request.label}. Nothing was written.")
+        for name in table.text_ids & set(get_args(ids.IdColumn)):
+            ids.widen(store, name)  # type: ignore[arg-type]
+        yield table
+
+
+def _read(part: Part, request: Request, table: Table) -> None:
+    if not part.headers:
+        flags = " or ".join(role.flag for role in request.roles)
+        raise InputError(f"No column of {part.label} is one that this command reads. Name one with {flags}.")
+    if table.headers and (odd := table.headers.keys() ^ part.headers.keys()):
+        raise InputError(f"{part.label} and the files before it differ: only some have a {min(odd)} column.")
+    table.headers = part.headers
+    roles = [role for role in request.roles if role.name in part.headers]
+    readers = {role.name: _reader(role, request.options) for role in roles}
+    rows_before = 0
+    for raw in part.blocks:
+        block = _without_empty_rows(raw)
+        columns = {}
+        for role in roles if block.height else []:
+            try:
+                columns[role.name] = cells = readers[role.name](block[role.name])
+                if role.complete and cells.has_nulls():
+                    fault = "is empty or NaN" if role.kind == "number" else "is empty"
+                    raise BadCells(cells.is_null(), fault, "Fill it in, or leave out the row.")
+            except BadCells as bad:
+                raise InputError(_describe(bad, role, block, part, rows_before)) from None
+            if role.kind == "id" and cells.dtype == pl.String:
+                table.text_ids.add(role.name)
+        if columns:
+            table.spool.add(pl.DataFrame(columns))
+            rows_before += block.height
+    table.rows += rows_before
+
+
+def _reader(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Series]:
+    if role.kind == "number":
+        return NumberReader(options.get("decimal")).read
+    if role.kind == "time":
+        return TimeReader(options.get("decimal"), options.get("date_format")).read
+    return as_ids if role.kind == "id" else as_text
+
+
+def _without_empty_rows(block: pl.DataFrame) -> pl.DataFrame:
+    # Looking at text is costly, so one column with a value in every row ends the search.
+    empty = None
+    for cells in sorted(block, key=lambda cells: not cells.dtype.is_integer()):
+        blank = (cells if cells.dtype.is_integer() else as_text(cells)).is_null()
+        empty = blank if empty is None else empty & blank
+        if not empty.any():
+            return block
+    return block if empty is None else block.filter(~empty)
+
+
+def _describe(bad: BadCells, role: Role, block: pl.DataFrame, part: Part, rows_before: int) -> str:
+    first = int(bad.mask.arg_true()[0])
+    nouns = {name: name.removesuffix("_id").replace("_", " ") for name in block.columns}
+    cells = {
+        cells.name: cells.cast(pl.String) if cells.dtype.is_float() else as_text(cells)
+        for cells in block[first]
+    }
+    row = ", ".join(f"{nouns[name]} {quoted(cell[0] or '', 40)}" for name, cell in cells.items())
+    count = int(bad.mask.sum())
+    return (
+        f"In {part.label}, the {role.noun} (column {quoted(part.headers[role.name])}) {bad.fault} in "
+        f"{'at least ' if rows_before or block.height >= 2**19 else ''}{counted(count, 'row')} "
+        f"(first: data row {rows_before + first + 1:,}, with {row}). {bad.remedy} Nothing was written."
+    )

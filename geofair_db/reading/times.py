@@ -1,0 +1,73 @@
+"""Read timestamps: numbers as they are, dates as seconds since 1970."""
+
+import polars as pl
+
+from geofair_db.reading.cells import EMPTY_MARKS, BadCells, as_text
+from geofair_db.reading.numbers import NumberReader, looks_numeric
+
+DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"),
+    *("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y", "%d %b %Y", "%b %d, %Y"),
+)
+CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %I:%M:%S %p", " %I:%M %p")
+EARLIEST = -30_000_000_000  # About the year 1000: "%Y" would read the "21" of 1/2/21 as the year 21.
+
+
+class TimeReader:
+    """Reads one column, block after block. A time without a zone is in UTC.
+
+    >>> TimeReader().read(pl.Series(["1970-01-02", "1970-01-01T01:00:10+01:00"])).to_list()
+    [86400.0, 10.0]
+    """
+
+    def __init__(self, decimal: str | None = None, date_format: str | None = None) -> None:
+        self._numbers = NumberReader(decimal)
+        self._format = date_format
+        self._date: str | None = None
+
+    def read(self, cells: pl.Series) -> pl.Series:
+        """Return Float64, with null for an empty cell."""
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells.dt.epoch("us") / 1e6
+        first = as_text(cells.head(100)).drop_nulls()
+        if not self._format and (first.is_empty() or any(map(looks_numeric, first.head(3)))):
+            return self._numbers.read(cells)
+        text = as_text(cells)
+        text = text.set(text.str.to_lowercase().is_in(EMPTY_MARKS).fill_null(False), None)
+        seconds = _parse(text, self._format) if self._format else self._parse_unknown(text)
+        if seconds.null_count() > text.null_count():
+            raise BadCells(
+                seconds.is_null() & text.is_not_null(),
+                "is not a date in the form of the others, or in one that is known",
+                'Correct it, or give the form with --date-format, such as "%d/%m/%Y %H:%M".',
+            )
+        return seconds
+
+    def _parse_unknown(self, text: pl.Series) -> pl.Series:
+        text = text.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(r" ?(UTC|GMT|Z)$", "")
+        first = text.drop_nulls().head(1)
+        dates = [self._date] if self._date else [d for d in DATES if not _any_clock(first, d).has_nulls()]
+        readings = {date: _any_clock(text, date) for date in dates or DATES[:1]}
+        self._date = min(readings, key=lambda date: readings[date].null_count())
+        best = readings[self._date]
+        for other in readings.values():
+            if other.null_count() == best.null_count() and (other != best).any():
+                raise BadCells(
+                    other != best,
+                    "could have the day or the month first",
+                    'Give the form with --date-format, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M".',
+                )
+        return best
+
+
+def _any_clock(text: pl.Series, date: str) -> pl.Series:
+    seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+    for clock in sorted(CLOCKS, key=lambda clock: _parse(text.head(1), date + clock).null_count()):
+        if seconds.null_count() > text.null_count():
+            seconds = seconds.fill_null(_parse(text, date + clock))
+    return seconds
+
+
+def _parse(text: pl.Series, form: str) -> pl.Series:
+    seconds = text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us") / 1e6
+    return seconds.set((seconds < EARLIEST).fill_null(False), None)

@@ -1,0 +1,77 @@
+"""Read the one sheet of a workbook that holds the table."""
+
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from geofair_db import limits
+from geofair_db.errors import InputError
+from geofair_db.reading.cells import as_text
+from geofair_db.reading.delimited import lines_to_skip
+from geofair_db.reading.heading import HEAD_ROWS, Rows, find_heading, named_header
+from geofair_db.reading.request import Part, Request
+from geofair_db.text import quoted
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+
+def part(file: Path, request: Request) -> Part:
+    """Return the sheet's cells, with numbers and dates as they are held rather than as they are shown."""
+    import fastexcel
+
+    _check_size(file, request.label)
+    skip = lines_to_skip(request)
+    try:
+        book = fastexcel.read_excel(file.read_bytes())
+        sheet, rows = _choose_sheet(book, skip, request)
+        heading = find_heading(rows, request)
+        cells = pl.DataFrame(
+            book.load_sheet(
+                sheet, header_row=None, skip_rows=skip + heading.first_row, schema_sample_rows=None
+            )
+            if heading.first_row < len(rows)
+            else None
+        )
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
+    wanted = {role: pl.nth(place) for role, place in heading.places.items()}
+    return Part(request.label, heading.headers, [cells.select(**wanted)] if cells.height else [])
+
+
+def _check_size(file: Path, label: str) -> None:
+    with zipfile.ZipFile(file) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+            raise InputError(
+                f"{label} unpacks to more than {limits.MAX_WORKBOOK_BYTES // 2**20:,} MiB, the limit for a "
+                "workbook. Save the table as CSV."
+            )
+
+
+def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str, Rows]:
+    names = book.sheet_names
+    listed = ", ".join(map(quoted, names[:20]))
+    if (given := request.options.get("sheet")) is not None:
+        by_position = {str(number): name for number, name in enumerate(names, 1)}
+        if not (name := given if given in names else by_position.get(str(given))):
+            raise InputError(f"There is no sheet {quoted(given)} in {request.label}. It has {listed}.")
+        names = [str(name)]
+    heads = {name: rows for name in names if (rows := _head(book, name, skip))}
+    named = {name: named_header(rows, request.roles)[0] for name, rows in heads.items()}
+    needed = max(1, sum(role.required for role in request.roles))
+    likely = [name for name in heads if named[name] >= needed] or list(heads)
+    if len(likely) > 1:
+        raise InputError(
+            f"Several sheets of {request.label} could be the table: {listed}. Choose with --sheet."
+        )
+    return (likely[0], heads[likely[0]]) if likely else ("", [])
+
+
+def _head(book: "ExcelReader", name: str, skip: int) -> Rows:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=skip + HEAD_ROWS, dtypes="string")
+    if not sheet.width:
+        return []
+    cells = pl.DataFrame([as_text(cells).fill_null("") for cells in pl.DataFrame(sheet)])
+    return [list(row) for row in cells.rows()[skip:]]

@@ -1,0 +1,36 @@
+"""Keep DuckDB's memory within bounds while a verb works through more rows than fit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from geofair_db.store.store import Store
+
+BASE_MEBIBYTES = 1024
+MEBIBYTES_PER_THREAD = 64
+
+
+@contextmanager
+def bounded(store: Store) -> Iterator[None]:
+    """Limit DuckDB to about a gigabyte, past which it drops cached blocks and spills. Use it inside a verb.
+
+    Left alone, DuckDB keeps all that it reads or writes, up to most of the machine's memory. A borrowed
+    connection keeps its owner's settings, and a database in memory has no file to fall back on.
+    """
+    if store.borrowed or store.path is None:
+        yield
+        return
+    before, threads = store.rows("select current_setting('memory_limit'), current_setting('threads')")[0]
+    limit = BASE_MEBIBYTES + MEBIBYTES_PER_THREAD * threads
+    if store.value("select parse_formatted_bytes(?)", [before]) <= limit * 2**20:
+        yield
+        return
+    store.execute(f"set memory_limit = '{limit}MiB'")
+    try:
+        yield
+    finally:
+        with suppress(
+            duckdb.Error
+        ):  # A failed transaction takes no statement; the limit then lasts until close.
+            store.execute("set memory_limit = ?", [before])
