@@ -1,1 +1,1 @@
-"""Recognise countries in the cells of a table. Nothing here sees a connection."""
+"""Recognise countries, and the user's own labels, in the cells of a table."""

@@ -1,73 +1,74 @@
-"""Read a whole column of country cells, which is where the meaning of NA is settled."""
+"""Read a whole column of country cells, each distinct cell once, and settle what NA means in it."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from geofair_db.countries.cells import Mention, Recogniser
-from geofair_db.countries.gazetteer import spelling
-from geofair_db.errors import InputError
-from geofair_db.text import quoted
+import polars as pl
+
+from geofair_db.countries.cells import Recogniser
+from geofair_db.text import counted, quoted
+
+_AMBIGUOUS = {
+    "cs": "CSHH for Czechoslovakia or CSXX for Serbia and Montenegro",
+    "korea": "KR or KP",
+    "virgin islands": "VG or VI",
+}
 
 
 @dataclass(frozen=True)
-class Column:
-    """What each distinct cell lists."""
+class CountryColumn:
+    """The rows of a table, once for each name in their cell and in its order.
 
-    mentions: list[list[Mention]]
-    rows_with_na: int
-    na_is_namibia: bool
+    `rows` gains the column `name`, and `country` is now that name's code. Both are null for an empty cell.
+    """
+
+    rows: pl.DataFrame
+    notes: tuple[str, ...]
 
 
-def read_column(cells: Sequence[str], rows: Sequence[int], recogniser: Recogniser) -> Column:
-    """Recognise distinct cells, given the number of rows that hold each.
+def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
+    """Recognise the cells in the column `country`.
 
     NA is Namibia among alpha-2 codes. Among names or other codes it is what R writes for an empty cell.
 
-    >>> read_column(["NA", "France"], [1, 5], Recogniser()).mentions[0]
-    []
-    >>> read_column(["NA", "FR"], [1, 5], Recogniser()).mentions[0]
-    [Mention(name='NA', country='NA')]
+    >>> for cells in (["NA", "France"], ["NA", "FR"]):
+    ...     print(read_column(pl.DataFrame({"country": cells}), Recogniser()).rows["country"].to_list())
+    [None, 'FR']
+    ['NA', 'FR']
     """
-    mentions = [recogniser.mentions(cell) for cell in cells]
-    with_na = [
-        number
-        for number, found in enumerate(mentions)
-        # An object has a field for the code, so its NA is never a gap.
-        if any(map(_is_na, found)) and ":" not in cells[number] and not recogniser.has_alias("NA")
-    ]
-    if not with_na:
-        return Column(mentions, 0, True)
-    lead_of_alpha_2 = sum(
-        count if len(mention.name) == 2 and mention.name.isascii() and mention.name.isalpha() else -count
-        for found, count in zip(mentions, rows, strict=True)
-        for mention in found
-        if mention.country and not _is_na(mention)
+    cells = table["country"].drop_nulls().value_counts()
+    mentions = [recogniser.mentions(cell) for cell in cells["country"]]
+    names = pl.DataFrame(
+        {
+            "cell_no": [number for number, found in enumerate(mentions) for _ in found],
+            "name": [mention.name for found in mentions for mention in found],
+            "code": [mention.country for found in mentions for mention in found],
+        },
+        schema={"cell_no": pl.UInt32, "name": pl.String, "code": pl.String},
+    ).join(cells.with_row_index("cell_no"), on="cell_no", maintain_order="left")
+    names, notes = (names, ()) if recogniser.has_alias("NA") else _settle_na(names)
+    rows = table.join(
+        names.select("country", "name", "code"), on="country", how="left", maintain_order="left_right"
     )
-    na_is_namibia = lead_of_alpha_2 >= 0
-    if not na_is_namibia:
-        for number in with_na:
-            mentions[number] = [mention for mention in mentions[number] if not _is_na(mention)]
-    return Column(mentions, sum(rows[number] for number in with_na), na_is_namibia)
+    return CountryColumn(rows.with_columns(country="code").drop("code"), notes)
 
 
-def with_aliases(aliases: Iterable[tuple[str | None, str | None]]) -> Recogniser:
-    """Return a recogniser that also knows the user's names, each with a cell of the countries it stands for."""
-    plain = Recogniser()
-    meanings: dict[str, list[str]] = {}
-    for name, cell in aliases:
-        found = plain.mentions(cell or "")
-        if unknown := [mention.name for mention in found if not mention.country]:
-            raise InputError(
-                f"The alias {quoted(name)} stands for {quoted(unknown[0])}, which is not a country that is "
-                "recognised. Give its alpha-2 code, or nothing for no country. Nothing was written."
-            )
-        if not name or not name.strip():
-            raise InputError(f"An alias for {quoted(cell)} has no name. Fill it in. Nothing was written.")
-        countries = [mention.country for mention in found if mention.country]
-        if meanings.setdefault(spelling(name) or name.strip(), countries) != countries:
-            raise InputError(f"The alias {quoted(name)} has two meanings. Keep one. Nothing was written.")
-    return Recogniser(meanings)
+def describe(name: str) -> str:
+    """Return a name that was not recognised, for a message."""
+    choice = _AMBIGUOUS.get(name.lower())
+    return quoted(name, 60) + (f" (ambiguous: write {choice})" if choice else "")
 
 
-def _is_na(mention: Mention) -> bool:
-    return mention.country == "NA" and len(mention.name) == 2 and mention.name.upper() == "NA"
+def _settle_na(names: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    spelt_na = pl.col("name").is_in(["NA", "Na", "nA", "na"])
+    # An object has a field for the code, so its NA is never a gap.
+    doubtful = spelt_na & ~pl.col("country").str.contains(":", literal=True)
+    rows = int(names.filter(doubtful)["count"].sum())
+    if not rows:
+        return names, ()
+    others = names.filter(pl.col("code").is_not_null() & ~spelt_na)
+    alpha_2 = others.filter(pl.col("name").str.contains("^[A-Za-z]{2}$"))
+    start = f"NA, in {counted(rows, 'row')}, was read as"
+    if 2 * int(alpha_2["count"].sum()) >= int(others["count"].sum()):
+        return names, (f"{start} Namibia. If it means no country, say so with --aliases.",)
+    note = f"{start} empty, since most of the column is not alpha-2 codes. For Namibia, use --aliases."
+    return names.filter(~doubtful), (note,)

@@ -78,5 +78,5 @@ def _unambiguous(names: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _rows(name: str) -> list[dict[str, str]]:
-    with (files("geofair_db.countries") / name).open(encoding="utf-8", newline="") as file:
+    with (files("geofair_db.countries") / name).open(encoding="utf-8") as file:
         return list(csv.DictReader(file))

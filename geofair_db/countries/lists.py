@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 
 
 def entries(cell: str) -> list[Entry] | None:
-    """Return the texts and objects in a list of JSON, Python, NumPy, R or SQL, or None if the cell is no list.
+    """Return the entries of a list of JSON, Python, NumPy, R or SQL, or None for any other cell.
 
     >>> entries('["US", {"name": "France"}]'), entries("['US' 'GB']"), entries("{US,GB}"), entries("US")
     (['US', {'name': 'France'}], ['US', 'GB'], ['US', 'GB'], None)

@@ -22,7 +22,7 @@ def is_nothing(text: str) -> bool:
     [True, True, True, True, False, False]
     """
     # Symbols such as flags are not words, and yet they do say something.
-    return len(text) < 20 and text.isascii() and bool(_NOTHING.fullmatch(text)) or text in "\u2013\u2014"
+    return (len(text) < 20 and text.isascii() and bool(_NOTHING.fullmatch(text))) or text in "\u2013\u2014"
 
 
 def country_of(text: str) -> str | None:

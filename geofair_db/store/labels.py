@@ -1,5 +1,7 @@
 """Turn the loaded labels into memberships."""
 
+from collections.abc import Sequence
+
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
 from geofair_db.store.sqltext import statements, with_clause
@@ -11,27 +13,43 @@ BUILT_IN_BASES = ("items", "ratings")
 UNKNOWN = "unknown"
 REST = "rest"
 UNASSIGNED = "unassigned"
+GROUP_NAMES = ("group_name", "group", "groups", "label", "labels")
 
 _PRIME = 2**61 - 1
 
 
 def select_on_tables(store: Store, *wanted: str, **instead: str) -> str:
-    """Return a WITH clause that defines these files of sql/labels on the store's tables, or on other selects."""
+    """Return a WITH clause that defines these files of sql/labels on our tables, or on other selects."""
     tables = {name: f"select * from {store.ns}.{name}" for name in statements("schema")}
     return with_clause(wanted, tables | statements("labels") | instead)
 
 
 def rebuild(store: Store) -> None:
-    """Derive items, profiles and groups again. Every verb that changes labels, groups or the catalogue ends so."""
-    for table in ("geofair_items", "geofair_profiles", "geofair_groups"):
-        store.execute(f"delete from {store.ns}.{table}")
+    """Derive items, profiles and groups again. Call it after a change to labels or the catalogue."""
+    store.execute(f"delete from {store.ns}.geofair_items; delete from {store.ns}.geofair_profiles")
     _sort_into_kinds(store)
     _store_profiles(store)
     store.execute("drop table temp.geofair_kinds; drop table temp.geofair_kind_groups")
-    _store_groups(store)
+    rebuild_groups(store)
     sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
     for scheme, groups in sizes:
         check_size(scheme, groups)
+
+
+def rules(store: Store) -> dict[str, str]:
+    """Return each scheme's rule for co-productions."""
+    select = select_on_tables(store, "geofair_scheme_rules")
+    return dict(store.rows(f"{select} select scheme, coproductions from geofair_scheme_rules"))
+
+
+def listed(names: Sequence[str], limit: int = 12) -> str:
+    """Return the first few names of groups or segments, for a message.
+
+    >>> print(listed(["a", "b", "c"], 2))
+    "a", "b" and 1 more
+    """
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(quoted(name, 40) for name in names[:limit]) + more
 
 
 def check_size(scheme: str, groups: int) -> None:
@@ -128,13 +146,15 @@ def _store_profiles(store: Store) -> None:
     )
 
 
-def _store_groups(store: Store) -> None:
+def rebuild_groups(store: Store) -> None:
     """Store each scheme's groups, with a fingerprint that changes only when its own memberships do.
 
     It sums digest(item) * digest(group, weight) over all memberships, so each item is digested once.
     """
     store.execute(
         f"""
+        delete from {store.ns}.geofair_groups;
+
         insert into {store.ns}.geofair_groups
         {select_on_tables(store, "geofair_scheme_groups")},
         items as (
@@ -150,7 +170,8 @@ def _store_groups(store: Store) -> None:
         fingerprints as (
             select
                 scheme,
-                sum(digest * md5_number_lower(concat_ws('|', group_name, weight)) % {_PRIME}) % {_PRIME} as digest
+                sum(digest * md5_number_lower(concat_ws('|', group_name, weight)) % {_PRIME})
+                    % {_PRIME} as digest
             from memberships group by scheme
         )
         select scheme, group_name, coproductions, coalesce(hex(digest), '')

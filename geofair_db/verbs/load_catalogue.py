@@ -1,5 +1,81 @@
+"""Load the items on offer."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
+from geofair_db.store import history, relabelling, segments
+from geofair_db.store.labels import listed
 from geofair_db.store.store import Store
+from geofair_db.text import counted
 
 
-def load_catalogue(store: Store) -> None:
-    raise NotImplementedError
+@dataclass(frozen=True)
+class LoadedCatalogue:
+    """How many items there are, have a country and are on offer everywhere, and the segments named."""
+
+    items: int
+    labelled: int
+    everywhere: int
+    segments: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        where = "All are on offer in every segment."
+        if self.segments:
+            others = "those" if self.everywhere else "the whole catalogue"
+            where = (
+                f"It names {counted(len(self.segments), 'segment')}: {listed(self.segments)}. On offer "
+                f"everywhere: {counted(self.everywhere, 'item')}. Any other segment has {others}."
+            )
+        loaded = (
+            f"Loaded a catalogue of {counted(self.items, 'item')}, {self.labelled:,} "
+            f'({self.labelled / self.items:.1%}) with a country. The basis "items" now rests on it.'
+        )
+        return "\n".join([loaded, where, *self.notes])
+
+
+def load_catalogue(
+    store: Store,
+    source: Source | None = None,
+    *,
+    item: Column | None = None,
+    segment: Column | None = None,
+    allow_empty_segments: bool = False,
+    allow_mismatch: bool = False,
+    drop_targets: bool = False,
+    replace: bool = False,
+    **reading: Unpack[ReadOptions],
+) -> LoadedCatalogue:
+    """Load the items on offer, on which the basis "items" rests: item_id and perhaps segment.
+
+    A row with no segment is on offer everywhere.
+    """
+    roles = [
+        item_role(item, fallback=["id"]),
+        Role("segment", segments.SEGMENT_NAMES, segment, required=False, complete=False),
+    ]
+    with store.writing(create=True):
+        relabelling.make_room(store, "geofair_catalogue", "a catalogue", replace=replace)
+        # Even the first catalogue replaces one, since the country table has served until now.
+        history.record(store)
+        with open_source(store, source, roles, **reading) as table:
+            rows = segments.with_segments(table.frame()).unique().sort("segment", "item_id")
+        store.insert("geofair_catalogue", rows)
+        notes = segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
+        notes += relabelling.finish(
+            store, "geofair_catalogue", drop_targets=drop_targets, allow_mismatch=allow_mismatch
+        )
+        labelled = store.value(
+            f"""
+            select count(*) from {store.ns}.geofair_item_countries
+            semi join {store.ns}.geofair_catalogue using (item_id) where "position" = 1
+            """
+        )
+        return LoadedCatalogue(
+            items=rows["item_id"].n_unique(),
+            labelled=labelled,
+            everywhere=rows["segment"].null_count(),
+            segments=tuple(rows["segment"].drop_nulls().unique().sort()),
+            notes=notes,
+        )

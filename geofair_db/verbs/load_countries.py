@@ -1,5 +1,132 @@
+"""Load the countries of items."""
+
+from dataclasses import dataclass
+from typing import Literal, Unpack
+
+import polars as pl
+
+from geofair_db.countries import gazetteer
+from geofair_db.countries.column import describe, read_column
+from geofair_db.countries.sources import Aliases, country_role, recogniser
+from geofair_db.errors import InputError
+from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
+from geofair_db.store import relabelling
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+MOST_LOST_PERCENT = 1
+NAMES_SHOWN = 10
 
 
-def load_countries(store: Store) -> None:
-    raise NotImplementedError
+@dataclass(frozen=True)
+class LoadedCountries:
+    """What was read. `unrecognised` has the rows of the table unrecognised_countries."""
+
+    rows: int
+    items: int
+    labelled: int
+    countries: int
+    coproduced: int
+    coproductions: str
+    unrecognised: pl.DataFrame
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        rule = "is split between them" if self.coproductions == "split" else "counts for the first"
+        lines = [
+            f"Loaded {counted(self.items, 'item')} from {counted(self.rows, 'row')}: {self.labelled:,} "
+            f"({self.labelled / self.items:.1%}) with a country, from {self.countries:,} "
+            f"{'country' if self.countries == 1 else 'countries'}.",
+            f"An item with several countries {rule} (--coproductions {self.coproductions}): "
+            f"{counted(self.coproduced, 'item')}.",
+        ]
+        if self.unrecognised.height:
+            lines.append(f"Not recognised, and kept in unrecognised_countries: {_names(self.unrecognised)}.")
+        return "\n".join([*lines, *self.notes])
+
+
+def load_countries(
+    store: Store,
+    source: Source | None = None,
+    *,
+    item: Column | None = None,
+    country: Column | None = None,
+    coproductions: Literal["split", "first"] = "split",
+    aliases: Aliases | None = None,
+    allow_unrecognised: bool = False,
+    allow_mismatch: bool = False,
+    drop_targets: bool = False,
+    replace: bool = False,
+    **reading: Unpack[ReadOptions],
+) -> LoadedCountries:
+    """Load the countries of items: codes or names, several to a cell or one to a row.
+
+    `aliases` is a mapping, or a source with the columns name and country. If names that are not recognised
+    leave over 1% of the items without a country, the load is refused unless `allow_unrecognised` is set.
+    """
+    if coproductions not in ("split", "first"):
+        raise InputError(
+            f'--coproductions is "split" or "first", not {quoted(coproductions)}. '
+            "To count co-productions whole, use load-groups."
+        )
+    roles = [item_role(item, fallback=["id"]), country_role(country)]
+    with store.writing(create=True):
+        relabelling.make_room(store, "geofair_item_countries", "countries", replace=replace)
+        known = recogniser(store, aliases)
+        with open_source(store, source, roles, **reading) as table:
+            column = read_column(table.frame(), known)
+        pairs = relabelling.numbered(column.rows, "country")
+        missed = column.rows.filter(pl.col("country").is_null(), pl.col("name").is_not_null())
+        unrecognised = _tally(missed)
+        bare = pairs.filter(pl.col("country").is_null())
+        items = bare.height + int((pairs["position"] == 1).sum())
+        where = f"column {quoted(table.headers['country'])} of {quoted(table.label)}"
+        if bare.height == items:
+            examples = f" It has {_names(unrecognised)}." if missed.height else ""
+            raise InputError(
+                f"No item has a country in {where}.{examples} Name the right column with --country, "
+                "or explain its names with --aliases. Nothing was written."
+            )
+        lost = bare.join(missed, on="item_id", how="semi").height
+        if 100 * lost > MOST_LOST_PERCENT * items and not allow_unrecognised:
+            raise InputError(
+                f"Names in {where} that are not recognised leave {lost:,} of {counted(items, 'item')} "
+                f"({lost / items:.1%}) without a country, which is over {MOST_LOST_PERCENT}%: "
+                f"{_names(unrecognised)}. Explain them with --aliases FILE (columns: name, country), "
+                "or pass --allow-unrecognised. Nothing was written."
+            )
+        _write(store, pairs, unrecognised, coproductions)
+        notes = relabelling.finish(
+            store, "geofair_item_countries", drop_targets=drop_targets, allow_mismatch=allow_mismatch
+        )
+        return LoadedCountries(
+            rows=table.rows,
+            items=items,
+            labelled=items - bare.height,
+            countries=pairs["country"].drop_nulls().n_unique(),
+            coproduced=int((pairs["position"] == 2).sum()),
+            coproductions=coproductions,
+            unrecognised=unrecognised,
+            notes=column.notes + notes,
+        )
+
+
+def _write(store: Store, pairs: pl.DataFrame, unrecognised: pl.DataFrame, coproductions: str) -> None:
+    store.execute(f"delete from {store.ns}.geofair_countries; delete from {store.ns}.unrecognised_countries")
+    store.execute(f"update {store.ns}.geofair_settings set coproductions = ?", [coproductions])
+    store.insert("geofair_countries", pl.DataFrame(gazetteer.countries()).drop("alpha_3", "numeric"))
+    store.insert("geofair_item_countries", pairs)
+    store.insert("unrecognised_countries", unrecognised)
+
+
+def _tally(missed: pl.DataFrame) -> pl.DataFrame:
+    item = pl.col("item_id")
+    tally = missed.group_by("name").agg(items=item.n_unique(), example_item=item.min().cast(pl.String))
+    return tally.sort("items", "name", descending=[True, False])
+
+
+def _names(unrecognised: pl.DataFrame) -> str:
+    rows = unrecognised.head(NAMES_SHOWN).iter_rows()
+    shown = ", ".join(f"{describe(name)} on {counted(items, 'item')}" for name, items, _ in rows)
+    more = unrecognised.height - NAMES_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown

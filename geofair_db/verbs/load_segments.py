@@ -1,5 +1,88 @@
+"""Load the segment of each user."""
+
+import dataclasses
+from typing import Unpack
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
+from geofair_db.store import matching, relabelling, segments
+from geofair_db.store.labels import UNASSIGNED, listed
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
 
 
-def load_segments(store: Store) -> None:
-    raise NotImplementedError
+@dataclasses.dataclass(frozen=True)
+class LoadedSegments:
+    """The number of users in each segment, largest first, and of the runs' users that have none."""
+
+    segments: pl.DataFrame
+    run_users: int
+    unassigned: int
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        users = counted(int(self.segments["users"].sum()), "user")
+        names = listed(self.segments["segment"].to_list())
+        rest = "Users with no segment"
+        if self.run_users:
+            rest = f"Users of the runs with no segment: {self.unassigned:,} of {self.run_users:,}. Such users"
+        return "\n".join(
+            [
+                f"Loaded {users} in {counted(self.segments.height, 'segment')}: {names}.",
+                f'{rest} form the segment "{UNASSIGNED}".',
+                *self.notes,
+            ]
+        )
+
+
+def load_segments(
+    store: Store,
+    source: Source | None = None,
+    *,
+    user: Column | None = None,
+    segment: Column | None = None,
+    allow_empty_segments: bool = False,
+    allow_mismatch: bool = False,
+    replace: bool = False,
+    **reading: Unpack[ReadOptions],
+) -> LoadedSegments:
+    """Load the segment of each user, such as their market: user_id and segment.
+
+    Users with no row or an empty cell form the segment `unassigned`.
+    """
+    other_names = ("country", "country_code", "user_country", "region")
+    roles = [
+        dataclasses.replace(user_role(user), fallback=["id"]),
+        Role("segment", segments.SEGMENT_NAMES, segment, complete=False, fallback=other_names),
+    ]
+    with store.writing(create=True):
+        relabelling.make_room(store, "geofair_segments", "segments", replace=replace)
+        with open_source(store, source, roles, **reading) as table:
+            rows = segments.with_segments(table.frame()).drop_nulls().unique().sort("user_id", "segment")
+        if (twice := rows.filter(pl.col("user_id").is_duplicated())).height:
+            (user_id, first), (_, second) = twice.select("user_id", "segment").head(2).rows()
+            raise InputError(
+                f"{quoted(table.label)} gives {counted(twice['user_id'].n_unique(), 'user')} more than one "
+                f"segment (first: user {quoted(user_id)}, in {quoted(first)} and {quoted(second)}). "
+                "Keep one for each user. Nothing was written."
+            )
+        rows = rows.filter(pl.col("segment") != UNASSIGNED)
+        if rows.is_empty():
+            raise InputError(
+                f"No user has a segment in {quoted(table.label)}. Name the right column with --segment. "
+                "Nothing was written."
+            )
+        store.insert("geofair_segments", rows)
+        notes = matching.check_segments(store, allow_mismatch=allow_mismatch).notes
+        notes += segments.check_named(store, allow_empty_segments=allow_empty_segments)
+        run_users, assigned = store.rows(
+            f"""
+            select count(*), count(segment)
+            from (select distinct user_id from {store.ns}.geofair_top where rank = 1)
+            left join {store.ns}.geofair_segments using (user_id)
+            """
+        )[0]
+        sizes = rows.group_by("segment").len("users").sort("users", "segment", descending=[True, False])
+        return LoadedSegments(sizes, run_users, run_users - assigned, notes)
