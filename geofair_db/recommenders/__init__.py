@@ -1,0 +1,1 @@
+"""The split and the seven models. They work on arrays and never see a connection."""

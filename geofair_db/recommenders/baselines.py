@@ -1,0 +1,22 @@
+"""The two models that learn nothing about a user."""
+
+import numpy as np
+
+from geofair_db.recommenders.progress import Progress
+from geofair_db.recommenders.training import Scorer, Training
+
+
+def mostpop(training: Training, seed: int, progress: Progress) -> Scorer:
+    """Score an item by its number of training users."""
+    return lambda start, stop: np.tile(training.popularity, (stop - start, 1))
+
+
+def random(training: Training, seed: int, progress: Progress) -> Scorer:
+    """Score each pair by a uniform draw, which does not depend on how the users are cut into blocks."""
+    items = training.shape[1]
+
+    def score(start: int, stop: int) -> np.ndarray:
+        stream = np.random.PCG64(seed).advance(start * items)
+        return np.random.Generator(stream).random((stop - start, items))
+
+    return score

@@ -1,0 +1,107 @@
+"""The seven models, their parameters and the defaults. docs/recommenders.md says how those were chosen."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import cast
+
+from geofair_db.errors import InputError
+from geofair_db.recommenders.baselines import mostpop, random
+from geofair_db.recommenders.bpr import bpr
+from geofair_db.recommenders.neighbours import itemknn, userknn
+from geofair_db.recommenders.rating_models import biasedmf, svdpp
+from geofair_db.recommenders.training import Scorer
+from geofair_db.text import quoted
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A number that the user can set, and the range that it must be in."""
+
+    kind: type[int] | type[float]
+    least: float
+    most: float
+    help: str = ""
+
+    def checked(self, name: str, value: object) -> float:
+        """Return the value as a plain number, or refuse it."""
+        whole = self.kind is int
+        if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+            number = self.kind(cast(float, value))
+            if self.least <= number <= self.most:
+                return number
+        raise InputError(
+            f"{option(name)} must be a {'whole ' * whole}number from {self.least:,} to {self.most:,}, "
+            f"not {quoted(value)}. Nothing was written."
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    """`fit(training, seed, progress, **parameters)` returns the model's scorer."""
+
+    title: str
+    fit: Callable[..., Scorer]
+    defaults: Mapping[str, float] = field(default_factory=dict)
+
+
+SEED = Setting(int, 0, 2**32 - 1)
+DEPTH = Setting(int, 1, 2**31 - 1)
+PARAMETERS = {
+    "neighbours": Setting(int, 1, 10_000, "similar users or items to keep for each"),
+    "shrinkage": Setting(float, 0, 10**6, "discount similarities that rest on few ratings; 0 is the cosine"),
+    "popularity_weight": Setting(float, 0, 10**6, "how much an item's popularity adds to its score"),
+    "factors": Setting(int, 1, 2_000, "the number of latent factors"),
+    "epochs": Setting(int, 1, 100_000, "passes over the training ratings"),
+    "learning_rate": Setting(float, 1e-9, 10, "the step size"),
+    "item_bias_rate": Setting(float, 0, 10, "the step size of item biases"),
+    "regularisation": Setting(float, 0, 100, "the penalty on large factors"),
+    "initial_spread": Setting(float, 1e-9, 10, "the standard deviation of the first factors"),
+}
+_RATING_MODEL = {"item_bias_rate": 0.002, "initial_spread": 0.05}
+MODELS = {
+    "mostpop": Model("MostPop", mostpop),
+    "random": Model("Random", random),
+    "userknn": Model("UserKNN", userknn, {"neighbours": 80, "shrinkage": 5.0, "popularity_weight": 1.0}),
+    "itemknn": Model("ItemKNN", itemknn, {"neighbours": 20, "shrinkage": 15.0, "popularity_weight": 0.5}),
+    "bpr": Model(
+        "BPR",
+        bpr,
+        {
+            "factors": 64,
+            "epochs": 60,
+            "learning_rate": 0.03,
+            "regularisation": 0.03,
+            "popularity_weight": 1.0,
+        },
+    ),
+    "biasedmf": Model(
+        "BiasedMF",
+        biasedmf,
+        {"factors": 64, "epochs": 30, "learning_rate": 0.01, "regularisation": 0.05, **_RATING_MODEL},
+    ),
+    "svdpp": Model(
+        "SVD++",
+        svdpp,
+        {"factors": 20, "epochs": 10, "learning_rate": 0.007, "regularisation": 0.02, **_RATING_MODEL},
+    ),
+}
+
+
+def option(name: str) -> str:
+    """Return a keyword as the command spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def parameters_of(model: str, given: Mapping[str, object]) -> dict[str, float]:
+    """Return all of a model's parameters: the given ones, checked, and the defaults of the others."""
+    if model not in MODELS:
+        raise InputError(f"There is no model {quoted(model)}. Choose from {', '.join(MODELS)}.")
+    defaults = MODELS[model].defaults
+    for name in given:
+        if name not in defaults:
+            raise InputError(
+                f"Model {quoted(model)} has no parameter {quoted(option(name))}. "
+                f"It takes {', '.join(map(option, defaults)) or 'none'}. Nothing was written."
+            )
+    return {name: PARAMETERS[name].checked(name, value) for name, value in {**defaults, **given}.items()}
