@@ -2,6 +2,7 @@
 
 from geofair_db.database import Database, connect
 from geofair_db.errors import GeofairError, InputError, OutOfReachError, StoreError
+from geofair_db.rerank.serving import Prices
 from geofair_db.version import VERSION as __version__
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "GeofairError",
     "InputError",
     "OutOfReachError",
+    "Prices",
     "StoreError",
     "__version__",
     "connect",

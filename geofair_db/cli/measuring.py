@@ -1,5 +1,138 @@
-"""Commands."""
+"""The commands that measure and repair."""
 
-from geofair_db.cli.command import Command
+import polars as pl
 
-COMMANDS: list[Command] = []
+from geofair_db.cli.command import (
+    ALLOW_UNLABELLED,
+    BASIS,
+    FORMAT,
+    PER_SEGMENT,
+    REPLACE,
+    RUN,
+    SCHEME,
+    Argument,
+    Command,
+    flag,
+)
+from geofair_db.cli.formats import formatted
+from geofair_db.rerank.serving import Prices
+from geofair_db.text import quoted, table
+
+# Beside other schemes, one with more groups than this shows only its largest gaps.
+MOST_GROUPS = 8
+
+POLICY = [
+    SCHEME,
+    BASIS,
+    Argument("--k", type=int, help="the length of the new lists (default: the run's)"),
+    Argument("--passes", choices=["visibility", "both"], help="stop after pass 1, or make both (default)"),
+    PER_SEGMENT,
+    Argument("--protect-top", type=int, metavar="N", help="leave the first N ranks as they are"),
+    Argument("--max-changes", type=int, metavar="N", help="bring at most N new items into any list"),
+    Argument("--order", choices=["rank", "score"], help="what to trust where scores rise with rank"),
+    ALLOW_UNLABELLED,
+]
+
+
+def _disparity(rows: pl.DataFrame) -> str:
+    several_schemes = rows["scheme"].n_unique() > 1
+    parts = []
+    for of_run in rows.partition_by("run", maintain_order=True):
+        keys = [key for key in ("scheme", "basis", "segment") if key in rows.columns]
+        parts += [
+            _groups(part, shorten=several_schemes) for part in of_run.partition_by(keys, maintain_order=True)
+        ]
+        if "ndcg" in rows.columns:
+            parts.append(_ndcg(of_run.row(0, named=True)))
+    return "\n\n".join(parts)
+
+
+def _groups(rows: pl.DataFrame, *, shorten: bool) -> str:
+    first = rows.row(0, named=True)
+    where = ", ".join(f"{key} {quoted(first[key])}" for key in ("scheme", "basis", "segment") if key in first)
+    lines = [
+        f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
+        f"Slots without a label: {first['unknown_share']:.1%}."
+    ]
+    if shorten and rows.height > MOST_GROUPS:
+        lines.append(f"The {MOST_GROUPS} largest gaps of {rows.height} groups. Pass --scheme to see all.")
+        rows = rows.sort(
+            pl.col("disparate_exposure").abs(), descending=True, nulls_last=True, maintain_order=True
+        ).head(MOST_GROUPS)
+    target = (
+        ["min_share", "max_share"] if (rows["min_share"] != rows["max_share"]).any() else ["representation"]
+    )
+    shown = rows.select(
+        "group_name", *target, "visibility", "disparate_visibility", "exposure", "disparate_exposure"
+    )
+    return "\n".join([*lines, table(shown.rename({"group_name": "group"}))])
+
+
+def _ndcg(row: dict) -> str:
+    name = f"Run {quoted(row['run'])}: NDCG@{row['k']}"
+    if row["ndcg"] is None:
+        way_out = (
+            " Load it with --allow-seen to score it anyway." if "training" in row["ndcg_withheld"] else ""
+        )
+        return f"{name} withheld: {row['ndcg_withheld']}.{way_out}"
+    change = "" if row["ndcg_change"] is None else f", {row['ndcg_change']:+.4f} against the plain lists"
+    if row["ndcg_change_low"] is not None:
+        change += f" (95% interval {row['ndcg_change_low']:+.4f} to {row['ndcg_change_high']:+.4f})"
+    return f"{name} {row['ndcg']:.4f}{change}."
+
+
+def _frontier(rows: pl.DataFrame) -> str:
+    first = rows.row(0, named=True)
+    shown = rows.select(
+        "tolerance",
+        "visibility_gap",
+        "exposure_gap",
+        pl.Series("score_loss", [f"{loss:.6g}" for loss in rows["score_loss"]]),
+        (100 * pl.col("relative_score_loss")).alias("loss_%"),
+        "lists_changed",
+        *([] if first["ndcg"] is None else ["ndcg", "ndcg_change"]),
+    )
+    return (
+        f"Run {quoted(first['run'])}, scheme {quoted(first['scheme'])}, basis {quoted(first['basis'])}. "
+        f"Co-productions: {first['coproductions']}. Gaps are the largest of any group.\n{table(shown)}"
+    )
+
+
+COMMANDS = [
+    Command(
+        "measure",
+        [
+            Argument("run", metavar="RUN", nargs="?", help="a run (default: all)"),
+            SCHEME,
+            BASIS,
+            PER_SEGMENT,
+            FORMAT,
+            ALLOW_UNLABELLED,
+        ],
+        formatted(_disparity),
+    ),
+    Command(
+        "rerank",
+        [
+            RUN,
+            Argument("--into", metavar="NAME", help="the name of the new run"),
+            *POLICY,
+            Argument(
+                "--tolerance", type=float, metavar="T", help="stop once every share is within T of its target"
+            ),
+            Argument(
+                "--prices-from", metavar="RUN", help="apply the prices of this re-ranked run, without fitting"
+            ),
+            flag("--dry-run", "print the outcome and write nothing"),
+            flag("--certify", "bound how far the loss can be from the least possible"),
+            flag("--strict", "exit 1 and write nothing if a target is out of reach"),
+            REPLACE,
+        ],
+    ),
+    Command(
+        "frontier",
+        [RUN, Argument("--steps", type=int, help="how many steps (default: 10)"), *POLICY, FORMAT],
+        formatted(_frontier),
+    ),
+    Command("prices", [RUN], Prices.to_json),
+]

@@ -1,0 +1,1 @@
+"""The re-ranker. It works on arrays, and never sees a connection."""

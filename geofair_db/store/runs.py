@@ -91,11 +91,7 @@ def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
         "version": VERSION,
         "options": json.dumps(options, default=str),
     }
-    columns = ", ".join(f'"{name}"' for name in row)
-    store.execute(
-        f"insert into {store.ns}.geofair_runs ({columns}) values ({', '.join('?' * len(row))})",
-        list(row.values()),
-    )
+    store.insert_row("geofair_runs", row)
 
 
 def delete(store: Store, run_id: int) -> None:

@@ -13,6 +13,7 @@ import polars as pl
 from geofair_db.errors import GeofairError, StoreError
 from geofair_db.files import whole_file
 from geofair_db.store import opening, schema
+from geofair_db.store.sqltext import identifier
 from geofair_db.text import printable, quoted
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -134,6 +135,11 @@ class Store:
         """Append a frame to one of our tables, matching columns by name."""
         with self.registered(frame) as name:
             self.execute(f"insert into {self.ns}.{table} by name select * from {name}")
+
+    def insert_row(self, table: str, row: Mapping[str, Any]) -> None:
+        """Append one row to one of our tables."""
+        columns, marks = ", ".join(map(identifier, row)), ", ".join("?" * len(row))
+        self.execute(f"insert into {self.ns}.{table} ({columns}) values ({marks})", list(row.values()))
 
     def _open(self, *, read_only: bool) -> None:
         if self.path is None:

@@ -5,6 +5,8 @@ create table geofair_outcomes (
     group_name varchar not null,
     admit_price double not null,
     position_price double not null,
+    -- The size of the term that parts ties in this segment. Zero when none was needed.
+    tie_width double not null,
     min_share double,
     max_share double,
     target double,

@@ -13,13 +13,13 @@ create table geofair_reranks (
     scored_by varchar not null,
     -- How the parent's plain order came about: 'input' or 'score'.
     parent_ranked_by varchar not null,
+    -- Whether equal scores went by item id as a number, rather than as text.
+    numeric_items boolean not null,
     protect_top integer not null,
     max_changes integer,
     tolerance double not null,
     -- The power of two of which every price is a multiple.
     price_step double not null,
-    -- The size of the term that parts ties. Zero when none was needed.
-    tie_width double not null,
     lists_changed bigint not null,
     score_loss double not null,
     plain_score double not null,

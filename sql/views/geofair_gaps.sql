@@ -1,4 +1,5 @@
 -- One row per run, audience, scheme, basis and group. A gap is the distance from a share to its range.
+-- A share within rounding of a limit is on it.
 with shares as (
     select
         shown.run, shown.pooled, shown.segment, shown.scheme, wanted.basis, shown.group_name,
@@ -29,15 +30,15 @@ select
     case when shares.min_share = shares.max_share then shares.min_share end as representation,
     shares.visibility as visibility,
     case
-        when shares.visibility < shares.min_share then shares.visibility - shares.min_share
-        when shares.visibility > shares.max_share then shares.visibility - shares.max_share
-        when shares.visibility <= shares.max_share then 0
+        when shares.visibility < shares.min_share - 1e-12 then shares.visibility - shares.min_share
+        when shares.visibility > shares.max_share + 1e-12 then shares.visibility - shares.max_share
+        when shares.visibility + shares.max_share is not null then 0
     end as disparate_visibility,
     shares.exposure as exposure,
     case
-        when shares.exposure < shares.min_share then shares.exposure - shares.min_share
-        when shares.exposure > shares.max_share then shares.exposure - shares.max_share
-        when shares.exposure <= shares.max_share then 0
+        when shares.exposure < shares.min_share - 1e-12 then shares.exposure - shares.min_share
+        when shares.exposure > shares.max_share + 1e-12 then shares.exposure - shares.max_share
+        when shares.exposure + shares.max_share is not null then 0
     end as disparate_exposure,
     shares.min_share as min_share,
     shares.max_share as max_share,

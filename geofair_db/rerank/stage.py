@@ -1,0 +1,103 @@
+"""The pool, and the market that the prices see in it, kept in step as the pool grows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from geofair_db.rerank import ties
+from geofair_db.rerank.lists import pick, position_weights
+from geofair_db.rerank.market import Market
+from geofair_db.rerank.policy import Policy
+from geofair_db.rerank.pool import Candidates, Pool
+from geofair_db.rerank.swaps import replaceable
+
+# Prices are whole multiples of about this part of the scale of the scores.
+PRICE_STEP = 2.0**-30
+
+
+class Stage:
+    """Holds `market`, which `read_deeper` and `part_ties` replace. Pairs of figures are slots, then exposure."""
+
+    def __init__(self, source: Candidates, policy: Policy) -> None:
+        self.policy = policy
+        self.pool = Pool(source, policy)
+        self.weights = position_weights(policy.rails.k)
+        self.tie_width = np.zeros(len(policy.segments))
+        self.has_read_deeper = False
+        self._fixed_step: float | None = None
+        order = np.argsort(source.segment, kind="stable")
+        self._users = np.split(
+            order, np.searchsorted(source.segment[order], np.arange(1, len(policy.segments)))
+        )
+        filled = (self.pool.score[:, : policy.rails.k] > -np.inf).astype(np.float64)
+        self.totals = [
+            np.bincount(source.segment, filled @ weights)
+            for weights in (np.ones(policy.rails.k), self.weights)
+        ]
+        self._build()
+        self.plain_lists = np.broadcast_to(np.arange(policy.rails.k), filled.shape)
+        self.plain = self.tallies(self.plain_lists)
+
+    def tallies(self, lists: np.ndarray) -> list[np.ndarray]:
+        """Return each segment and group's slots and exposure in these lists."""
+        cells = pick(self.pool.cell, lists)
+        return [self.market.tally(cells), self.market.tally(cells, self.weights)]
+
+    def part_ties(self, segments: np.ndarray) -> None:
+        """Add the term that parts ties to the scores of these segments."""
+        for segment in np.flatnonzero(segments):
+            score = self.pool.score[self._users[segment], : ties.FALL_RANKS]
+            self.tie_width[segment] = ties.tie_width(score, self.scale[segment])
+        self._build()
+
+    def adopt(self, price_step: float, tie_width: np.ndarray) -> None:
+        """Prepare to apply prices that were fitted elsewhere."""
+        self._fixed_step, self.tie_width = price_step, tie_width
+        self._build()
+
+    def read_deeper(self, admit_prices: np.ndarray, lists: np.ndarray) -> bool:
+        """Read the candidates that could enter these lists, and say whether there were any."""
+        market = self.market
+        table = market.cell_prices(admit_prices)
+        listed = pick(market.score, lists) + table.take(pick(market.cell, lists))
+        cuts = replaceable(listed, lists, market.rails).min(axis=1)
+        return self.cover(table, cuts - self.tie_width[market.segment])
+
+    def cover(self, table: np.ndarray, cuts: np.ndarray) -> bool:
+        """Read the candidates whose score plus their cell's price could beat their user's cut."""
+        scale = np.repeat(self.scale, self.policy.members.patterns)
+        # The small lift outweighs any rounding in the sums that decide what is read.
+        lift = 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
+        grown = self.pool.cover(table, cuts - lift, 0.05 * scale + 0.1 * np.clip(table, 0, 10 * scale))
+        if grown:
+            self.has_read_deeper = True
+            self._build()
+        return grown
+
+    @cached_property
+    def _user_hashes(self) -> np.ndarray:
+        return ties.text_hashes(self.pool.source.user_ids())
+
+    def _build(self) -> None:
+        pool, policy = self.pool, self.policy
+        fall = ties.falls(pool.score)
+        # The odd factor keeps trial prices off the round numbers at which whole scores tie.
+        self.scale = 0.9871 * np.array(
+            [np.median(fall[u]) or fall[u].mean() or fall.mean() or 1 for u in self._users]
+        )
+        step = self._fixed_step or 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
+        score = pool.score
+        if self.tie_width.any():
+            keys = np.tile(
+                ties.pattern_keys(policy.members, ties.group_keys(policy.groups)), len(policy.segments)
+            )
+            score = score.copy()
+            for start in range(0, len(score), 4096):
+                part = slice(start, start + 4096)
+                width = self.tie_width[pool.segment[part], None]
+                score[part] += ties.tie_term(width, self._user_hashes[part, None], keys.take(pool.cell[part]))
+        anchor = 0.0 if self._fixed_step else policy.anchor
+        self.market = Market(
+            score, pool.cell, pool.segment, len(policy.segments), policy.members, policy.rails, step, anchor
+        )
+        self.offered = self.market.tally(pool.cell)

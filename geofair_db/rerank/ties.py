@@ -1,0 +1,51 @@
+"""A small term that differs by user and group, so that users with the same scores do not all move at once."""
+
+from collections.abc import Iterable
+from hashlib import md5
+
+import numpy as np
+
+from geofair_db.rerank.members import Members
+
+MODULUS = 2147483647
+HASH_DIGITS = 7
+# The term's width, as a part of the fall from a user's first score to the 21st.
+WIDTH = 0.003
+FALL_RANKS = 21
+
+
+def text_hashes(names: Iterable[object]) -> np.ndarray:
+    """Return the first seven hex digits of the md5 of each name, as a number.
+
+    >>> text_hashes([7, "7", "007"]).tolist()
+    [150032479, 150032479, 166283436]
+    """
+    digests = (md5(str(name).encode(), usedforsecurity=False).hexdigest() for name in names)
+    return np.array([int(digest[:HASH_DIGITS], 16) for digest in digests], dtype=np.int64)
+
+
+def group_keys(groups: Iterable[str]) -> np.ndarray:
+    """Return each group's key."""
+    return 8 * text_hashes(groups) + 1
+
+
+def pattern_keys(members: Members, keys: np.ndarray) -> np.ndarray:
+    """Return each pattern's key: the weighted mean of its groups' keys, with each term rounded down."""
+    return members.whole_mean(keys[None, :]).astype(np.int64) % MODULUS
+
+
+def tie_term(width: np.ndarray | float, user_hash: np.ndarray, key: np.ndarray) -> np.ndarray:
+    """Return what to add to the scores. Every engine must do these operations in this order."""
+    return width * (user_hash * key % MODULUS) / MODULUS
+
+
+def falls(score: np.ndarray) -> np.ndarray:
+    """Return how far each row's scores fall from the first to the last that is not padding."""
+    return score[:, 0] - score.min(axis=1, where=score > -np.inf, initial=np.inf)
+
+
+def tie_width(score: np.ndarray, scale: float) -> float:
+    """Return the width of the term for these users. `scale` stands in where their first scores are all equal."""
+    fall = falls(score[:, :FALL_RANKS])
+    # A few users with wild scores must not shuffle the lists of the others.
+    return WIDTH * (min(float(fall.mean()), 4 * scale) or scale)

@@ -1,0 +1,67 @@
+"""Check that what a user asks to measure or repair exists, and that a figure for it would mean something."""
+
+from geofair_db.errors import InputError
+from geofair_db.store import matching
+from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.runs import Run
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+
+def own_bases(store: Store) -> dict[tuple[str, str], bool]:
+    """Return each scheme and basis of the user's own targets, and whether they name segments."""
+    rows = store.rows(
+        f"select scheme, basis, count(segment) > 0 from {store.ns}.geofair_own_targets group by all order by all"
+    )
+    return {(scheme, basis): by_segment for scheme, basis, by_segment in rows}
+
+
+def check_request(store: Store, scheme: str | None, basis: str | None, *, per_segment: bool) -> None:
+    """Refuse a scheme, basis or split into segments that the file cannot serve. None stands for any."""
+    schemes, has_ratings, has_segments = store.rows(
+        f"""
+        select
+            (select list(distinct scheme order by scheme) from {store.ns}.geofair_groups),
+            exists (from {store.ns}.ratings where part = 'train'),
+            exists (from {store.ns}.geofair_segments)
+        """
+    )[0]
+    if not schemes:
+        raise InputError("No item has a country yet. Run load-countries first.")
+    if scheme is not None and scheme not in schemes:
+        raise InputError(
+            f"There is no scheme {quoted(scheme)}. Choose from {', '.join(map(quoted, schemes))}."
+        )
+    if per_segment and not has_segments:
+        raise InputError("No user has a segment yet. Run load-segments first, or leave out --per-segment.")
+    if basis == "ratings" and not has_ratings:
+        raise InputError(
+            'Basis "ratings" needs training ratings. Run load-ratings first, or use basis "items".'
+        )
+    if basis is None or basis in BUILT_IN_BASES:
+        return
+    own = {key: by_segment for key, by_segment in own_bases(store).items() if scheme in (None, key[0])}
+    matches = [by_segment for (_, name), by_segment in own.items() if name == basis]
+    if not matches:
+        known = dict.fromkeys([*BUILT_IN_BASES, *(name for _, name in own)])
+        where = "" if scheme is None else f" for scheme {quoted(scheme)}"
+        raise InputError(
+            f"There is no basis {quoted(basis)}{where}. Choose from {', '.join(map(quoted, known))}."
+        )
+    if any(matches) and not per_segment:
+        raise InputError(
+            f"The targets of {quoted(basis)} name segments, and cannot be pooled. Pass --per-segment."
+        )
+
+
+def check_labelled(
+    store: Store, run: Run, scheme: str, unknown_share: float, *, allow_unlabelled: bool
+) -> None:
+    """Refuse a run when none of its top-k slots has a label or, unless allowed, under half do."""
+    if unknown_share < 1 and (allow_unlabelled or unknown_share <= 0.5):
+        return
+    way_out = "Make the ids agree" + (", or pass --allow-unlabelled." if unknown_share < 1 else ".")
+    raise InputError(
+        f"Only {1 - unknown_share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label in scheme "
+        f"{quoted(scheme)}. {matching.example_mismatch(store, run.run_id)} {way_out}"
+    )

@@ -1,0 +1,64 @@
+"""Read memberships and targets into the arrays that the re-ranker takes."""
+
+import numpy as np
+import polars as pl
+
+from geofair_db.rerank.members import Members, distinct_patterns
+from geofair_db.store.labels import UNKNOWN
+from geofair_db.store.store import Store
+
+
+def read_groups(store: Store, scheme: str) -> tuple[list[str], str, str]:
+    """Return the scheme's groups with `unknown` last, its rule for co-productions and its fingerprint."""
+    rows = store.rows(
+        f"select group_name, coproductions, labels_id from {store.ns}.geofair_groups where scheme = ?",
+        [scheme],
+    )
+    return sorted((row[0] for row in rows), key=lambda name: (name == UNKNOWN, name)), rows[0][1], rows[0][2]
+
+
+def read_members(store: Store, scheme: str, groups: list[str]) -> tuple[Members, np.ndarray]:
+    """Return the scheme's patterns of membership, and the pattern of each profile."""
+    entries = store.frame(
+        f"select profile_id, group_name, weight from {store.ns}.geofair_profiles where scheme = ?", [scheme]
+    )
+    profile, group = entries["profile_id"].to_numpy(), numbered(entries["group_name"], groups)
+    order = np.lexsort((group, profile))
+    profiles, owner = np.unique(profile[order], return_inverse=True)
+    members, patterns = distinct_patterns(
+        owner, group[order], entries["weight"].to_numpy()[order], len(groups)
+    )
+    pattern_of = np.zeros(profiles[-1] + 1, dtype=np.int32)
+    pattern_of[profiles] = patterns
+    return members, pattern_of
+
+
+def read_ranges(
+    store: Store, scheme: str, basis: str, segments: list[str | None], groups: list[str]
+) -> list[np.ndarray]:
+    """Return the lowest and highest share of each segment and group, or NaN where there is no target."""
+    ranges = store.frame(
+        f"""
+        select nullif(segment, '') as segment, group_name, min_share, max_share from {store.ns}.geofair_ranges
+        where scheme = ? and basis = ? and pooled = {segments == [None]}
+        """,
+        [scheme, basis],
+    )
+    return grids(ranges, segments, groups, "min_share", "max_share")
+
+
+def grids(
+    rows: pl.DataFrame, segments: list[str | None], groups: list[str], *columns: str
+) -> list[np.ndarray]:
+    """Return columns of rows by segment and group_name as arrays, with NaN where there is no row."""
+    segment, group = numbered(rows["segment"], segments), numbered(rows["group_name"], groups)
+    known = (segment >= 0) & (group >= 0)
+    found = np.full((len(columns), len(segments), len(groups)), np.nan)
+    found[:, segment[known], group[known]] = rows.select(columns).to_numpy().T[:, known]
+    return list(found)
+
+
+def numbered(names: pl.Series, known: list[str] | list[str | None]) -> np.ndarray:
+    """Return each name's place among the known ones, or -1. The one segment of all users has no name."""
+    places = names.fill_null("").cast(pl.Enum([name or "" for name in known]), strict=False).to_physical()
+    return places.cast(pl.Int32).fill_null(-1).to_numpy()
