@@ -57,6 +57,7 @@ COMMANDS = [
             column("--score", "scores"),
             column("--rank", "ranks"),
             column("--algorithm", "algorithm names, each of which becomes a run"),
+            flag("--one-run", "load all rows as one run, whatever column of algorithms there is"),
             Argument(
                 "--order",
                 choices=["rank", "score", "rows"],

@@ -25,7 +25,8 @@ class Text:
     scratch: Path
     head: str
     has_quotes: bool
-    has_escaped_quotes: bool
+    # Some of the lines that have a backslash before a quote.
+    backslashed: list[str]
 
     def rewritten(self, change: Callable[[bytes], bytes]) -> Self:
         """Return a copy in which `change` has been applied to every stretch of whole lines."""
@@ -47,13 +48,15 @@ def as_utf8(file: Path, scratch: Path, request: Request) -> Text:
             ):
                 copy.write(text.read(CHUNK).lstrip("\ufeff"))
                 copy.writelines(iter(partial(text.read, CHUNK), ""))
-        quotes = escapes = False
+        quotes = False
+        backslashed: list[str] = []
         for stretch in _stretches(file):
             _check_lines(stretch, request.label)
-            if b'"' in stretch:
-                quotes, escapes = True, escapes or b'\\"' in stretch
+            quotes = quotes or b'"' in stretch
+            if quotes and len(backslashed) < 100 and b"\\" in stretch:
+                backslashed += [line.decode() for line in stretch.splitlines() if b'\\"' in line][:100]
         with file.open(encoding="utf-8") as text:
-            return Text(file, scratch, text.read(HEAD_CHARACTERS) + text.readline(), quotes, escapes)
+            return Text(file, scratch, text.read(HEAD_CHARACTERS) + text.readline(), quotes, backslashed)
     except LookupError as error:
         raise InputError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
     except UnicodeError as error:

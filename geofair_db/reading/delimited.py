@@ -14,8 +14,8 @@ from geofair_db.reading.decoding import Text
 from geofair_db.reading.heading import Heading, find_heading
 from geofair_db.reading.request import Part, Request, in_blocks
 from geofair_db.reading.scratch import scratch_connection
-from geofair_db.reading.separators import find_separator, single_spaced, split_rows
-from geofair_db.text import printable, quoted
+from geofair_db.reading.separators import find_escape, find_separator, single_spaced, split_rows
+from geofair_db.text import counted, quoted
 
 
 def parts(text: Text, request: Request) -> Iterator[Part]:
@@ -28,6 +28,9 @@ def parts(text: Text, request: Request) -> Iterator[Part]:
     separator = find_separator(head, request)
     rows, starts = split_rows(head, separator)
     heading = find_heading(rows, request)
+    if not heading.places:
+        yield Part(request.label, {}, ())
+        return
     if separator == " ":
         text = text.rewritten(single_spaced)
     with scratch_connection() as con:
@@ -60,7 +63,7 @@ def _cells(
             "file": glob.escape(str(text.file.resolve())),
             "skip": skip,
             "separator": separator,
-            "escape": "\\" if text.has_escaped_quotes else '"',
+            "escape": find_escape(text.backslashed, separator),
             "parallel": not text.has_quotes,
         },
     )
@@ -68,6 +71,28 @@ def _cells(
 
 def _blocks(cells: duckdb.DuckDBPyRelation, heading: Heading, label: str) -> Iterator[pl.DataFrame]:
     try:
-        yield from in_blocks(pl.scan_arrow_c_stream(cells))
+        for block in in_blocks(pl.scan_arrow_c_stream(cells)):
+            yield _without_repeated_headers(block, heading) if heading.named else block
     except (duckdb.Error, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Cannot read {label}: {printable(str(error)[:300])}") from error
+        if not (found := re.search(r"Line: (\d+)\s+Original Line: (.*)", str(error))):
+            raise
+        if "Expected Number of Columns" in str(error):
+            fault = f"has more than the table's {counted(heading.width, 'cell')}"
+            remedy = "Put quotes around a cell that holds the separator, or name another with --separator."
+        elif "Maximum line size" in str(error):
+            fault = f"starts a row of more than {limits.MAX_LINE_BYTES:,} bytes, which is the limit"
+            remedy = "Look for a quote that is not closed."
+        else:
+            fault = "has a quote that is not closed, or text after a closing quote"
+            remedy = "Put quotes around the whole cell, and double each quote inside it."
+        raise InputError(
+            f"Line {found[1]} of {label} {fault}: {quoted(found[2])}. {remedy} Nothing was written."
+        ) from error
+
+
+def _without_repeated_headers(block: pl.DataFrame, heading: Heading) -> pl.DataFrame:
+    """Files that were joined end to end have a header at each joint."""
+    first, header = next(iter(heading.headers.items()))
+    if not (block[first] == header).any():
+        return block
+    return block.remove(pl.col(role).str.strip_chars() == name for role, name in heading.headers.items())

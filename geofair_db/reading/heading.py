@@ -67,7 +67,9 @@ def find_heading(rows: Rows, request: Request) -> Heading:
     width = mode(map(len, table))
     used = max(place + 1 for row in table for place, cell in enumerate(row[:width]) if cell or not place)
     places = find_unnamed(request.roles, [row[:used] for row in table], request.layout, request.label)
-    return Heading(top, width, places, {role: str(place + 1) for role, place in places.items()}, named=False)
+    return Heading(
+        top, width, places, {role: f"column {place + 1}" for role, place in places.items()}, named=False
+    )
 
 
 def _first_table_row(rows: Rows, request: Request) -> int:

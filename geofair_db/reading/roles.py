@@ -47,7 +47,7 @@ class Role:
     @property
     def noun(self) -> str:
         """The role as a message names it."""
-        return self.name.removesuffix("_id").removesuffix("_name").replace("_", " ")
+        return noun_of(self.name)
 
     @property
     def flag(self) -> str:
@@ -64,6 +64,11 @@ class Role:
             if found := [place for place, header in enumerate(headers) if plain_name(header) in keys]:
                 return found
         return []
+
+
+def noun_of(role: str) -> str:
+    """Return the word for a role in messages."""
+    return role.removesuffix("_id").removesuffix("_name").replace("_", " ")
 
 
 def user_role(given: Column | None = None, *, required: bool = True) -> Role:
@@ -127,10 +132,15 @@ def find_unnamed(
                 f"{quoted(', '.join(rows[0]))}. Give a position from 1 with {role.flag}."
             )
     usual = layout(rows) if layout else [role.name for role in roles[:width]] if width <= len(roles) else []
-    # Once the user departs from the usual order, it says nothing about the other columns.
-    if all(list(usual[place : place + 1]) in ([name], [], [None]) for name, place in found.items()):
-        names = {role.name for role in roles}
-        found = {name: place for place, name in enumerate(usual) if name and name in names} | found
+    # Ids that are not where they usually are show that the usual order does not hold for the rest either.
+    ids = {role.name for role in roles if role.kind == "id"}
+    if all(set(usual[place : place + 1]) & ids for name, place in found.items() if name in ids):
+        free = {role.name for role in roles} - found.keys()
+        found |= {
+            name: place
+            for place, name in enumerate(usual)
+            if name and name in free and place not in found.values()
+        }
     for role in roles:
         if role.required and role.name not in found:
             flags = ", ".join(role.flag for role in roles)

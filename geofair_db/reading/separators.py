@@ -88,6 +88,17 @@ def find_separator(head: str, request: Request) -> str:
     )
 
 
+def find_escape(lines: list[str], separator: str) -> str:
+    """Return what stands before a quote inside quotes: another quote, unless only a backslash makes sense."""
+    between = re.escape(separator)
+
+    def well_formed(inside: str) -> int:
+        cell = f'(?: *"(?:{inside})*+" *|(?!")(?:(?!{between}).)*+)'
+        return sum(bool(re.fullmatch(f"{cell}(?:{between}{cell})*+", line)) for line in lines)
+
+    return "\\" if lines and well_formed(r'[^"\\]|\\.') > well_formed(r'[^"]|""') else '"'
+
+
 def _fits(rows: Rows, *, every: bool = False) -> bool:
     """Say whether the rows have one width, leaving room for a title and a few faults."""
     widths = [len(row) for row in rows if filled(row)]

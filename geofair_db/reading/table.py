@@ -13,7 +13,7 @@ from geofair_db.reading.cells import BadCells, as_ids, as_text
 from geofair_db.reading.numbers import NumberReader
 from geofair_db.reading.options import ReadOptions, Source
 from geofair_db.reading.request import Part, Request
-from geofair_db.reading.roles import Layout, Role
+from geofair_db.reading.roles import Layout, Role, noun_of
 from geofair_db.reading.spool import Spool
 from geofair_db.reading.times import TimeReader
 from geofair_db.store import ids
@@ -39,6 +39,10 @@ class Table:
 
     def __contains__(self, role: str) -> bool:
         return role in self.headers
+
+    def __str__(self) -> str:
+        columns = ", ".join(f"{noun_of(role)} from {quoted(header)}" for role, header in self.headers.items())
+        return f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}."
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Yield about a million rows at a time. An id column is Int64 if all its ids are plain integers."""
@@ -141,15 +145,14 @@ def _without_empty_rows(block: pl.DataFrame) -> pl.DataFrame:
 
 def _describe(bad: BadCells, role: Role, block: pl.DataFrame, part: Part, rows_before: int) -> str:
     first = int(bad.mask.arg_true()[0])
-    nouns = {name: name.removesuffix("_id").replace("_", " ") for name in block.columns}
     cells = {
         cells.name: cells.cast(pl.String) if cells.dtype.is_float() else as_text(cells)
         for cells in block[first]
     }
-    row = ", ".join(f"{nouns[name]} {quoted(cell[0] or '', 40)}" for name, cell in cells.items())
+    row = ", ".join(f"{noun_of(name)} {quoted(cell[0] or '', 40)}" for name, cell in cells.items())
     count = int(bad.mask.sum())
     return (
-        f"In {part.label}, the {role.noun} (column {quoted(part.headers[role.name])}) {bad.fault} in "
+        f"In {part.label}, the {role.noun} ({quoted(part.headers[role.name])}) {bad.fault} in "
         f"{'at least ' if rows_before or block.height >= 2**19 else ''}{counted(count, 'row')} "
         f"(first: data row {rows_before + first + 1:,}, with {row}). {bad.remedy} Nothing was written."
     )

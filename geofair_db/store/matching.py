@@ -1,16 +1,39 @@
-"""Say how well the ids of different tables match, and refuse a mismatch that would give a wrong figure."""
+"""Say how well the ids of different tables match, and refuse a mismatch that would give a wrong figure.
 
+Each loader compares what it wrote with what was there, so the order of loading does not matter.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from geofair_db.errors import InputError
+from geofair_db.store import sides
+from geofair_db.store.ids import IdColumn
+from geofair_db.store.mismatches import (
+    Side,
+    disjoint,
+    examples,
+    indices,
+    off_by_one,
+    other_numbering,
+    respelled,
+)
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
+
+SPREADSHEET_NUMBER = r"^\d[.,]\d+E\+\d\d$"
 
 
 @dataclass(frozen=True)
 class Match:
-    """What a load reports about ids. As text it is zero or more whole lines, without a final line end."""
+    """What a load reports about ids. As text it is zero or more whole lines, without a final line end.
+
+    `items` and `users` count the distinct ids of loaded ratings or candidates.
+    """
 
     notes: tuple[str, ...] = ()
+    items: int = 0
+    users: int = 0
 
     def __str__(self) -> str:
         return "\n".join(self.notes)
@@ -18,27 +41,168 @@ class Match:
 
 def check_labels(store: Store, *, allow_mismatch: bool = False) -> Match:
     """Compare the listed items with every run and the ratings. Call it after `labels.rebuild`."""
-    unused = store.value(
-        f"""
-        select count(*) from {store.ns}.geofair_items
-        anti join {store.ns}.ratings using (item_id) anti join {store.ns}.recommendations using (item_id)
-        """
+    rated, runs = sides.of_ratings(store, "item_id"), sides.of_runs(store, "item_id")
+    catalogues, schemes = sides.of_catalogues(store), sides.of_schemes(store)
+    used = [side for side in (rated, *runs) if side]
+    faults = [fault for side in used for fault in _item_faults(side, rated, catalogues, schemes)]
+    for number, side in enumerate(listed := [*catalogues, *schemes]):
+        faults += [_about("item", other, side, respelled(other, side)) for other in listed[:number]]
+        if others := [other for other in (*used, *listed) if other is not side]:
+            rest = others[0] if len(others) == 1 else sides.united("the rest of the database", others)
+            faults.append(_about("item", side, rest, disjoint(side, rest) if used or number else None))
+    notes = _settle(faults, allow_mismatch)
+    if used:
+        everything = sides.united("", used)
+        notes += _coverage(store, everything, "items in ratings and runs", rated, "ratings")
+        notes += _unused(store, everything, "no rating or run")
+    return Match(tuple(notes))
+
+
+def check_ratings(store: Store, *, allow_mismatch: bool = False) -> Match:
+    """Compare the ratings with the labels, the runs and the segments, and their two parts with each other."""
+    items, users = sides.of_ratings(store, "item_id"), sides.of_ratings(store, "user_id")
+    runs = sides.of_runs(store, "item_id")
+    faults = list(_item_faults(items, items, sides.of_catalogues(store), sides.of_schemes(store)))
+    faults += [_run_fault(store, run, items) for run in runs]
+    faults += [_user_fault(side, users) for side in sides.of_runs(store, "user_id")]
+    faults.append(_user_fault(users, _segmented(store)))
+    columns: dict[IdColumn, Side] = {"user_id": users, "item_id": items}
+    for column, whole in columns.items():
+        if test := sides.of_table(store, "the test part", column, "ratings", "part = 'test'"):
+            train = sides.of_table(store, "the training part", column, "ratings", "part = 'train'")
+            faults.append(_about(column[:4], test, train, respelled(test, train) if whole else None))
+    notes = _settle(faults, allow_mismatch) + _rounded(items) + _rounded(users)
+    notes += _coverage(store, items, "rated items", items, "ratings")
+    notes += _unused(store, sides.united("", [items, *runs]), "no rating or run")
+    return Match(tuple(notes), len(items), len(users))
+
+
+def check_run(store: Store, run_id: int, *, allow_mismatch: bool = False) -> Match:
+    """Compare a registered run with the labels, the ratings and the segments."""
+    items, rated = sides.of_run(store, run_id, "item_id"), sides.of_ratings(store, "item_id")
+    faults = list(_item_faults(items, rated, sides.of_catalogues(store), sides.of_schemes(store)))
+    faults.append(_run_fault(store, items, rated))
+    strangers = []
+    if known := [side for side in (sides.of_ratings(store, "user_id"), _segmented(store)) if side]:
+        users = sides.of_run(store, run_id, "user_id")
+        faults += [_user_fault(users, side) for side in known]
+        strangers = [note for side in known for note in _strangers(users, side)]
+    notes = _settle(faults, allow_mismatch) + _rounded(items) + strangers
+    notes += _coverage(
+        store, items, "items", sides.of_run(store, run_id, "item_id", deep=False), "top-k slots"
     )
-    return Match((f"{counted(unused, 'labelled item')} appear in no rating or run.",) if unused else ())
+    notes += _unused(store, sides.united("", [items, rated]), "no rating and not in this run")
+    return Match(tuple(notes), len(items))
 
 
 def check_segments(store: Store, *, allow_mismatch: bool = False) -> Match:
     """Compare the users that have a segment with those of every run and the ratings."""
-    return Match()
+    segmented = _segmented(store)
+    used = [side for side in (sides.of_ratings(store, "user_id"), *sides.of_runs(store, "user_id")) if side]
+    if not used or not segmented:
+        return Match()
+    everyone = used[0] if len(used) == 1 else sides.united("the rest of the database", used)
+    faults = [_user_fault(side, segmented) for side in used]
+    faults.append(_about("user", everyone, segmented, disjoint(everyone, segmented)))
+    return Match((*_settle(faults, allow_mismatch), *_strangers(everyone, segmented)))
 
 
 def example_mismatch(store: Store, run_id: int) -> str:
-    """Return a sentence with an item of the run that has no label, and a labelled item."""
-    ns = store.ns
-    ours = store.value(
-        f"select min(item_id) from {ns}.geofair_top anti join {ns}.geofair_items using (item_id) "
-        "where run_id = ?",
-        [run_id],
-    )
-    theirs = store.value(f"select min(item_id) from {ns}.geofair_items")
-    return f"The run has ids such as {quoted(ours)}, and the labels have ids such as {quoted(theirs)}."
+    """Return a sentence with an item in the run's top k that has no label, and a labelled item."""
+    shown, labelled = sides.of_run(store, run_id, "item_id", deep=False), _labelled(store)
+    if not labelled:
+        return f"No item has a label, and {shown.name} has items such as {shown.example()}."
+    return respelled(shown, labelled) or examples(shown, labelled)
+
+
+def _item_faults(
+    used: Side, rated: Side, catalogues: list[Side], schemes: list[Side]
+) -> Iterator[str | None]:
+    for listed in catalogues:
+        fault = respelled(used, listed) or disjoint(used, listed)
+        # A run that keeps to rated items has their numbering, and the ratings are checked on their own.
+        if used is rated or used.without(rated):
+            fault = fault or indices(used, listed) or off_by_one(used, listed)
+        if used is rated:
+            fault = fault or indices(listed, used, (0.99, 1.01)) or other_numbering(used, listed)
+        yield _about("item", used, listed, fault)
+    for listed in schemes:
+        yield _about("item", used, listed, respelled(used, listed))
+    if schemes and not catalogues:
+        listed = sides.united("the table of labels", schemes)
+        yield _about("item", used, listed, disjoint(used, listed))
+
+
+def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
+    if not rated:
+        return None
+    fault = respelled(run, rated)
+    # A run of listed items may well hold some that nobody has rated yet.
+    if run.without(sides.of_table(store, "", "item_id", "geofair_items")):
+        fault = fault or indices(run, rated, (0.5, 1.01)) or off_by_one(run, rated)
+        fault = fault or (disjoint(run, rated) if not _labelled(store) and len(run) >= 50 else None)
+    return _about("item", run, rated, fault)
+
+
+def _user_fault(ours: Side, theirs: Side) -> str | None:
+    """New users are no fault, so tables with no user in common pass, with a note."""
+    fault = respelled(ours, theirs) or indices(ours, theirs, (0.9, 1.01)) or off_by_one(ours, theirs)
+    return _about("user", ours, theirs, fault)
+
+
+def _about(noun: str, ours: Side, theirs: Side, fault: str | None) -> str | None:
+    return fault and f"The {noun} ids in {ours.name} do not match those in {theirs.name}. {fault}"
+
+
+def _settle(faults: Iterable[str | None], allowed: bool) -> list[str]:
+    found = [fault for fault in faults if fault]
+    if found and not allowed:
+        raise InputError(f"{found[0]} If the ids are right, pass --allow-mismatch. Nothing was written.")
+    return found[:3]
+
+
+def _segmented(store: Store) -> Side:
+    return sides.of_table(store, "the segment table", "user_id", "geofair_segments")
+
+
+def _labelled(store: Store) -> Side:
+    tables = {"geofair_item_countries": "country", "geofair_item_labels": "group_name"}
+    found = [sides.of_table(store, "", "item_id", table, f"{c} is not null") for table, c in tables.items()]
+    return sides.united("the table of labels", found)
+
+
+def _strangers(users: Side, known: Side) -> list[str]:
+    if not (new := users.without(known)):
+        return []
+    share = f"{len(new):,} of {counted(len(users), 'user')}"
+    return [f"Not in {known.name}: {share}. {examples(users, known)}"]
+
+
+def _rounded(side: Side) -> list[str]:
+    found = side.ids.filter(side.ids.cast(str).str.contains(SPREADSHEET_NUMBER))
+    if found.is_empty():
+        return []
+    return [
+        f"A spreadsheet seems to have rounded {counted(len(found), 'id')}, such as {quoted(found.min())}."
+    ]
+
+
+def _coverage(store: Store, items: Side, noun: str, weighted: Side, rows: str) -> list[str]:
+    placed = sides.of_table(store, "", "item_id", "geofair_item_countries", "country is not null")
+    if not placed:
+        return []
+    shares = f"{1 - len(items.without(placed)) / len(items):.1%} of the {noun}"
+    if weighted:
+        missing = int(weighted.without(placed).counts["rows"].sum()) / int(weighted.counts["rows"].sum())
+        shares += f" and {1 - missing:.1%} of the {rows}"
+    return [f"{shares} have a country."]
+
+
+def _unused(store: Store, used: Side, where: str) -> list[str]:
+    unused = _labelled(store).without(used)
+    if not unused or store.value(f"select count(*) from {store.ns}.geofair_catalogue"):
+        return []
+    return [
+        f"Labelled, but in {where}: {counted(len(unused), 'item')}, such as {unused.example()}. "
+        "They count towards the basis `items`, unless load-catalogue says what is on offer."
+    ]

@@ -1,22 +1,60 @@
 """Load ratings or other interactions."""
 
+import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, Unpack
 
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source, user_role
-from geofair_db.store import history, split
+from geofair_db.reading import (
+    Column,
+    ReadOptions,
+    Role,
+    Source,
+    Table,
+    item_role,
+    layouts,
+    open_source,
+    user_role,
+)
+from geofair_db.reading.grouping import Group, by_user
+from geofair_db.store import history, lists, matching, memory, split
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
 @dataclass(frozen=True)
 class LoadedRatings:
+    """The rows loaded, of which `repeats` do not count and `implicit` carry no opinion.
+
+    `users` and `items` are those of all stored ratings, which after a load of one part includes the other.
+    """
+
+    read: str
     rows: int
+    users: int
+    items: int
+    repeats: int
+    implicit: int
+    test_rows: int
+    notes: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"Loaded {self.rows:,} ratings."
+        lines = [
+            f"{self.read}\nLoaded {counted(self.rows, 'rating')}. "
+            f"The ratings now cover {counted(self.users, 'user')} and {counted(self.items, 'item')}."
+        ]
+        counts = {
+            "In the test part": self.test_rows,
+            "Earlier ratings of the same user and item, stored but not counted": self.repeats,
+            "Interactions without an opinion": self.implicit,
+        }
+        lines += [f"{what}: {count:,}." for what, count in counts.items() if count]
+        return "\n  ".join([*lines, *self.notes])
 
 
 def load_ratings(
@@ -28,37 +66,106 @@ def load_ratings(
     rating: Column | None = None,
     timestamp: Column | None = None,
     part: Literal["train", "test"] | None = None,
+    part_column: Column | None = None,
     implicit_value: float | None = None,
     min_relevant_rating: float | None = None,
     allow_mismatch: bool = False,
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedRatings:
-    """Load ratings or other interactions."""
+    """Load ratings or other interactions.
+
+    With `part`, only that side of the split is written, and only it is replaced. Of a user's ratings of one
+    item the latest counts: the one with the greatest timestamp, or else the last in the source.
+    """
+    if part not in (None, "train", "test") or (part and part_column is not None):
+        raise InputError("Pass --part train, --part test or --part-column, and only one of them.")
+    for value in (implicit_value, min_relevant_rating):
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            raise InputError(
+                f"--implicit-value and --min-relevant-rating take a number, not {quoted(value)}."
+            )
+    needed = implicit_value is not None or (min_relevant_rating is not None and part != "train")
     roles = [
         user_role(user),
         item_role(item),
-        Role("rating", ("rating", "book_rating"), rating, "number", required=False, complete=False),
-        Role("timestamp", ("timestamp",), timestamp, "time", required=False),
+        Role("rating", layouts.RATING_NAMES, rating, "number", needed, False, layouts.RATING_FALLBACKS),
+        Role("timestamp", layouts.TIME_NAMES, timestamp, "time", False, fallback=layouts.TIME_FALLBACKS),
+        Role("part", ("part", "split"), part_column, required=False, option="--part-column"),
     ]
-    with store.writing(create=True), open_source(store, source, roles, **reading) as table:
-        where = f"where part = '{part}'" if part in ("train", "test") else ""
-        if store.value(f"select count(*) from {store.ns}.ratings {where}") and not replace:
-            raise InputError("There are ratings already. Pass --replace. Nothing was written.")
-        history.record(store)
-        store.execute(f"delete from {store.ns}.ratings {where}")
-        rows = table.frame().with_columns(
-            pl.lit(None, pl.Float64).alias(name) for name in ("rating", "timestamp") if name not in table
-        )
-        rows = rows.sort("timestamp", maintain_order=True).with_columns(
-            part=pl.lit(part or "train"),
-            is_latest=pl.struct("user_id", "item_id").is_last_distinct(),
-            is_implicit=(pl.col("rating") == pl.lit(implicit_value, pl.Float64)).fill_null(False),
-        )
-        store.insert("ratings", rows)
+    scope = f"where part = '{part}'" if part else ""
+    with store.writing(create=True), memory.bounded(store):
+        ratings = f"{store.ns}.ratings {scope}"
+        if (present := store.value(f"select count(*) from {ratings}")) and not replace:
+            raise InputError(
+                f"The database has {counted(present, f'{part} rating' if part else 'rating')} already. Pass "
+                "--replace, or --part test to add the test side of a split. Nothing was written."
+            )
+        with open_source(store, source, roles, layout=layouts.ratings_layout, **reading) as table:
+            history.record(store)
+            store.execute(f"delete from {ratings}")
+            _insert(store, table, part, implicit_value)
+        _refuse_leaks(store)
         if min_relevant_rating is not None:
             store.execute(
                 f"update {store.ns}.geofair_settings set min_relevant_rating = ?", [min_relevant_rating]
             )
-        split.refresh(store, {"by": "loaded"})
-        return LoadedRatings(table.rows)
+        split.refresh(store, {"by": "loaded", "source": table.label})
+        match = matching.check_ratings(store, allow_mismatch=allow_mismatch)
+        repeats, implicit, tested = store.rows(
+            f"select count_if(not is_latest), count_if(is_implicit), count_if(part = 'test') from {ratings}"
+        )[0]
+        return LoadedRatings(
+            str(table), table.rows, match.users, match.items, repeats, implicit, tested, match.notes
+        )
+
+
+def _insert(store: Store, table: Table, part: str | None, implicit_value: float | None) -> None:
+    implicit = "true" if "rating" not in table else "rating is null"
+    if implicit_value is not None:
+        implicit += f" or rating = cast('{float(implicit_value)!r}' as double)"
+    constants = [f"{implicit} as is_implicit"] + ([] if "part" in table else [f"'{part or 'train'}' as part"])
+    writer = lists.Writer(store, "ratings", *constants)
+    with closing(by_user(table.blocks, table.spool.folder)) as groups:
+        for group in groups:
+            rows = group.rows.with_columns(is_latest=_is_latest(group))
+            writer.add(rows.with_columns(_parts(rows["part"], table, part)) if "part" in table else rows)
+    writer.write()
+
+
+def _is_latest(group: Group) -> pl.Series | pl.Expr:
+    if not group.may_repeat():
+        return pl.lit(True)
+    rows = group.rows.with_row_index()
+    if "timestamp" in rows.columns:
+        rows = rows.sort("timestamp", maintain_order=True)
+    return rows.select("index", last=pl.struct("user_id", "item_id").is_last_distinct()).sort("index")["last"]
+
+
+def _parts(cells: pl.Series, table: Table, part: str | None) -> pl.Series:
+    """Return the side of each row. With `part`, the column may hold any words but those of the other side."""
+    parts = cells.str.to_lowercase().replace_strict(PARTS, default=part, return_dtype=pl.String)
+    if (wrong := parts.is_null() if part is None else parts != part).any():
+        fault = f"although --part is {part}" if part else 'which is neither "train" nor "test"'
+        raise InputError(
+            f"Column {quoted(table.headers['part'])} holds {quoted(cells.filter(wrong)[0])}, {fault}. "
+            "Load the train and test rows together without --part, or each side on its own with it. "
+            "Nothing was written."
+        )
+    return parts
+
+
+def _refuse_leaks(store: Store) -> None:
+    pairs, first = store.rows(
+        f"""
+        select count(*), min((user_id, item_id))
+        from (select distinct user_id, item_id from {store.ns}.ratings where part = 'test')
+        semi join (from {store.ns}.ratings where part = 'train') using (user_id, item_id)
+        """
+    )[0]
+    if pairs:
+        raise InputError(
+            f"The training and test ratings share {counted(pairs, 'user-item pair')} (first: user "
+            f"{quoted(first[0])}, item {quoted(first[1])}), so a model would see its own test. "
+            "Keep each pair on one side, or load all ratings and run `split`. Nothing was written."
+        )
