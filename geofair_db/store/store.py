@@ -10,7 +10,7 @@ from typing import Any, Self
 import duckdb
 import polars as pl
 
-from geofair_db.errors import GeofairError, StoreError
+from geofair_db.errors import GeofairError, InputError, StoreError
 from geofair_db.files import whole_file
 from geofair_db.store import opening, schema
 from geofair_db.store.sqltext import identifier
@@ -102,6 +102,20 @@ class Store:
                 stack.enter_context(self._transaction())
                 self._require_store(create=create)
             yield
+
+    @contextmanager
+    def output(self, path: str | os.PathLike[str], *, replace: bool) -> Iterator[Path]:
+        """Like `whole_file`, but never over a database that is open here or its log. Use it inside a verb."""
+        target = Path(path).expanduser().resolve()
+        for (name,) in self.rows("select path from duckdb_databases() where path is not null"):
+            for own in (Path(name), Path(f"{name}.wal")):
+                if own.resolve() == target or (own.exists() and target.exists() and own.samefile(target)):
+                    raise InputError(
+                        f"{quoted(path)} is the database itself or its log. Choose another name. "
+                        "Nothing was written."
+                    )
+        with whole_file(target, replace=replace) as scratch:
+            yield scratch
 
     def execute(self, query: str, parameters: Parameters = None) -> None:
         """Run a statement."""

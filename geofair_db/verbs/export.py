@@ -1,5 +1,108 @@
+"""Write a run's lists to a file, or to a table in PostgreSQL."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from geofair_db.errors import InputError
+from geofair_db.store import ids, runs
+from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+FORMATS = {".parquet": "format parquet", ".csv": "format csv, header true"}
+POSTGRES = ("postgresql://", "postgres://")
+# A spreadsheet that expects semicolons or tabs starts a cell after one, even inside our quotes.
+FORMULA = r"(^|[;\t\r\n])\s*[=+\-@]"
+NUMBER = r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
-def export(store: Store) -> None:
-    raise NotImplementedError
+@dataclass(frozen=True)
+class Exported:
+    """What was written, and where. `target` never holds a URL."""
+
+    run: str
+    rows: int
+    users: int
+    target: str
+
+    def __str__(self) -> str:
+        sizes = f"{counted(self.rows, 'row')}, {counted(self.users, 'user')}"
+        return f"Exported run {quoted(self.run)} to {quoted(self.target)}: {sizes}."
+
+
+def export(
+    store: Store,
+    run: str,
+    file: str | os.PathLike[str],
+    *,
+    table: str | None = None,
+    all_candidates: bool = False,
+    allow_formulas: bool = False,
+    replace: bool = False,
+) -> Exported:
+    """Write a run's top k to a .parquet or .csv file, or to a table in PostgreSQL.
+
+    The columns are user_id, item_id, rank, model_score and score. The last is 1 / rank: evaluators sort by
+    `score`, and sorting by the model's own would undo the second pass. The file appears whole or not at all.
+    """
+    target = os.fspath(file)
+    _check_target(target, table)
+    with store.reading():
+        users = runs.find(store, run).users
+        select = lists_select(store, run, all_candidates=all_candidates)
+        if table is not None:
+            from geofair_db.engines.postgres import export_lists
+
+            return Exported(
+                run, export_lists(store, select, target, table=table, replace=replace), users, table
+            )
+        suffix = Path(target).suffix.lower()
+        with store.output(target, replace=replace) as scratch:
+            if suffix == ".csv" and not allow_formulas:
+                _refuse_formulas(store, run, select)
+            rows = store.value(f"copy ({select}) to {literal(str(scratch))} ({FORMATS[suffix]})")
+    return Exported(run, rows, users, target)
+
+
+def lists_select(store: Store, run: str, *, all_candidates: bool = False) -> str:
+    """Return the SELECT of an export, in order of user and rank. It takes no parameters."""
+    return f"""
+        select user_id, item_id, rank, model_score, 1 / cast(rank as double) as score
+        from {store.ns}.{"recommendations" if all_candidates else "top_k"}
+        where run = {literal(run)}
+        order by user_id asc, rank asc
+    """
+
+
+def _check_target(target: str, table: str | None) -> None:
+    # No message shows a URL, which may hold a password.
+    if target.lower().startswith(POSTGRES):
+        if table is None:
+            raise InputError("Name the table in PostgreSQL with --table.")
+    elif "://" in target:
+        raise InputError("Lists go to a file on this machine, or to a URL that starts with postgresql://.")
+    elif table is not None:
+        raise InputError("--table goes with a URL that starts with postgresql://. Leave it out for a file.")
+    elif Path(target).suffix.lower() not in FORMATS:
+        raise InputError("The name of the file must end in .parquet or .csv. Nothing was written.")
+
+
+def _refuse_formulas(store: Store, run: str, select: str) -> None:
+    """Escaping a formula would change the id, so the choice is left to the user."""
+    for column in ("user_id", "item_id"):
+        if not ids.is_text(store, column):
+            continue
+        count, first = store.rows(
+            f"""
+            select count(distinct {column}), min({column}) from ({select})
+            where regexp_matches({column}, ?) and not regexp_full_match({column}, ?)
+            """,
+            [FORMULA, NUMBER],
+        )[0]
+        if count:
+            raise InputError(
+                f"Run {quoted(run)} has {counted(count, column.replace('_', ' '))} that a spreadsheet could "
+                f"run as a formula (first: {quoted(first)}). Export to .parquet, or pass --allow-formulas to "
+                "write the ids as they are. Nothing was written."
+            )

@@ -1,5 +1,14 @@
+"""List the runs."""
+
+import polars as pl
+
 from geofair_db.store.store import Store
 
 
-def runs(store: Store) -> None:
-    raise NotImplementedError
+def runs(store: Store) -> pl.DataFrame:
+    """List the runs, how each was made, and whether its inputs have changed since.
+
+    Returns the rows of the view `runs`, oldest first.
+    """
+    with store.reading():
+        return store.frame(f"select * from {store.ns}.runs order by created_at asc, run asc")
