@@ -6,6 +6,7 @@ which leaves 12 digits of the score with 4,000 items and 9 with a million.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,14 @@ SLICE_SCORES = 2**16
 BARRED = np.iinfo(np.int64).max
 
 
+@dataclass(frozen=True)
+class Offer:
+    """Which items each user may be shown: a row of `items` per market, and each user's row."""
+
+    items: np.ndarray
+    market: np.ndarray
+
+
 def ranked_blocks(
     scorer: Scorer,
     training: Training,
@@ -25,12 +34,12 @@ def ranked_blocks(
     depth: int,
     k: int,
     pools: Sequence[np.ndarray] = (),
-    withdrawn: np.ndarray | None = None,
+    offer: Offer | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Yield user, item, rank and model_score for each block of users, sorted by user and rank.
 
     A list holds the user's `depth` best unseen items, then those of their `k` best of each pool of items
-    that it lacks. `withdrawn` items are in no list. Scores that are not finite raise FloatingPointError.
+    that it lacks. Items not on `offer` are left out. A score that is not finite raises FloatingPointError.
     """
     users, items = training.shape
     item_mask = (1 << items.bit_length()) - 1
@@ -40,8 +49,8 @@ def ranked_blocks(
         keys = _pack(scorer(start, stop), item_mask)
         seen = slice(*np.searchsorted(training.user, np.array([start, stop], training.user.dtype)))
         keys[training.user[seen] - start, training.item[seen]] = BARRED
-        if withdrawn is not None:
-            keys[:, withdrawn] = BARRED
+        if offer is not None:
+            np.putmask(keys, ~offer.items[offer.market[start:stop]], BARRED)
         yield _unpack(_choose(keys, depth, k, pools), start, item_mask)
 
 

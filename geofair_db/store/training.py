@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.recommenders.selection import Offer
 from geofair_db.recommenders.training import Training
-from geofair_db.store.labels import UNKNOWN
+from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.store import Store
 
 
@@ -20,8 +21,8 @@ class TrainingSet:
     item_ids: pl.Series
     # The items of each country, and of each group that the user has defined item by item.
     pools: list[np.ndarray]
-    # Items that a loaded catalogue leaves out. Models learn from them, and do not recommend them.
-    withdrawn: np.ndarray
+    # Models learn from the items that a loaded catalogue leaves out, and do not recommend them.
+    offer: Offer | None
     all_users: int
     untrained_items: int
 
@@ -60,18 +61,36 @@ def read_training(store: Store) -> TrainingSet:
         .agg(pl.col("item").sort())
     )
     catalogue = store.frame(f"select item_id from {ns}.geofair_items where in_catalogue")
-    withdrawn = np.empty(0, dtype=np.int64)
-    if store.value(f"select count(*) from {ns}.geofair_catalogue"):
-        withdrawn = (~item_ids.is_in(catalogue["item_id"].implode())).arg_true().to_numpy()
     return TrainingSet(
         training=Training(*(pairs[column].to_numpy() for column in ("user", "item", "rating"))),
         user_ids=user_ids,
         item_ids=item_ids,
         pools=[pool.to_numpy().astype(np.intp) for pool in pools["item"]],
-        withdrawn=withdrawn,
+        offer=_read_offer(store, user_ids, item_ids),
         all_users=store.value(f"select count(distinct user_id) from {ns}.ratings"),
         untrained_items=catalogue.filter(~trained).height,
     )
+
+
+def _read_offer(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Offer | None:
+    """Return the loaded catalogue, by segment if it and the users have segments, or None if all is on offer."""
+    ns = store.ns
+    rows, in_segments = store.rows(f"select count(*), count(segment) from {ns}.geofair_catalogue")[0]
+    if not rows:
+        return None
+    users = store.frame(f"select user_id, segment from {ns}.geofair_segments where ?", [in_segments > 0])
+    offered = store.frame(
+        f"select segment, item_id from {ns}.geofair_segment_items"
+        if len(users)
+        else f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue"
+    )
+    segments = offered["segment"].unique()
+    offered = offered.select(_number("segment", segments), _number("item_id", item_ids)).drop_nulls()
+    items = np.zeros((len(segments), len(item_ids)), dtype=bool)
+    items[offered["segment"].to_numpy(), offered["item_id"].to_numpy()] = True
+    users = user_ids.to_frame().join(users, on="user_id", how="left", maintain_order="left")
+    market = users.select(pl.col("segment").fill_null(UNASSIGNED)).select(_number("segment", segments))
+    return None if items.all() else Offer(items, market.to_series().to_numpy())
 
 
 def _number(column: str, ids: pl.Series) -> pl.Expr:

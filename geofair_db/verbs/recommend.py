@@ -67,10 +67,7 @@ def recommend(
     re-rank can reach its targets. docs/recommenders.md lists each model's `parameters`.
     """
     parameters = parameters_of(model, parameters)
-    seed, depth = int(SEED.checked("seed", seed)), int(DEPTH.checked("depth", depth))
-    runs.check_k(k)
-    if depth < k:
-        raise InputError(f"--depth {depth} cannot fill lists of {k}. Raise it, or lower --k.")
+    seed, depth = int(SEED.checked("seed", seed)), check_lengths(k, depth)
     run = model if run is None else run
     watch = Progress(model, shown=progress)
     with store.writing(), memory.bounded(store):
@@ -81,7 +78,7 @@ def recommend(
             scorer = MODELS[model].fit(data.training, seed, watch, **parameters)
             with watch.bar("ranking", len(data.user_ids)) as advance:
                 for block in ranked_blocks(
-                    scorer, data.training, depth=depth, k=k, pools=data.pools, withdrawn=data.withdrawn
+                    scorer, data.training, depth=depth, k=k, pools=data.pools, offer=data.offer
                 ):
                     advance(writer.add(block))
         except FloatingPointError as error:
@@ -120,6 +117,14 @@ def recommend(
         untrained_items=data.untrained_items,
         fit_seconds=watch.fit_seconds,
     )
+
+
+def check_lengths(k: int, depth: int) -> int:
+    """Refuse a list length or a depth that is out of range, and return the depth."""
+    runs.check_k(k)
+    if DEPTH.checked("depth", depth) < k:
+        raise InputError(f"--depth {depth} cannot fill lists of {k}. Raise it, or lower --k.")
+    return int(depth)
 
 
 class _Writer:

@@ -108,6 +108,17 @@ def test_loaded_catalogue_limits_what_is_recommended(rated):
     assert set(planted.lists(rated, "itemknn")["item_id"]) == set(range(30))
 
 
+def test_user_is_offered_the_catalogue_of_their_segment(rated):
+    rated.load_countries(planted.countries())
+    rated.load_segments(pl.DataFrame({"user_id": range(40), "segment": ["north", "south"] * 20}))
+    where = ["north"] * 20 + ["south"] * 20 + [None] * 20
+    rated.load_catalogue(pl.DataFrame({"item_id": range(60), "segment": where}))
+    rated.recommend("random")
+    found = planted.lists(rated, "random")
+    for users, own in [(range(0, 40, 2), range(20)), (range(1, 40, 2), range(20, 40)), (range(40, 60), [])]:
+        assert set(found.filter(pl.col("user_id").is_in(users))["item_id"]) == {*own, *range(40, 60)}
+
+
 @pytest.mark.parametrize("model", ["mostpop", "random", "userknn", "itemknn", "bpr"])
 def test_text_ids_survive_and_a_user_who_saw_everything_is_counted(db, model):
     db.load_ratings(pl.DataFrame({"user_id": ["a", "a", "b", "c"], "item_id": ["007", "7", "7", "007"]}))

@@ -1,0 +1,74 @@
+"""Record what a study was started with, so that it is never resumed with something else."""
+
+import json
+from dataclasses import asdict
+
+import polars as pl
+
+from geofair_db.database import Database
+from geofair_db.errors import InputError
+from geofair_db.recommenders.models import MODELS
+from geofair_db.study.datasets import Dataset
+from geofair_db.study.design import Design
+from geofair_db.study.downloads import digest
+from geofair_db.text import printable, quoted
+from geofair_db.version import VERSION
+
+
+def describe(dataset: Dataset, design: Design) -> dict[str, str]:
+    """Return all that the figures depend on. Files count by their contents, not their names."""
+    facts = {
+        "the ratings file": digest(dataset.ratings),
+        "the countries file": digest(dataset.countries),
+        "the options for the ratings": dataset.ratings_options,
+        "the options for the countries": dataset.countries_options,
+        "the version of geofair_db": VERSION,
+        **{f"--{name.replace('_', '-')}": value for name, value in asdict(design).items()},
+    }
+    return {name: json.dumps(value, sort_keys=True) for name, value in facts.items()}
+
+
+def record(db: Database, facts: dict[str, str]) -> None:
+    """Store the facts and the state that they led to, in the transaction that loads the data."""
+    facts = facts | _state(db)
+    db.execute("create table study_inputs (name varchar not null, value varchar not null)")
+    db.execute("comment on table study_inputs is 'One row per input or option that the study began with.'")
+    db.insert("study_inputs", pl.DataFrame({"name": facts.keys(), "value": facts.values()}))
+
+
+def recorded(db: Database) -> dict[str, str]:
+    """Return the stored facts. A database that the study did not make is refused."""
+    if not db.value("select count(*) from duckdb_tables() where table_name = 'study_inputs'"):
+        raise InputError(f"{quoted(db.path)} was not made by the study. Move it, or choose another --out.")
+    return dict(db.rows("select name, value from study_inputs"))
+
+
+def check(db: Database, facts: dict[str, str], design: Design) -> None:
+    """Refuse to resume if anything differs from what was recorded."""
+    before = recorded(db)
+    changes = [
+        f"{name} (was {printable(before.get(name))}, now {now})" if name.startswith("--") else name
+        for name, now in (facts | _state(db)).items()
+        if before.get(name) != now
+    ]
+    for run, k, options in db.rows("select run, k, options from runs where list_contains(?, run)", [list(MODELS)]):
+        wanted = {"model": run, "parameters": MODELS[run].defaults, "seed": design.seed, "depth": design.depth}
+        if not changes and (k, json.loads(options)) != (design.k, wanted):
+            changes.append(f"the parameters of {run}")
+    if changes:
+        raise InputError(
+            f"The study in {quoted(db.path)} began with other inputs. Changed: {'; '.join(changes)}. "
+            "Pass --restart to discard it, or choose another --out. Nothing was written."
+        )
+
+
+def _state(db: Database) -> dict[str, str]:
+    """Return fingerprints of the stored data, which the user's own commands on the file can change."""
+    queries = {
+        "the split in the database": "select split_id, min_relevant_rating from geofair_settings",
+        "the labels in the database": """
+            select (select labels_id from geofair_groups where scheme = 'country' limit 1),
+                (select sum(md5_number_lower(cast(item_id as varchar))) from geofair_catalogue)
+            """,
+    }
+    return {name: json.dumps(db.rows(query)) for name, query in queries.items()}
