@@ -34,7 +34,7 @@ def bpr(
         random_state=seed,
         num_threads=1,  # Threads race for the factors, and the same seed would give other lists.
     )
-    with progress.fitting(epochs) as advance:
+    with progress.bar("training", epochs) as advance, progress.fitting():
         try:
             model.fit(training.seen, show_progress=False, callback=lambda *epoch: advance(1))
         except ModelFitError as error:

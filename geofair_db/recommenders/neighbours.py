@@ -47,7 +47,7 @@ def _nearest_columns(seen: Any, neighbours: int, shrinkage: float, progress: Pro
     weighted.data /= np.sqrt(np.bincount(weighted.indices) + shrinkage)[weighted.indices]
     # A column is its own nearest, which only ever scores seen items.
     model = ItemItemRecommender(K=min(neighbours + 1, seen.shape[1]))
-    with progress.fitting(1):
+    with progress.fitting():
         model.fit(weighted, show_progress=progress.shown)
     return model.similarity
 

@@ -37,9 +37,8 @@ class Progress:
             yield bar.update
 
     @contextmanager
-    def fitting(self, total: int) -> Iterator[Advance]:
-        """Like `bar`, around a library's `fit`, whose time is added to `fit_seconds`."""
+    def fitting(self) -> Iterator[None]:
+        """Add the time of a library's `fit` to `fit_seconds`."""
         start = time.perf_counter()
-        with self.bar("training", total) as advance:
-            yield advance
+        yield
         self.fit_seconds += time.perf_counter() - start

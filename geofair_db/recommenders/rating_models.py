@@ -103,7 +103,10 @@ def surprise_options(
 
 
 def _fit(model: Any, opinions: Opinions, progress: Progress) -> Any:
-    with progress.fitting(model.n_epochs * len(opinions.user)) as opinions.advance:
+    with (
+        progress.bar("training", model.n_epochs * len(opinions.user)) as opinions.advance,
+        progress.fitting(),
+    ):
         return model.fit(opinions)
 
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from geofair_db.recommenders.training import Scorer, Training
 
-BLOCK_SCORES = 2**21
+BLOCK_SCORES = 2**22
 # The passes over a slice of this size stay in the processor's cache.
 SLICE_SCORES = 2**16
 BARRED = np.iinfo(np.int64).max

@@ -73,7 +73,7 @@ def read_training(store: Store) -> TrainingSet:
 
 
 def _read_offer(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Offer | None:
-    """Return the loaded catalogue, by segment if it and the users have segments, or None if all is on offer."""
+    """Return the loaded catalogue, by segment if it names any, or None if every item is on offer."""
     ns = store.ns
     rows, in_segments = store.rows(f"select count(*), count(segment) from {ns}.geofair_catalogue")[0]
     if not rows:

@@ -12,7 +12,9 @@ from geofair_db.study.downloads import Download
 from geofair_db.text import quoted
 
 MIN_USER_RATINGS = 5
-RATINGS_NAMES = [f"book-crossing/{name}" for name in ("BX-Book-Ratings.csv", "Ratings.csv", "ratings.parquet")]
+RATINGS_NAMES = [
+    f"book-crossing/{name}" for name in ("BX-Book-Ratings.csv", "Ratings.csv", "ratings.parquet")
+]
 NOTE = (
     "Ratings by Ziegler et al. (WWW 2005). The author's country, from Wikidata by way of Daniil's "
     "BiasInRecommendation repository, is a stand-in for the paper's labels. We keep the books whose author "
@@ -46,7 +48,9 @@ def dataset(shelf: Shelf, ratings: Path | None) -> Dataset | None:
     if not (ratings := ratings or shelf.find(RATINGS_NAMES)):
         return None
     countries = shelf.get(COUNTRIES, "book-crossing/fairbook_books.csv")
-    return Dataset("book-crossing", "Book-Crossing", ratings, countries, NOTE, _prepare, {"implicit_value": 0})
+    return Dataset(
+        "book-crossing", "Book-Crossing", ratings, countries, NOTE, _prepare, {"implicit_value": 0}
+    )
 
 
 def _prepare(ratings_file: Path, countries_file: Path) -> tuple[Source, Source]:
@@ -62,13 +66,13 @@ def _prepare(ratings_file: Path, countries_file: Path) -> tuple[Source, Source]:
     short = ratings.filter(~isbn.is_in(known), isbn.str.zfill(10).is_in(known))
     if len(short) > 0.05 * len(kept):
         raise InputError(
-            f"In {quoted(ratings_file)}, the ISBNs of {len(short):,} ratings have lost their leading zeros, as "
-            f"happens in a spreadsheet (first: {quoted(short['item_id'][0])}). Use the original file."
+            f"In {quoted(ratings_file)}, the ISBNs of {len(short):,} ratings have lost their leading zeros, "
+            f"as happens in a spreadsheet (first: {quoted(short['item_id'][0])}). Use the original file."
         )
     kept = kept.filter(pl.len().over("user_id") >= MIN_USER_RATINGS)
     if kept.is_empty():
         raise InputError(
-            f"No user in {quoted(ratings_file)} has {MIN_USER_RATINGS} ratings of books with a known author's "
-            "country. Give the Book-Crossing file of user, ISBN and rating."
+            f"No user in {quoted(ratings_file)} has {MIN_USER_RATINGS} ratings of books with a known "
+            "author's country. Give the Book-Crossing file of user, ISBN and rating."
         )
     return kept, labels.filter(isbn.is_in(kept["item_id"].unique().implode()))

@@ -91,7 +91,8 @@ def _run(options: argparse.Namespace) -> None:
         study.rerank(options.models)
         print(study.publish(), flush=True)
     fits = sum(study.fit_seconds for study in studies)
-    say(f"Took {fits:.0f} s in the libraries' fits and {time.perf_counter() - start - fits:.0f} s outside them.")
+    rest = time.perf_counter() - start - fits
+    say(f"Took {fits:.0f} s inside the libraries' fits and {rest:.0f} s outside them.")
 
 
 def _own(options: argparse.Namespace) -> list[Dataset]:
@@ -100,7 +101,9 @@ def _own(options: argparse.Namespace) -> list[Dataset]:
     if not (options.ratings or options.countries or for_ratings or any(for_countries.values())):
         return []
     if not (options.ratings and options.countries) or options.data or options.book_crossing:
-        raise InputError("For your own data give both --ratings and --countries, and no --data or --book-crossing.")
+        raise InputError(
+            "For your own data give both --ratings and --countries, and no --data or --book-crossing."
+        )
     return [
         Dataset(
             "own",
@@ -117,7 +120,7 @@ def _published(shelf: Shelf, book_ratings: Path | None) -> list[Dataset]:
     films = movielens.dataset(shelf)
     if books := book_crossing.dataset(shelf, book_ratings):
         return [films, books]
-    print("There is no copy of the Book-Crossing ratings, so the films run alone. Give one with --book-crossing.")
+    print("Without a copy of the Book-Crossing ratings the films run alone. Give one with --book-crossing.")
     return [films]
 
 

@@ -32,7 +32,7 @@ class Dataset:
     countries_options: Mapping[str, Any] = field(default_factory=dict)
 
     def load(self, db: Database, coproductions: Any) -> list[object]:
-        """Load the data set, with the items that have ratings as its catalogue. Return what each load said."""
+        """Load the data set, with its rated items as the catalogue. Return what each load said."""
         ratings, countries = self.prepare(self.ratings, self.countries)
         return [
             db.load_ratings(ratings, **self.ratings_options),
@@ -68,7 +68,7 @@ class Shelf:
 
 
 def read_columns(path: Path, *layouts: Mapping[str, str]) -> pl.DataFrame:
-    """Return, as text, the columns of a published CSV file that the first fitting layout names and renames."""
+    """Read a published CSV file as text. The first layout that fits picks and renames its columns."""
     try:
         table = pl.read_csv(path.read_bytes(), infer_schema=False)
     except pl.exceptions.PolarsError as error:

@@ -51,8 +51,15 @@ def check(db: Database, facts: dict[str, str], design: Design) -> None:
         for name, now in (facts | _state(db)).items()
         if before.get(name) != now
     ]
-    for run, k, options in db.rows("select run, k, options from runs where list_contains(?, run)", [list(MODELS)]):
-        wanted = {"model": run, "parameters": MODELS[run].defaults, "seed": design.seed, "depth": design.depth}
+    for run, k, options in db.rows(
+        "select run, k, options from runs where list_contains(?, run)", [list(MODELS)]
+    ):
+        wanted = {
+            "model": run,
+            "parameters": MODELS[run].defaults,
+            "seed": design.seed,
+            "depth": design.depth,
+        }
         if not changes and (k, json.loads(options)) != (design.k, wanted):
             changes.append(f"the parameters of {run}")
     if changes:

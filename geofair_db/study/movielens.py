@@ -53,7 +53,7 @@ def read_countries(path: Path) -> pl.DataFrame:
             return attempt
     raise InputError(
         f"In {quoted(path)}, Seven Samurai (film {SEVEN_SAMURAI}) is not from Japan, with or without the "
-        "repair that the published file needs. Use that file, or give your own with --ratings and --countries."
+        "repair that the published file needs. Use that file, or give yours with --ratings and --countries."
     )
 
 

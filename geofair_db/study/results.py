@@ -48,7 +48,9 @@ def results(db: Database) -> pl.DataFrame:
         """
     )
     found = plan.join(gaps, on=["run", "scheme", "basis"])
-    return found.join(_effectiveness(db, found), on="run", how="left").sort("place", "group_name").drop("place")
+    return (
+        found.join(_effectiveness(db, found), on="run", how="left").sort("place", "group_name").drop("place")
+    )
 
 
 def _effectiveness(db: Database, found: pl.DataFrame) -> pl.DataFrame:

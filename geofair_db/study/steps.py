@@ -50,7 +50,9 @@ class Study:
         with TemporaryDirectory(dir=self.folder, prefix=".geofair-") as scratch:
             with connect(Path(scratch) / DATABASE) as db, db.writing(create=True):
                 said = self.dataset.load(db, self.design.coproductions)
-                said.append(db.split(test_share=self.design.test_share, by=self.design.by, seed=self.design.seed))
+                said.append(
+                    db.split(test_share=self.design.test_share, by=self.design.by, seed=self.design.seed)
+                )
                 inputs.record(db, facts)
             self._discard(*RESULTS, f"{DATABASE}.wal")
             (Path(scratch) / DATABASE).replace(self.path)

@@ -15,7 +15,9 @@ LARGEST_GAP = pl.max_horizontal(pl.col(GAPS).abs())
 MODEL = pl.col("model").replace({name: model.title for name, model in MODELS.items()}).alias("Model")
 
 
-def write(folder: Path, dataset: Dataset, design: Design, groups: pl.DataFrame, results: pl.DataFrame) -> None:
+def write(
+    folder: Path, dataset: Dataset, design: Design, groups: pl.DataFrame, results: pl.DataFrame
+) -> None:
     """Write representation.csv, results.csv and tables.md."""
     contents = {
         "representation.csv": groups.write_csv(),
@@ -46,8 +48,9 @@ def _page(dataset: Dataset, design: Design, groups: pl.DataFrame, results: pl.Da
         f"# {dataset.title}",
         dataset.note,
         f"Lists of {design.k} from {design.depth:,} candidates and each country's best. "
-        f"{design.test_share * 100:g}% of each user's ratings are held out (by {design.by}, seed {design.seed}). "
-        f"The catalogue is the items that have ratings. The rule for co-productions is `{design.coproductions}`.",
+        f"{design.test_share * 100:g}% of each user's ratings are held out "
+        f"({'the latest' if design.by == 'time' else 'at random'}, seed {design.seed}). "
+        f"The catalogue is the items that have ratings. Co-productions: `{design.coproductions}`.",
         "## Representation",
         _markdown(_representation(groups)),
     ]

@@ -1,5 +1,6 @@
 """Train a model on the training ratings, and store its lists as a run."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,12 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.recommenders.models import DEPTH, MODELS, SEED, parameters_of
-from geofair_db.recommenders.progress import Progress
+from geofair_db.recommenders.progress import Advance, Progress
 from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.store import lists, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.store.training import TrainingSet, read_training
 from geofair_db.text import counted, quoted
-
-ROWS_PER_WRITE = 2**21
 
 
 @dataclass(frozen=True)
@@ -73,21 +72,20 @@ def recommend(
     with store.writing(), memory.bounded(store):
         run_id = runs.claim(store, run, replace=replace)
         data = read_training(store)
-        writer = _Writer(store, data, run_id, k)
+        tally = _Tally(data, k)
         try:
             scorer = MODELS[model].fit(data.training, seed, watch, **parameters)
+            blocks = ranked_blocks(
+                scorer, data.training, depth=depth, k=k, pools=data.pools, offer=data.offer
+            )
             with watch.bar("ranking", len(data.user_ids)) as advance:
-                for block in ranked_blocks(
-                    scorer, data.training, depth=depth, k=k, pools=data.pools, offer=data.offer
-                ):
-                    advance(writer.add(block))
+                lists.append_all(store, run_id, k, tally.with_ids(blocks, advance))
         except FloatingPointError as error:
             raise InputError(
                 f"Training {model} diverged: its scores are not finite. Lower --learning-rate. "
                 "Nothing was written."
             ) from error
-        writer.flush()
-        if not writer.users:
+        if not tally.users:
             raise InputError(
                 "There is nothing to recommend: no user has an unseen item that is in the catalogue and has "
                 "a training rating. Check that the ratings and the catalogue share ids. Nothing was written."
@@ -97,10 +95,10 @@ def recommend(
             run=run,
             k=k,
             kind="recommended",
-            users=writer.users,
-            rows=writer.rows,
+            users=tally.users,
+            rows=tally.rows,
             ranked_by="score",
-            score_order="falling" if writer.scores_vary else "flat",
+            score_order="falling" if tally.scores_vary else "flat",
             split_id=store.value(f"select coalesce(split_id, '') from {store.ns}.geofair_settings"),
         )
         runs.register(store, made, {"model": model, "parameters": parameters, "seed": seed, "depth": depth})
@@ -110,10 +108,10 @@ def recommend(
         parameters=parameters,
         k=k,
         ratings=len(data.training.user),
-        users=writer.users,
-        rows=writer.rows,
-        short_lists=writer.users - writer.full_lists,
-        users_without_list=data.all_users - writer.users,
+        users=tally.users,
+        rows=tally.rows,
+        short_lists=tally.users - tally.full_lists,
+        users_without_list=data.all_users - tally.users,
         untrained_items=data.untrained_items,
         fit_seconds=watch.fit_seconds,
     )
@@ -127,41 +125,34 @@ def check_lengths(k: int, depth: int) -> int:
     return int(depth)
 
 
-class _Writer:
-    """Gathers blocks of lists, gives them their ids, and counts what it stores."""
+@dataclass
+class _Tally:
+    """Gives blocks of lists their ids, and counts what passes."""
 
-    def __init__(self, store: Store, data: TrainingSet, run_id: int, k: int) -> None:
-        self.store, self.data, self.run_id, self.k = store, data, run_id, k
-        self.users = self.rows = self.full_lists = 0
-        self.scores_vary = False
-        self._waiting: list[pl.DataFrame] = []
+    data: TrainingSet
+    k: int
+    users: int = 0
+    rows: int = 0
+    full_lists: int = 0
+    scores_vary: bool = False
 
-    def add(self, block: pl.DataFrame) -> int:
-        """Take the whole lists of some users, and return their number."""
-        rank, score = block["rank"].to_numpy(), block["model_score"].to_numpy()
-        firsts = np.flatnonzero(rank == 1)
-        lengths = np.diff(firsts, append=len(block))
-        # A user who has seen everything has no list, and must leave no gap in the numbering.
-        user_no = np.repeat(np.arange(self.users, self.users + len(firsts), dtype=np.int32), lengths)
-        self.scores_vary |= bool((score[firsts] != score[firsts + lengths - 1]).any())
-        self.users += len(firsts)
-        self.rows += len(block)
-        self.full_lists += int((lengths >= self.k).sum())
-        self._waiting.append(
-            block.select(
-                "rank",
-                "model_score",
-                user_no=pl.Series(user_no),
-                user_id=self.data.user_ids.gather(block["user"]),
-                item_id=self.data.item_ids.gather(block["item"]),
+    def with_ids(self, blocks: Iterable[pl.DataFrame], advance: Advance) -> Iterator[pl.DataFrame]:
+        """Yield each block in the columns in which lists are stored."""
+        for block in blocks:
+            score = block["model_score"].to_numpy()
+            firsts = np.flatnonzero(block["rank"].to_numpy() == 1)
+            lengths = np.diff(firsts, append=len(block))
+            # A user who has seen everything has no list, and must leave no gap in the numbering.
+            user_no = np.repeat(np.arange(self.users, self.users + len(firsts), dtype=np.int32), lengths)
+            self.users += len(firsts)
+            self.rows += len(block)
+            self.full_lists += int((lengths >= self.k).sum())
+            self.scores_vary |= bool((score[firsts] != score[firsts + lengths - 1]).any())
+            yield block.drop("user", "item").hstack(
+                [
+                    pl.Series("user_no", user_no),
+                    self.data.user_ids.gather(block["user"]),
+                    self.data.item_ids.gather(block["item"]),
+                ]
             )
-        )
-        if sum(map(len, self._waiting)) >= ROWS_PER_WRITE:
-            self.flush()
-        return len(firsts)
-
-    def flush(self) -> None:
-        """Store what is waiting."""
-        if self._waiting:
-            lists.append(self.store, self.run_id, self.k, pl.concat(self._waiting))
-            self._waiting = []
+            advance(len(firsts))

@@ -9,7 +9,6 @@ import geofair_db
 from geofair_db import InputError
 from geofair_db.recommenders import selection
 from geofair_db.recommenders.models import MODELS
-from geofair_db.verbs import recommend
 from tests.recommenders import planted
 
 RATINGS = planted.ratings(users=60)
@@ -45,7 +44,6 @@ def test_lists_depend_on_neither_row_order_nor_block_size(rated, model, monkeypa
     rated.recommend(model, run="first", depth=70, seed=5)
     rated.load_ratings(RATINGS.sample(fraction=1, shuffle=True, seed=1), replace=True)
     monkeypatch.setattr(selection, "BLOCK_SCORES", 500)
-    monkeypatch.setattr(recommend, "ROWS_PER_WRITE", 1000)
     rated.recommend(model, run="second", depth=70, seed=5)
     first, second = planted.lists(rated, "first"), planted.lists(rated, "second")
     assert first.drop("model_score").equals(second.drop("model_score"))

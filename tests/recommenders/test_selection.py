@@ -31,7 +31,9 @@ def test_lists_are_those_of_a_plain_loop(seed, monkeypatch):
 
     expected = []
     for user in range(users):
-        unseen = [item for item in range(items) if not seen[user, item] and offer.items[offer.market[user], item]]
+        unseen = [
+            item for item in range(items) if not seen[user, item] and offer.items[offer.market[user], item]
+        ]
         unseen.sort(key=lambda item: (-scores[user, item], item))
         kept = set(unseen[:depth]).union(*([i for i in unseen if i in pool][:k] for pool in pools))
         in_order = [item for item in unseen if item in kept]

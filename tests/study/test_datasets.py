@@ -69,7 +69,10 @@ def test_personal_details_of_authors_are_not_kept(data, served, tmp_path):
     download = served(book_crossing.COUNTRIES, "book-crossing/fairbook_books.csv")
     kept = Shelf(tmp_path / "downloads", may_download=True, say=print).get(download)
     assert files_in(tmp_path / "downloads") == [kept]
-    assert kept.read_text().splitlines()[:2] == ["item_id,author_country", "000000000X,United States of America"]
+    assert kept.read_text().splitlines()[:2] == [
+        "item_id,author_country",
+        "000000000X,United States of America",
+    ]
 
 
 def test_local_folder_is_never_added_to(tmp_path):
@@ -106,7 +109,9 @@ def test_books_are_filtered_as_stated(db, data):
 
 
 def test_isbns_that_lost_their_zeros_are_refused(db, data):
-    rows = [(user, isbn if "X" in isbn else isbn.lstrip("0"), n) for user, isbn, n in published.write_books(data)]
+    rows = [
+        (user, isbn if "X" in isbn else isbn.lstrip("0"), n) for user, isbn, n in published.write_books(data)
+    ]
     pl.DataFrame(rows, ["User-ID", "ISBN", "Rating"], orient="row").write_csv(data / "excel.csv")
     with pytest.raises(InputError, match="leading zeros"):
         book_crossing.dataset(local(data), data / "excel.csv").load(db, "split")
