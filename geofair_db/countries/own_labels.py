@@ -1,5 +1,7 @@
 """Read the user's own names of groups and segments, which are free text."""
 
+import unicodedata
+
 import polars as pl
 
 from geofair_db.countries.lists import entries
@@ -10,28 +12,30 @@ from geofair_db.text import quoted
 _GAPS = ("n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "")
 
 
-def tidied(names: pl.Series, noun: str, *, reserved: str) -> pl.Series:
-    """Return the names with null for a gap, and a reserved name in our spelling.
+def loose(name: str) -> str:
+    """Return a name without what a slip of the hand changes: case, spacing, width and a final period."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
-    Two names that differ only in case or spacing are refused, since a slip would split a group in two.
 
-    >>> tidied(pl.Series(["NA", "N/A", "Rest"]), "group", reserved="rest").to_list()
-    ['NA', None, 'rest']
+def tidied(rows: pl.DataFrame, column: str, *, reserved: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Return the rows with null for a gap and one spelling for each name, and a note on any merging.
+
+    The commonest spelling wins, and a reserved name takes ours.
+
+    >>> rows = pl.DataFrame({"group": ["NA", "N/A", "Rest", "eu", "EU", "eu."]})
+    >>> tidied(rows, "group", reserved="rest")[0]["group"].to_list()
+    ['NA', None, 'rest', 'EU', 'EU', 'EU']
     """
-    written = names.drop_nulls().unique().sort().to_frame("name")
-    composed = pl.col("name").str.normalize("NFC")
-    key = composed.str.to_lowercase().str.replace_all(r"\s+", " ")
-    tidy = pl.when(key == reserved).then(pl.lit(reserved)).when(~key.is_in(_GAPS)).then(composed)
-    written = written.with_columns(key=key, tidy=tidy)
-    twins = written.filter(pl.col("tidy").is_not_null(), pl.col("tidy").n_unique().over("key") > 1)
-    if twins.height:
-        first, second = twins.filter(key=twins["key"][0])["tidy"].unique(maintain_order=True)[:2]
-        raise InputError(
-            f"The {noun}s {quoted(first)} and {quoted(second)} differ only in case or spacing. "
-            "Spell them alike, or tell them further apart. Nothing was written."
-        )
-    changed = written.filter(pl.col("name").ne_missing(pl.col("tidy")))
-    return names.replace(changed["name"], changed["tidy"]) if changed.height else names
+    written = rows[column].drop_nulls().value_counts().sort("count", column, descending=[True, False])
+    kept: dict[str, str | None] = {**dict.fromkeys(_GAPS), reserved: reserved}
+    spellings = {name: kept.setdefault(loose(name), name) for name in written[column]}
+    changed = {name: tidy for name, tidy in spellings.items() if name != tidy}
+    merged = [(name, tidy) for name, tidy in changed.items() if tidy not in (None, reserved)]
+    notes = [
+        f"Read {quoted(name)} as {quoted(tidy)}. Spellings merged in this way: {len(merged):,}."
+        for name, tidy in merged[:1]
+    ]
+    return rows.with_columns(pl.col(column).replace(changed)) if changed else rows, tuple(notes)
 
 
 def one_label_to_a_row(table: pl.DataFrame, separator: str | None) -> pl.DataFrame:

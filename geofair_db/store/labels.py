@@ -30,10 +30,16 @@ def rebuild(store: Store) -> None:
     _sort_into_kinds(store)
     _store_profiles(store)
     store.execute("drop table temp.geofair_kinds; drop table temp.geofair_kind_groups")
-    rebuild_groups(store)
+    _store_groups(store, _fingerprints(store))
     sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
     for scheme, groups in sizes:
         check_size(scheme, groups)
+
+
+def rebuild_groups(store: Store) -> None:
+    """Derive only the groups again, which is enough after a change to the groups that targets name."""
+    fingerprints = store.rows(f"select distinct scheme, labels_id from {store.ns}.geofair_groups")
+    _store_groups(store, dict(fingerprints))
 
 
 def rules(store: Store) -> dict[str, str]:
@@ -67,15 +73,16 @@ def _sort_into_kinds(store: Store) -> None:
     A set is known by the XOR of its members' 128-bit digests, which costs far less than sorting lists.
     """
     ns = store.ns
+    is_first = 'coalesce("position", 1) = 1' if "first" in rules(store).values() else "false"
     store.execute(
         f"""
         create temp table geofair_kinds as
         {select_on_tables(store, "geofair_listed_items")},
         labels as not materialized (
-            select item_id, '' as scheme, country as label, "position" = 1 as is_first
+            select item_id, '' as scheme, country as label, {is_first} as is_first
             from {ns}.geofair_item_countries where country is not null
             union all
-            select item_id, scheme, coalesce(group_name, ''), coalesce("position", 1) = 1
+            select item_id, scheme, coalesce(group_name, ''), {is_first}
             from {ns}.geofair_item_labels
         ),
         digests as (
@@ -146,36 +153,40 @@ def _store_profiles(store: Store) -> None:
     )
 
 
-def rebuild_groups(store: Store) -> None:
-    """Store each scheme's groups, with a fingerprint that changes only when its own memberships do.
+def _fingerprints(store: Store) -> dict[str, str]:
+    """Return for each scheme a text that changes only when its own memberships do.
 
     It sums digest(item) * digest(group, weight) over all memberships, so each item is digested once.
     """
-    store.execute(
+    rows = store.rows(
         f"""
-        delete from {store.ns}.geofair_groups;
-
-        insert into {store.ns}.geofair_groups
-        {select_on_tables(store, "geofair_scheme_groups")},
-        items as (
+        with items as (
             select profile_id, sum(md5_number_lower(cast(item_id as varchar))) % {_PRIME} as digest
             from {store.ns}.geofair_items group by profile_id
         ),
         memberships as (
-            select scheme, group_name, weight, cast(sum(digest) as hugeint) % {_PRIME} as digest
-            from geofair_profiles inner join items using (profile_id)
+            select scheme, md5_number_lower(concat_ws('|', group_name, weight)) as membership,
+                cast(sum(digest) as hugeint) % {_PRIME} as items
+            from {store.ns}.geofair_profiles inner join items using (profile_id)
             where group_name <> '{UNKNOWN}'
             group by scheme, group_name, weight
-        ),
-        fingerprints as (
-            select
-                scheme,
-                sum(digest * md5_number_lower(concat_ws('|', group_name, weight)) % {_PRIME})
-                    % {_PRIME} as digest
-            from memberships group by scheme
         )
-        select scheme, group_name, coproductions, coalesce(hex(digest), '')
-        from geofair_scheme_groups left join fingerprints using (scheme)
-        order by scheme, group_name
+        select scheme, hex(sum(items * membership % {_PRIME}) % {_PRIME}) from memberships group by scheme
         """
+    )
+    return dict(rows)
+
+
+def _store_groups(store: Store, fingerprints: dict[str, str]) -> None:
+    store.execute(f"delete from {store.ns}.geofair_groups")
+    store.execute(
+        f"""
+        insert into {store.ns}.geofair_groups
+        {select_on_tables(store, "geofair_scheme_groups")}
+        select scheme, group_name, coproductions, coalesce(labels_id, '')
+        from geofair_scheme_groups
+        left join (select unnest(?::varchar[]) as scheme, unnest(?::varchar[]) as labels_id) using (scheme)
+        order by scheme, group_name
+        """,
+        [list(fingerprints), list(fingerprints.values())],
     )

@@ -12,17 +12,17 @@ from geofair_db.text import counted, quoted
 SEGMENT_NAMES = ("segment", "segment_name", "segment_id", "user_segment", "market", "territory")
 
 
-def with_segments(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows with a tidy column `segment`, all null if they had none. Refuse too many."""
+def with_segments(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Return the rows with a tidy column `segment`, all null if they had none, and notes."""
     if "segment" not in rows:
-        return rows.with_columns(segment=pl.lit(None, pl.String))
-    segments = tidied(rows["segment"], "segment", reserved=UNASSIGNED)
-    if (count := segments.filter(segments != UNASSIGNED).n_unique()) > MAX_SEGMENTS:
+        return rows.with_columns(segment=pl.lit(None, pl.String)), ()
+    rows, notes = tidied(rows, "segment", reserved=UNASSIGNED)
+    if (count := rows.filter(pl.col("segment") != UNASSIGNED)["segment"].n_unique()) > MAX_SEGMENTS:
         raise InputError(
             f"There are {count:,} segments, and the limit is {MAX_SEGMENTS:,}. Merge the small ones, "
             "or name another column with --segment. Nothing was written."
         )
-    return rows.with_columns(segment=segments)
+    return rows, notes
 
 
 def check_named(

@@ -60,12 +60,11 @@ def load_catalogue(
         # Even the first catalogue replaces one, since the country table has served until now.
         history.record(store)
         with open_source(store, source, roles, **reading) as table:
-            rows = segments.with_segments(table.frame()).unique().sort("segment", "item_id")
+            rows, notes = segments.with_segments(table.frame())
+        rows = rows.unique().sort("segment", "item_id")
         store.insert("geofair_catalogue", rows)
-        notes = segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
-        notes += relabelling.finish(
-            store, "geofair_catalogue", drop_targets=drop_targets, allow_mismatch=allow_mismatch
-        )
+        notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
+        notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
         labelled = store.value(
             f"""
             select count(*) from {store.ns}.geofair_item_countries

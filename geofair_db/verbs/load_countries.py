@@ -96,9 +96,7 @@ def load_countries(
                 "or pass --allow-unrecognised. Nothing was written."
             )
         _write(store, pairs, unrecognised, coproductions)
-        notes = relabelling.finish(
-            store, "geofair_item_countries", drop_targets=drop_targets, allow_mismatch=allow_mismatch
-        )
+        notes = relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
         return LoadedCountries(
             rows=table.rows,
             items=items,

@@ -9,7 +9,7 @@ from geofair_db import text
 from geofair_db.countries.cells import Recogniser
 from geofair_db.countries.column import describe, read_column
 from geofair_db.countries.names import country_of
-from geofair_db.countries.own_labels import one_label_to_a_row, tidied
+from geofair_db.countries.own_labels import loose, one_label_to_a_row, tidied
 from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
@@ -71,6 +71,8 @@ def load_groups(
         raise InputError(f'--coproductions is "split", "first" or "whole", not {quoted(coproductions)}.')
     if country is not None and item is not None:
         raise InputError("A scheme groups either countries or items. Pass one of --country and --item.")
+    if label_separator == "":
+        raise InputError('--label-separator needs a mark, such as ",".')
     roles = [
         Role("group_name", labels.GROUP_NAMES, group, complete=False, fallback=(scheme, "region")),
         *([country_role(country, required=False)] if item is None else []),
@@ -92,7 +94,7 @@ def load_groups(
             members, notes = _by_country(rows, recogniser(store, aliases))
         else:
             grouped_by, into = "item", "geofair_item_labels"
-            members, notes = _by_item(rows, label_separator), ()
+            members, notes = _by_item(rows, label_separator)
         labels.check_size(scheme, members["group_name"].drop_nulls().n_unique())
         for name in ("geofair_country_groups", "geofair_item_labels"):
             store.execute(f"delete from {store.ns}.{name} where scheme = ?", [scheme])
@@ -100,19 +102,17 @@ def load_groups(
             f"insert into {store.ns}.geofair_schemes values (?, ?, ?)", [scheme, grouped_by, coproductions]
         )
         store.insert(into, members.with_columns(scheme=pl.lit(scheme)))
-        notes += relabelling.finish(
-            store, into, scheme, drop_targets=drop_targets, allow_mismatch=allow_mismatch
-        )
+        notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
         return LoadedGroups(scheme, grouped_by, labels.rules(store)[scheme], _sizes(store, scheme), notes)
 
 
 def _by_country(rows: pl.DataFrame, known: Recogniser) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    rows = rows.with_columns(group_name=tidied(rows["group_name"], "group", reserved=REST), cell="country")
-    column = read_column(rows, known)
+    rows, notes = tidied(rows, "group_name", reserved=REST)
+    column = read_column(rows.with_columns(cell="country"), known)
     for group, code, cell, name in column.rows.select("group_name", "country", "cell", "name").iter_rows():
         if group is None:
             problem = f"The row for {quoted(cell)} has no group. Fill it in, or leave out the row."
-        elif group.lower() == UNKNOWN:
+        elif loose(group) == UNKNOWN:
             problem = f'The group name "{UNKNOWN}" is kept for items with no country. Choose another.'
         elif name is None:
             problem = f"A row of group {quoted(group)} has no country. " + " ".join(
@@ -134,18 +134,16 @@ def _by_country(rows: pl.DataFrame, known: Recogniser) -> tuple[pl.DataFrame, tu
             f"group of a scheme (countries in several: {twice['country'].n_unique():,}). "
             "Load groups that overlap as separate schemes. Nothing was written."
         )
-    return members, ()
+    return members, notes
 
 
-def _by_item(rows: pl.DataFrame, separator: str | None) -> pl.DataFrame:
-    rows = one_label_to_a_row(rows, separator)
-    names = rows["group_name"]
-    names = tidied(
-        names.set((names.str.to_lowercase() == UNKNOWN).fill_null(False), None), "group", reserved=REST
-    )
-    if names.null_count() == len(names):
+def _by_item(rows: pl.DataFrame, separator: str | None) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    rows, notes = tidied(one_label_to_a_row(rows, separator), "group_name", reserved=REST)
+    unknown = [name for name in rows["group_name"].drop_nulls().unique() if loose(name) == UNKNOWN]
+    rows = rows.with_columns(group_name=pl.when(~pl.col("group_name").is_in(unknown)).then("group_name"))
+    if rows["group_name"].null_count() == rows.height:
         raise InputError("No item has a label. Name the right column with --group. Nothing was written.")
-    return relabelling.numbered(rows.with_columns(group_name=names), "group_name")
+    return relabelling.numbered(rows, "group_name"), notes
 
 
 def _layout(rows: list[list[str]]) -> list[str]:

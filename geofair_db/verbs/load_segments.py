@@ -60,7 +60,8 @@ def load_segments(
     with store.writing(create=True):
         relabelling.make_room(store, "geofair_segments", "segments", replace=replace)
         with open_source(store, source, roles, **reading) as table:
-            rows = segments.with_segments(table.frame()).drop_nulls().unique().sort("user_id", "segment")
+            rows, notes = segments.with_segments(table.frame())
+        rows = rows.drop_nulls().unique().sort("user_id", "segment")
         if (twice := rows.filter(pl.col("user_id").is_duplicated())).height:
             (user_id, first), (_, second) = twice.select("user_id", "segment").head(2).rows()
             raise InputError(
@@ -75,7 +76,7 @@ def load_segments(
                 "Nothing was written."
             )
         store.insert("geofair_segments", rows)
-        notes = matching.check_segments(store, allow_mismatch=allow_mismatch).notes
+        notes += matching.check_segments(store, allow_mismatch=allow_mismatch).notes
         notes += segments.check_named(store, allow_empty_segments=allow_empty_segments)
         run_users, assigned = store.rows(
             f"""

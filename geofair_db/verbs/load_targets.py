@@ -1,6 +1,5 @@
 """Load targets of the user's own."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from geofair_db import text
 from geofair_db.countries.cells import Recogniser
+from geofair_db.countries.own_labels import loose
 from geofair_db.errors import InputError
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
 from geofair_db.store import labels, relabelling, segments, targets
@@ -89,12 +89,13 @@ def load_targets(
                 f"{quoted(table.label)} has no column min_share, max_share or share. "
                 "Name one with --min-share, --max-share or --share. Nothing was written."
             )
-        rows = _ranges(segments.with_segments(_in_our_names(store, scheme, rows)))
+        rows, notes = segments.with_segments(_in_our_names(store, scheme, rows))
+        rows = _ranges(rows)
         store.insert("geofair_own_targets", rows.with_columns(scheme=pl.lit(scheme), basis=pl.lit(basis)))
         if found := targets.fault(store, scheme, basis):
             raise InputError(f"The targets {found}. No lists can meet them. Nothing was written.")
         labels.rebuild_groups(store)
-        notes = segments.check_named(store, allow_empty_segments=allow_empty_segments, basis=(scheme, basis))
+        notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, basis=(scheme, basis))
         floored = set(rows.filter(pl.col("min_share") > 0)["group_name"])
         if empty := sorted(floored - targets.filled_groups(store, scheme)):
             notes += (f"Out of reach, since no item is in the group: {listed(empty)}.",)
@@ -103,15 +104,15 @@ def load_targets(
 
 def _in_our_names(store: Store, scheme: str, rows: pl.DataFrame) -> pl.DataFrame:
     known = targets.nameable_groups(store, scheme)
-    by_case = {name.lower(): name for name in known}
+    by_spelling = {loose(name): name for name in known}
     recogniser = Recogniser()
     ours = {}
     for written in rows["group_name"].unique(maintain_order=True):
-        name = by_case.get(unicodedata.normalize("NFC", written).lower())
+        name = by_spelling.get(loose(written))
         if name is None and scheme in ("country", "majority"):
             found = [mention.country for mention in recogniser.mentions(written)]
             name = found[0] if len(found) == 1 else None
-        if written.lower() == UNKNOWN:
+        if loose(written) == UNKNOWN:
             raise InputError(f'The group "{UNKNOWN}" can have no target. Leave it out. Nothing was written.')
         if name not in known:
             hint = f"Its groups are {listed(known)}."

@@ -4,6 +4,8 @@ with members as (
     union
     select scheme, group_name from geofair_country_groups
     union
+    select scheme, group_name from geofair_item_labels where group_name is not null
+    union
     select scheme, group_name from geofair_own_targets
 )
 
