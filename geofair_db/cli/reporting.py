@@ -1,5 +1,25 @@
-"""Commands."""
+"""The command that writes the report."""
 
-from geofair_db.cli.command import Command
+from geofair_db.cli.command import ALLOW_UNLABELLED, BASIS, PER_SEGMENT, REPLACE, SCHEME, Argument, Command
 
-COMMANDS: list[Command] = []
+COMMANDS = [
+    Command(
+        "report",
+        [
+            Argument(
+                "run", metavar="RUN", nargs="?", help="the run to lead with (default: the newest repair)"
+            ),
+            Argument("--out", required=True, metavar="FILE.html", help="the page to write"),
+            SCHEME,
+            BASIS,
+            PER_SEGMENT,
+            Argument(
+                "--steps", type=int, metavar="N", help="steps of the frontier, or 0 for none (default: 10)"
+            ),
+            Argument("--title", help="the heading of the page"),
+            Argument("--note", help="a line to show under the heading, such as where the data come from"),
+            ALLOW_UNLABELLED,
+            REPLACE,
+        ],
+    )
+]
