@@ -1,1 +1,1 @@
-"""Recognise countries, and the user's own labels, in the cells of a table."""
+"""Recognise countries, and the user's own labels and targets, in the cells of a table."""

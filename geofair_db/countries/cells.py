@@ -14,6 +14,7 @@ _BARS = re.compile("[|;\n\r\t\uff1b\uff5c]")
 # Some names hold one of these. The slash of N/A is not one.
 _COMMAS = re.compile(r"[,\uff0c\u3001\uff0f\u060c]|(?<!\b[Nn])/|/(?![Aa]\b)")
 _CONJUNCTIONS = re.compile(r" and | ?[&+] ?| - ", re.IGNORECASE)
+_QUALIFIER = re.compile(r"(the )?(d[eé]m|r[eé]p|d\.? ?r\b)", re.IGNORECASE)
 _LONGEST_RUN = 3
 _MOST_CONJUNCTIONS = 20
 _COUNTRY_KEYS = re.compile(r"iso.*|alpha.?[23]|cca[23]|(country.?)?(code|name)|country|label", re.IGNORECASE)
@@ -86,9 +87,14 @@ class Recogniser:
     def _joined(self, pieces: tuple[str, ...], glue: str) -> tuple[Mention, ...] | None:
         name = glue.join(pieces)
         found = self._known(name)
-        if found is None and len(pieces) == 2 and glue == ", " and (country := country_of_halves(*pieces)):
+        if found is not None or len(pieces) != 2 or glue != ", ":
+            return found
+        if country := country_of_halves(*pieces):
             return (Mention(name, country),)
-        return found
+        # Words that we cannot read after "Congo" may well make it the other Congo.
+        if pieces[0].lower() == "congo" and _QUALIFIER.match(pieces[1]) and not self._known(pieces[1]):
+            return (Mention(name, None),)
+        return None
 
     def _whole(self, piece: str) -> tuple[Mention, ...]:
         bare = piece.strip("\"'\u201c\u201d ")

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from geofair_db.countries.cells import Recogniser
+from geofair_db.countries.cells import Mention, Recogniser
+from geofair_db.errors import InputError
 from geofair_db.text import counted, quoted
 
+MAX_UNRECOGNISED_CELLS = 20_000
 _AMBIGUOUS = {
     "cs": "CSHH for Czechoslovakia or CSXX for Serbia and Montenegro",
     "korea": "KR or KP",
@@ -35,8 +37,8 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
     [None, 'FR']
     ['NA', 'FR']
     """
-    cells = table["country"].drop_nulls().value_counts()
-    mentions = [recogniser.mentions(cell) for cell in cells["country"]]
+    cells = table["country"].drop_nulls().value_counts().sort("country")
+    mentions = _recognise(cells["country"], recogniser)
     names = pl.DataFrame(
         {
             "cell_no": [number for number, found in enumerate(mentions) for _ in found],
@@ -56,6 +58,20 @@ def describe(name: str) -> str:
     """Return a name that was not recognised, for a message."""
     choice = _AMBIGUOUS.get(name.lower())
     return quoted(name, 60) + (f" (ambiguous: write {choice})" if choice else "")
+
+
+def _recognise(cells: pl.Series, recogniser: Recogniser) -> list[list[Mention]]:
+    mentions = []
+    failed = 0
+    for cell in cells:
+        mentions.append(found := recogniser.mentions(cell))
+        failed += bool(found) and not any(mention.country for mention in found)
+        if failed > MAX_UNRECOGNISED_CELLS:
+            raise InputError(
+                f"Over {MAX_UNRECOGNISED_CELLS:,} different cells, such as {quoted(cell, 60)}, name no "
+                "country. Name the right column with --country. Nothing was written."
+            )
+    return mentions
 
 
 def _settle_na(names: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:

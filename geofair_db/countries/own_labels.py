@@ -6,10 +6,13 @@ import polars as pl
 
 from geofair_db.countries.lists import entries
 from geofair_db.errors import InputError
+from geofair_db.limits import MAX_GROUPS
 from geofair_db.text import quoted
 
 # NA and None are missing from these: they can be North America, or a label.
 _GAPS = ("n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "")
+# The exact count is known only once spellings are merged, but a column of titles need not be read to its end.
+_MOST_SPELLINGS = 20 * MAX_GROUPS
 
 
 def loose(name: str) -> str:
@@ -44,11 +47,20 @@ def one_label_to_a_row(table: pl.DataFrame, separator: str | None) -> pl.DataFra
     >>> one_label_to_a_row(pl.DataFrame({"group_name": ["a | b", '["c"]']}), None)["group_name"].to_list()
     ['a', 'b', 'c']
     """
-    cells = table["group_name"].drop_nulls().unique().sort()
-    pairs = [(cell, label) for cell in cells for label in _labels(cell, separator or "|")]
+    pairs = []
+    written = set()
+    for cell in table["group_name"].drop_nulls().unique():
+        for label in _labels(cell, separator or "|"):
+            pairs.append((cell, label))
+            written.add(label)
+        if len(written) > _MOST_SPELLINGS:
+            raise InputError(
+                f"There are over {_MOST_SPELLINGS:,} different labels, and the limit on groups is "
+                f"{MAX_GROUPS:,}. Name another column with --group. Nothing was written."
+            )
     labels = pl.DataFrame(pairs, schema={"group_name": pl.String, "label": pl.String}, orient="row")
     if separator is None:
-        _refuse_other_lists(labels["label"].unique().sort().to_list())
+        _refuse_other_lists(written)
     rows = table.join(labels, on="group_name", how="left", maintain_order="left_right")
     return rows.with_columns(group_name="label").drop("label")
 
@@ -61,12 +73,11 @@ def _labels(cell: str, separator: str) -> list[str]:
     return [entry if isinstance(entry, str) else entry.get("name", cell) for entry in listed]
 
 
-def _refuse_other_lists(labels: list[str]) -> None:
+def _refuse_other_lists(labels: set[str]) -> None:
     """A label may hold a comma, as "Pixar, Inc." does. It may be a list if a part is a label by itself."""
-    alone = set(labels)
     for mark in ",;/":
-        for label in labels:
-            if mark in label and any(part.strip() in alone for part in label.split(mark) if part.strip()):
+        for label in sorted(labels):
+            if mark in label and any(part.strip() in labels for part in label.split(mark) if part.strip()):
                 raise InputError(
                     f'The label {quoted(label)} may be a list. Pass --label-separator "{mark}" to split it, '
                     'or --label-separator "|" to keep it whole. Nothing was written.'

@@ -32,12 +32,12 @@ def recogniser(store: Store, aliases: Aliases | None) -> Recogniser:
     """Return a recogniser that also knows the aliases in a mapping, or in a table of name and country."""
     if aliases is None or isinstance(aliases, Mapping):
         return Recogniser(_meanings((aliases or {}).items()))
-    way_out = "a header in the file of aliases (name, country)"
+    way_out = 'the first line "name,country"'
     roles = [
         Role("alias", ("alias",), fallback=("name", "from"), option=way_out),
         Role("country", ("country",), complete=False, fallback=("to", "code", *_CODES), option=way_out),
     ]
-    with open_source(store, aliases, roles) as table:
+    with open_source(store, aliases, roles, header=True) as table:
         return Recogniser(_meanings(table.frame().select("alias", "country").iter_rows()))
 
 

@@ -53,7 +53,7 @@ def load_catalogue(
     """
     roles = [
         item_role(item, fallback=["id"]),
-        Role("segment", segments.SEGMENT_NAMES, segment, required=False, complete=False),
+        Role("segment", segments.SEGMENT_NAMES, segment, required=False, complete=False, fallback=["region"]),
     ]
     with store.writing(create=True):
         relabelling.make_room(store, "geofair_catalogue", "a catalogue", replace=replace)
@@ -62,6 +62,9 @@ def load_catalogue(
         with open_source(store, source, roles, **reading) as table:
             rows, notes = segments.with_segments(table.frame())
         rows = rows.unique().sort("segment", "item_id")
+        if "segment" not in table and rows.height < table.rows:
+            repeats = counted(table.rows - rows.height, "row")
+            notes += (f"Passed over {repeats} with a repeated item. If by segment, name it with --segment.",)
         store.insert("geofair_catalogue", rows)
         notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
         notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
@@ -76,5 +79,5 @@ def load_catalogue(
             labelled=labelled,
             everywhere=rows["segment"].null_count(),
             segments=tuple(rows["segment"].drop_nulls().unique().sort()),
-            notes=notes,
+            notes=(str(table), *notes),
         )

@@ -22,7 +22,6 @@ NAMES_SHOWN = 10
 class LoadedCountries:
     """What was read. `unrecognised` has the rows of the table unrecognised_countries."""
 
-    rows: int
     items: int
     labelled: int
     countries: int
@@ -34,7 +33,7 @@ class LoadedCountries:
     def __str__(self) -> str:
         rule = "is split between them" if self.coproductions == "split" else "counts for the first"
         lines = [
-            f"Loaded {counted(self.items, 'item')} from {counted(self.rows, 'row')}: {self.labelled:,} "
+            f"Loaded {counted(self.items, 'item')}: {self.labelled:,} "
             f"({self.labelled / self.items:.1%}) with a country, from {self.countries:,} "
             f"{'country' if self.countries == 1 else 'countries'}.",
             f"An item with several countries {rule} (--coproductions {self.coproductions}): "
@@ -98,14 +97,13 @@ def load_countries(
         _write(store, pairs, unrecognised, coproductions)
         notes = relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
         return LoadedCountries(
-            rows=table.rows,
             items=items,
             labelled=items - bare.height,
             countries=pairs["country"].drop_nulls().n_unique(),
             coproduced=int((pairs["position"] == 2).sum()),
             coproductions=coproductions,
             unrecognised=unrecognised,
-            notes=column.notes + notes,
+            notes=(str(table), *column.notes, *notes),
         )
 
 

@@ -103,7 +103,8 @@ def load_groups(
         )
         store.insert(into, members.with_columns(scheme=pl.lit(scheme)))
         notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
-        return LoadedGroups(scheme, grouped_by, labels.rules(store)[scheme], _sizes(store, scheme), notes)
+        rule = labels.rules(store)[scheme]
+        return LoadedGroups(scheme, grouped_by, rule, _sizes(store, scheme), (str(table), *notes))
 
 
 def _by_country(rows: pl.DataFrame, known: Recogniser) -> tuple[pl.DataFrame, tuple[str, ...]]:

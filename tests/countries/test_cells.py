@@ -18,7 +18,13 @@ NAMES = {
     "TR": ["Turkey", "Türkiye", "TURKIYE", "TÜRKİYE"],
     "KR": ["Korea, Republic of", "Korea (the Republic of)", "Korea, South", "Korea, Rep.", "South Korea"],
     "KP": ["Korea, Democratic People's Republic of", "Korea (North)", "Korea, Dem. People's Rep."],
-    "CD": ["Congo, The Democratic Republic of the", "Congo (Kinshasa)", "Congo, Dem. Rep.", "Zaire"],
+    "CD": [
+        "Congo, The Democratic Republic of the",
+        "Congo (Kinshasa)",
+        "Congo, Dem. Rep.",
+        "Zaire",
+        "Congo, DRC",
+    ],
     "CG": ["Congo", "Republic of the Congo", "Congo-Brazzaville", "Congo, Rep."],
     "VI": ["Virgin Islands, U.S.", "Virgin Islands (US)", "Virgin Islands, USA"],
     "TW": ["Taiwan, Province of China", "Republic of China", "China, Republic of"],
@@ -81,6 +87,7 @@ def test_every_form_of_list_gives_its_countries_in_order(cell):
         ("Guinea, Guinea-Bissau, Papua New Guinea", "GN GW PG"),
         ("Japan/Australia/Iran/Austria", "JP AU IR AT"),
         ("CN/AU", "CN AU"),
+        ("Congo, Republic of Korea, Congo, Denmark", "CG KR CG DK"),
         ("['Korea, Republic of', \"Cote D'Ivoire\", 'Cote D\\'Ivoire']", "KR CI CI"),
         ('[{"iso_3166_1": "CS", "name": "Serbia and Montenegro"}]', "CSXX"),
         ("France, Narnia", "FR ?Narnia"),
@@ -102,7 +109,16 @@ def test_marks_for_an_empty_cell_are_no_country(cell):
     "name",
     [
         *("Korea", "CS", "Virgin Islands", "Frnace", "Nigerr", "Europe", "EU", "America", "Georgia (US)"),
-        *("US-CA", "New Mexico", "1", "8400", "France and Narnia", "Democratic Republic of Korea", "né"),
+        *(
+            "US-CA",
+            "New Mexico",
+            "1",
+            "8400",
+            "France and Narnia",
+            "Democratic Republic of Korea",
+            "Congo, Dem. Republic",
+            "né",
+        ),
     ],
 )
 def test_nothing_is_guessed(name):

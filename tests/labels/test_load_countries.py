@@ -76,6 +76,14 @@ def test_a_column_with_no_country_is_refused_even_so(db):
         db.load_countries(frame("Drama", None), allow_unrecognised=True)
 
 
+def test_a_column_of_titles_is_not_read_to_its_end(unchanged):
+    titles = frame(*(f"Film {number}" for number in range(21_000)))
+    with pytest.raises(InputError, match="Over 20,000 different cells"):
+        unchanged.load_countries(titles, allow_unrecognised=True, replace=True)
+    with pytest.raises(InputError, match="over 20,000 different labels"):
+        unchanged.load_groups(titles, scheme="own", item="item_id", group="country")
+
+
 def test_aliases_come_before_built_in_names(db, csv):
     aliases = csv("name,country", "korea,KR", "Benelux,BE|NL|LU", "Georgia,USA", '"Oz, Land of",', "???,FR")
     db.load_countries(frame("KOREA", "Benelux", "Georgia", "Oz, Land of, Italy", "???"), aliases=aliases)

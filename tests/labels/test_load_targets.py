@@ -26,6 +26,11 @@ def load(films, csv):
         ([HEADER, "europe,,33.3%,"], (0, 0.333)),
         (["Group;Floor;Cap", "Europe;0,3;45,5 %"], (0.3, 0.455)),
         (["continent,share", "Europe,30%"], (0.3, 0.3)),
+        (["group,min_share,max_shre", "Europe,0.3,0.5"], (0.3, 0.5)),
+        (["Group,Min share (%),Max pct", "Europe,0.5,30"], (0.005, 0.3)),
+        (["Group,Min share (%)", "Europe,30%"], (0.3, 1)),
+        (["Group,Min %,Max %", "Europe,30%,40"], (0.3, 0.4)),
+        (["Europe,0.3,0.5"], (0.3, 0.5)),
         (["group,share", "Europe,0"], (0, 0)),
     ],
 )
@@ -111,6 +116,7 @@ def test_whole_floors_may_overlap_but_not_with_the_rest(films, load, csv):
     ("lines", "options", "message"),
     [
         (["group,share,min", "Europe,0.3,0.2"], {}, "both an exact share and a floor"),
+        (["group,min_pct", "Europe,0.5"], {}, '"0.5" could be a fraction or per cent'),
         (["group,quota", "Europe,0.3"], {}, "no column min_share, max_share or share"),
         (["Europe,0.3"], {"header": False}, "Cannot tell which"),
         (["group,min", "Europe,0.3"], {"basis": "Items"}, "is built in"),
@@ -122,8 +128,9 @@ def test_unclear_requests_are_refused(unchanged, csv, lines, options, message):
         unchanged.load_targets(csv(*lines), **{"scheme": "continent", "basis": "own"} | options)
 
 
-def test_a_country_beside_the_group_is_a_segment(films, load):
-    load("group,country,min", "Europe,FR,0.3")
+@pytest.mark.parametrize("header", ["country", "Markt", "segment_code"])
+def test_a_column_of_markets_is_not_passed_over(films, load, header):
+    load(f"group,{header},min", "Europe,FR,0.3")
     assert stored(films) == [("FR", "Europe", 0.3, 1)]
 
 

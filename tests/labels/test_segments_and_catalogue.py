@@ -61,6 +61,7 @@ def test_a_segment_that_no_user_has_is_refused_in_either_order(films, csv, rule,
 
 def test_a_catalogue_moves_the_basis_items_and_the_majority(films, csv):
     loaded = films.load_catalogue(csv("id,title,country", "1,A,US", "4,B,DE", "5,C,JP", "5,C,JP", "9,D,"))
+    assert "1 row with a repeated item" in str(loaded)
     assert (loaded.items, loaded.labelled, loaded.segments) == (4, 3, ())
     assert representation(films, "majority") == pytest.approx(
         {"JP": (1 + 1 / 3) / 3, "rest": (1 + 2 / 3) / 3}
@@ -123,4 +124,4 @@ def test_the_commands_load_a_policy(geofair, csv, tmp_path):
     ]
     results = [geofair(verb, path, *arguments) for verb, *arguments in steps]
     assert [(code, errors) for code, _, errors in results] == [(0, "")] * 5
-    assert results[-1][1].splitlines()[-1].split() == ["(all)", "EU", "0.3000", "1.0000"]
+    assert results[-1][1].splitlines()[-2].split() == ["(all)", "EU", "0.3000", "1.0000"]
