@@ -49,7 +49,7 @@ def steps_to_repair(facts: Facts, steps: int) -> Section | None:
     lost = [loss.of(row["score_loss"], row["relative_score_loss"]) for row in rows]
     drawn = [charts.curve("Score given up", x, lost, (across, loss.axis))]
     columns: Columns = {
-        "Step": lambda row: str(row["step"] or "plain"),
+        "Step": lambda row: f"Step {row['step']}" if row["step"] else "Plain lists",
         "Visibility gap, points": lambda row: number(row["visibility_gap"] * 100, ".2f"),
         "Exposure gap, points": lambda row: number(row["exposure_gap"] * 100, ".2f"),
         "Score loss": lambda row: loss.cell(row["score_loss"], row["relative_score_loss"]),

@@ -108,13 +108,19 @@ class Facts:
         return reranks.find(self.store, self.repair["run"])[1]
 
     @cached_property
-    def has_test_ratings(self) -> bool:
-        return ndcg.has_test_ratings(self.store)
+    def has_unlabelled(self) -> bool:
+        """Whether the lead's shares leave out any slot, item or rating for want of a label."""
+        ns, rated = self.store.ns, self.aim.basis == "ratings"
+        source = f"{ns}.ratings where part = 'train'" if rated else f"{ns}.geofair_items where in_catalogue"
+        labelled = f"select item_id from {ns}.item_groups where scheme = ? and group_name <> 'unknown'"
+        return self.before.unknown_share > 0 or self.store.value(
+            f"select exists (from {source} and item_id not in ({labelled}))", [self.aim.scheme]
+        )
 
     @cached_property
     def accuracy(self) -> dict[str, Row]:
         """Each run's NDCG and its change, or why it is withheld. Empty without test ratings."""
-        if not (self.has_test_ratings and self.runs):
+        if not (ndcg.has_test_ratings(self.store) and self.runs):
             return {}
         return {
             row["run"]: row for row in effectiveness(self.store, [r["run"] for r in self.runs]).to_dicts()

@@ -83,12 +83,12 @@ def _who(facts: Facts) -> str:
         wanted = (
             f"a {'target' if row['representation'] is not None else 'floor' if short else 'cap'} of {limit}"
         )
-    labelled = "labelled " * (gaps.unknown_share > 0 and not aim.is_own)
+    aside = "; unlabelled items left out" * (not aim.is_own and facts.has_unlabelled)
     return (
         f"In {_lists(facts)}, {claim}: "
-        f"they get {percent(row['visibility'], decimals)} of the {labelled}slots and "
+        f"they get {percent(row['visibility'], decimals)} of the slots and "
         f"{percent(row['exposure'], decimals)} of the exposure, against {wanted} "
-        f"({' and '.join(map(points, sizes))} points {'short' if short else 'over'})."
+        f"({' and '.join(map(points, sizes))} points {'short' if short else 'over'}{aside})."
     )
 
 

@@ -68,6 +68,6 @@ def _figures(facts: Facts) -> list[tuple[str, str, str]]:
         )
     if (scored := facts.accuracy.get(repair["run"])) and scored["ndcg_change_low"] is not None:
         change, low, high = (number(scored[f"ndcg_change{end}"], "+.4f") for end in ("", "_low", "_high"))
-        figures.append((f"Change in NDCG@{repair['k']}", change, f"95% interval {low} to {high}"))
+        figures.append((f"Change in NDCG@{repair['k']}", change, f"95%: {low} to {high}"))
     changed = f"{repair['lists_changed']:,} of {repair['users']:,}"
     return [*figures, ("Lists changed", brief_percent(repair["lists_changed"] / repair["users"]), changed)]

@@ -68,7 +68,8 @@ def rules(facts: Facts) -> Section:
         terms["Gaps"] = (
             "Visibility is a group's share of the slots. Exposure weights rank r by 1 / log2(r + 1). "
             "A gap is the "
-            "distance from a share to its target or allowed range, in percentage points."
+            "distance from a share to its target or allowed range, in percentage points. "
+            "Each figure is rounded on its own."
         )
     if facts.repair:
         terms["Repair"] = _repair(facts, facts.repair)

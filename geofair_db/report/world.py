@@ -17,11 +17,11 @@ from geofair_db.report.svg import MUTED, drawing, inline
 from geofair_db.report.wording import NOTHING, listed, name, number, percent
 
 NEVER_SHOWN, NO_ITEMS = "#67290a", "#eceef1"
-LIMITS = (0.5, 0.9, 1.1, 2)
+LIMITS = (0.5, 0.95, 1.05, 2)
 COLOURS = ("#c75b12", "#f2b279", "#d9d2b8", "#8fbbe0", "#1b5fa8")
 KEY = (
     (NEVER_SHOWN, "never shown"),
-    *zip(COLOURS, ("under 0.5", "0.5 to 0.9", "0.9 to 1.1", "1.1 to 2", "2 or more"), strict=True),
+    *zip(COLOURS, ("under 0.5", "0.5 to 0.95", "0.95 to 1.05", "1.05 to 2", "2 or more"), strict=True),
     (NO_ITEMS, "no share"),
 )
 
@@ -56,7 +56,7 @@ def world(facts: Facts) -> Section | None:
     drawn = shapes()["outlines"].keys() | shapes()["dots"].keys()
     if missing := [facts.names.label(row) for row in rows if row["group_name"] not in drawn]:
         notes.append(f"In the table but without a place of their own on the map: {listed(missing, 30)}.")
-    notes.append("Outlines are Natural Earth's, and take no side on any border.")
+    notes.append("The outlines are from Natural Earth, and some borders are disputed.")
     text = (
         f"Each country's share of exposure, over all users, as a multiple of its share of {aim.basis}. "
         "At 1 the "
@@ -90,7 +90,7 @@ def _multiple_cell(row: Row | None) -> str:
 
 def _map(facts: Facts, title: str, gaps: Gaps) -> Chart:
     rows = {row["group_name"]: row for row in gaps.rows}
-    with drawing(4.0, 9.0) as axes:
+    with drawing(4.2, 9.0) as axes:
         for code, rings in shapes()["outlines"].items():
             closed = [Path(np.reshape(ring + ring[:2], (-1, 2)), closed=True) for ring in rings]
             look = {"facecolor": colour(rows.get(code)), "edgecolor": "white", "linewidth": 0.35}
@@ -98,7 +98,7 @@ def _map(facts: Facts, title: str, gaps: Gaps) -> Chart:
         for code, (x, y) in shapes()["dots"].items():
             if (fill := colour(rows.get(code))) != NO_ITEMS:
                 axes.plot(x, y, "o", gid=code, color=fill, markersize=4.5, mec=MUTED, mew=0.5, clip_on=False)
-        axes.set(xlim=(-1040, 1090), ylim=(-430, 530), aspect="equal")
+        axes.set(xlim=(-980, 1080), ylim=(-430, 530), aspect="equal")
         axes.set_axis_off()
         axes.set_position((0, 0, 1, 1))
         axes.figure.set_layout_engine(None)  # type: ignore[union-attr]
