@@ -26,7 +26,7 @@ from geofair_db.study.datasets import Shelf
 
 PLAIN_SPLIT = """
 create or replace table parts as
-select *, case when row_number() over (partition by user_id order by random())
+select *, case when row_number() over (partition by user_id order by hash(user_id, item_id))
     <= 0.2 * count(*) over (partition by user_id) then 'test' else 'train' end as new_part
 from ratings
 """

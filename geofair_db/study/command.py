@@ -88,7 +88,7 @@ def _run(options: argparse.Namespace) -> None:
             study.forget_reranks()
     for study in studies:
         study.train(options.models)
-        study.rerank(options.models)
+        study.rerank()
         print(study.publish(), flush=True)
     fits = sum(study.fit_seconds for study in studies)
     rest = time.perf_counter() - start - fits

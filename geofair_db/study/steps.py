@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from geofair_db.database import connect
+from geofair_db.recommenders.models import MODELS
 from geofair_db.store import runs
 from geofair_db.study import inputs, results, tables
 from geofair_db.study.datasets import Dataset
-from geofair_db.study.design import Design, repairs
+from geofair_db.study.design import Design, Repair, repairs
 
 DATABASE = "study.duckdb"
 RESULTS = ("representation.csv", "results.csv", "tables.md", "report.html")
@@ -76,9 +77,9 @@ class Study:
                 runs.delete(db, run_id)
         self._discard(*RESULTS)
 
-    def rerank(self, models: Sequence[str]) -> None:
-        """Make the re-ranks that are missing, or whose parent was replaced."""
-        for model in models:
+    def rerank(self) -> None:
+        """Make each trained model's re-ranks that are missing, or whose parent was replaced."""
+        for model in self._trained():
             wanted = {repair.run: repair for repair in repairs(model)}
             if missing := self._missing(list(wanted)):
                 self.say(f"{self.dataset.title}: re-ranking {model}")
@@ -97,11 +98,23 @@ class Study:
     def publish(self) -> str:
         """Write the tables and the report, and return a summary."""
         self.say(f"{self.dataset.title}: writing the tables and the report")
+        trained = self._trained()
+        leading = Repair("bpr" if "bpr" in trained else trained[0], "majority", "items", "both")
         with connect(self.path) as db, db.reading():
             figures = results.results(db)
             tables.write(self.folder, self.dataset, self.design, results.representation(db), figures)
-            db.report(out=self.folder / "report.html", replace=True)
+            db.report(
+                leading.run,
+                out=self.folder / "report.html",
+                title=f"{self.dataset.title}: geographic disparity in recommendations",
+                note=self.dataset.note or None,
+                replace=True,
+            )
         return f"{self.dataset.title}: {', '.join(RESULTS)} are in {self.folder}\n{tables.verdict(figures)}"
+
+    def _trained(self) -> list[str]:
+        missing = self._missing(list(MODELS))
+        return [model for model in MODELS if model not in missing]
 
     def _missing(self, names: Sequence[str]) -> list[str]:
         with connect(self.path) as db, db.reading():

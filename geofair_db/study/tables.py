@@ -9,6 +9,7 @@ from geofair_db.recommenders.models import MODELS
 from geofair_db.store.labels import BUILT_IN_BASES, REST
 from geofair_db.study.datasets import Dataset
 from geofair_db.study.design import BOTH, PLAIN, Design
+from geofair_db.text import counted
 
 GAPS = ("disparate_visibility", "disparate_exposure")
 LARGEST_GAP = pl.max_horizontal(pl.col(GAPS).abs())
@@ -36,8 +37,8 @@ def verdict(results: pl.DataFrame) -> str:
         short = rows.filter(status="out_of_reach")["run"].unique(maintain_order=True)
         reached = rows.filter(~pl.col("run").is_in(short.implode()))
         if (gap := reached.select(LARGEST_GAP.max()).item()) is not None:
-            count = reached["run"].n_unique()
-            lines.append(f"After both passes on {scheme}, the largest gap in {count} runs is {gap:.6f}.")
+            count = counted(reached["run"].n_unique(), "run")
+            lines.append(f"After both passes on {scheme}, the largest gap in {count} is {gap:.6f}.")
         if len(short):
             lines.append(f"On {scheme}, a target is out of reach in {', '.join(short)}.")
     return "\n".join(lines)
