@@ -24,11 +24,25 @@ class Point:
     amounts: np.ndarray
     cliffs: np.ndarray
 
+    @classmethod
+    def at(cls, response: Response, prices: np.ndarray) -> "Point":
+        everyone = np.arange(len(response.market.segment))
+        lists = response.lists(prices, everyone)
+        return cls(prices.copy(), lists, response.amounts(lists, everyone), np.zeros(len(prices), dtype=int))
+
+    def copy(self) -> "Point":
+        return Point(self.prices.copy(), self.lists.copy(), self.amounts.copy(), self.cliffs.copy())
+
+    def adopt(self, other: "Point", segments: np.ndarray, segment_of_user: np.ndarray) -> None:
+        """Take over the other point in the marked segments."""
+        self.prices[segments], self.amounts[segments] = other.prices[segments], other.amounts[segments]
+        np.copyto(self.lists, other.lists, where=segments.all() or segments[segment_of_user, None])
+
 
 def descent(goal: Goal, prices: np.ndarray, amounts: np.ndarray, step: np.ndarray, onward: int) -> np.ndarray:
     """Return how fast the convex function falls along the step, just after these prices (1) or before (-1)."""
     side = np.where(prices == 0, onward * step, prices)
-    return (step * (goal.aim(side) - goal.give * prices - amounts)).sum(axis=1)
+    return (step * (goal.aim(side) - goal.given(prices) - amounts)).sum(axis=1)
 
 
 def move_along(

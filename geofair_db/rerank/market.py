@@ -26,7 +26,7 @@ class Market:
     rails: Rails
     price_step: float
     # Where only differences between prices matter, a 1 marks the group whose price is taken as zero.
-    anchor: np.ndarray | float = 0.0
+    anchor: np.ndarray
 
     def stored(self, prices: np.ndarray) -> np.ndarray:
         """Return prices as they are stored and applied: anchored, and in whole steps."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from geofair_db.rerank.lists import arrange, pick, position_weights
 from geofair_db.rerank.market import Market
-from geofair_db.rerank.slopes import reaches, slopes
-from geofair_db.rerank.swaps import Swaps, entry_swaps, order_stakes, order_swaps
+from geofair_db.rerank.slopes import Outlook
+from geofair_db.rerank.swaps import entry_swaps, order_stakes, order_swaps
 
 # Slopes come from a sample of users as long as every group still needs this many swaps in it.
 SAMPLED_SWAPS = 60
@@ -39,9 +39,6 @@ class Admission:
         self.market = market
         self._band: np.ndarray | None = None
 
-    def admit_prices(self, prices: np.ndarray) -> np.ndarray:
-        return prices
-
     def lists(self, prices: np.ndarray, users: np.ndarray) -> np.ndarray:
         return self.market.admitted(prices, users)
 
@@ -53,22 +50,23 @@ class Admission:
     ) -> np.ndarray:
         market = self.market
 
-        def look(stride: int, band: np.ndarray) -> tuple[Swaps, np.ndarray, np.ndarray]:
+        def look(stride: int, band: np.ndarray) -> Outlook:
             swaps = entry_swaps(market, prices, band, lists[::stride], users[::stride])
-            reach, enough = reaches(swaps, market.members, need / stride, 1.0)
-            reach = np.maximum(reach, 4 * market.price_step)
-            self._band = np.where(enough, 3 * reach, np.inf)
-            return swaps, reach, enough
+            outlook = Outlook(swaps, market.members, need / stride, 1.0)
+            reach, enough = outlook.reach
+            self._band = np.where(enough, 3 * reach + 8 * market.price_step, np.inf)
+            return outlook
 
         stride = _stride(need, len(users))
         if self._band is None and stride < SCOUT and len(users) > 50 * SCOUT:
             look(SCOUT, np.full(need.shape, np.inf))
         band = np.full(need.shape, np.inf) if self._band is None else self._band
-        swaps, reach, enough = look(stride, band)
+        outlook = look(stride, band)
+        reach, enough = outlook.reach
         # Where the band held too few swaps, let the price go some way past its edge and look again.
         blind = ~enough & np.isfinite(band)
         cautious = np.where(blind, np.abs(need) / (8 * band), 0)[:, :, None] * np.eye(need.shape[1])
-        return stride * slopes(swaps, market.members, need, np.where(blind, band, reach)) + cautious
+        return stride * outlook.slopes(np.where(blind, band, np.maximum(reach, 4 * market.price_step))) + cautious
 
 
 class Ordering:
@@ -134,6 +132,11 @@ class BothPasses:
         return np.block([[entering, entering], [entering, entering + moving]])
 
 
+def anchored(market: Market, prices: np.ndarray) -> np.ndarray:
+    """Return the prices of one pass, or of both side by side, as they count against the anchor's."""
+    return np.hstack([market.stored(part) for part in np.hsplit(prices, prices.shape[1] // market.members.groups)])
+
+
 def halves(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Split figures of both passes into those for visibility and those for exposure."""
     middle = joint.shape[1] // 2
@@ -158,5 +161,5 @@ def _order_slopes(
     stride = _stride(need / stake, len(users))
     lists, users = lists[::stride], users[::stride]
     swaps = order_swaps(market, prices, pick(score, lists, users), pick(cell, lists, users))
-    reach, _ = reaches(swaps, market.members, need / stride, stake)
-    return stride * slopes(swaps, market.members, need, np.maximum(reach, 4 * market.price_step))
+    outlook = Outlook(swaps, market.members, need / stride, stake)
+    return stride * outlook.slopes(np.maximum(outlook.reach[0], 4 * market.price_step))

@@ -11,61 +11,58 @@ from geofair_db.rerank.line import Point, descent, move_along
 from geofair_db.rerank.passes import Response
 
 MOST_STEPS = 300
-# A segment stops after this many steps without a gain, or after fewer once it is near.
-PATIENCE = 15
-PATIENCE_WHEN_NEAR = 3
+# A segment that is within this many tolerances stops after this many steps without a gain.
+NEAR = 2.5
+PATIENCE_WHEN_NEAR = 2
 DEBUG = False
 
 
-def search(
-    response: Response, goal: Goal, start: np.ndarray, single: np.ndarray, ties_end: np.ndarray
-) -> Point:
-    """Return the best prices found.
+def search(response: Response, goal: Goal, start: Point, single: np.ndarray, ties_end: np.ndarray, patience: int) -> Point:
+    """Return the best point found. A segment stops on target, or after `patience` steps without a gain.
 
-    A segment with a `single` price to find follows its step to the very swap that crosses the target.
+    One with a `single` price to find follows its step to the very swap that crosses the target.
     One marked in `ties_end` stops when ties are in its way.
     """
     segment = response.market.segment
-    everyone = np.arange(len(segment))
-    lists = response.lists(start, everyone)
-    point = Point(start.copy(), lists, response.amounts(lists, everyone), np.zeros(len(start), dtype=int))
-    best = Point(start.copy(), lists.copy(), point.amounts.copy(), point.cliffs)
-    least = goal.miss(point.prices, point.amounts)
-    idle = np.zeros(len(start), dtype=int)
+    least = goal.miss(start.prices, start.amounts)
+    if not (least > 1).any():
+        return start
+    point, best = start.copy(), start.copy()
+    idle = np.zeros(len(least), dtype=int)
     for _ in range(MOST_STEPS):
-        live = (least > 1) & (idle < np.where(least > 3, PATIENCE, PATIENCE_WHEN_NEAR))
+        live = (least > 1) & (idle < np.where(least > NEAR, patience, PATIENCE_WHEN_NEAR))
         live &= ~ties_end | (point.cliffs < 2)
         if not live.any():
             break
         users = np.flatnonzero(live[segment])
         need = goal.need(point.prices, point.amounts) * live[:, None]
         slopes = response.slopes(point.prices, point.lists.take(users, axis=0), users, need)
-        step = _newton_step(goal, point, slopes, need, alone=idle % 3 == 2) * live[:, None]
+        slopes += _restraint(response, goal, point.prices, need)
+        step = _newton_step(goal, point, slopes, need, alone=idle % 4 == 3) * live[:, None]
         before = point.prices.copy()
         crossed = move_along(response, goal, point, step, users, single)
         miss = goal.miss(point.prices, point.amounts)
         if DEBUG:
-            print(
-                type(response).__name__,
-                _,
-                miss.max().round(2),
-                live.sum(),
-                np.abs(step).max(),
-                np.abs(point.prices - before).max(),
-                np.abs(point.prices).max(),
-                point.cliffs.max(),
-            )
-        idle = np.where(miss < 0.95 * least, 0, idle + 1) + PATIENCE * (single & crossed)
-        better = miss < least
+            print(type(response).__name__, _, miss.max().round(2), live.sum(), np.abs(step).max(), np.abs(point.prices - before).max(), np.abs(point.prices).max(), point.cliffs.max())
+        idle = np.where(miss < 0.95 * least, 0, idle + 1) + MOST_STEPS * (single & crossed)
+        best.adopt(point, miss < least, segment)
         least = np.minimum(least, miss)
-        best.prices[better], best.amounts[better] = point.prices[better], point.amounts[better]
-        np.copyto(best.lists, point.lists, where=better[segment, None])
+    best.cliffs = point.cliffs
     return best
 
 
-def _newton_step(
-    goal: Goal, point: Point, slopes: np.ndarray, need: np.ndarray, alone: np.ndarray
-) -> np.ndarray:
+def _restraint(response: Response, goal: Goal, prices: np.ndarray, need: np.ndarray) -> np.ndarray:
+    """Return slopes that keep a group that is near enough from running up its price for a last fraction."""
+    market = response.market
+    groups = market.members.groups
+    # Each price against the anchor's, in one block for each pass that is being fitted.
+    tethers = np.kron(np.eye(prices.shape[1] // groups), np.eye(groups) - market.anchor[:, None, :])
+    length = goal.scale / 4 + np.abs(tethers @ prices[:, :, None])[:, :, 0]
+    pull = np.where(np.abs(need) <= goal.tolerance, np.abs(need) / length, 0)
+    return tethers.transpose(0, 2, 1) @ (pull[:, :, None] * tethers)
+
+
+def _newton_step(goal: Goal, point: Point, slopes: np.ndarray, need: np.ndarray, alone: np.ndarray) -> np.ndarray:
     """Solve the linear model, and settle which groups end at a limit and which at a price of zero.
 
     Where the joint step has stopped helping, the worst group moves `alone`.
@@ -73,14 +70,12 @@ def _newton_step(
     prices, identity = point.prices, np.eye(need.shape[1])
     own = slopes.diagonal(axis1=1, axis2=2) + goal.give
     stiff = slopes + (goal.give + 1e-14 * own)[:, :, None] * identity
-    held = point.amounts + goal.give * prices
+    held = point.amounts + goal.given(prices)
     exact = goal.low == goal.high
     side = np.where(exact, 1, np.sign(np.where(prices == 0, need, prices)))
     for _ in range(10):
         system = np.where(side[:, :, None] == 0, identity, stiff)
-        step = np.linalg.solve(system, np.where(side == 0, -prices, goal.aim(side) - held)[:, :, None])[
-            :, :, 0
-        ]
+        step = np.linalg.solve(system, np.where(side == 0, -prices, goal.aim(side) - held)[:, :, None])[:, :, 0]
         step = np.where(side == 0, -prices, step)
         pushed = goal.outside(held + (stiff @ step[:, :, None])[:, :, 0])
         settled = np.where(exact, 1, np.where(side == 0, pushed, side * ((prices + step) * side > 0)))

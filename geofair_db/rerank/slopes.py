@@ -1,5 +1,7 @@
 """Estimate how the groups' shares respond to their prices, from the swaps that are about to happen."""
 
+from functools import cached_property
+
 import numpy as np
 
 from geofair_db.rerank.members import Members
@@ -10,61 +12,68 @@ FEWEST_SWAPS = 4
 SPARE = 1.25
 # Swaps in the direction that a group must go say more about the way ahead than those behind it.
 AHEAD = 0.8
-MOST_PAIRS = 4096
+PAIRS_AT_ONCE = 4096
 
 
-def reaches(swaps: Swaps, members: Members, need: np.ndarray, slot: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far each group's price must move, alone, to meet its need, and whether enough swaps exist.
+class Outlook:
+    """The swaps as each group sees them: how far off they are, and whether they go the way it needs."""
 
-    A group with no swap ahead has an infinite reach.
-    """
-    owner, group, weight = members.entries(swaps.cell)
-    place = swaps.cell[owner] // members.patterns * members.groups + group
-    ahead = np.flatnonzero((swaps.stake[owner] > 0) == (need.ravel()[place] >= 0))
-    owner, weight, place = owner[ahead], weight[ahead], place[ahead]
-    distance = swaps.gap[owner] / weight
-    # The bits of a positive float sort as the float does, which gives one integer key for both columns.
-    order = np.argsort(place << 32 | distance.astype(np.float32).view(np.int32))
-    gained = np.concatenate([[0], np.cumsum((np.abs(swaps.stake[owner]) * weight)[order])])
-    ends = np.searchsorted(place[order], np.arange(need.size + 1))
-    wanted = gained[ends[:-1]] + np.maximum(SPARE * np.abs(need.ravel()), FEWEST_SWAPS * slot) * 1.0001
-    last = np.minimum(np.searchsorted(gained, wanted), ends[1:]) - 1
-    reach = np.where(ends[1:] > ends[:-1], np.append(distance[order], np.inf)[last], np.inf)
-    return reach.reshape(need.shape), (gained[ends[1:]] >= wanted).reshape(need.shape)
+    def __init__(self, swaps: Swaps, members: Members, need: np.ndarray, stake: float) -> None:
+        self.swaps, self.members = swaps, members
+        self.wanted = 1.0001 * np.maximum(SPARE * np.abs(need), FEWEST_SWAPS * stake)
+        self.swap, group, self.weight = members.entries(swaps.cell)
+        self.place = (swaps.cell // members.patterns * members.groups).take(self.swap) + group
+        self.ahead = (swaps.stake > 0).take(self.swap) == (need >= 0).take(self.place)
+        self.distance = swaps.gap.take(self.swap) / self.weight
+
+    @cached_property
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """How far each group's price must move, alone, to meet its need, and whether there are swaps enough.
+
+        With too few it is the distance to the last, and with none it is 0.
+        """
+        ahead = np.flatnonzero(self.ahead)
+        place, distance = self.place.take(ahead), self.distance.take(ahead)
+        # The bits of a positive float sort as the float does, which gives one integer key for both columns.
+        order = np.argsort(place << 32 | distance.astype(np.float32).view(np.int32))
+        gains = np.abs(self.swaps.stake.take(self.swap.take(ahead))) * self.weight.take(ahead)
+        gained = np.concatenate([[0], np.cumsum(gains.take(order))])
+        ends = np.searchsorted(place.take(order), np.arange(self.wanted.size + 1))
+        wanted = gained[ends[:-1]] + self.wanted.ravel()
+        last = np.minimum(np.searchsorted(gained, wanted), ends[1:]) - 1
+        reach = np.where(ends[1:] > ends[:-1], np.append(distance.take(order), 0)[last], 0)
+        return reach.reshape(self.wanted.shape), (gained[ends[1:]] >= wanted).reshape(self.wanted.shape)
+
+    def slopes(self, reach: np.ndarray) -> np.ndarray:
+        """Return, for each segment, the matrix of each group's gain per unit of each group's price.
+
+        A swap counts if it is within the reach of one of its item's groups, spread evenly over that reach.
+        """
+        swaps, members = self.swaps, self.members
+        band = 1.0001 * reach.take(self.place)
+        near = np.flatnonzero(self.distance <= band)
+        swap = self.swap.take(near)
+        density = np.where(self.ahead.take(near), AHEAD, 1 - AHEAD) / (band.take(near) * self.weight.take(near))
+        firsts = np.flatnonzero(np.diff(swap, prepend=-1))
+        swap = swap.take(firsts)
+        density = np.maximum.reduceat(density, firsts) * np.abs(swaps.stake.take(swap)) * swaps.share.take(swap)
+
+        cell, rival = swaps.cell.take(swap).astype(np.int64), swaps.rival.take(swap)
+        pairs, pair_of = np.unique(np.minimum(cell, rival) << 32 | np.maximum(cell, rival), return_inverse=True)
+        root = np.sqrt(np.bincount(pair_of, density))
+        matrices = np.zeros((len(reach), members.groups, members.groups))
+        for start in range(0, len(pairs), PAIRS_AT_ONCE):
+            part = slice(start, start + PAIRS_AT_ONCE)
+            _add_pairs(matrices, members, pairs[part] >> 32, pairs[part] & 0xFFFFFFFF, root[part])
+        return matrices
 
 
-def slopes(swaps: Swaps, members: Members, need: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Return, for each segment, the matrix of each group's gain per unit of each group's price."""
-    reach = np.minimum(reach, 1e100) * 1.0001
-    band = members.mean(reach)[swaps.cell]
-    near = np.flatnonzero((swaps.gap <= band) & (band < 1e90))
-    rising = members.mean(np.where(need >= 0, reach, -reach))[swaps.cell[near]] >= 0
-    stake = swaps.stake[near]
-    density = (
-        np.abs(stake) * swaps.share[near] * np.where(rising == (stake > 0), AHEAD, 1 - AHEAD) / band[near]
-    )
-
-    cell, rival = swaps.cell[near], swaps.rival[near]
-    pairs, pair_of = np.unique(
-        np.minimum(cell, rival).astype(np.int64) << 32 | np.maximum(cell, rival), return_inverse=True
-    )
-    root = np.sqrt(np.bincount(pair_of, density))
-    matrices = np.zeros((len(need), members.groups, members.groups))
-    for start in range(0, len(pairs), MOST_PAIRS):
-        part = slice(start, start + MOST_PAIRS)
-        _add_pairs(matrices, members, pairs[part] >> 32, pairs[part] & 0xFFFFFFFF, root[part])
-    return matrices
-
-
-def _add_pairs(
-    matrices: np.ndarray, members: Members, one: np.ndarray, other: np.ndarray, root: np.ndarray
-) -> None:
+def _add_pairs(matrices: np.ndarray, members: Members, one: np.ndarray, other: np.ndarray, root: np.ndarray) -> None:
     moved = np.zeros((len(one), members.groups))
     for cells, sign in ((one, 1), (other, -1)):
         owner, group, weight = members.entries(cells)
         moved[owner, group] += sign * weight * root[owner]
-    segment = one // members.patterns
-    ends = np.searchsorted(segment, np.arange(len(matrices) + 1))
-    for index in np.flatnonzero(np.diff(ends)):
-        rows = moved[ends[index] : ends[index + 1]]
-        matrices[index] += rows.T @ rows
+    ends = np.searchsorted(one // members.patterns, np.arange(len(matrices) + 1))
+    for segment in np.flatnonzero(np.diff(ends)):
+        rows = moved[ends[segment] : ends[segment + 1]]
+        matrices[segment] += rows.T @ rows

@@ -1,5 +1,6 @@
 """The pool, and the market that the prices see in it, kept in step as the pool grows."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -50,25 +51,31 @@ class Stage:
             self.tie_width[segment] = ties.tie_width(score, self.scale[segment])
         self._build()
 
+    def blurred(self, blur: np.ndarray) -> Market:
+        """Return the market with a term for ties as wide as this part of each segment's scale."""
+        if not blur.any():
+            return self.market
+        return replace(self.market, score=self._with_tie_term(np.maximum(self.tie_width, blur * self.scale)))
+
     def adopt(self, price_step: float, tie_width: np.ndarray) -> None:
         """Prepare to apply prices that were fitted elsewhere."""
         self._fixed_step, self.tie_width = price_step, tie_width
         self._build()
 
-    def read_deeper(self, admit_prices: np.ndarray, lists: np.ndarray) -> bool:
+    def read_deeper(self, admit_prices: np.ndarray, lists: np.ndarray, *, ahead: bool = False) -> bool:
         """Read the candidates that could enter these lists, and say whether there were any."""
         market = self.market
         table = market.cell_prices(admit_prices)
         listed = pick(market.score, lists) + table.take(pick(market.cell, lists))
         cuts = replaceable(listed, lists, market.rails).min(axis=1)
-        return self.cover(table, cuts - self.tie_width[market.segment])
+        return self.cover(table, cuts - self.tie_width[market.segment], ahead=ahead)
 
-    def cover(self, table: np.ndarray, cuts: np.ndarray) -> bool:
+    def cover(self, table: np.ndarray, cuts: np.ndarray, *, ahead: bool = False) -> bool:
         """Read the candidates whose score plus their cell's price could beat their user's cut."""
         scale = np.repeat(self.scale, self.policy.members.patterns)
         # The small lift outweighs any rounding in the sums that decide what is read.
         lift = 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
-        grown = self.pool.cover(table, cuts - lift, 0.05 * scale + 0.1 * np.clip(table, 0, 10 * scale))
+        grown = self.pool.cover(table, cuts - lift, 0.05 * scale + (0.6 if ahead else 0.1) * np.clip(table, 0, 10 * scale))
         if grown:
             self.has_read_deeper = True
             self._build()
@@ -85,19 +92,22 @@ class Stage:
         self.scale = 0.9871 * np.array(
             [np.median(fall[u]) or fall[u].mean() or fall.mean() or 1 for u in self._users]
         )
+        self.widest_fall = np.maximum([fall[users].max() for users in self._users], self.scale)
         step = self._fixed_step or 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
-        score = pool.score
-        if self.tie_width.any():
-            keys = np.tile(
-                ties.pattern_keys(policy.members, ties.group_keys(policy.groups)), len(policy.segments)
-            )
-            score = score.copy()
-            for start in range(0, len(score), 4096):
-                part = slice(start, start + 4096)
-                width = self.tie_width[pool.segment[part], None]
-                score[part] += ties.tie_term(width, self._user_hashes[part, None], keys.take(pool.cell[part]))
-        anchor = 0.0 if self._fixed_step else policy.anchor
+        anchor = policy.anchor * (self._fixed_step is None)
+        score = self._with_tie_term(self.tie_width)
         self.market = Market(
             score, pool.cell, pool.segment, len(policy.segments), policy.members, policy.rails, step, anchor
         )
         self.offered = self.market.tally(pool.cell)
+
+    def _with_tie_term(self, widths: np.ndarray) -> np.ndarray:
+        pool, policy = self.pool, self.policy
+        if not widths.any():
+            return pool.score
+        keys = ties.pattern_keys(policy.members, ties.group_keys(policy.groups))
+        keys, score = np.tile(keys, len(widths)), pool.score.copy()
+        for part in self.market.blocks(pool.segment):
+            width = widths[pool.segment[part], None]
+            score[part] += ties.tie_term(width, self._user_hashes[part, None], keys.take(pool.cell[part]))
+        return score

@@ -1,0 +1,133 @@
+"""Slow, plain answers to check against. Nothing here imports geofair_db."""
+
+import heapq
+from collections import defaultdict
+from math import log2
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+
+def weight(rank):
+    return 1 / log2(rank + 1)
+
+
+def amounts(lists, weights, exposure):
+    """Return each group's slots or exposure in {user: [item]}, and the total."""
+    found, total = defaultdict(float), 0.0
+    for items in lists.values():
+        for rank, item in enumerate(items, 1):
+            worth = weight(rank) if exposure else 1
+            total += worth
+            for group, part in weights.get(item, {"unknown": 1}).items():
+                found[group] += worth * part
+    return found, total
+
+
+def shares(lists, weights, exposure, of_all=False):
+    found, total = amounts(lists, weights, exposure)
+    base = total if of_all else total - found["unknown"]
+    return defaultdict(float, {group: amount / base for group, amount in found.items() if group != "unknown"})
+
+
+def representation(items, weights):
+    """Return each group's share of the labelled ones among these items, which may repeat."""
+    return shares({0: items}, weights, exposure=False)
+
+
+def total_score(lists, ranked):
+    scores = {user: dict(pairs) for user, pairs in ranked.items()}
+    return sum(weight(r) * scores[user][item] for user, items in lists.items() for r, item in enumerate(items, 1))
+
+
+def plain(ranked, k):
+    return {user: [item for item, _ in pairs[:k]] for user, pairs in ranked.items()}
+
+
+def literal_swaps(ranked, minority, target, k):
+    """The paper's re-ranker for two groups: make the cheapest swap of any user, while it brings the share nearer."""
+    lists = {user: list(pairs[:k]) for user, pairs in ranked.items()}
+
+    def run(have, wanted, cheapest):
+        lacking = have < wanted
+        queue = [(move[0], user, move) for user in lists if (move := cheapest(user, lacking))]
+        heapq.heapify(queue)
+        while queue:
+            _, user, (_, gain, changed) = heapq.heappop(queue)
+            step = gain if lacking else -gain
+            if abs(have + step - wanted) >= abs(have - wanted):
+                break
+            have, lists[user] = have + step, changed
+            if move := cheapest(user, lacking):
+                heapq.heappush(queue, (move[0], user, move))
+
+    def bring_in(user, side):
+        leaving = [pair for pair in lists[user] if (pair[0] in minority) != side]
+        entering = [pair for pair in ranked[user] if (pair[0] in minority) == side and pair not in lists[user]]
+        if leaving and entering:
+            kept = [pair for pair in lists[user] if pair != leaving[-1]]
+            return leaving[-1][1] - entering[0][1], 1, sorted([*kept, entering[0]], key=lambda pair: -pair[1])
+
+    def move_up(user, side):
+        now = lists[user]
+        moves = [
+            (now[i][1] - now[i + 1][1], weight(i + 1) - weight(i + 2), [*now[:i], now[i + 1], now[i], *now[i + 2 :]])
+            for i in range(len(now) - 1)
+            if (now[i + 1][0] in minority) == side and (now[i][0] in minority) != side
+        ]
+        return min(moves, default=None)
+
+    for worth, cheapest in ((lambda rank: 1, bring_in), (weight, move_up)):
+        slots = [(worth(r), pair[0] in minority) for pairs in lists.values() for r, pair in enumerate(pairs, 1)]
+        run(sum(w for w, inside in slots if inside), target * sum(w for w, _ in slots), cheapest)
+    return {user: [item for item, _ in pairs] for user, pairs in lists.items()}
+
+
+def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=None):
+    """Return the least score loss of fractional lists whose groups get amounts in these {group: (low, high)}.
+
+    Returns None if there are no such lists.
+    """
+    gains, rows, limits = [], defaultdict(list), {}
+    for user, pairs in ranked.items():
+        for place, (item, score) in enumerate(pairs, 1):
+            for rank in range(1, min(k, len(pairs)) + 1):
+                if min(rank, place) <= protect_top and rank != place:
+                    continue
+                terms = [(("filled", user, rank), 1, (1, 1)), (("once", user, place), 1, (0, 1))]
+                if place > k and max_changes is not None:
+                    terms.append((("new", user), 1, (0, max_changes)))
+                for group, part in weights.get(item, {"unknown": 1}).items():
+                    terms += [(("slots", group), part, slots[group])] if group in slots else []
+                    terms += [(("exposure", group), part * weight(rank), exposure[group])] if group in exposure else []
+                for key, value, limit in terms:
+                    rows[key].append((len(gains), value))
+                    limits[key] = limit
+                gains.append(weight(rank) * score)
+    entries = [(value, row, column) for row, terms in enumerate(rows.values()) for column, value in terms]
+    values, *places = zip(*entries, strict=True)
+    matrix = sparse.csr_array((values, places))
+    low, high = np.array([limits[key] for key in rows], dtype=float).T
+    equal, floored = low == high, (low != high) & (low > 0)
+    unit = np.std(gains)
+    solved = linprog(
+        -np.array(gains) / unit,
+        A_ub=sparse.vstack([matrix[~equal], -matrix[floored]]),
+        b_ub=np.concatenate([high[~equal], -low[floored]]),
+        A_eq=matrix[equal],
+        b_eq=low[equal],
+        method="highs",
+    )
+    return total_score(plain(ranked, k), ranked) + solved.fun * unit if solved.success else None
+
+
+def limits_for(ranked, weights, k, ranges, of_all):
+    """Turn {group: (min_share, max_share)} into the `slots` and `exposure` of `least_loss`, with unknown held."""
+    found = []
+    for exposure in (False, True):
+        had, total = amounts(plain(ranked, k), weights, exposure)
+        base = total if of_all else total - had["unknown"]
+        found.append({group: (low * base, high * base) for group, (low, high) in ranges.items()})
+        found[-1]["unknown"] = had["unknown"], had["unknown"]
+    return found
