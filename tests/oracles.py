@@ -117,7 +117,7 @@ def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=N
         b_ub=np.concatenate([high[~equal], -low[floored]]),
         A_eq=matrix[equal],
         b_eq=low[equal],
-        method="highs",
+        method="highs-ipm",
     )
     return total_score(plain(ranked, k), ranked) + solved.fun * unit if solved.success else None
 

@@ -17,14 +17,13 @@ from geofair_db.rerank.line import Point
 from geofair_db.rerank.market import Market
 from geofair_db.rerank.passes import Response, anchored
 from geofair_db.rerank.search import search
+from geofair_db.rerank.shortfall import lasting
 from geofair_db.rerank.stage import Stage
 
 # Softness is the part of its size by which a group's limit gives way for each scale of the scores in price.
 # The rough rounds, as softness and blur. A segment that needs no blur takes only the first and the last.
 ROUGH_ROUNDS = ((2.0**-2, 2.0**-2), (2.0**-4, 2.0**-4), (2.0**-4, 2.0**-6), (2.0**-4, 2.0**-8), (2.0**-4, 0))
 GENTLE, FIRM, FIRMEST = 2.0**-5, 2.0**-15, 2.0**-22
-# A price of this many times the widest fall in scores has bought all there is.
-SATURATED = 4
 PATIENCE = 12
 ROUGH_PATIENCE = 6
 # A round that ends this many tolerances from its aim has stalled.
@@ -87,7 +86,7 @@ class Approach:
             if point is None or blurred.any():
                 response = self.respond(self.stage.blurred(blur * blurred))
                 point = Point.at(response, prices if point is None else point.prices)
-            goal = self.goal.yielding(point.prices, np.full(len(prices), softness), self._lasting(goal, point.prices))
+            goal = self.goal.yielding(point.prices, np.full(len(prices), softness), lasting(self.stage, goal, point.prices))
             rough = goal.roughly(3 * goal.tolerance + 0.1 * softness * goal.size).only(taking_part)
             point = self._search(response, rough, point, PATIENCE if blurred.any() else ROUGH_PATIENCE)
             stalled |= rough.miss(point.prices, point.amounts) > STALLED
@@ -103,31 +102,16 @@ class Approach:
         softness = np.where(self.single, FIRMEST, np.where(running, GENTLE, FIRM))
         restless = np.ones(len(softness), dtype=bool)
         while True:
-            carried = np.where(restless[:, None], self._lasting(goal, point.prices), goal.given(point.prices))
+            carried = np.where(restless[:, None], lasting(self.stage, goal, point.prices), goal.given(point.prices))
             goal = self.goal.yielding(point.prices, softness, carried)
             # A group of a few slots must not race for a price that its size would allow.
             goal = replace(goal, give=np.maximum(goal.give, ~self.single[:, None] * goal.tolerance / goal.scale / 4))
             point = self._search(response, goal.only(restless), point, PATIENCE)
-            passing = np.abs(goal.given(point.prices) - self._lasting(goal, point.prices))
+            passing = np.abs(goal.given(point.prices) - lasting(self.stage, goal, point.prices))
             restless &= (passing > 0.4 * goal.tolerance).any(axis=1) & (softness > FIRMEST)
             if not restless.any():
                 return goal, point
             softness = np.maximum(softness / 8, FIRMEST)
-
-    def _lasting(self, goal: Goal, prices: np.ndarray) -> np.ndarray:
-        """Return the part of what limits gave way that no further price can undo.
-
-        That is all of it for a group whose price has bought all there is. The others share the balance by size.
-        """
-        market, given = self.stage.market, goal.given(prices)
-        saturated = np.abs(anchored(market, prices)) > SATURATED * self.stage.widest_fall[:, None]
-        by_pass = (len(prices), -1, market.members.groups)
-        sharing = (goal.size * (~saturated & (prices != 0))).reshape(by_pass)
-        balance = -(given * saturated).reshape(by_pass).sum(axis=2, keepdims=True)
-        balance *= market.anchor.any(axis=1)[:, None, None]
-        shared = (sharing * balance / np.maximum(sharing.sum(axis=2, keepdims=True), 1e-9)).reshape(prices.shape)
-        # A range takes a part of the balance only if the balance presses it against that limit.
-        return np.where(saturated, given, np.where((goal.low == goal.high) | (shared * given > 0) & (np.abs(given) > np.abs(shared) / 2), shared, 0))
 
     def _inside(self, goal: Goal, point: Point) -> Point:
         """Aim further inside any floor or cap that was missed, until all hold."""
