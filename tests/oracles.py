@@ -38,7 +38,9 @@ def representation(items, weights):
 
 def total_score(lists, ranked):
     scores = {user: dict(pairs) for user, pairs in ranked.items()}
-    return sum(weight(r) * scores[user][item] for user, items in lists.items() for r, item in enumerate(items, 1))
+    return sum(
+        weight(r) * scores[user][item] for user, items in lists.items() for r, item in enumerate(items, 1)
+    )
 
 
 def plain(ranked, k):
@@ -64,7 +66,9 @@ def literal_swaps(ranked, minority, target, k):
 
     def bring_in(user, side):
         leaving = [pair for pair in lists[user] if (pair[0] in minority) != side]
-        entering = [pair for pair in ranked[user] if (pair[0] in minority) == side and pair not in lists[user]]
+        entering = [
+            pair for pair in ranked[user] if (pair[0] in minority) == side and pair not in lists[user]
+        ]
         if leaving and entering:
             kept = [pair for pair in lists[user] if pair != leaving[-1]]
             return leaving[-1][1] - entering[0][1], 1, sorted([*kept, entering[0]], key=lambda pair: -pair[1])
@@ -72,14 +76,20 @@ def literal_swaps(ranked, minority, target, k):
     def move_up(user, side):
         now = lists[user]
         moves = [
-            (now[i][1] - now[i + 1][1], weight(i + 1) - weight(i + 2), [*now[:i], now[i + 1], now[i], *now[i + 2 :]])
+            (
+                now[i][1] - now[i + 1][1],
+                weight(i + 1) - weight(i + 2),
+                [*now[:i], now[i + 1], now[i], *now[i + 2 :]],
+            )
             for i in range(len(now) - 1)
             if (now[i + 1][0] in minority) == side and (now[i][0] in minority) != side
         ]
         return min(moves, default=None)
 
     for worth, cheapest in ((lambda rank: 1, bring_in), (weight, move_up)):
-        slots = [(worth(r), pair[0] in minority) for pairs in lists.values() for r, pair in enumerate(pairs, 1)]
+        slots = [
+            (worth(r), pair[0] in minority) for pairs in lists.values() for r, pair in enumerate(pairs, 1)
+        ]
         run(sum(w for w, inside in slots if inside), target * sum(w for w, _ in slots), cheapest)
     return {user: [item for item, _ in pairs] for user, pairs in lists.items()}
 
@@ -100,7 +110,11 @@ def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=N
                     terms.append((("new", user), 1, (0, max_changes)))
                 for group, part in weights.get(item, {"unknown": 1}).items():
                     terms += [(("slots", group), part, slots[group])] if group in slots else []
-                    terms += [(("exposure", group), part * weight(rank), exposure[group])] if group in exposure else []
+                    terms += (
+                        [(("exposure", group), part * weight(rank), exposure[group])]
+                        if group in exposure
+                        else []
+                    )
                 for key, value, limit in terms:
                     rows[key].append((len(gains), value))
                     limits[key] = limit

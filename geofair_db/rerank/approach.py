@@ -63,7 +63,9 @@ class Approach:
             goal, point, stalled = self._rough(prices, blurred, ROUGH_ROUNDS)
             if not (stalled & ~blurred).any():
                 # A price far from its start is likely to have met the end of the pool.
-                far = np.abs(anchored(self.stage.market, point.prices - prices)).max(axis=1) > self.stage.scale
+                far = (
+                    np.abs(anchored(self.stage.market, point.prices - prices)).max(axis=1) > self.stage.scale
+                )
                 if far.any() and deepen(point):
                     return None, point
                 goal, point = self._precise(goal, point)
@@ -86,7 +88,9 @@ class Approach:
             if point is None or blurred.any():
                 response = self.respond(self.stage.blurred(blur * blurred))
                 point = Point.at(response, prices if point is None else point.prices)
-            goal = self.goal.yielding(point.prices, np.full(len(prices), softness), lasting(self.stage, goal, point.prices))
+            goal = self.goal.yielding(
+                point.prices, np.full(len(prices), softness), lasting(self.stage, goal, point.prices)
+            )
             rough = goal.roughly(3 * goal.tolerance + 0.1 * softness * goal.size).only(taking_part)
             point = self._search(response, rough, point, PATIENCE if blurred.any() else ROUGH_PATIENCE)
             stalled |= rough.miss(point.prices, point.amounts) > STALLED
@@ -102,10 +106,14 @@ class Approach:
         softness = np.where(self.single, FIRMEST, np.where(running, GENTLE, FIRM))
         restless = np.ones(len(softness), dtype=bool)
         while True:
-            carried = np.where(restless[:, None], lasting(self.stage, goal, point.prices), goal.given(point.prices))
+            carried = np.where(
+                restless[:, None], lasting(self.stage, goal, point.prices), goal.given(point.prices)
+            )
             goal = self.goal.yielding(point.prices, softness, carried)
             # A group of a few slots must not race for a price that its size would allow.
-            goal = replace(goal, give=np.maximum(goal.give, ~self.single[:, None] * goal.tolerance / goal.scale / 4))
+            goal = replace(
+                goal, give=np.maximum(goal.give, ~self.single[:, None] * goal.tolerance / goal.scale / 4)
+            )
             point = self._search(response, goal.only(restless), point, PATIENCE)
             passing = np.abs(goal.given(point.prices) - lasting(self.stage, goal, point.prices))
             restless &= (passing > 0.4 * goal.tolerance).any(axis=1) & (softness > FIRMEST)
@@ -122,7 +130,9 @@ class Approach:
             if not broken.any():
                 break
             further = further.further_in()
-            retry = search(response, further.only(broken), retry, self.single, np.zeros_like(broken), ROUGH_PATIENCE)
+            retry = search(
+                response, further.only(broken), retry, self.single, np.zeros_like(broken), ROUGH_PATIENCE
+            )
             mended = broken & ~(firm & (goal.outside(retry.amounts) != 0)).any(axis=1)
             point.adopt(retry, mended, response.market.segment)
         return point
@@ -131,7 +141,9 @@ class Approach:
         unparted = (self.stage.tie_width == 0) & (response.market is self.stage.market)
         point = search(response, goal, point, self.single, unparted, patience)
         # One swap can leave a share up to half a slot from its aim. More than that is the work of ties.
-        jumped = (np.abs(goal.need(point.prices, point.amounts)) > np.maximum(goal.tolerance, 0.75)).any(axis=1)
+        jumped = (np.abs(goal.need(point.prices, point.amounts)) > np.maximum(goal.tolerance, 0.75)).any(
+            axis=1
+        )
         if (tied := unparted & jumped & (point.cliffs > 0)).any():
             raise Tied(tied)
         return point

@@ -33,15 +33,26 @@ def loss_bound(stage: Stage, fit: Fit) -> float:
     for kind, amounts in enumerate(reached):
         low, high = stage.policy.limits(stage.plain[kind], stage.totals[kind], kind)
         pinned = gave_way & (low == high)
-        ranges.append([np.where(pinned, amounts, bound(limit, amounts)) for bound, limit in ((np.minimum, low), (np.maximum, high))])
+        ranges.append(
+            [
+                np.where(pinned, amounts, bound(limit, amounts))
+                for bound, limit in ((np.minimum, low), (np.maximum, high))
+            ]
+        )
     loss, best = cost(stage, fit.lists).score_loss, 0.0
-    shifts = [(prices * stage.market.anchor).sum(axis=1, keepdims=True) for prices in (fit.admit, fit.position)]
+    shifts = [
+        (prices * stage.market.anchor).sum(axis=1, keepdims=True) for prices in (fit.admit, fit.position)
+    ]
     for admit, position in list(_trials(stage, fit)):
-        if stage.policy.has_ranges:  # The sign of a price says which limit it holds, so the anchor's shift goes.
+        if (
+            stage.policy.has_ranges
+        ):  # The sign of a price says which limit it holds, so the anchor's shift goes.
             admit, position = admit + shifts[0], position + shifts[1]
         # A newcomer enters at about the last rank, so that is what its admit price is worth.
         prices = stage.weights[-1] * (admit - position), position
-        owed = sum((price * np.where(price > 0, *limits)).sum() for price, limits in zip(prices, ranges, strict=True))
+        owed = sum(
+            (price * np.where(price > 0, *limits)).sum() for price, limits in zip(prices, ranges, strict=True)
+        )
         best = max(best, float(owed - _most_gained(stage, *prices)))
         if loss <= TIGHT * best:
             break
@@ -75,9 +86,11 @@ def _most_gained(stage: Stage, on_slots: np.ndarray, on_exposure: np.ndarray) ->
     b, c = stage.policy.members.mean(on_exposure), stage.policy.members.mean(on_slots)
     # A candidate that a whole list beats both at the first rank and at the last is in no best list.
     tables = [b + c / weight for weight in weights[[0, -1]]]
-    strong = replace(stage.market, score=pool.score, rails=replace(rails, max_changes=None), anchor=0 * on_slots).admitted(
-        on_exposure + on_slots * (1 / weights[[0, -1]]).mean(), np.arange(len(pool.segment))
-    )[:, rails.protect_top :]
+    strong = replace(
+        stage.market, score=pool.score, rails=replace(rails, max_changes=None), anchor=0 * on_slots
+    ).admitted(on_exposure + on_slots * (1 / weights[[0, -1]]).mean(), np.arange(len(pool.segment)))[
+        :, rails.protect_top :
+    ]
     score, cell = pick(pool.score, strong), pick(pool.cell, strong)
     cuts = [(score + table.take(cell)).min(axis=1, initial=np.inf) for table in tables]
     for table, cut in zip(tables, cuts, strict=True):
@@ -86,7 +99,9 @@ def _most_gained(stage: Stage, on_slots: np.ndarray, on_exposure: np.ndarray) ->
     gained = 0.0
     for part in stage.market.blocks(pool.segment):
         score, cell = pool.score[part], pool.cell[part]
-        first, last = (score + table.take(cell) >= cut[part, None] for table, cut in zip(tables, cuts, strict=True))
+        first, last = (
+            score + table.take(cell) >= cut[part, None] for table, cut in zip(tables, cuts, strict=True)
+        )
         # A limit on newcomers can keep any item of the plain list in.
         first[:, : rails.k] |= rails.newcomers < rails.open_slots
         plain = np.nan_to_num(score[:, : rails.k], neginf=0) @ weights

@@ -74,7 +74,9 @@ class _Fitter:
         unmoved = exposure.need(self.zero, stage.tallies(first.lists)[1])
         on_target = (np.abs(unmoved).max(axis=1) <= NEAR * stage.totals[1]) & ~first.prices.any(axis=1)
         ordering = partial(Ordering, admitted=first.lists)
-        _, second = Approach(stage, ordering, exposure.only(~on_target), self.single).run(alike, near=self.near)
+        _, second = Approach(stage, ordering, exposure.only(~on_target), self.single).run(
+            alike, near=self.near
+        )
         return Fit(first.prices, second.prices, pick(first.lists, second.lists), shortfall)
 
     def _exposure_limits(self, slots: np.ndarray, shortfall: np.ndarray) -> Limits:
@@ -108,13 +110,17 @@ class _Fitter:
         stage, near = self.stage, self.near
 
         def deepen(point: Point) -> bool:
-            return stage.read_deeper(point.prices if exposure is None else np.add(*halves(point.prices)), point.lists)
+            return stage.read_deeper(
+                point.prices if exposure is None else np.add(*halves(point.prices)), point.lists
+            )
 
         # A first rough round shows which groups need deeper candidates, before any looks out of reach.
         if exposure is None and not stage.has_read_deeper and not self.single.all():
             point = Approach(stage, Admission, self._goal(0, self.limits[0]), self.single).scout(prices)
             stage.read_deeper(point.prices, point.lists, ahead=True)
-            prices = np.clip(stage.market.stored(point.prices), -stage.scale[:, None], stage.scale[:, None]) * (point.prices != 0)
+            prices = np.clip(
+                stage.market.stored(point.prices), -stage.scale[:, None], stage.scale[:, None]
+            ) * (point.prices != 0)
         while True:
             goal = self._goal(0, self.limits[0])
             if exposure is None:

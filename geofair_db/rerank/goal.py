@@ -67,7 +67,9 @@ class Goal:
 
     def yielding(self, centre: np.ndarray, softness: np.ndarray, carried: np.ndarray) -> Self:
         """Return the goal whose limits give way by `softness` of a group's size for each scale of price."""
-        return replace(self, centre=centre.copy(), carried=carried, give=softness[:, None] * self.size / self.scale)
+        return replace(
+            self, centre=centre.copy(), carried=carried, give=softness[:, None] * self.size / self.scale
+        )
 
     def further_in(self) -> Self:
         """Return the goal aimed twice as far inside its limits."""
@@ -86,11 +88,15 @@ class Goal:
     def beside(self, other: Self, factor: float) -> Self:
         """Return this goal, with its amounts scaled by a factor, and the other as one."""
         factors = {field.name: 1 if field.name in ("scale", "centre") else factor for field in fields(self)}
-        joined = {name: np.hstack([f * getattr(self, name), getattr(other, name)]) for name, f in factors.items()}
+        joined = {
+            name: np.hstack([f * getattr(self, name), getattr(other, name)]) for name, f in factors.items()
+        }
         return replace(self, **joined)
 
 
-def goal_for(low: np.ndarray, high: np.ndarray, size: np.ndarray, scale: np.ndarray, tolerance: np.ndarray) -> Goal:
+def goal_for(
+    low: np.ndarray, high: np.ndarray, size: np.ndarray, scale: np.ndarray, tolerance: np.ndarray
+) -> Goal:
     """Return the goal for these limits, given each group's size, and each segment's scale and tolerance."""
     size, zero = np.maximum(size, 0.5), np.zeros(low.shape)
     # The last group is `unknown`. It must not take up the shortfall of others.

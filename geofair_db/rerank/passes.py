@@ -66,7 +66,10 @@ class Admission:
         # Where the band held too few swaps, let the price go some way past its edge and look again.
         blind = ~enough & np.isfinite(band)
         cautious = np.where(blind, np.abs(need) / (8 * band), 0)[:, :, None] * np.eye(need.shape[1])
-        return stride * outlook.slopes(np.where(blind, band, np.maximum(reach, 4 * market.price_step))) + cautious
+        return (
+            stride * outlook.slopes(np.where(blind, band, np.maximum(reach, 4 * market.price_step)))
+            + cautious
+        )
 
 
 class Ordering:
@@ -134,7 +137,9 @@ class BothPasses:
 
 def anchored(market: Market, prices: np.ndarray) -> np.ndarray:
     """Return the prices of one pass, or of both side by side, as they count against the anchor's."""
-    return np.hstack([market.stored(part) for part in np.hsplit(prices, prices.shape[1] // market.members.groups)])
+    return np.hstack(
+        [market.stored(part) for part in np.hsplit(prices, prices.shape[1] // market.members.groups)]
+    )
 
 
 def halves(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,9 @@ PATIENCE_WHEN_NEAR = 2
 DEBUG = False
 
 
-def search(response: Response, goal: Goal, start: Point, single: np.ndarray, ties_end: np.ndarray, patience: int) -> Point:
+def search(
+    response: Response, goal: Goal, start: Point, single: np.ndarray, ties_end: np.ndarray, patience: int
+) -> Point:
     """Return the best point found. A segment stops on target, or after `patience` steps without a gain.
 
     One with a `single` price to find follows its step to the very swap that crosses the target.
@@ -43,7 +45,16 @@ def search(response: Response, goal: Goal, start: Point, single: np.ndarray, tie
         crossed = move_along(response, goal, point, step, users, single)
         miss = goal.miss(point.prices, point.amounts)
         if DEBUG:
-            print(type(response).__name__, _, miss.max().round(2), live.sum(), np.abs(step).max(), np.abs(point.prices - before).max(), np.abs(point.prices).max(), point.cliffs.max())
+            print(
+                type(response).__name__,
+                _,
+                miss.max().round(2),
+                live.sum(),
+                np.abs(step).max(),
+                np.abs(point.prices - before).max(),
+                np.abs(point.prices).max(),
+                point.cliffs.max(),
+            )
         idle = np.where(miss < 0.95 * least, 0, idle + 1) + MOST_STEPS * (single & crossed)
         best.adopt(point, miss < least, segment)
         least = np.minimum(least, miss)
@@ -62,7 +73,9 @@ def _restraint(response: Response, goal: Goal, prices: np.ndarray, need: np.ndar
     return tethers.transpose(0, 2, 1) @ (pull[:, :, None] * tethers)
 
 
-def _newton_step(goal: Goal, point: Point, slopes: np.ndarray, need: np.ndarray, alone: np.ndarray) -> np.ndarray:
+def _newton_step(
+    goal: Goal, point: Point, slopes: np.ndarray, need: np.ndarray, alone: np.ndarray
+) -> np.ndarray:
     """Solve the linear model, and settle which groups end at a limit and which at a price of zero.
 
     Where the joint step has stopped helping, the worst group moves `alone`.
@@ -75,7 +88,9 @@ def _newton_step(goal: Goal, point: Point, slopes: np.ndarray, need: np.ndarray,
     side = np.where(exact, 1, np.sign(np.where(prices == 0, need, prices)))
     for _ in range(10):
         system = np.where(side[:, :, None] == 0, identity, stiff)
-        step = np.linalg.solve(system, np.where(side == 0, -prices, goal.aim(side) - held)[:, :, None])[:, :, 0]
+        step = np.linalg.solve(system, np.where(side == 0, -prices, goal.aim(side) - held)[:, :, None])[
+            :, :, 0
+        ]
         step = np.where(side == 0, -prices, step)
         pushed = goal.outside(held + (stiff @ step[:, :, None])[:, :, 0])
         settled = np.where(exact, 1, np.where(side == 0, pushed, side * ((prices + step) * side > 0)))

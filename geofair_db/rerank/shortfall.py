@@ -25,8 +25,12 @@ def lasting(stage: Stage, goal: Goal, prices: np.ndarray) -> np.ndarray:
 
     largest_over = np.take_along_axis(prices, (size * (given < 0)).argmax(axis=2, keepdims=True), axis=2)
     beside_it = (size * (np.abs(prices - largest_over) <= far)).sum(axis=2, keepdims=True)
-    is_main = closed & (given < 0).any(axis=2, keepdims=True) & (beside_it > MAIN_BODY * size.sum(2, keepdims=True))
-    saturated = np.abs(prices - np.where(is_main, largest_over, (prices * anchor).sum(2, keepdims=True))) > far
+    is_main = (
+        closed & (given < 0).any(axis=2, keepdims=True) & (beside_it > MAIN_BODY * size.sum(2, keepdims=True))
+    )
+    saturated = (
+        np.abs(prices - np.where(is_main, largest_over, (prices * anchor).sum(2, keepdims=True))) > far
+    )
 
     sharing = size * (closed & ~saturated & (exact | (prices != 0)))
     balance = -(given * saturated).sum(axis=2, keepdims=True)

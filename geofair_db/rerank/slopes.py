@@ -53,13 +53,19 @@ class Outlook:
         band = 1.0001 * reach.take(self.place)
         near = np.flatnonzero(self.distance <= band)
         swap = self.swap.take(near)
-        density = np.where(self.ahead.take(near), AHEAD, 1 - AHEAD) / (band.take(near) * self.weight.take(near))
+        density = np.where(self.ahead.take(near), AHEAD, 1 - AHEAD) / (
+            band.take(near) * self.weight.take(near)
+        )
         firsts = np.flatnonzero(np.diff(swap, prepend=-1))
         swap = swap.take(firsts)
-        density = np.maximum.reduceat(density, firsts) * np.abs(swaps.stake.take(swap)) * swaps.share.take(swap)
+        density = (
+            np.maximum.reduceat(density, firsts) * np.abs(swaps.stake.take(swap)) * swaps.share.take(swap)
+        )
 
         cell, rival = swaps.cell.take(swap).astype(np.int64), swaps.rival.take(swap)
-        pairs, pair_of = np.unique(np.minimum(cell, rival) << 32 | np.maximum(cell, rival), return_inverse=True)
+        pairs, pair_of = np.unique(
+            np.minimum(cell, rival) << 32 | np.maximum(cell, rival), return_inverse=True
+        )
         root = np.sqrt(np.bincount(pair_of, density))
         matrices = np.zeros((len(reach), members.groups, members.groups))
         for start in range(0, len(pairs), PAIRS_AT_ONCE):
@@ -68,7 +74,9 @@ class Outlook:
         return matrices
 
 
-def _add_pairs(matrices: np.ndarray, members: Members, one: np.ndarray, other: np.ndarray, root: np.ndarray) -> None:
+def _add_pairs(
+    matrices: np.ndarray, members: Members, one: np.ndarray, other: np.ndarray, root: np.ndarray
+) -> None:
     moved = np.zeros((len(one), members.groups))
     for cells, sign in ((one, 1), (other, -1)):
         owner, group, weight = members.entries(cells)

@@ -75,7 +75,9 @@ class Stage:
         scale = np.repeat(self.scale, self.policy.members.patterns)
         # The small lift outweighs any rounding in the sums that decide what is read.
         lift = 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
-        grown = self.pool.cover(table, cuts - lift, 0.05 * scale + (0.6 if ahead else 0.1) * np.clip(table, 0, 10 * scale))
+        grown = self.pool.cover(
+            table, cuts - lift, 0.05 * scale + (0.6 if ahead else 0.1) * np.clip(table, 0, 10 * scale)
+        )
         if grown:
             self.has_read_deeper = True
             self._build()

@@ -18,7 +18,7 @@ def text_hashes(names: Iterable[object]) -> np.ndarray:
     """Return the first seven hex digits of the md5 of each name, as a number.
 
     >>> text_hashes([7, "7", "007"]).tolist()
-    [150032479, 150032479, 166283436]
+    [150031941, 150031941, 166284053]
     """
     digests = (md5(str(name).encode(), usedforsecurity=False).hexdigest() for name in names)
     return np.array([int(digest[:HASH_DIGITS], 16) for digest in digests], dtype=np.int64)

@@ -13,7 +13,9 @@ from tests.cases import Case, generate, lists_of
 def worst_gap(case, lists):
     weights = case.weights()
     wanted = oracles.representation(list(weights), weights)
-    return max(abs(oracles.shares(lists, weights, kind)[g] - share) for kind in (0, 1) for g, share in wanted.items())
+    return max(
+        abs(oracles.shares(lists, weights, kind)[g] - share) for kind in (0, 1) for g, share in wanted.items()
+    )
 
 
 def reranked(case, **options):
@@ -26,7 +28,16 @@ def test_a_case_worked_by_hand(db):
     # Half of the catalogue is French and none of the 4 slots is. The two cheapest swaps cost 1 (user 2: b for x)
     # and 2 (user 1: b for x). France then has exposure 2 * 0.63 of 3.26, and needs 1.63: one list must put it
     # first, which costs user 2 a gap of 3 and user 1 a gap of 6.
-    rows = [(1, "a", 9), (1, "b", 5), (1, "x", 3), (1, "y", 1), (2, "a", 8), (2, "b", 6), (2, "x", 5), (2, "y", 0)]
+    rows = [
+        (1, "a", 9),
+        (1, "b", 5),
+        (1, "x", 3),
+        (1, "y", 1),
+        (2, "a", 8),
+        (2, "b", 6),
+        (2, "x", 5),
+        (2, "y", 0),
+    ]
     frame = pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row")
     Case({"a": ["US"], "b": ["US"], "x": ["FR"], "y": ["FR"]}, frame).load(db, k=2)
     first = db.rerank("plain", into="first", scheme="country", passes="visibility")
@@ -54,12 +65,16 @@ def test_two_groups_get_the_total_score_of_the_papers_swaps(seed):
     ranked = case.ranked()
     minority = {item for item, countries in case.countries.items() if countries == ["GB"]}
     swapped = oracles.literal_swaps(ranked, minority, len(minority) / len(case.countries), k)
-    assert oracles.total_score(reranked(case, k=k), ranked) == pytest.approx(oracles.total_score(swapped, ranked), abs=1e-9)
+    assert oracles.total_score(reranked(case, k=k), ranked) == pytest.approx(
+        oracles.total_score(swapped, ranked), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("seed, scores", list(enumerate(["normal", "tiny", "shared", "halves", "skewed"])))
 def test_many_groups_reach_their_shares_at_nearly_the_least_loss(db, seed, scores):
-    case = generate(100 + seed, 2500, 500, 80, 9 + seed % 3, 0.2, 0.03, scores=scores, text_ids=seed % 2, short=0.02)
+    case = generate(
+        100 + seed, 2500, 500, 80, 9 + seed % 3, 0.2, 0.03, scores=scores, text_ids=seed % 2, short=0.02
+    )
     result = case.load(db).rerank("plain", into="fair", scheme="country", certify=True)
     ranked, lists, weights = case.ranked(), lists_of(db, "fair"), case.weights()
     plain = oracles.plain(ranked, 10)
@@ -78,14 +93,18 @@ def test_no_item_is_invented_repeated_or_lost(seed):
     rng = np.random.default_rng(seed)
     k = int(rng.choice([1, 3, 10]))
     scores = str(rng.choice(["normal", "stars", "shared"]))
-    case = generate(seed, int(rng.integers(1, 60)), 80, 40, int(rng.integers(1, 8)), 0.3, 0.1, scores=scores, short=0.3)
+    case = generate(
+        seed, int(rng.integers(1, 60)), 80, 40, int(rng.integers(1, 8)), 0.3, 0.1, scores=scores, short=0.3
+    )
     lists, weights = reranked(case, k=k), case.weights()
     for user, pairs in case.ranked().items():
         items = [item for item, _ in pairs]
         assert len(set(lists[user])) == len(lists[user]) == min(k, len(items))
         # Within a group the model's order stays, and nothing is passed over.
         for kind in {str(sorted(weights[item].items())) for item in lists[user]}:
-            shown, offered = ([i for i in side if str(sorted(weights[i].items())) == kind] for side in (lists[user], items))
+            shown, offered = (
+                [i for i in side if str(sorted(weights[i].items())) == kind] for side in (lists[user], items)
+            )
             assert shown == offered[: len(shown)]
 
 
@@ -101,7 +120,9 @@ def test_row_order_and_the_scale_of_scores_change_nothing(countries, scores):
 
 def test_who_takes_a_tied_swap_does_not_follow_id_order():
     users, items = 2000, ["a", "b", "c", "d", "x", "y"]
-    frame = pl.DataFrame({"user_id": range(users)}).join(pl.DataFrame({"item_id": items, "score": range(6, 0, -1)}), how="cross")
+    frame = pl.DataFrame({"user_id": range(users)}).join(
+        pl.DataFrame({"item_id": items, "score": range(6, 0, -1)}), how="cross"
+    )
     case = Case({item: ["FR" if item in "xy" else "US"] for item in items}, frame)
     lists = reranked(case, k=2)
     assert worst_gap(case, lists) <= 0.0003
@@ -111,7 +132,11 @@ def test_who_takes_a_tied_swap_does_not_follow_id_order():
 
 
 def test_lists_on_target_stay_as_they_are_even_with_ties(db):
-    rows = [(user, item, 1.0 if item in "ax" else 0.5, rank) for user in range(50) for rank, item in enumerate("axby" if user % 2 else "xayb", 1)]
+    rows = [
+        (user, item, 1.0 if item in "ax" else 0.5, rank)
+        for user in range(50)
+        for rank, item in enumerate("axby" if user % 2 else "xayb", 1)
+    ]
     frame = pl.DataFrame(rows, ["user_id", "item_id", "score", "rank"], orient="row")
     Case({"a": ["US"], "b": ["US"], "x": ["FR"], "y": ["FR"]}, frame).load(db, k=2)
     assert db.rerank("plain", into="fair").lists_changed == 0
@@ -122,21 +147,31 @@ def test_lists_on_target_stay_as_they_are_even_with_ties(db):
 def test_candidates_far_down_the_lists_are_found(db, countries):
     case = generate(3, 150, 500, 400, countries, bias=3.0)
     ranked = case.ranked()
-    assert np.median([[case.countries[i] != ["US"] for i, _ in pairs].index(True) for pairs in ranked.values()]) > 64
+    assert (
+        np.median([[case.countries[i] != ["US"] for i, _ in pairs].index(True) for pairs in ranked.values()])
+        > 64
+    )
     case.load(db).rerank("plain", into="fair", scheme="country")
     lists = lists_of(db, "fair")
     assert worst_gap(case, lists) < 0.001
-    admit, position = (dict(db.con.sql(f"select group_name, {p}_price from rerank_outcomes").fetchall()) for p in ("admit", "position"))
+    admit, position = (
+        dict(db.con.sql(f"select group_name, {p}_price from rerank_outcomes").fetchall())
+        for p in ("admit", "position")
+    )
     for user, pairs in ranked.items():
         chosen = sorted(pairs, key=lambda pair: -(pair[1] + admit[case.countries[pair[0]][0]]))[:10]
-        assert lists[user] == [i for i, _ in sorted(chosen, key=lambda pair: -(pair[1] + position[case.countries[pair[0]][0]]))]
+        assert lists[user] == [
+            i for i, _ in sorted(chosen, key=lambda pair: -(pair[1] + position[case.countries[pair[0]][0]]))
+        ]
 
 
 @pytest.mark.parametrize("scarce", ["DE", "US"])
 def test_a_shortfall_is_named_and_spread_in_proportion(db, scarce):
     case = generate(8, 1500, 400, 80, 4)
     rare = [item for item, countries in case.countries.items() if countries == [scarce]]
-    case.candidates = case.candidates.filter(~pl.col("item_id").is_in(rare[3:]) & (~pl.col("item_id").is_in(rare) | (pl.col("user_id") % 3 == 0)))
+    case.candidates = case.candidates.filter(
+        ~pl.col("item_id").is_in(rare[3:]) & (~pl.col("item_id").is_in(rare) | (pl.col("user_id") % 3 == 0))
+    )
     result = case.load(db).rerank("plain", into="fair", scheme="country")
     weights, lists = case.weights(), lists_of(db, "fair")
     wanted = oracles.representation(list(weights), weights)
@@ -163,10 +198,14 @@ def test_a_group_with_no_candidates_is_named_and_gets_no_price(db):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_certificate_is_below_the_solvers_least_loss_and_near_it(db, seed):
-    case = generate(seed, 60, 100, 25, 2 + seed % 3, 0.2 * (seed % 2), 0.05 * (seed > 3), short=0.1 * (seed % 2))
+    case = generate(
+        seed, 60, 100, 25, 2 + seed % 3, 0.2 * (seed % 2), 0.05 * (seed > 3), short=0.1 * (seed % 2)
+    )
     result = case.load(db, k=5).rerank("plain", into="fair", scheme="country", certify=True)
     weights, ranked = case.weights(), case.ranked()
-    ranges = {group: (share, share) for group, share in oracles.representation(list(weights), weights).items()}
+    ranges = {
+        group: (share, share) for group, share in oracles.representation(list(weights), weights).items()
+    }
     least = oracles.least_loss(ranked, weights, 5, *oracles.limits_for(ranked, weights, 5, ranges, False))
     assert 0.85 * least <= result.loss_bound <= least * (1 + 1e-7)
     assert db.con.sql("select loss_bound from runs where run = 'fair'").fetchall() == [(result.loss_bound,)]

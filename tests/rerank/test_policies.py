@@ -23,8 +23,16 @@ RAILS = [{}, {"protect_top": 1}, {"max_changes": 2}, {"protect_top": 1, "max_cha
 
 
 def load_targets(db, rules, basis="policy", scheme="country"):
-    rows = [(*(key if isinstance(key, tuple) else (None, key)), *map(float, limits)) for key, limits in rules.items()]
-    columns = {"segment": pl.String, "group_name": pl.String, "min_share": pl.Float64, "max_share": pl.Float64}
+    rows = [
+        (*(key if isinstance(key, tuple) else (None, key)), *map(float, limits))
+        for key, limits in rules.items()
+    ]
+    columns = {
+        "segment": pl.String,
+        "group_name": pl.String,
+        "min_share": pl.Float64,
+        "max_share": pl.Float64,
+    }
     db.load_targets(pl.DataFrame(rows, columns, orient="row"), scheme=scheme, basis=basis)
 
 
@@ -52,7 +60,9 @@ def test_rules_hold_exactly_at_nearly_the_least_loss(db, rule, rails, seed):
     for kind, (group, (low, high)) in itertools.product((0, 1), ranges.items()):
         slack = 0.0005 if low == high else 1e-12
         assert low - slack <= oracles.shares(lists, weights, kind, of_all)[group] <= high + slack
-    least = oracles.least_loss(ranked, weights, K, *oracles.limits_for(ranked, weights, K, ranges, of_all), **rails)
+    least = oracles.least_loss(
+        ranked, weights, K, *oracles.limits_for(ranked, weights, K, ranges, of_all), **rails
+    )
     assert result.loss_bound <= least * (1 + 1e-7)
     assert 0.97 * least <= result.loss_bound
     assert result.score_loss <= 1.02 * least
@@ -66,16 +76,23 @@ def test_a_floor_is_met_whenever_brute_force_can_meet_it(db, seed):
     plain = oracles.plain(ranked, 2)
     floor = [0.3, 0.45, 0.6, 0.2][seed % 4]
     choices = [
-        [list(p) for p in itertools.permutations([i for i, _ in pairs], 2)
-         if p[: rails.get("protect_top", 0)] == tuple(plain[user][: rails.get("protect_top", 0)])
-         and len(set(p) - set(plain[user])) <= rails.get("max_changes", 2)]
+        [
+            list(p)
+            for p in itertools.permutations([i for i, _ in pairs], 2)
+            if p[: rails.get("protect_top", 0)] == tuple(plain[user][: rails.get("protect_top", 0)])
+            and len(set(p) - set(plain[user])) <= rails.get("max_changes", 2)
+        ]
         for user, pairs in ranked.items()
     ]
 
     def meets(lists):
         return all(oracles.shares(lists, weights, kind, True)["GB"] >= floor - 1e-12 for kind in (0, 1))
 
-    feasible = [lists for choice in itertools.product(*choices) if meets(lists := dict(zip(ranked, choice, strict=True)))]
+    feasible = [
+        lists
+        for choice in itertools.product(*choices)
+        if meets(lists := dict(zip(ranked, choice, strict=True)))
+    ]
     load_targets(case.load(db, k=2), {"GB": (floor, 1)})
     result = db.rerank("plain", into="fair", basis="policy", certify=True, **rails)
     lists = lists_of(db, "fair")
@@ -134,14 +151,21 @@ def with_segments(db, case, names):
 def test_each_segment_meets_its_own_targets(db, scores):
     case = generate(9, 1600, countries=4, coproduced=0.2, unknown=0.03, scores=scores)
     part = with_segments(db, case, ["FR", "DE", "easy", "unassigned"])
-    load_targets(db, {("FR", "FR"): (0.3, 1), ("DE", "DE"): (0.25, 0.25), ("easy", "GB"): (0.01, 1), "GB": (0.2, 1)})
+    load_targets(
+        db, {("FR", "FR"): (0.3, 1), ("DE", "DE"): (0.25, 0.25), ("easy", "GB"): (0.01, 1), "GB": (0.2, 1)}
+    )
     db.rerank("plain", into="fair", basis="policy", per_segment=True, protect_top=1, strict=True)
     lists, weights = lists_of(db, "fair"), case.weights()
 
     def lower(name, group):
         return min(oracles.shares(part(lists, name), weights, kind, True)[group] for kind in (0, 1))
 
-    for name, group, floor in [("FR", "FR", 0.3), ("FR", "GB", 0.2), ("DE", "GB", 0.2), ("unassigned", "GB", 0.2)]:
+    for name, group, floor in [
+        ("FR", "FR", 0.3),
+        ("FR", "GB", 0.2),
+        ("DE", "GB", 0.2),
+        ("unassigned", "GB", 0.2),
+    ]:
         assert floor <= lower(name, group) <= floor + 0.001
     assert lower("DE", "DE") == pytest.approx(0.25, abs=0.0005)
     assert part(lists, "easy") == part(lists_of(db, "plain"), "easy")
@@ -153,8 +177,18 @@ def test_each_segment_has_its_own_catalogue_and_ratings(db):
     weights, users = case.weights(), sorted(case.ranked())
     catalogues = {"north": list(weights)[:40], "south": list(weights)[40:]}
     rated = {"north": list(weights)[100:130], "south": list(weights)[200:260]}
-    db.load_catalogue(pl.DataFrame([(i, s) for s, items in catalogues.items() for i in items], ["item_id", "segment"], orient="row"))
-    db.load_ratings(pl.DataFrame([(users[n], i) for n, items in enumerate(rated.values()) for i in items], ["user_id", "item_id"], orient="row"))
+    db.load_catalogue(
+        pl.DataFrame(
+            [(i, s) for s, items in catalogues.items() for i in items], ["item_id", "segment"], orient="row"
+        )
+    )
+    db.load_ratings(
+        pl.DataFrame(
+            [(users[n], i) for n, items in enumerate(rated.values()) for i in items],
+            ["user_id", "item_id"],
+            orient="row",
+        )
+    )
     for basis, held in (("items", catalogues | {"unassigned": list(weights)}), ("ratings", rated)):
         result = db.rerank("plain", into=basis, scheme="country", basis=basis, per_segment=True)
         for name, items in held.items():
@@ -179,12 +213,22 @@ def test_targets_that_name_segments_are_never_pooled(db):
 def test_whole_coproductions_count_fully_for_a_group_of_ones_own(db):
     case = generate(2, 1000, countries=6, coproduced=0.4)
     groups = {"FR": "EU", "DE": "EU", "JP": "East", "IN": "East"}
-    case.load(db).load_groups(pl.DataFrame({"country": list(groups), "group_name": list(groups.values())}), scheme="own", coproductions="whole")
+    case.load(db).load_groups(
+        pl.DataFrame({"country": list(groups), "group_name": list(groups.values())}),
+        scheme="own",
+        coproductions="whole",
+    )
     load_targets(db, {"EU": (0.35, 1), "East": (0.3, 1)}, scheme="own")
     db.rerank("plain", into="fair", basis="policy")
-    weights = {item: {groups[c]: 1 for c in countries if c in groups} for item, countries in case.countries.items()}
+    weights = {
+        item: {groups[c]: 1 for c in countries if c in groups} for item, countries in case.countries.items()
+    }
     for group, floor in (("EU", 0.35), ("East", 0.3)):
-        assert floor <= min(oracles.shares(lists_of(db, "fair"), weights, kind, True)[group] for kind in (0, 1)) <= floor + 0.0005
+        assert (
+            floor
+            <= min(oracles.shares(lists_of(db, "fair"), weights, kind, True)[group] for kind in (0, 1))
+            <= floor + 0.0005
+        )
 
 
 def test_a_floor_cannot_be_met_by_swapping_unlabelled_items(db):

@@ -1,0 +1,44 @@
+# Every target sets up what it needs in .venv. Only Python 3.11+ and make must be there.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DB ?= out/geofair.duckdb
+RUN ?= candidates
+SCHEME ?= majority
+BASIS ?= items
+# Recipes read these from the environment, so that the shell takes any path as it is.
+export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS DATA BOOKS
+
+.PHONY: demo run paper test test-all lint bench bench-peers
+
+$(VENV)/installed-%: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	touch $@
+
+demo: $(VENV)/installed-base
+	$(BIN)/python -m geofair_db.study.demo --out out/demo
+
+run: $(VENV)/installed-base
+	@test -n "$$COUNTRIES" -a -n "$$CANDIDATES" || \
+	  { echo "Usage: make run COUNTRIES=file CANDIDATES=file [RATINGS=file] [SCHEME=majority] [BASIS=items]" >&2; exit 2; }
+	@GEOFAIR=$(BIN)/geofair sh examples/run.sh
+
+paper: $(VENV)/installed-base
+	$(BIN)/python -m geofair_db.study $${DATA:+--data "$$DATA"} $${BOOKS:+--books "$$BOOKS"}
+
+test: $(VENV)/installed-test
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup
+
+test-all: $(VENV)/installed-test-all test
+
+lint: $(VENV)/installed-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"}
+
+bench-peers: $(VENV)/installed-base
+	$(BIN)/python -m benchmarks.peers $${DATA:+--data "$$DATA"}

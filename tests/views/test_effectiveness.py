@@ -1,0 +1,99 @@
+"""NDCG and its kin against ranx, and the interval of a change against SciPy's paired test."""
+
+import os
+
+import polars as pl
+import pytest
+from scipy.stats import ttest_rel
+
+from tests.cases import generate, lists_of
+
+
+def with_split(db, case, k=10, **options):
+    """Hold out about a tenth of the candidates, and some other items, with ratings of 1 to 5."""
+    test = case.candidates.filter(pl.col("score") > 0, pl.col("user_id") % 7 > 0).sample(
+        fraction=0.15, seed=1
+    )
+    test = test.with_columns(rating=pl.int_range(pl.len()) % 5 + 1).drop("score")
+    train = test.select("user_id", "item_id", "rating").unique("user_id").with_columns(pl.col("item_id") + 1)
+    case.load(db, k=k).load_ratings(train, part="train", allow_mismatch=True)
+    db.load_ratings(test, part="test", **options)
+    return test
+
+
+@pytest.mark.parametrize("k, threshold", [(10, None), (3, 4)])
+def test_ndcg_precision_and_recall_agree_with_ranx(db, k, threshold):
+    os.environ["NUMBA_DISABLE_JIT"] = "1"  # Compiling would take a minute.
+    ranx = pytest.importorskip("ranx", reason="needs ranx, of the test-all extra")
+    test = with_split(db, generate(1, 120, short=0.2), k, min_relevant_rating=threshold)
+    db.rerank("plain", into="fair")
+    relevant = test.filter(pl.col("rating") >= (threshold or 0))
+    qrels = {
+        str(user): {str(item): 1 for item in part["item_id"]}
+        for (user,), part in relevant.group_by("user_id")
+    }
+    for run in ("plain", "fair"):
+        lists = {
+            str(u): {str(item): float(-rank) for rank, item in enumerate(items)}
+            for u, items in lists_of(db, run).items()
+        }
+        expected = ranx.evaluate(
+            ranx.Qrels(qrels),
+            ranx.Run({u: lists[u] for u in qrels}),
+            [f"{m}@{k}" for m in ("ndcg", "precision", "recall")],
+        )
+        found = db.con.execute(
+            "select ndcg, precision, recall from effectiveness where run = ?", [run]
+        ).fetchall()
+        assert found[0] == pytest.approx(tuple(expected.values()), abs=1e-12)
+
+
+def test_effectiveness_worked_by_hand(db):
+    db.load_countries(pl.DataFrame({"item_id": list("abcde"), "country": "US"}))
+    db.load_candidates(
+        pl.DataFrame({"user_id": [1, 1, 2, 2, 3], "item_id": list("abbca"), "rank": [1, 2, 1, 2, 1]}),
+        run="r",
+        k=2,
+    )
+    db.load_ratings(pl.DataFrame({"user_id": [3], "item_id": ["e"]}), part="train")
+    db.load_ratings(pl.DataFrame({"user_id": [1, 2, 2, 2], "item_id": list("bbde")}), part="test")
+    # User 1 has one relevant item, at rank 2. User 2 has three, of which two would fit, and one is at rank 1.
+    second = 0.6309297535714575
+    found = db.con.sql("select ndcg, precision, recall, coverage, users_scored from effectiveness").fetchall()
+    assert found[0] == pytest.approx(((second + 1 / (1 + second)) / 2, 0.5, (1 + 1 / 3) / 2, 3 / 5, 2))
+
+
+@pytest.mark.parametrize("users", [60, 1500])
+def test_the_change_in_ndcg_has_the_paired_interval(db, users):
+    with_split(db, generate(2, users))
+    change = db.rerank("plain", into="fair").ndcg
+    scores = [
+        db.con.execute(
+            "select ndcg from user_effectiveness where run = ? order by user_id", [run]
+        ).fetchnumpy()["ndcg"]
+        for run in ("fair", "plain")
+    ]
+    interval = ttest_rel(*scores).confidence_interval()
+    expected = pytest.approx(
+        (scores[0].mean(), scores[0].mean() - scores[1].mean(), interval.low, interval.high), rel=1e-5
+    )
+    assert (change.after, change.change, change.low, change.high) == expected
+    db.drop("plain")
+    assert (
+        db.measure("fair").select("ndcg", "ndcg_change", "ndcg_change_low", "ndcg_change_high").row(0)
+        == expected
+    )
+
+
+def test_lists_that_hold_training_items_are_not_scored_unless_asked(db):
+    case = generate(3, 100)
+    with_split(db, case)
+    seen = db.con.sql("select user_id, item_id, 99.0 as score from ratings where part = 'train'")
+    leaky = pl.concat([case.candidates, pl.DataFrame(seen).cast({"score": pl.Float64})])
+    db.load_candidates(leaky, run="leaky")
+    db.load_candidates(leaky, run="asked", allow_seen=True)
+    assert db.measure("leaky").select("ndcg", "ndcg_withheld").row(0) == (None, "lists hold training items")
+    assert db.measure("asked")["ndcg"][0] > 0
+    result = db.rerank("leaky", into="fair", allow_unlabelled=True)
+    assert result.ndcg is None
+    assert "NDCG withheld" in str(result)
