@@ -11,7 +11,7 @@ from geofair_db.reading.roles import Role, find_named, find_unnamed
 from geofair_db.text import quoted
 
 HEAD_ROWS = 200
-NUMBER = re.compile(r"[+-]?([.,]?\d+)+([eE][+-]?\d+)?%?")
+NUMBER = re.compile(r"[+-]?([.,]?\d++)++([eE][+-]?\d+)?%?")
 
 Rows = list[list[str]]
 
@@ -78,7 +78,7 @@ def _first_table_row(rows: Rows, request: Request) -> int:
     for number, row in enumerate(rows):
         text = " ".join(row).strip()
         gap_below = number + 1 < len(rows) and not filled(rows[number + 1])
-        lone = wide and filled(row) == 1 and not NUMBER.fullmatch(text) and (" " in text or gap_below)
+        lone = wide and filled(row) == 1 and re.match(r"[^\d\s]+(\s|$)", text) and (" " in text or gap_below)
         title = (lone or text.startswith("# ")) and request.options.get("skip") is None
         if text and not title:
             return number

@@ -1,6 +1,5 @@
 """Read JSON Lines, or one JSON list of objects, keeping every value as it was written."""
 
-import glob
 import re
 from collections.abc import Iterator
 
@@ -9,19 +8,19 @@ import polars as pl
 from geofair_db.reading.decoding import Text
 from geofair_db.reading.request import Part, Request, in_blocks
 from geofair_db.reading.roles import find_named
-from geofair_db.reading.scratch import scratch_connection
+from geofair_db.reading.scratch import exact_path, scratch_connection
 from geofair_db.store.sqltext import literal
 
 
 def is_json(head: str) -> bool:
     """Say whether the text starts with an object, or with a list of them."""
-    return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', head))
+    return bool(re.match(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"', head))
 
 
 def parts(text: Text, request: Request) -> Iterator[Part]:
     """Yield the file's one part. An object may leave out a key, but the first 100,000 must show each."""
     form = "array" if text.head.lstrip().startswith("[") else "unstructured"
-    file = literal(glob.escape(str(text.file.resolve())))
+    file = exact_path(text.file)
     as_it_is = "compression = 'uncompressed', hive_partitioning = false"
     objects = f"read_json_objects({file}, format = '{form}', {as_it_is})"
     with scratch_connection() as con:
@@ -34,7 +33,5 @@ def parts(text: Text, request: Request) -> Iterator[Part]:
         ]
         columns = ", ".join(f'cells[{number}] as "{role}"' for number, role in enumerate(found, 1))
         cells = f"select json_extract_string(json, [{', '.join(pointers)}]) as cells from {objects}"
-        blocks = (
-            in_blocks(pl.scan_arrow_c_stream(con.sql(f"select {columns} from ({cells})"))) if found else ()
-        )
+        blocks = in_blocks(pl.scan_arrow_c_stream(con.sql(f"select {columns} from ({cells})")))
         yield Part(request.label, {role: keys[place] for role, place in found.items()}, blocks)

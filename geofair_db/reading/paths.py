@@ -4,6 +4,8 @@ import glob
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from operator import methodcaller
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -33,7 +35,7 @@ def parts(source: str, request: Request) -> Iterator[Part]:
     for file in files:
         about = request if file == root else request.about(quoted(file))
         with tempfile.TemporaryDirectory(prefix="geofair-") as folder:
-            yield from _file_parts(file, Path(folder), _partition(file.relative_to(root).parent), about)
+            yield from _partitioned(file, Path(folder), _partition(file.relative_to(root).parent), about)
 
 
 def _files(source: str, label: str) -> tuple[Path, list[Path]]:
@@ -75,16 +77,33 @@ def _partition(folder: Path) -> dict[str, str | None]:
     return {unquote(column): None if value == empty else unquote(value) for column, value in pairs}
 
 
-def _file_parts(
-    file: Path, scratch: Path, partition: dict[str, str | None], request: Request
+def _partitioned(
+    file: Path, scratch: Path, values: dict[str, str | None], request: Request
 ) -> Iterator[Part]:
+    """Yield the file's parts, with the columns that it lacks and the names of its folders hold."""
+    names = list(values)
+    known = {
+        role.name: names[places[0]]
+        for role in request.roles
+        if (places := role.matches(names)) and not str(role.given).isdecimal()
+    }
+    roles = [
+        replace(role, required=False, given=None) if role.name in known else role for role in request.roles
+    ]
+    for part in _file_parts(file, scratch, replace(request, roles=roles)):
+        added = {role: name for role, name in known.items() if role not in part.headers}
+        cells = {role: pl.lit(values[name], pl.String) for role, name in added.items()}
+        blocks = map(methodcaller("with_columns", **cells), filter(len, part.blocks))
+        yield Part(part.label, part.headers | added, blocks)
+
+
+def _file_parts(file: Path, scratch: Path, request: Request) -> Iterator[Part]:
     file = unpacking.unpacked(file, scratch, request.label)
     with file.open("rb") as opened:
         start = opened.read(16)
     if start.startswith((b"PAR1", b"ARROW1")):
         frame = (pl.scan_parquet if start.startswith(b"PAR1") else pl.scan_ipc)(file.resolve(), glob=False)
-        absent = sorted(partition.keys() - frame.collect_schema().names())
-        yield named_part(frame.with_columns(**{c: pl.lit(partition[c], pl.String) for c in absent}), request)
+        yield named_part(frame, request)
     elif start.startswith(unpacking.ZIP):
         yield workbook.part(file, request)
     elif start[8:12] == b"DUCK":

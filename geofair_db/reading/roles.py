@@ -114,7 +114,7 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
                 f"There is no {wanted} in {label}, whose columns are {listed}. "
                 f"Give its name or its position from 1 with {role.flag}."
             )
-    return _distinct(found, roles)
+    return _checked(found, roles, label)
 
 
 def find_unnamed(
@@ -149,7 +149,7 @@ def find_unnamed(
                 f"it has no header, and starts with {quoted(', '.join(rows[0]))}. "
                 f"Give positions from 1 with {flags}."
             )
-    return _distinct(found, roles)
+    return _checked(found, roles, label)
 
 
 def _position(role: Role, width: int, label: str) -> int | None:
@@ -162,7 +162,10 @@ def _position(role: Role, width: int, label: str) -> int | None:
     return int(str(role.given)) - 1
 
 
-def _distinct(found: dict[str, int], roles: Sequence[Role]) -> dict[str, int]:
+def _checked(found: dict[str, int], roles: Sequence[Role], label: str) -> dict[str, int]:
+    if not found:
+        flags = " or ".join(role.flag for role in roles)
+        raise InputError(f"No column of {label} is one that this command reads. Name one with {flags}.")
     ids = [role for role in roles if role.kind == "id" and role.name in found]
     for role in ids:
         for other in roles:

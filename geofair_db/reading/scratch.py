@@ -1,6 +1,11 @@
 """A DuckDB of our own for parsing, so that no setting or failure reaches the user's connection."""
 
+import glob
+from pathlib import Path
+
 import duckdb
+
+from geofair_db.store.sqltext import literal
 
 
 def scratch_connection() -> duckdb.DuckDBPyConnection:
@@ -16,3 +21,8 @@ def scratch_connection() -> duckdb.DuckDBPyConnection:
     )
     con.execute("set enable_progress_bar = false")
     return con
+
+
+def exact_path(file: Path) -> str:
+    """Return SQL for this one file. DuckDB takes a path as a pattern, and would read a1.csv for a[1].csv."""
+    return literal(glob.escape(str(file.resolve())))

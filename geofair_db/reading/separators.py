@@ -36,7 +36,8 @@ def split_rows(head: str, separator: str) -> tuple[Rows, list[int]]:
     lines = io.StringIO(head.replace(separator, STAND_IN) if len(separator) > 1 else head, newline="\n")
     # The csv module refuses long cells, and its limit is process-wide. Only their start matters here.
     shortened = (
-        re.sub(r'[^"]{20000,}', lambda cell: cell[0][:10000] + cell[0][-10000:], line) for line in lines
+        re.sub(r'(?<![^"])[^"]{20000,}', lambda cell: cell[0][:10000] + cell[0][-10000:], line)
+        for line in lines
     )
     reader = csv.reader(
         shortened, delimiter=STAND_IN if len(separator) > 1 else separator, skipinitialspace=True
@@ -68,6 +69,8 @@ def find_separator(head: str, request: Request) -> str:
         if headers[best][0]:
             return best
     fitting = [each for each, rows in tables.items() if _fits(rows)]
+    if " " in fitting and _fits(tables[" "], every=True):
+        fitting = [each for each in fitting if _fits(tables[each], every=True)]
     if len(fitting) > 1 and " " in fitting:
         aligned = fitting == [",", " "] and _only_decimal_commas(tables[" "])
         fitting = [" "] if aligned else fitting[:-1]

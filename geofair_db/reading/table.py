@@ -1,6 +1,7 @@
 """Read a source once, checking every cell that is wanted, and keep the result for the loader."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from typing import Unpack, get_args
 
@@ -86,7 +87,8 @@ def open_source(
                 for part in parts:
                     _read(part, request, table)
         except (pl.exceptions.PolarsError, duckdb.Error, OSError) as error:
-            reason = printable(str(error).partition("\n")[0][:300]).rstrip(".")
+            first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
+            reason = printable(first_line[:300]).rstrip(". ")
             raise InputError(f"Cannot read {request.label}: {reason}. Nothing was written.") from error
         if not table.rows:
             raise InputError(f"There are no rows in {request.label}. Nothing was written.")
@@ -96,29 +98,26 @@ def open_source(
 
 
 def _read(part: Part, request: Request, table: Table) -> None:
-    if not part.headers:
-        flags = " or ".join(role.flag for role in request.roles)
-        raise InputError(f"No column of {part.label} is one that this command reads. Name one with {flags}.")
     if table.headers and (odd := table.headers.keys() ^ part.headers.keys()):
         raise InputError(f"{part.label} and the files before it differ: only some have a {min(odd)} column.")
     table.headers = part.headers
     roles = [role for role in request.roles if role.name in part.headers]
     readers = {role.name: _reader(role, request.options) for role in roles}
     rows_before = 0
-    for raw in part.blocks:
-        block = _without_empty_rows(raw)
-        columns = {}
-        for role in roles if block.height else []:
-            try:
-                columns[role.name] = cells = readers[role.name](block[role.name])
-                if role.complete and cells.has_nulls():
-                    fault = "is empty or NaN" if role.kind == "number" else "is empty"
-                    raise BadCells(cells.is_null(), fault, "Fill it in, or leave out the row.")
-            except BadCells as bad:
-                raise InputError(_describe(bad, role, block, part, rows_before)) from None
-            if role.kind == "id" and cells.dtype == pl.String:
-                table.text_ids.add(role.name)
-        if columns:
+    with ThreadPoolExecutor(len(roles)) as threads:
+        for block in filter(len, map(_without_empty_rows, filter(len, part.blocks))):
+            reads = {name: threads.submit(read, block[name]) for name, read in readers.items()}
+            columns = {}
+            for role in roles:
+                try:
+                    columns[role.name] = cells = reads[role.name].result()
+                    if role.complete and cells.has_nulls():
+                        fault = "is empty or NaN" if role.kind == "number" else "is empty"
+                        raise BadCells(cells.is_null(), fault, "Fill it in, or leave out the row.")
+                except BadCells as bad:
+                    raise InputError(_describe(bad, role, block, part, rows_before)) from None
+                if role.kind == "id" and cells.dtype == pl.String:
+                    table.text_ids.add(role.name)
             table.spool.add(pl.DataFrame(columns))
             rows_before += block.height
     table.rows += rows_before
@@ -133,23 +132,18 @@ def _reader(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Series
 
 
 def _without_empty_rows(block: pl.DataFrame) -> pl.DataFrame:
-    # Looking at text is costly, so one column with a value in every row ends the search.
-    empty = None
-    for cells in sorted(block, key=lambda cells: not cells.dtype.is_integer()):
-        blank = (cells if cells.dtype.is_integer() else as_text(cells)).is_null()
-        empty = blank if empty is None else empty & blank
-        if not empty.any():
+    # Stripping text is costly, so first look for a column in which every cell surely has a value.
+    for cells in block:
+        texts = cells.dtype == pl.String
+        if not cells.has_nulls() and (cells.dtype.is_integer() or (texts and not (cells < "!").any())):
             return block
-    return block if empty is None else block.filter(~empty)
+    return block.filter(pl.any_horizontal(as_text(cells).is_not_null() for cells in block))
 
 
 def _describe(bad: BadCells, role: Role, block: pl.DataFrame, part: Part, rows_before: int) -> str:
     first = int(bad.mask.arg_true()[0])
-    cells = {
-        cells.name: cells.cast(pl.String) if cells.dtype.is_float() else as_text(cells)
-        for cells in block[first]
-    }
-    row = ", ".join(f"{noun_of(name)} {quoted(cell[0] or '', 40)}" for name, cell in cells.items())
+    texts = {cells.name: as_text(cells)[0] or cells[0] for cells in block[first]}
+    row = ", ".join(f"{noun_of(name)} {quoted(text or '', 40)}" for name, text in texts.items())
     count = int(bad.mask.sum())
     return (
         f"In {part.label}, the {role.noun} ({quoted(part.headers[role.name])}) {bad.fault} in "

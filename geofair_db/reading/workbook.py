@@ -2,7 +2,7 @@
 
 import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.reading.cells import as_text
 from geofair_db.reading.delimited import lines_to_skip
-from geofair_db.reading.heading import HEAD_ROWS, Rows, find_heading, named_header
+from geofair_db.reading.heading import HEAD_ROWS, Heading, Rows, find_heading, named_header
 from geofair_db.reading.request import Part, Request
 from geofair_db.text import quoted
 
@@ -28,17 +28,31 @@ def part(file: Path, request: Request) -> Part:
         book = fastexcel.read_excel(file.read_bytes())
         sheet, rows = _choose_sheet(book, skip, request)
         heading = find_heading(rows, request)
-        cells = pl.DataFrame(
-            book.load_sheet(
-                sheet, header_row=None, skip_rows=skip + heading.first_row, schema_sample_rows=None
-            )
-            if heading.first_row < len(rows)
-            else None
+        blocks = (
+            [_cells(book, sheet, skip + heading.first_row, heading, request)]
+            if rows[heading.first_row :]
+            else []
         )
     except fastexcel.FastExcelError as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
-    wanted = {role: pl.nth(place) for role, place in heading.places.items()}
-    return Part(request.label, heading.headers, [cells.select(**wanted)] if cells.height else [])
+    return Part(request.label, heading.headers, blocks)
+
+
+def _cells(book: "ExcelReader", sheet: str, skip: int, heading: Heading, request: Request) -> pl.DataFrame:
+    def load(dtypes: Literal["float"] | None) -> pl.DataFrame:
+        cells = book.load_sheet(
+            sheet, header_row=None, skip_rows=skip, schema_sample_rows=None, dtypes=dtypes
+        )
+        return pl.DataFrame(cells).select(**{role: pl.nth(place) for role, place in heading.places.items()})
+
+    cells = load(None)
+    for role in request.roles:
+        if role.kind == "number" and cells.schema.get(role.name) == pl.String:
+            # In a column that also holds text, the library rounds numbers to nine decimals.
+            text, exact = cells[role.name], load("float")[role.name]
+            rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+            cells = cells.with_columns(exact.cast(pl.String).zip_with(rounded, text))
+    return cells
 
 
 def _check_size(file: Path, label: str) -> None:

@@ -5,11 +5,14 @@ Each loader compares what it wrote with what was there, so the order of loading 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import get_args
 
 from geofair_db.errors import InputError
 from geofair_db.store import sides
 from geofair_db.store.ids import IdColumn
 from geofair_db.store.mismatches import (
+    ENOUGH_IDS,
+    GROUPED,
     Side,
     disjoint,
     examples,
@@ -21,7 +24,7 @@ from geofair_db.store.mismatches import (
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
-SPREADSHEET_NUMBER = r"^\d[.,]\d+E\+\d\d$"
+FORMATTED_NUMBER = rf"^\d[.,]\d+[eE]\+\d\d$|^\d+[.,]0+$|{GROUPED}"
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,10 @@ def check_ratings(store: Store, *, allow_mismatch: bool = False) -> Match:
     faults += [_run_fault(store, run, items) for run in runs]
     faults += [_user_fault(side, users) for side in sides.of_runs(store, "user_id")]
     faults.append(_user_fault(users, _segmented(store)))
-    columns: dict[IdColumn, Side] = {"user_id": users, "item_id": items}
-    for column, whole in columns.items():
+    for column in get_args(IdColumn):
         if test := sides.of_table(store, "the test part", column, "ratings", "part = 'test'"):
             train = sides.of_table(store, "the training part", column, "ratings", "part = 'train'")
-            faults.append(_about(column[:4], test, train, respelled(test, train) if whole else None))
+            faults.append(_about(column.removesuffix("_id"), test, train, respelled(test, train)))
     notes = _settle(faults, allow_mismatch) + _rounded(items) + _rounded(users)
     notes += _coverage(store, items, "rated items", items, "ratings")
     notes += _unused(store, sides.united("", [items, *runs]), "no rating or run")
@@ -124,7 +126,7 @@ def _item_faults(
         if used is rated or used.without(rated):
             fault = fault or indices(used, listed) or off_by_one(used, listed)
         if used is rated:
-            fault = fault or indices(listed, used, (0.99, 1.01)) or other_numbering(used, listed)
+            fault = fault or indices(listed, used, (0.95, 1.02)) or other_numbering(used, listed)
         yield _about("item", used, listed, fault)
     for listed in schemes:
         yield _about("item", used, listed, respelled(used, listed))
@@ -140,7 +142,9 @@ def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
     # A run of listed items may well hold some that nobody has rated yet.
     if run.without(sides.of_table(store, "", "item_id", "geofair_items")):
         fault = fault or indices(run, rated, (0.5, 1.01)) or off_by_one(run, rated)
-        fault = fault or (disjoint(run, rated) if not _labelled(store) and len(run) >= 50 else None)
+        # Where nearly every id is rated, even a short run of bestsellers should not fall into the few gaps.
+        fault = fault or (indices(run, rated, (0.1, 1.01), evidence=4) if rated.density > 0.85 else None)
+        fault = fault or (disjoint(run, rated) if not _labelled(store) and len(run) >= ENOUGH_IDS else None)
     return _about("item", run, rated, fault)
 
 
@@ -179,12 +183,12 @@ def _strangers(users: Side, known: Side) -> list[str]:
 
 
 def _rounded(side: Side) -> list[str]:
-    found = side.ids.filter(side.ids.cast(str).str.contains(SPREADSHEET_NUMBER))
+    """Point out ids that have been through a number format, even with nothing to match them to."""
+    found = side.ids.filter(side.ids.cast(str).str.contains(FORMATTED_NUMBER))
     if found.is_empty():
         return []
-    return [
-        f"A spreadsheet seems to have rounded {counted(len(found), 'id')}, such as {quoted(found.min())}."
-    ]
+    some = f"{counted(len(found), 'id')}, such as {quoted(found.min())}"
+    return [f"Kept as text, though they look like numbers that a program has reformatted: {some}."]
 
 
 def _coverage(store: Store, items: Side, noun: str, weighted: Side, rows: str) -> list[str]:

@@ -14,6 +14,7 @@ from geofair_db.text import counted, quoted
 
 # With fewer ids than this, a pattern is as likely to be chance.
 ENOUGH_IDS = 50
+GROUPED = r"^[1-9]\d{0,2}([.,\s']\d{3})+$"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Side:
         integers = self.ids.cast(pl.Int64, strict=False)
         return np.sort((integers.clear() if integers.has_nulls() else integers).to_numpy())
 
+    @property
+    def density(self) -> float:
+        """The share of the integers between the least id and the greatest that are ids."""
+        ids = self.integers
+        return len(ids) / (int(ids[-1]) - int(ids[0]) + 1) if len(ids) else 0.0
+
     def without(self, other: "Side") -> "Side":
         """Return the ids that the other side lacks."""
         return Side(self.name, self.counts.join(other.counts, on="id", how="anti"))
@@ -47,13 +54,15 @@ class Side:
 
 
 def respelled(ours: Side, theirs: Side) -> str | None:
-    """Find ids that match only once leading zeros, a final ".0" and letter case are set aside.
+    """Find ids that match only without leading zeros, thousands separators, a final ".0" or letter case.
 
     Real data has a few such slips, so they count once they cost a hundredth of the rows that could match.
     """
     if ours.ids.dtype != pl.String:
         return None
-    key = pl.col("id").str.replace(r"^(\d+)[.,]0+$", "${1}").str.strip_chars_start("'0").str.to_lowercase()
+    text = pl.col("id").str.normalize("NFKC")
+    digits = pl.when(text.str.contains(GROUPED)).then(text.str.replace_all(r"\D", "")).otherwise(text)
+    key = digits.str.replace(r"^(\d+)[.,]0+$", "${1}").str.strip_chars_start("'0").str.to_lowercase()
     strays = ours.without(theirs).counts
     twins = theirs.without(ours).counts.group_by(key=key).agg(twin=pl.col("id").min())
     near = strays.with_columns(key=key).join(twins, on="key").sort("rows", "id", descending=[True, False])
@@ -91,11 +100,14 @@ def other_numbering(ours: Side, theirs: Side) -> str | None:
     )
 
 
-def indices(ours: Side, theirs: Side, fit: tuple[float, float] = (0.8, 1.1)) -> str | None:
+def indices(
+    ours: Side, theirs: Side, fit: tuple[float, float] = (0.8, 1.1), evidence: int = 14
+) -> str | None:
     """Find a library's row numbers, 0 to N-1 or 1 to N, in place of ids that have gaps.
 
     Row numbers end near the count of the real ids (within `fit` times it), never reach the real ids above
-    that, and land in the gaps between real ids as often as chance would have it.
+    that, and land in the gaps between real ids as often as chance would have it. Real ids would miss all
+    of those above with a chance of at most exp(-evidence).
     """
     a, b = ours.integers, theirs.integers
     if min(len(a), len(b)) < ENOUGH_IDS or a[0] < 0 or not fit[0] * len(b) <= a[-1] <= fit[1] * len(b):
@@ -104,7 +116,7 @@ def indices(ours: Side, theirs: Side, fit: tuple[float, float] = (0.8, 1.1)) -> 
     gaps = 1 - ((a[0] <= b) & (b <= a[-1])).sum() / span
     in_gaps = (~np.isin(a, b)).sum()
     expected_above = (b > a[-1]).sum() * len(a) / span
-    if expected_above < 14 or in_gaps < max(5, 0.6 * gaps * len(a)):  # exp(-14) is under one in a million.
+    if expected_above < evidence or in_gaps < max(5, 0.6 * gaps * len(a)):
         return None
     return (
         f"Those in {ours.name} look like a library's internal indices: they stop at {a[-1]}, while the "
@@ -116,7 +128,7 @@ def indices(ours: Side, theirs: Side, fit: tuple[float, float] = (0.8, 1.1)) -> 
 def off_by_one(ours: Side, theirs: Side) -> str | None:
     """Find 0 to N-1 in place of 1 to N, or the reverse, where all ids but one match and all are wrong."""
     a, b = ours.integers, theirs.integers
-    if len(a) < max(ENOUGH_IDS, len(b) / 2) or not len(b) or int(b[-1]) - int(b[0]) + 1 != len(b):
+    if len(a) < max(ENOUGH_IDS, len(b) / 2) or theirs.density < 1:
         return None
     if not ((a[0], b[0]) == (0, 1) and a[-1] < b[-1]) and not (b[0] == 0 < a[0] and a[-1] == b[-1] + 1):
         return None

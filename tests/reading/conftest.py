@@ -1,0 +1,27 @@
+import pytest
+
+import geofair_db
+from geofair_db.reading import Role, item_role, open_source, user_role
+
+RATING = Role("rating", ["rating"], kind="number", required=False, complete=False)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    """Return the rows that the reading path finds in a source. Bytes are first saved as a file."""
+    file = tmp_path_factory.mktemp("read") / "table"
+
+    def rows(source, roles=None, **options):
+        if isinstance(source, bytes):
+            file.write_bytes(source)
+            source = file
+        with (
+            db.writing(),
+            open_source(db, source, roles or [user_role(), item_role(), RATING], **options) as table,
+        ):
+            return [row for block in table.blocks() for row in block.rows()]
+
+    with geofair_db.connect(":memory:") as db:
+        with db.writing(create=True):
+            pass
+        yield rows

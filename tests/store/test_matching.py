@@ -1,0 +1,108 @@
+import random
+
+import polars as pl
+import pytest
+
+import geofair_db
+from geofair_db import InputError
+from geofair_db.store import matching
+
+CHANCE = random.Random(0)
+# Ids with gaps, like MovieLens's: row numbers match 92% of them by accident.
+FILMS = sorted(CHANCE.sample(range(1, 1001), 920))
+DENSE = list(range(1, 1001))
+ISBNS = [f"{CHANCE.randrange(10**9):09}{CHANCE.choice('0123456789X')}" for _ in range(300)]
+
+
+def labels(items):
+    return lambda db, **options: db.load_countries(
+        pl.DataFrame({"item_id": items, "country": "FR"}), **options
+    )
+
+
+def ratings(items, users=1, part=None):
+    rows = pl.DataFrame({"item_id": items}).with_columns(user_id=pl.Series(users) if users != 1 else 1)
+    return lambda db, **options: db.load_ratings(rows, part=part, **options)
+
+
+def run(items, users=1):
+    rows = pl.DataFrame({"item_id": items, "score": 1.0}).with_columns(
+        user_id=pl.Series(users) if users != 1 else 1
+    )
+    return lambda db, **options: db.load_candidates(rows, run="a", **options)
+
+
+def segments(users):
+    return lambda db, **options: db.load_segments(
+        pl.DataFrame({"user_id": users, "segment": "eu"}), **options
+    )
+
+
+def some(ids, count):
+    return CHANCE.sample(list(ids), count)
+
+
+FAULTS = {
+    "lost zeros": (
+        labels(ISBNS),
+        ratings([i if "X" in i else i.lstrip("0") for i in ISBNS]),
+        r'"(\d+)" .* "0+\1"',
+    ),
+    "floats": (labels(FILMS), run([f"{i}.0" for i in FILMS]), r'"(\d+).0" in run "a" is "\1" in the country'),
+    "thousands": (labels(range(900, 1100)), run([f"{i:,}" for i in range(900, 1100)]), '"1,000" .* "1000"'),
+    "another kind of id": (labels(["tt1", "tt2"]), run([1, 2]), r'None is in both.*"1".*"tt1"|"tt1".*"1"'),
+    "another numbering": (labels(some(range(9000), 2500)), ratings(FILMS), "share only"),
+    "indices from 0": (labels(FILMS), run(some(range(920), 400)), "internal indices"),
+    "indices from 1": (labels(FILMS), ratings(range(1, 921)), "internal indices"),
+    "indices in the labels": (labels(range(900)), ratings(FILMS), "internal indices"),
+    "indices against ratings": (ratings(FILMS), run(some(range(600), 300)), "internal indices"),
+    "few indices against ratings": (ratings(FILMS), run(range(0, 300, 2)), "internal indices"),
+    "shifted items": (labels(DENSE), run(range(1000)), "0 to 999 .* 1 to 1000"),
+    "shifted users": (ratings(DENSE, DENSE), run(DENSE, range(1000)), "user ids .* 0 to 999"),
+    "users' zeros": (segments(["01", "02"]), run([1, 2], [1, 2]), 'user ids .*"1" .* "01"'),
+    "parts": (ratings([1, 2], part="train"), ratings(["2.0"], part="test"), '"2.0" in the test part'),
+}
+HONEST = {
+    "gaps and a few unlabelled": (labels(some(FILMS, 905)), ratings(FILMS)),
+    "a run of part of the catalogue": (labels(FILMS), run(FILMS[:800])),
+    "dense ids, partly labelled": (labels(some(DENSE, 900)), run(DENSE)),
+    "dense ids, few labelled": (labels(some(DENSE, 300)), ratings(DENSE)),
+    "the first ids labelled": (labels(DENSE[:700]), ratings(DENSE)),
+    "bestsellers, partly labelled": (labels(some(DENSE, 800)), run(DENSE[:200])),
+    "a larger table of labels": (labels([*some(FILMS, 890), *range(2000, 9000, 3)]), ratings(FILMS)),
+    "unrated items": (ratings(some(DENSE, 900)), run(DENSE)),
+    "a rare slip": (labels(ISBNS), ratings([*ISBNS[1:], "0" + ISBNS[0]])),
+    "both spellings are items": (labels(["7", "007"]), run(["007"])),
+    "new users": (ratings([1, 2], [1, 2]), run([1, 2], [3, 4])),
+}
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["forwards", "backwards"])
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_mismatch_is_refused_whichever_comes_first_unless_allowed(db, case, step):
+    first, second = FAULTS[case][:2][::step]
+    first(db)
+    with pytest.raises(InputError, match=f"(?:{FAULTS[case][2]}).*--allow-mismatch"):
+        second(db)
+    assert "do not match" in str(second(db, allow_mismatch=True))
+
+
+@pytest.mark.parametrize("case", HONEST)
+def test_honest_data_is_not_refused(case):
+    for first, second in (HONEST[case], HONEST[case][::-1]):
+        with geofair_db.connect(":memory:") as db:
+            first(db)
+            assert "do not match" not in str(second(db))
+
+
+def test_a_load_says_what_has_a_country_and_what_is_never_used(db):
+    labels([1, 2, 3, 4])(db)
+    said = str(ratings([1, 1, 1, 9], [1, 2, 3, 4])(db))
+    assert "50.0% of the rated items and 75.0% of the ratings have a country" in said
+    assert 'in no rating or run: 3 items, such as "2"' in said
+    said = str(run([2, 7, 8, 9])(db, k=2))
+    assert "25.0% of the items and 50.0% of the top-k slots have a country" in said
+    assert '2 items, such as "3"' in said
+    assert (
+        matching.example_mismatch(db, 1) == 'For example, run "a" has "7", and the table of labels has "1".'
+    )

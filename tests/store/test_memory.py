@@ -1,0 +1,27 @@
+import duckdb
+import pytest
+
+import geofair_db
+from geofair_db.store import memory
+
+LIMIT = "select current_setting('memory_limit')"
+
+
+def test_our_own_connection_is_bounded_for_the_verb_and_then_restored(tmp_path):
+    with geofair_db.connect(tmp_path / "db.duckdb") as db:
+        with db.writing(create=True):
+            pass
+        db.execute("set memory_limit = '64GiB'")
+        with pytest.raises(KeyError), db.reading(), memory.bounded(db):
+            assert db.value(f"select parse_formatted_bytes(({LIMIT}))") < 32 * 2**30
+            raise KeyError
+        assert db.value(LIMIT) == "64.0 GiB"
+        db.execute("set memory_limit = '512MiB'")
+        with db.reading(), memory.bounded(db):
+            assert db.value(LIMIT) == "512.0 MiB"
+
+
+def test_a_borrowed_connection_keeps_its_limit(tmp_path):
+    db = geofair_db.connect(duckdb.connect(tmp_path / "db.duckdb", config={"memory_limit": "64GiB"}))
+    with db.writing(create=True), memory.bounded(db):
+        assert db.value(LIMIT) == "64.0 GiB"

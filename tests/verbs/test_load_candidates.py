@@ -1,0 +1,182 @@
+import json
+import random
+from collections import defaultdict
+
+import polars as pl
+import pytest
+
+import geofair_db
+from geofair_db import InputError
+from geofair_db.reading import grouping, request, spool
+from geofair_db.store import lists
+
+
+def frame(rows, *columns):
+    return pl.DataFrame(rows, schema=["user_id", "item_id", *columns], orient="row")
+
+
+def stored(db, run="a"):
+    query = (
+        "select user_id, item_id, rank, model_score from recommendations where run = ? order by user_id, rank"
+    )
+    return db.rows(query, [run])
+
+
+def facts(db):
+    return db.rows("select ranked_by, score_order, users, rows from geofair_runs")[0]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, monkeypatch):
+    chance = random.Random(seed)
+    if seed % 2:
+        monkeypatch.setattr(request, "BLOCK_ROWS", 97)
+        monkeypatch.setattr(grouping, "SHELF_ROWS", 150)
+        monkeypatch.setattr(grouping, "GROUP_ROWS", 20)
+        monkeypatch.setattr(spool, "MEMORY_BYTES", 3000)
+        monkeypatch.setattr(lists, "ROW_GROUP", 64)
+        monkeypatch.setattr(lists, "WRITE_ROWS", 200)
+    users = chance.choice([range(-5, 20), [-(2**63), 2**63 - 1, 0], [*map(str, range(20)), "é"]])
+    items = chance.choice([range(90), [f"i{n}" for n in range(88)] + ["Z", "é"]])
+    score = chance.choice(
+        [chance.random, lambda: float(chance.randint(-1, 1)), lambda: -1e-300 * chance.random()]
+    )
+    by_user = {
+        user: [(item, score()) for item in chance.sample(items, chance.choice([1, 4, 80]))] for user in users
+    }
+    expected = [
+        (user, item, rank, value)
+        for user in sorted(by_user)
+        for rank, (item, value) in enumerate(sorted(by_user[user], key=lambda pair: (-pair[1], pair[0])), 1)
+    ]
+    rows = [(user, item, value, rank * 3) for user, item, rank, value in expected]
+    for run, ordered in {"a": rows, "b": chance.sample(rows, len(rows)), "c": rows[::-1]}.items():
+        source = frame(ordered, "score", "rank")
+        db.load_candidates(source.drop("rank") if seed % 4 < 2 else source, run=run, k=3)
+        assert stored(db, run) == expected
+    numbered = db.rows("select distinct user_no, user_id from geofair_top order by user_no")
+    assert numbered == list(enumerate(sorted(users)))
+    assert (
+        db.value("select max(rank) from geofair_top")
+        == 3
+        == db.value("select min(rank) - 1 from geofair_deep")
+    )
+
+
+def test_near_ranks_are_stored_together_and_in_user_order(db, monkeypatch):
+    monkeypatch.setattr(grouping, "GROUP_ROWS", 100)
+    db.load_candidates(frame([(u, i, -i) for u in range(9, 0, -1) for i in range(100)], "score"), run="a")
+    rows = db.rows("select rank > 64, user_no, rank from geofair_deep order by rowid")
+    assert len(rows) == 9 * 90 and rows == sorted(rows)
+
+
+def test_ties_go_by_number_when_the_run_s_ids_are_integers_even_in_a_store_of_text(db):
+    rows = [(1, "10", 1.0, "mixed"), (1, "9", 1.0, "mixed"), (1, "x", 1.0, "mixed")]
+    db.load_candidates(frame([*rows, (1, "10", 1.0, "plain"), (1, "9", 1.0, "plain")], "score", "algorithm"))
+    assert [row[1] for row in stored(db, "mixed")] == ["10", "9", "x"]
+    assert [row[1] for row in stored(db, "plain")] == ["9", "10"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "items", "ranked_by", "score_order"),
+    [
+        ([2, 1], {}, [8, 7], "input", "falling"),
+        ([1, 2], {}, [8, 7], "input", "rising"),
+        ([1, 1], {}, [8, 7], "input", "flat"),
+        ([1, 2], {"order": "score"}, [7, 8], "score", "falling"),
+        ([2, 1], {"order": "rows"}, [7, 8], "input", "rising"),
+    ],
+)
+def test_what_orders_a_list_is_recorded(db, scores, options, items, ranked_by, score_order):
+    db.load_candidates(
+        frame([(1, 7, scores[1], 5), (1, 8, scores[0], 0)], "score", "rank"), run="a", **options
+    )
+    assert [row[1:3] for row in stored(db)] == [(items[0], 1), (items[1], 2)]
+    assert facts(db) == (ranked_by, score_order, 1, 2)
+
+
+def test_without_ranks_or_scores_the_order_must_be_asked_for(db):
+    source = frame([(2, 9), (1, 5), (2, 3)])
+    with pytest.raises(InputError, match=r"neither ranks nor scores.*--order rows"):
+        db.load_candidates(source, run="a")
+    db.load_candidates(source, run="a", order="rows")
+    assert stored(db) == [(1, 5, 1, None), (2, 9, 1, None), (2, 3, 2, None)]
+    assert facts(db) == ("input", "flat", 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1,7,0.5\r\n1,8,0.9\r\n", [(1, 8, 1, 0.9), (1, 7, 2, 0.5)]),
+        ("1\t7\t30\n1\t8\t20\n", [(1, 7, 1, 30), (1, 8, 2, 20)]),
+        ("1,7,1\n1,8,2\n2,8,1\n", [(1, 7, 1, None), (1, 8, 2, None), (2, 8, 1, None)]),
+        ("1,7,0,0.5\n1,9,1,0.4\n", [(1, 7, 1, 0.5), (1, 9, 2, 0.4)]),
+        ("1,7,0.5,1\n1,9,0.4,2\n", [(1, 7, 1, 0.5), (1, 9, 2, 0.4)]),
+        ("1,1,7,0.5\n1,2,9,0.4\n", [(1, 7, 1, 0.5), (1, 9, 2, 0.4)]),
+        ("3\tQ0\tD-2\t10\t  1.5\tbm\n3\tQ0\tD-1\t9\t 12.5\tbm\n", [(3, "D-1", 1, 12.5), (3, "D-2", 2, 1.5)]),
+        ("3 Q0 D-2 2  1.5 bm\n3 Q0 D-1 1 12.5 bm\n", [(3, "D-1", 1, 12.5), (3, "D-2", 2, 1.5)]),
+        ("userId,movieId,prediction\n1,7,0.5\n", [(1, 7, 1, 0.5)]),
+    ],
+)
+def test_the_usual_layouts_need_no_options(db, tmp_path, text, expected):
+    (tmp_path / "run.txt").write_text(text)
+    db.load_candidates(tmp_path / "run.txt", run="a")
+    assert stored(db) == expected
+
+
+def test_whole_numbers_that_could_be_ranks_or_scores_are_not_guessed(db, tmp_path):
+    (file := tmp_path / "run.txt").write_text("1,7,2\n1,8,1\n1,9,3\n")
+    with pytest.raises(InputError, match="--rank or --score"):
+        db.load_candidates(file, run="a")
+    db.load_candidates(file, run="a", rank=3)
+    assert [row[1] for row in stored(db)] == [8, 7, 9]
+
+
+def test_several_algorithms_become_several_runs_or_none(db):
+    source = frame([(1, 7, 1.0, "knn"), (1, 7, 2.0, "mf"), (2, 7, 3.0, "knn")], "score", "Algorithm")
+    assert [(run.run, run.rows) for run in db.load_candidates(source).runs] == [("knn", 2), ("mf", 1)]
+    db.load_candidates(source[1], run="x_mf")
+    with pytest.raises(InputError, match='"x_mf" exists'):
+        db.load_candidates(source, run="x")
+    db.load_candidates(source[1:], run="all", one_run=True)
+    runs = defaultdict(list)
+    for run, score in db.rows("select run, model_score from top_k order by all"):
+        runs[run].append(score)
+    assert runs == {"knn": [1, 3], "mf": [2], "x_mf": [2], "all": [2, 3]}
+    with pytest.raises(InputError, match="more than 200 algorithms"):
+        db.load_candidates(frame([(1, n, 1.0, str(n)) for n in range(201)], "score", "model"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("user,item,score\n1,7,1\n1,8,NaN\n", 'NaN in 1 row (first: data row 2, with user "1", item "8"'),
+        (
+            "user,item,score\n5,7,1\n4,9,1\n5,7,2\n4,9,3\n",
+            'item within a list for 2 users (first: user "4", item "9")',
+        ),
+        ("user,item,rank\n1,7,1\n1,8,1\n", 'a rank within a list for 1 user (first: user "1", rank 1)'),
+        ("user,item,score\n1,x,1\n1,8,-3.4028235e38\n", "pad a list"),
+        ("user,thing,score\n1,7,1\n", "no item column"),
+    ],
+)
+def test_bad_input_exits_with_2_and_leaves_the_old_run(geofair, tmp_path, text, message):
+    path, file = tmp_path / "db.duckdb", tmp_path / "run.csv"
+    file.write_text("user,item,score\n1,2,3\n")
+    code, out, _ = geofair("load-candidates", path, file, "--run", "a", "--k", "5", "--allow-seen")
+    assert (
+        code == 0 and "1 candidate, 1 user, 1 item, k = 5" in out and "Fewer than 5 candidates: 1 user" in out
+    )
+    file.write_text(text)
+    code, _, errors = geofair("load-candidates", path, file, "--run", "a", "--replace")
+    assert code == 2 and message in errors
+    with geofair_db.connect(path) as db:
+        assert stored(db) == [(1, 2, 1, 3)]
+        ((allow_seen, options),) = db.rows("select allow_seen, options from geofair_runs")
+        assert allow_seen and json.loads(options)["source"] == str(file)
+
+
+def test_text_ids_widen_what_is_stored_and_stay_exact(db):
+    db.load_candidates(frame([(1, 7, 1.0)], "score"), run="a")
+    db.load_candidates(frame([(1, "007", 1.0), (1, "7", 0.5)], "score"), run="b")
+    assert (stored(db), stored(db, "b")) == ([(1, "7", 1, 1)], [(1, "007", 1, 1), (1, "7", 2, 0.5)])
