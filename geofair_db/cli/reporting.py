@@ -6,9 +6,7 @@ COMMANDS = [
     Command(
         "report",
         [
-            Argument(
-                "run", metavar="RUN", nargs="?", help="the run to lead with (default: the newest repair)"
-            ),
+            Argument("run", metavar="RUN", nargs="?", help="the run to lead with (default: a recent repair)"),
             Argument("--out", required=True, metavar="FILE.html", help="the page to write"),
             SCHEME,
             BASIS,

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+Columns = dict[str, Callable[[dict[str, Any]], str]]
 ROWS_SHOWN = 14
 MOST_ROWS = 300
 

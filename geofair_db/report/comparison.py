@@ -1,21 +1,19 @@
-"""The sections that set all the runs of a file side by side."""
+"""The section that sets all the runs of a file side by side."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from geofair_db.report import charts
-from geofair_db.report.blocks import Chart, Section, Table, table
-from geofair_db.report.charts import Point, Series
+from geofair_db.report.blocks import Chart, Columns, Section, Table, table
+from geofair_db.report.charts import Series
 from geofair_db.report.facts import Facts
 from geofair_db.report.gaps import MEASURES, Gaps
 from geofair_db.report.lead import Aim, Row, is_repair, staleness
-from geofair_db.report.wording import ARROW, NOTHING, aim_phrase, gap_cell, name, number, percent
+from geofair_db.report.wording import ARROW, NOTHING, gap_cell, name, ndcg_change, number, percent
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.text import printable
 
 MOST_CHARTED = 60
-MOST_FAMILIES = 12
-Columns = dict[str, Callable[[Row], str]]
 
 
 def every_run(facts: Facts) -> Section:
@@ -136,53 +134,6 @@ def _largest(gaps: Gaps, *measures: str) -> str:
 def _ndcg(facts: Facts) -> Columns:
     def cell(row: Row) -> str:
         scored = facts.accuracy[row["run"]]
-        return "withheld" if scored["ndcg_withheld"] else number(scored["ndcg"], ".4f")
+        return "withheld" if scored["withheld"] else number(scored["ndcg"], ".4f")
 
     return {"NDCG": cell} if facts.accuracy else {}
-
-
-def ndcg_change(row: Row) -> str:
-    """Return a change in NDCG with its interval."""
-    change, low, high = (number(row[f"ndcg_change{end}"], "+.4f") for end in ("", "_low", "_high"))
-    return change if row["ndcg_change_low"] is None else f"{change} ({low} to {high})"
-
-
-def accuracy(facts: Facts) -> Section:
-    """Return NDCG against disparity, for the runs that can be compared with the lead."""
-    assert facts.run
-    title, k = "NDCG against disparity", facts.run["k"]
-    if not facts.accuracy:
-        text = (
-            "There are no test ratings, so accuracy is not measured. "
-            "Split the ratings before training a model."
-        )
-        return Section("ndcg", title, [text])
-    families: dict[str, tuple[Point, list[Point]]] = {}
-    for run in sorted(facts.runs, key=lambda run: run is not facts.run):
-        scored = facts.accuracy[run["run"]]
-        fits = run is facts.run or not is_repair(run) or (Aim.of(run) == facts.aim and not staleness(run))
-        if run["k"] != k or scored["ndcg_withheld"] or not fits:
-            continue
-        before, after = (facts.gaps(run, facts.aim, before=when) for when in (True, False))
-        if before and after:
-            family = printable(run["parent_run"] or run["run"]) + " (earlier)" * run["parent_changed"]
-            start = (before.largest(), scored["ndcg"] - (scored["ndcg_change"] or 0))
-            repaired = families.setdefault(family, (start, []))[1]
-            repaired += [(after.largest(), scored["ndcg"])] * is_repair(run)
-    blocks: list[str | list[Chart] | Table] = []
-    if families:
-        shown = dict(list(families.items())[:MOST_FAMILIES])
-        caption = "Each plain run and its repairs" + f": the first {MOST_FAMILIES}" * (shown != families)
-        blocks += [
-            f"Accuracy on the test ratings against the largest gap in visibility or exposure, for "
-            f"{aim_phrase(facts.aim)}. Higher is more accurate, and further left is nearer the targets. "
-            "Repairs "
-            "made for other targets, and lists of another length, are left out.",
-            [charts.trade_off(caption, shown, f"NDCG@{k}")],
-        ]
-    if withheld := [row for run in facts.runs if (row := facts.accuracy[run["run"]])["ndcg_withheld"]]:
-        columns: Columns = {"Run": lambda row: printable(row["run"]), "Why": lambda row: row["ndcg_withheld"]}
-        blocks.append(
-            table("Runs whose NDCG is withheld, since it would mislead", withheld, columns, words=2)
-        )
-    return Section("ndcg", title, blocks or ["No run has both an NDCG and a disparity to show."])

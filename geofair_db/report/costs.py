@@ -6,11 +6,10 @@ import numpy as np
 
 from geofair_db.errors import InputError
 from geofair_db.report import charts
-from geofair_db.report.blocks import Chart, Section, Table, table
-from geofair_db.report.comparison import Columns, ndcg_change
+from geofair_db.report.blocks import Chart, Columns, Section, Table, table
 from geofair_db.report.facts import Facts
 from geofair_db.report.lead import Row
-from geofair_db.report.wording import ARROW, aim_phrase, brief_percent, name, number, percent
+from geofair_db.report.wording import ARROW, aim_phrase, brief_percent, name, ndcg_change, number, percent
 from geofair_db.store import runs
 from geofair_db.text import counted, printable
 from geofair_db.verbs.frontier import frontier

@@ -13,7 +13,6 @@ from geofair_db.store import audit, ndcg, reranks, runs
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
-from geofair_db.verbs.measure import effectiveness
 
 
 class Facts:
@@ -46,7 +45,13 @@ class Facts:
         available = {(name, built_in): False for name in sorted(self.rules) for built_in in BUILT_IN_BASES}
         available |= audit.own_bases(store)
         chosen = lead.choose(
-            self.runs, available, run=run, scheme=scheme, basis=basis, per_segment=per_segment
+            self.runs,
+            available,
+            {name: row["ndcg"] or 0 for name, row in self.accuracy.items()},
+            run=run,
+            scheme=scheme,
+            basis=basis,
+            per_segment=per_segment,
         )
         self.run, self.repair, self.aim = chosen.run, chosen.repair, chosen.aim
         self._disparity = cache(self._read_disparity)
@@ -119,12 +124,21 @@ class Facts:
 
     @cached_property
     def accuracy(self) -> dict[str, Row]:
-        """Each run's NDCG and its change, or why it is withheld. Empty without test ratings."""
-        if not (ndcg.has_test_ratings(self.store) and self.runs):
+        """Each run's row of `effectiveness`, with a repair's change in NDCG. Empty without test ratings."""
+        if not ndcg.has_test_ratings(self.store):
             return {}
-        return {
-            row["run"]: row for row in effectiveness(self.store, [r["run"] for r in self.runs]).to_dicts()
-        }
+        rows = {row["run"]: row for row in self.view("effectiveness", before=False).to_dicts()}
+        # All runs in one query: `ndcg.change_of_stored` would read the test ratings again for each.
+        before, after = (
+            self.view("geofair_user_scores", before=when).select("run", "user_id", "ndcg")
+            for when in (True, False)
+        )
+        for run, row in rows.items():
+            change = None if row["withheld"] else ndcg.compare(before.filter(run=run), after.filter(run=run))
+            row |= {
+                column: value for column, (value,) in ndcg.as_columns([change]).items() if column != "ndcg"
+            }
+        return rows
 
     @cached_property
     def shortfalls(self) -> pl.DataFrame:

@@ -16,9 +16,9 @@ def side(row: Row, measure: str) -> int:
     return (gap > slack) - (gap < -slack)
 
 
-def sides(row: Row) -> set[int]:
+def sides(row: Row) -> list[int]:
     """Return the sides of its target on which a group's visibility and exposure lie."""
-    return {side(row, measure) for measure in MEASURES}
+    return [side(row, measure) for measure in MEASURES]
 
 
 def is_free(row: Row) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from geofair_db.report import charts
-from geofair_db.report.blocks import Section, Table, table
+from geofair_db.report.blocks import Columns, Section, Table, table
 from geofair_db.report.charts import Series
 from geofair_db.report.facts import Facts
 from geofair_db.report.gaps import MEASURES, Gaps, is_free
@@ -21,7 +21,7 @@ def representation(facts: Facts) -> Section:
     """Return each group's size among the items and the ratings."""
     scheme = facts.aim.scheme
     rows = _sizes(facts, scheme)
-    columns: dict[str, Callable[[Row], str]] = {
+    columns: Columns = {
         "Group": facts.names.label,
         "Items": lambda row: number(row["item_count"], ",.1f"),
         "Share of items": lambda row: percent(row["representation"]),
@@ -90,7 +90,7 @@ def _gap_table(facts: Facts, caption: str, rows: list[Row], after: Gaps | None) 
     def both(cell: Callable[[Row | None], str]) -> Callable[[Row], str]:
         return lambda row: cell(row) + (ARROW + cell(after.like(row)) if after else "")
 
-    def of(measure: str) -> dict[str, Callable[[Row], str]]:
+    def of(measure: str) -> Columns:
         return {
             measure.capitalize(): both(lambda row: percent(row[measure] if row else None)),
             f"{measure.capitalize()} gap, points": both(lambda row: gap_cell(row, measure)),
@@ -101,7 +101,7 @@ def _gap_table(facts: Facts, caption: str, rows: list[Row], after: Gaps | None) 
 
 
 def _shortfalls(facts: Facts, scheme: str) -> Table:
-    columns: dict[str, Callable[[Row], str]] = {
+    columns: Columns = {
         "Group": lambda row: facts.names.label(row | {"scheme": scheme}),
         "Why": lambda row: printable(row["reason"]),
         "Target": target_cell,

@@ -52,6 +52,7 @@ def staleness(run: Row) -> list[str]:
 def choose(
     runs: list[Row],
     available: Available,
+    ndcg: dict[str, float],
     *,
     run: str | None,
     scheme: str | None,
@@ -61,7 +62,8 @@ def choose(
     """Return the lead. `runs` are in the order they were made, and None leaves a choice open.
 
     A repair leads if one fits the request: an up-to-date one first, then one with both passes, then one for
-    the user's own targets, then one for the default aim, then the newest.
+    the user's own targets, then one for the default aim, then the newest. Of models that
+    were trained here, the most accurate leads, so that a study does not open with whichever came last.
     """
     named = next((row for row in runs if row["run"] == run), None)
     if not (named and is_repair(named)):
@@ -76,8 +78,10 @@ def choose(
             # Yesterday's repair must not hide today's lists.
             and not (row["parent_changed"] and any(other["run"] == row["parent_run"] for other in runs))
         ]
-        newest = max(reversed(runs), key=lambda row: not is_repair(row), default=None)
-        named = max(reversed(fitting), key=_merit, default=named or newest)
+        pool = fitting or ([named] if named else [row for row in runs if not is_repair(row)] or runs)
+        named = _best(
+            pool, {row["run"]: ndcg.get(row["run"], 0) for row in runs if row["kind"] == "recommended"}
+        )
     made = Aim.of(named) if named and is_repair(named) else Aim()
     wishes = [
         (made.scheme, made.basis),
@@ -90,6 +94,17 @@ def choose(
     return Lead(named, Aim(*chosen, per_segment or made.per_segment or available[chosen]))
 
 
-def _merit(repair: Row) -> tuple[bool, ...]:
-    aim = Aim.of(repair)
-    return not staleness(repair), repair["passes"] == "both", aim.is_own, aim == Aim()
+def _best(pool: list[Row], trained: dict[str, float]) -> Row | None:
+    def model(run: Row) -> str:
+        return run["parent_run"] or run["run"]
+
+    best = max(map(_merit, pool), default=None)
+    equals = [run for run in reversed(pool) if _merit(run) == best]
+    if equals and model(equals[0]) in trained:
+        return max(equals, key=lambda run: trained.get(model(run), -1))
+    return next(iter(equals), None)
+
+
+def _merit(run: Row) -> tuple[bool, ...]:
+    aim = Aim.of(run)
+    return not staleness(run), run["passes"] == "both", aim.is_own, aim == Aim()

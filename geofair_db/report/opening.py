@@ -10,6 +10,7 @@ from geofair_db.rerank.outcome import MET
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.text import counted
 
+STANDINGS = {-1: "under-recommended", 0: "on target", 1: "over-recommended"}
 SHARES_OF = {"items": "the catalogue", "ratings": "the training ratings"}
 
 
@@ -42,7 +43,8 @@ def _lists(facts: Facts) -> str:
     )
 
 
-def _subject(facts: Facts, row: Row) -> str:
+def subject_of(facts: Facts, row: Row) -> str:
+    """Return the items of a row's group and segment, as the subject of a sentence."""
     groups = facts.representation.filter(scheme=row["scheme"])["group_name"].to_list()
     segment = f" in segment {name(row['segment'])}" if row["segment"] else ""
     return facts.names.items_of(row["scheme"], row["group_name"], groups) + segment
@@ -68,12 +70,12 @@ def _who(facts: Facts) -> str:
     row, short = gaps.foremost(), gaps.short()
     way = -1 if short else 1
     measures = [measure for measure in MEASURES if side(row, measure) == way]
-    state = "under-recommended" if short else "over-recommended"
-    claim = f"{_subject(facts, row)} are {state}" + f" in {measures[0]}" * (len(measures) == 1)
+    state = STANDINGS[way]
+    claim = f"{subject_of(facts, row)} are {state}" + f" in {measures[0]}" * (len(measures) == 1)
     if (count := len(short or gaps.off())) > 1:
         targets = sum(not is_free(other) for other in gaps.rows)
         things = "pairs of segment and group" if aim.per_segment else "groups"
-        claim = f"{count:,} of {targets:,} {things} are {state}, most of all {_subject(facts, row)}"
+        claim = f"{count:,} of {targets:,} {things} are {state}, most of all {subject_of(facts, row)}"
     sizes = [row[f"disparate_{measure}"] for measure in measures]
     decimals = min(max(map(places, sizes)), places(max(sizes, key=abs)) + 1)
     limit = percent(row["min_share" if short else "max_share"], decimals)
@@ -103,8 +105,8 @@ def _repair(facts: Facts) -> str:
     asides += ["now out of date"] * bool(staleness(repair))
     subject = f"The re-ranked run {name(repair['run'])}" + (f", {' and '.join(asides)}," if asides else "")
     if not repair["lists_changed"]:
-        return f"{subject} changes no list."
-    if not after:
+        effect = "changes no list"
+    elif not after:
         effect = "has too few labelled slots to be measured"
     elif not after.off():
         effect = f"puts every group {_on_target(after)}{_everywhere(facts.aim)}"
@@ -113,11 +115,15 @@ def _repair(facts: Facts) -> str:
             "meets every target for visibility but leaves exposure up to "
             f"{points(after.largest('exposure'))} points off"
         )
+    elif points(before.largest()) == points(after.largest()):
+        effect = f"leaves the largest gap at {points(after.largest())} points"
     else:
         effect = f"takes the largest gap from {points(before.largest())} to {points(after.largest())} points"
     if made_for_this and not staleness(repair) and (missed := facts.shortfalls).height:
         how = "missed" if "missed" in missed["status"] else "out of reach"
         effect += f", with {counted(missed.height, 'target')} {how}"
+    if not repair["lists_changed"]:
+        return f"{subject} {effect}."
     return f"{subject} {effect}; it {_cost(facts, repair)}, {_accuracy(facts, repair)}."
 
 
@@ -130,8 +136,8 @@ def _cost(facts: Facts, repair: Row) -> str:
 def _accuracy(facts: Facts, repair: Row) -> str:
     if not (row := facts.accuracy.get(repair["run"])):
         return "and without test ratings its effect on accuracy is not known"
-    if row["ndcg_withheld"]:
-        return f"and NDCG is withheld ({row['ndcg_withheld']})"
+    if row["withheld"]:
+        return f"and NDCG is withheld ({row['withheld']})"
     low, high, metric = row["ndcg_change_low"], row["ndcg_change_high"], f"NDCG@{repair['k']}"
     values = f"from {number(row['ndcg'] - row['ndcg_change'], '.4f')} to {row['ndcg']:.4f}"
     if low is None:
@@ -144,7 +150,7 @@ def _accuracy(facts: Facts, repair: Row) -> str:
 def _bases(facts: Facts) -> str:
     assert facts.run
     if not facts.has_ratings:
-        return "No labelled item has a training rating, so there is no share of ratings to compare with."
+        return "There are no training ratings of labelled items, so the basis “ratings” cannot be compared."
     gaps = {
         basis: facts.gaps(facts.run, replace(facts.aim, basis=basis), before=True) for basis in BUILT_IN_BASES
     }
@@ -153,13 +159,13 @@ def _bases(facts: Facts) -> str:
     foremost = facts.before.foremost()
     rows = {basis: row for basis in BUILT_IN_BASES if (row := gaps[basis].like(foremost))}
     if len(rows) < len(BUILT_IN_BASES):
-        return f"The two bases do not both give a target for {_subject(facts, foremost)}."
+        return f"The two bases do not both give a target for {subject_of(facts, foremost)}."
     agree = sides(rows["items"]) == sides(rows["ratings"])
     others = len(differing) - (not agree)
     if not agree:
         verdict = "The two bases disagree"
     elif others:
-        verdict = f"The two bases disagree on {counted(others, 'other group')}, but agree on this one"
+        verdict = f"The two bases agree here, though not in {counted(others, 'other case')}"
     else:
         verdict = "The two bases agree"
     if agree and others and not facts.before.off():
@@ -170,12 +176,13 @@ def _bases(facts: Facts) -> str:
         if basis != facts.aim.basis
     ]
     when = "before re-ranking, " * bool(facts.repair)
-    return f"{verdict}: {when}{_subject(facts, rows['items'])} are {', and '.join(standings)}."
+    return f"{verdict}: {when}{subject_of(facts, rows['items'])} are {', and '.join(standings)}."
 
 
 def _standing(row: Row) -> str:
-    words = {-1: "under-recommended", 0: "on target", 1: "over-recommended"}
-    visibility, exposure = (side(row, measure) for measure in MEASURES)
+    visibility, exposure = sides(row)
     if visibility != exposure:
-        return f"{words[visibility]} in visibility but {words[exposure]} in exposure"
-    return words[exposure] + f" by {points(row['disparate_exposure'])} points of exposure" * bool(exposure)
+        return f"{STANDINGS[visibility]} in visibility but {STANDINGS[exposure]} in exposure"
+    return STANDINGS[exposure] + f" by {points(row['disparate_exposure'])} points of exposure" * bool(
+        exposure
+    )

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geofair_db.report import comparison, costs, groups, rules, world
+from geofair_db.report import accuracy, comparison, costs, groups, rules, world
 from geofair_db.report.blocks import Section, Table
 from geofair_db.report.facts import Facts
 from geofair_db.report.wording import ARROW, aim_phrase, brief_percent, name, number
@@ -21,7 +21,7 @@ def render(
             groups.segments(facts),
             comparison.every_run(facts),
             groups.ranks(facts),
-            comparison.accuracy(facts),
+            accuracy.accuracy(facts),
             costs.steps_to_repair(facts, steps),
             costs.who_pays(facts),
             world.world(facts),

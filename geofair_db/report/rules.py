@@ -1,10 +1,13 @@
 """What a reader must know before quoting the page: its cautions, and the rules in force."""
 
 import json
+from typing import Any
 
 from geofair_db.report.blocks import Section
 from geofair_db.report.facts import Facts
-from geofair_db.report.lead import Aim, Row, staleness
+from geofair_db.report.gaps import side
+from geofair_db.report.lead import Aim, Row, is_repair, staleness
+from geofair_db.report.opening import STANDINGS, subject_of
 from geofair_db.report.wording import aim_phrase, brief_percent, listed, name, number, percent
 from geofair_db.text import counted
 
@@ -14,6 +17,7 @@ STALE = {
     "labels": "the labels have changed",
     "targets": "the targets have changed",
 }
+VERDICTS: dict[Any, str] = {**STANDINGS, None: "not measured"}
 SCHEMES = {
     "majority": "the country with the largest share of items, against all others",
     "continent": "the continent of each item's countries",
@@ -45,7 +49,24 @@ def cautions(facts: Facts) -> list[str]:
             f"{brief_percent(facts.before.unknown_share)} of the slots hold an item with no label. Labelling "
             "those items could move every figure here."
         )
-    return found
+    return found + _other_runs(facts)
+
+
+def _other_runs(facts: Facts) -> list[str]:
+    """Say how all plain runs treat the group that the page opens with: one run may not be typical."""
+    plain = [run for run in facts.runs if not is_repair(run)]
+    if len(plain) < 2 or not facts.before:
+        return []
+    row = facts.before.foremost()
+    verdicts: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS.values()}
+    for run in plain:
+        found = facts.gaps(run, facts.aim).like(row)
+        verdicts[VERDICTS[found and side(found, "exposure")]].append(name(run["run"]))
+    parts = [f"{verdict} in {len(names)} ({listed(names)})" for verdict, names in verdicts.items() if names]
+    return [
+        f"Over the {len(plain)} plain runs in this file, by exposure, "
+        f"{subject_of(facts, row)} are {listed(parts)}."
+    ]
 
 
 def rules(facts: Facts) -> Section:

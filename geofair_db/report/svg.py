@@ -67,7 +67,7 @@ def inline(axes: Axes, description: str, tips: Mapping[str, str] | None = None) 
     return ElementTree.tostring(root, encoding="unicode")
 
 
-def shortened(label: str, room: int = 24) -> str:
+def shortened(label: str, room: int = 26) -> str:
     """Cut the middle out of a label that would crowd its chart. The tables give it whole.
 
     >>> shortened("a_very_long_name_of_a_run", 12), shortened("short")

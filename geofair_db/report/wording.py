@@ -82,6 +82,12 @@ def target_cell(row: Row) -> str:
     return ", ".join(limits) or "free"
 
 
+def ndcg_change(row: Row) -> str:
+    """Return a change in NDCG with its interval."""
+    change, low, high = (number(row[f"ndcg_change{end}"], "+.4f") for end in ("", "_low", "_high"))
+    return change if row["ndcg_change_low"] is None else f"{change} ({low} to {high})"
+
+
 def listed(parts: Sequence[str], most: int = 8) -> str:
     """Join words as a sentence does.
 

@@ -45,7 +45,7 @@ def report(
 ) -> Report:
     """Write one HTML page on who is under-recommended, and on what the repair costs.
 
-    The page covers every run, and leads with one: `run` or its repair, by default the newest repair, against
+    The page covers every run, and leads with one: `run` or its repair, by default a recent repair, against
     what it was made for. `steps` are those of the frontier, and 0 leaves it out. The database is only read.
     """
     path = Path(out).expanduser()
