@@ -16,10 +16,13 @@ DEEPER_READ = 30
 class Candidates(Protocol):
     """A source of frames with user_no, rank, score and pattern. Other columns are handed back with the lists."""
 
-    segment: np.ndarray
+    @property
+    def segment(self) -> np.ndarray:
+        """The number of each user's segment."""
 
+    @property
     def user_ids(self) -> pl.Series:
-        """Return the id of each user, in the order of their numbers."""
+        """The id of each user."""
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
         """Yield every candidate down to this rank."""

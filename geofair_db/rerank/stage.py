@@ -85,7 +85,7 @@ class Stage:
 
     @cached_property
     def _user_hashes(self) -> np.ndarray:
-        return ties.text_hashes(self.pool.source.user_ids())
+        return ties.text_hashes(self.pool.source.user_ids)
 
     def _build(self) -> None:
         pool, policy = self.pool, self.policy

@@ -1,7 +1,8 @@
 """Read a stored run for the re-ranker: first the near ranks, then only the deep rows that prices call for."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import duckdb
 import numpy as np
@@ -67,92 +68,99 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
             store.execute("drop table temp.geofair_by_score")
 
 
+@dataclass(frozen=True, kw_only=True)
 class StoredCandidates:
     """The `Candidates` of rerank/pool.py, read from the file. They carry their item_id and model_score."""
 
-    def __init__(
-        self,
-        store: Store,
-        run: Run,
-        rows: str,
-        users: pl.DataFrame,
-        segment: np.ndarray,
-        pattern_of: np.ndarray,
-        by_rank: bool,
-    ) -> None:
-        self.segment = segment
-        self._store, self._run, self._rows, self._users, self._pattern_of = (
-            store,
-            run,
-            rows,
-            users,
-            pattern_of,
-        )
-        self._score = "-ln(rank)" if by_rank else "model_score"
-        self._columns = f"user_no, item_id, rank, {self._score} as score{', model_score' * by_rank}"
-        self._profile = "coalesce(profile_id, 0)"
-
-    def user_ids(self) -> pl.Series:
-        return self._users["user_id"]
+    store: Store
+    run: Run
+    # SQL for the run's rows.
+    rows: str
+    user_ids: pl.Series
+    segment: np.ndarray
+    pattern_of_profile: np.ndarray
+    by_rank: bool
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
         for start, stop in self._blocks(2 * depth):
-            yield self._read(f"where rank <= {depth} and user_no between {start} and {stop - 1}")
+            yield self._read(
+                f"{self._labels} where rank <= {depth} and user_no between {start} and {stop - 1}"
+            )
 
     def deeper(self, depth: int, prices: np.ndarray, floors: np.ndarray) -> Iterator[pl.DataFrame]:
-        table = prices.reshape(self.segment.max() + 1, -1)[:, self._pattern_of]
-        segment, profile = np.nonzero(table > -np.inf)
-        priced = pl.DataFrame({"segment": segment, "profile": profile, "price": table[segment, profile]})
-        near_end = max(depth, self._run.k + NEAR_RANKS)
-        highest, floors = table.max(axis=1)[self.segment], floors.copy()
-        for start, stop in self._blocks(self._run.rows // self._run.users):
+        table = prices.reshape(self.segment.max() + 1, -1)
+        near_end, highest = max(depth, self.run.k + NEAR_RANKS), table.max(axis=1)[self.segment]
+        for start, stop in self._blocks(self.run.rows // self.run.users):
             users = start + np.flatnonzero(floors[start:stop] < np.inf)
             if not len(users):
                 continue
-            # The near ranks are cheap to read, and the last of them shows who needs the deep ones.
-            near = self._read_for(
-                users,
-                floors,
-                f"rank > {depth} and rank <= {near_end}" if near_end > depth else f"rank = {depth}",
-            )
-            user, score = near["user_no"].to_numpy(), near["score"].to_numpy()
-            wanted = (
-                score + prices[self.segment[user] * (len(prices) // len(table)) + near["pattern"].to_numpy()]
-                >= floors[user]
-            )
+            # The near ranks are cheap to read, and the last of them shows who needs which deep ones.
+            with self._among(users, floors) as (join, where):
+                ranks = f"rank between {min(depth + 1, near_end)} and {near_end}"
+                near = self._read(f"{self._labels} {join} where {where} and {ranks}")
+            user = near["user_no"].to_numpy()
+            lacking = floors[user] - near["score"].to_numpy()
+            wanted = table[self.segment[user], near["pattern"].to_numpy()] >= lacking
             found = [near.filter(wanted & (near_end > depth))]
-            users = np.sort(
-                user[(near["rank"] == near_end).to_numpy() & (score + highest[user] >= floors[user])]
-            )
-            if len(users):
-                found.append(self._read_for(users, floors, f"rank > {near_end}", priced))
+            last = np.flatnonzero((near["rank"] == near_end).to_numpy() & (highest[user] >= lacking))
+            if len(last):
+                least = np.full((len(table), 1), np.inf)
+                np.minimum.at(least[:, 0], self.segment[user[last]], lacking[last])
+                found.append(
+                    self._deep(
+                        near_end, np.sort(user[last]), floors, np.where(table >= least, table, -np.inf)
+                    )
+                )
             yield pl.concat(found)
+
+    def _deep(self, below: int, users: np.ndarray, floors: np.ndarray, table: np.ndarray) -> pl.DataFrame:
+        """Read the rows below a rank whose priced score reaches their user's floor."""
+        table = table[:, self.pattern_of_profile]
+        segment, profile = np.nonzero(table > -np.inf)
+        priced = pl.DataFrame(
+            {"segment": segment, "profile": profile.astype(np.int32), "price": table[segment, profile]}
+        )
+        with self.store.registered(priced) as prices, self._among(users, floors) as (join, where):
+            # Most rows are of items with no high price. Dropping them first takes a third of the time.
+            items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
+            labels = f"inner join ({items} semi join {prices} on profile = profile_id) using (item_id)"
+            return self._read(
+                f"""
+                {self._labels if 0 in profile else labels} {join}
+                inner join {prices} as priced
+                    on priced.segment = wanted.segment and priced.profile = coalesce(profile_id, 0)
+                where {where} and rank > {below} and {self._score} + price >= floor
+                """
+            )
 
     def _blocks(self, rows_per_user: int) -> Iterator[tuple[int, int]]:
         size = max(1, ROWS_AT_ONCE // max(1, rows_per_user))
-        return ((start, min(start + size, self._run.users)) for start in range(0, self._run.users, size))
+        return ((start, min(start + size, self.run.users)) for start in range(0, self.run.users, size))
 
-    def _read_for(
-        self, users: np.ndarray, floors: np.ndarray, ranks: str, priced: pl.DataFrame | None = None
-    ) -> pl.DataFrame:
-        """Read some ranks of some users: all rows, or those whose priced score reaches the user's floor."""
-        wanted = pl.DataFrame(
-            {"user_no": users.astype(np.int32), "segment": self.segment[users], "floor": floors[users]}
-        )
-        where = f"where {ranks} and user_no between {users[0]} and {users[-1]}"
-        with ExitStack() as stack:
-            joins = (
-                f"inner join {stack.enter_context(self._store.registered(wanted))} as wanted using (user_no)"
+    @contextmanager
+    def _among(self, users: np.ndarray, floors: np.ndarray) -> Iterator[tuple[str, str]]:
+        """Yield a join and a filter that keep these users' rows, and give them a segment and a floor."""
+        wanted = {"user_no": users.astype(np.int32), "segment": self.segment[users], "floor": floors[users]}
+        with self.store.registered(pl.DataFrame(wanted)) as name:
+            yield (
+                f"inner join {name} as wanted using (user_no)",
+                f"user_no between {users[0]} and {users[-1]}",
             )
-            if priced is not None:
-                name = stack.enter_context(self._store.registered(priced))
-                joins += f" inner join {name} as priced on priced.segment = wanted.segment and priced.profile = {self._profile}"
-                where += f" and {self._score} + price >= floor"
-            return self._read(f"{joins} {where}")
+
+    @property
+    def _score(self) -> str:
+        return "-ln(rank)" if self.by_rank else "model_score"
+
+    @property
+    def _labels(self) -> str:
+        return f"left join {self.store.ns}.geofair_items using (item_id)"
 
     def _read(self, rest: str) -> pl.DataFrame:
-        frame = self._store.frame(
-            f"select {self._columns}, {self._profile} as pattern from {self._rows} "
-            f"left join {self._store.ns}.geofair_items using (item_id) {rest}"
+        frame = self.store.frame(
+            f"""
+            select user_no, item_id, rank, {self._score} as score, {"model_score, " * self.by_rank}
+                coalesce(profile_id, 0) as pattern
+            from {self.rows} {rest}
+            """
         )
-        return frame.with_columns(pattern=self._pattern_of.take(frame["pattern"].to_numpy()))
+        return frame.with_columns(pattern=self.pattern_of_profile.take(frame["pattern"].to_numpy()))

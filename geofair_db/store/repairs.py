@@ -71,7 +71,7 @@ class Repair:
         rows = pool.rows(users, columns).rename({"rank": "parent_rank"})
         if self.scored_by == "score":
             rows = rows.with_columns(model_score=pool.score[users, columns])
-        return rows.with_columns(user_id=pool.source.user_ids().gather(users))
+        return rows.with_columns(user_id=pool.source.user_ids.gather(users))
 
 
 @contextmanager
@@ -107,10 +107,16 @@ def prepared(store: Store, run: str, request: Request, *, allow_unlabelled: bool
         memory.bounded(store) if parent.rows > LARGE_RUN else nullcontext(),
         candidates.ranked_rows(store, parent, by_score=by_score) as rows,
     ):
-        stage = Stage(
-            candidates.StoredCandidates(store, parent, rows, users, segment, pattern_of, scored_by == "rank"),
-            policy,
+        source = candidates.StoredCandidates(
+            store=store,
+            run=parent,
+            rows=rows,
+            user_ids=users["user_id"],
+            segment=segment,
+            pattern_of_profile=pattern_of,
+            by_rank=scored_by == "rank",
         )
+        stage = Stage(source, policy)
         unknown_share = stage.plain[0][:, -1].sum() / stage.totals[0].sum()
         audit.check_labelled(store, parent, scheme, unknown_share, allow_unlabelled=allow_unlabelled)
         yield Repair(

@@ -1,0 +1,167 @@
+"""Time the main job at other sizes, varying one factor at a time, through Python, the command and plain SQL.
+
+python -m benchmarks.sizes [--only WORD]
+python -m benchmarks.sizes --memory USERS      # peak memory of load and re-rank for that many users x 200
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+import geofair_db
+from benchmarks import inputs
+from benchmarks.inputs import Shape
+from benchmarks.reranking import GOALS, PLAIN
+from benchmarks.timing import PLAIN_TOP_K, Ratio, side_by_side
+from geofair_db.store.sqltext import statements
+
+BASE = Shape()
+CASES = {
+    "6,000 users": BASE,
+    "100 users": replace(BASE, users=100),
+    "60,000 users": replace(BASE, users=60_000),
+    "text ids": replace(BASE, text_ids=True),
+    "1 million items": replace(BASE, items=1_000_000),
+    "k = 100": replace(BASE, k=100),
+    "200 groups": replace(BASE, countries=200),
+    "shuffled rows": replace(BASE, shuffled=True),
+}
+# The ratios are promised from this many users.
+FEWEST_USERS = 6000
+
+
+def query(con: duckdb.DuckDBPyConnection, view: str, run: str) -> None:
+    """Read one run's rows of a view, as a client with none of our code would."""
+    columns = con.sql(f"from {view}").columns
+    con.execute(f"from {view} {f'where run = {run!r}' if 'run' in columns else ''}").fetchnumpy()
+
+
+def case(name: str, shape: Shape, seconds: dict[tuple[str, str], float]) -> Iterator[Ratio]:
+    """Time the re-rank and one run's disparity, and keep the seconds for comparisons between cases."""
+    promised, rounds = shape.users >= FEWEST_USERS, 5 if shape.users <= FEWEST_USERS else 3
+    with inputs.generated(shape) as files, inputs.loaded(files, shape.k) as bench:
+        schemes = ["country"] if shape.countries > 6 else ["majority", "continent"]
+        jobs = {
+            f"`rerank` {s}": partial(bench.db.rerank, "plain", into="fair", scheme=s, replace=True)
+            for s in schemes
+        }
+        jobs["`disparity`"] = lambda: bench.db.con.execute("from disparity where run = 'plain'").fetchall()
+        *times, plain = side_by_side(*jobs.values(), bench.plain_top_k, rounds=rounds)
+        for what, ours, goal in zip(jobs, times, [*(GOALS[s] for s in schemes), 0.2], strict=True):
+            seconds[name, what] = ours
+            yield Ratio(f"{name}: {what}", ours, PLAIN, plain, goal if promised else None)
+            if name == "60,000 users" and (small := seconds.get(("6,000 users", what))):
+                yield Ratio(f"{name}: {what}", ours, "6,000 users", small, 12)
+
+
+def fifty_runs() -> Iterator[Ratio]:
+    """Time one run's disparity and its re-rank, alone in a file and among fifty runs."""
+    with inputs.generated(BASE) as files, inputs.loaded(files) as one, inputs.loaded(files) as many:
+        for night in range(49):
+            if night % 2:
+                many.db.load_candidates(
+                    many.db.con.sql("from recommendations where run = 'plain' and rank <= 100").select(
+                        "user_id, item_id, model_score as score"
+                    ),
+                    run=f"nightly-2027-{night:03}",
+                )
+            else:
+                many.db.rerank("plain", into=f"nightly-2027-{night:03}")
+        many.db.close()
+        jobs = {
+            "`disparity`": lambda db: db.con.execute("from disparity where run = 'plain'").fetchall(),
+            "`rerank` majority": lambda db: db.rerank("plain", into="fair", replace=True),
+        }
+        for what, job in jobs.items():
+            among, alone = side_by_side(partial(job, many.db), partial(job, one.db), rounds=7)
+            yield Ratio(f"fifty runs: {what}", among, "one run", alone, 2)
+
+
+def interfaces() -> Iterator[Ratio]:
+    """Time whole processes, and each public view in a plain client."""
+    with inputs.generated(BASE) as files, inputs.loaded(files) as bench:
+        bench.db.rerank("plain", into="fair")
+        bench.db.close()
+        ours, plain = bench.folder / "ours.duckdb", bench.folder / "plain.duckdb"
+        with duckdb.connect(ours, read_only=True) as client:
+            for view in (name for name in statements("views") if not name.startswith("geofair_")):
+                seconds = side_by_side(partial(query, client, view, "fair"), bench.plain_top_k, rounds=3)
+                yield Ratio(f"view `{view}`", seconds[0], PLAIN, seconds[1])
+        bench.plain.close()
+        script = (
+            f"import duckdb, polars; duckdb.connect({str(plain)!r}).execute({PLAIN_TOP_K.format(k=10)!r})"
+        )
+        for words in (
+            ["rerank", "plain", "--into", "fair", "--replace"],
+            ["frontier", "plain"],
+            ["measure", "fair"],
+        ):
+            command = partial(process, "-m", "geofair_db", words[0], ours, *words[1:])
+            seconds = side_by_side(command, partial(process, "-c", script), rounds=3)
+            yield Ratio(
+                f"`geofair {words[0]}`, whole process", seconds[0], f"a process for the {PLAIN}", seconds[1]
+            )
+
+
+def process(*arguments: object) -> float:
+    """Run Python, and return its peak memory in gigabytes."""
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def memory(users: int) -> Iterator[str]:
+    """Run each command in a process of its own, and yield a table of its time, peak memory and gaps."""
+    yield "| Users x 200 | Command | Seconds | Peak GB | Largest gap |\n|--:|---|--:|--:|--:|"
+    with inputs.generated(replace(BASE, users=users, depth=200)) as files:
+        path: Path = files.countries.with_name("large.duckdb")
+        process("-m", "geofair_db", "load-countries", path, files.countries)
+        commands = {"`load-candidates`": ["load-candidates", path, files.candidates, "--run", "plain"]}
+        commands |= {
+            f"`rerank` {s}": ["rerank", path, "plain", "--into", s, "--scheme", s]
+            for s in ("majority", "continent")
+        }
+        commands["`measure`"] = ["measure", path, "plain"]
+        for what, words in commands.items():
+            start = time.perf_counter()
+            peak, gap = process("-m", "geofair_db", *words), ""
+            seconds = time.perf_counter() - start
+            if words[0] == "rerank":
+                with geofair_db.connect(path) as db:
+                    rows = db.measure(words[-1], scheme=words[-1])
+                gap = f"{max(rows[name].abs().max() for name in ('disparate_visibility', 'disparate_exposure')):.6f}"
+            yield f"| {users:,} | {what} | {seconds:.1f} | {peak:.2f} | {gap} |"
+
+
+def main() -> None:
+    """Print the table."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", default="", help="run the cases whose name has this text")
+    parser.add_argument("--memory", type=int, metavar="USERS")
+    options, seconds = parser.parse_args(), {}
+    parts = {name: partial(case, name, shape, seconds) for name, shape in CASES.items()}
+    parts |= {"fifty runs": fifty_runs, "interfaces": interfaces}
+    if options.memory:
+        parts = {options.only: partial(memory, options.memory)}
+    else:
+        print(Ratio.HEADER)
+    for name, part in parts.items():
+        for row in part() if options.only in name else ():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()
