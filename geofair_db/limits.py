@@ -8,4 +8,5 @@ MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_UNPACKED_RATIO = 200  # Real tables pack to between a half and a thirtieth.
 ALWAYS_UNPACKED_BYTES = 256 * 2**20  # Up to here, any ratio will do.
 MAX_WORKBOOK_BYTES = 2**30
+MAX_SHEET_CELLS = 50_000_000
 MAX_RUNS_PER_LOAD = 200

@@ -28,6 +28,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         # pandas and spreadsheets hold whole numbers as floats.
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Binary and _are_uuids(cells):
+        return cells.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
     text = cells.cast(pl.String).str.strip_chars()
     empty = text == ""
     return text.set(empty.fill_null(False), None) if empty.any() else text
@@ -75,3 +77,8 @@ def plain_integers(cells: pl.Series) -> pl.Series | None:
         if (suspects.cast(pl.Int64).cast(pl.String) != suspects).any():
             return None
     return integers
+
+
+def _are_uuids(cells: pl.Series) -> bool:
+    """Parquet holds a UUID as 16 bytes, of which the ninth is 0x80 to 0xBF. Other bytes are text."""
+    return cells.bin.encode("hex").str.contains("^.{16}[89ab].{15}$").all()

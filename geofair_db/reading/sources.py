@@ -11,7 +11,9 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.reading import paths
 from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.request import Part, Request, named_part
+from geofair_db.reading.request import Part, Request, in_blocks, named_part
+from geofair_db.reading.roles import find_named
+from geofair_db.store.sqltext import identifier
 from geofair_db.reading.scratch import scratch_connection
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
@@ -47,6 +49,8 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
         # pandas' own Arrow export needs pyarrow, and DuckDB's reading of it does not.
         frame: Any = source
         with scratch_connection() as con:
+            # A column of objects is typed from a sample, outside which "007" would become 7.
+            con.execute(f"set pandas_analyze_sample = {len(frame) + 1}")
             indexed = any(name is not None and name not in frame.columns for name in frame.index.names)
             yield stream_part(con.from_df(frame.reset_index() if indexed else frame), request)
     elif hasattr(source, "__arrow_c_stream__"):
@@ -59,7 +63,13 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
 
 def stream_part(stream: Any, request: Request) -> Part:
     """Return the part for anything with `__arrow_c_stream__`, which is called once."""
-    return named_part(pl.scan_arrow_c_stream(stream), request)
+    if not isinstance(stream, duckdb.DuckDBPyRelation):
+        return named_part(pl.scan_arrow_c_stream(stream), request)
+    # The other columns would be read for nothing, and may be of types that Polars cannot take.
+    found = find_named(request.roles, stream.columns, request.label)
+    wanted = stream.project(", ".join(f"#{place + 1} as {identifier(role)}" for role, place in found.items()))
+    headers = {role: stream.columns[place] for role, place in found.items()}
+    return Part(request.label, headers, in_blocks(pl.scan_arrow_c_stream(wanted)))
 
 
 def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:

@@ -86,7 +86,7 @@ def open_source(
             with closing(sources.parts(store, source, request)) as parts:
                 for part in parts:
                     _read(part, request, table)
-        except (pl.exceptions.PolarsError, duckdb.Error, OSError) as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError) as error:
             first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
             reason = printable(first_line[:300]).rstrip(". ")
             raise InputError(f"Cannot read {request.label}: {reason}. Nothing was written.") from error

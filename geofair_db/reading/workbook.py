@@ -1,6 +1,9 @@
 """Read the one sheet of a workbook that holds the table."""
 
+import re
 import zipfile
+import zlib
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -22,9 +25,9 @@ def part(file: Path, request: Request) -> Part:
     """Return the sheet's cells, with numbers and dates as they are held rather than as they are shown."""
     import fastexcel
 
-    _check_size(file, request.label)
     skip = lines_to_skip(request)
     try:
+        _check_size(file, request.label)
         book = fastexcel.read_excel(file.read_bytes())
         sheet, rows = _choose_sheet(book, skip, request)
         heading = find_heading(rows, request)
@@ -33,7 +36,7 @@ def part(file: Path, request: Request) -> Part:
             if rows[heading.first_row :]
             else []
         )
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
     return Part(request.label, heading.headers, blocks)
 
@@ -62,6 +65,16 @@ def _check_size(file: Path, label: str) -> None:
                 f"{label} unpacks to more than {limits.MAX_WORKBOOK_BYTES // 2**20:,} MiB, the limit for a "
                 "workbook. Save the table as CSV."
             )
+        # The library sets aside memory for every cell up to the farthest one, however empty the sheet is.
+        for name in filter(re.compile(r"xl/worksheets/[^/]+xml").fullmatch, archive.namelist()):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', sheet.read(4096))
+            width = reduce(lambda sum, letter: 26 * sum + letter - 64, corner[1], 0) if corner else 0
+            if corner and width * int(corner[2]) > limits.MAX_SHEET_CELLS:
+                raise InputError(
+                    f"A sheet of {label} reaches to cell {(corner[1] + corner[2]).decode()}, past the limit "
+                    f"of {limits.MAX_SHEET_CELLS:,} cells. Delete any stray cells, or save the table as CSV."
+                )
 
 
 def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str, Rows]:

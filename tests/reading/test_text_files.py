@@ -123,3 +123,9 @@ def test_unpacking_stops_at_the_limit(read, monkeypatch):
     for packed in (gzip.compress(rows), as_zip({"t.csv": rows}), as_workbook({"a": [[1, 2]]})):
         with pytest.raises(InputError, match="unpacks to more than"):
             read(packed)
+
+
+def test_a_stray_cell_at_the_end_of_a_sheet_is_refused_before_memory_is_taken(read):
+    rows = [["user", "item", *[None] * 16_000, "x"], *[[1, 2]] * 4000]
+    with pytest.raises(InputError, match=r"reaches to cell [A-Z]+4001"):
+        read(as_workbook({"a": rows}))
