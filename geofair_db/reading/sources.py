@@ -13,8 +13,8 @@ from geofair_db.reading import paths
 from geofair_db.reading.options import ReadOptions, Source
 from geofair_db.reading.request import Part, Request, in_blocks, named_part
 from geofair_db.reading.roles import find_named
-from geofair_db.store.sqltext import identifier
 from geofair_db.reading.scratch import scratch_connection
+from geofair_db.store.sqltext import identifier
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
 

@@ -36,7 +36,14 @@ def part(file: Path, request: Request) -> Part:
             if rows[heading.first_row :]
             else []
         )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
     return Part(request.label, heading.headers, blocks)
 

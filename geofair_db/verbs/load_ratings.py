@@ -112,11 +112,14 @@ def load_ratings(
             )
         split.refresh(store, {"by": "loaded", "source": table.label})
         match = matching.check_ratings(store, allow_mismatch=allow_mismatch)
+        notes = match.notes
+        if (least := store.value(f"select min_relevant_rating from {store.ns}.geofair_settings")) is not None:
+            notes += (f"A test rating is relevant from {least:g} (--min-relevant-rating).",)
         repeats, implicit, tested = store.rows(
             f"select count_if(not is_latest), count_if(is_implicit), count_if(part = 'test') from {ratings}"
         )[0]
         return LoadedRatings(
-            str(table), table.rows, match.users, match.items, repeats, implicit, tested, match.notes
+            str(table), table.rows, match.users, match.items, repeats, implicit, tested, notes
         )
 
 

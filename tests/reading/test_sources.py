@@ -39,7 +39,9 @@ def test_a_pandas_frame_with_ids_in_its_index(read):
 
 def test_uuids_read_alike_from_parquet_and_a_relation_with_other_columns(read, tmp_path):
     user = "123e4567-e89b-42d3-a456-426614174000"
-    relation = duckdb.connect().sql(f"select uuid '{user}' as user_id, 7 as item_id, interval 1 day as watched")
+    relation = duckdb.connect().sql(
+        f"select uuid '{user}' as user_id, 7 as item_id, interval 1 day as watched"
+    )
     relation.select("user_id, item_id").write_parquet(str(tmp_path / "t.parquet"))
     assert read(relation) == read(tmp_path / "t.parquet") == [(user, 7)]
 

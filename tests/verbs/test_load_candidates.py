@@ -1,5 +1,6 @@
 import json
 import random
+import weakref
 from collections import defaultdict
 
 import polars as pl
@@ -180,3 +181,16 @@ def test_text_ids_widen_what_is_stored_and_stay_exact(db):
     db.load_candidates(frame([(1, 7, 1.0)], "score"), run="a")
     db.load_candidates(frame([(1, "007", 1.0), (1, "7", 0.5)], "score"), run="b")
     assert (stored(db), stored(db, "b")) == ([(1, "7", 1, 1)], [(1, "007", 1, 1), (1, "7", 2, 0.5)])
+
+
+def test_rows_that_are_stored_are_let_go_before_the_commit(db, monkeypatch):
+    streamed, export = [], pl.Series.__arrow_c_stream__
+
+    def watched(series, requested_schema=None):
+        streamed.append(weakref.ref(series))
+        return export(series, requested_schema)
+
+    monkeypatch.setattr(pl.Series, "__arrow_c_stream__", watched)
+    with db.writing(create=True):
+        db.load_candidates(frame([(1, 7, 1.0)], "score"), run="a")
+        assert streamed and all(series() is None for series in streamed)
