@@ -94,11 +94,9 @@ def time_scoring(path, model, algorithm):
 
     np.testing.assert_allclose(scorer(0, users)[tuple(sample.T)], predict(), rtol=1e-10)
     scoring, ranking, loop = side_by_side(score, rank, predict, rounds=3)
-    loop *= users * items / SAMPLED_PAIRS
-    yield Ratio(f"{model}: score every pair", scoring, "Surprise's predict", loop, 1 / 50)
-    yield Ratio(
-        f"{model}: score, rank and keep each country's best", ranking, "Surprise's predict", loop, 1 / 50
-    )
+    yardstick = "1/50 of Surprise's predict loop", loop * users * items / SAMPLED_PAIRS / 50
+    yield Ratio(f"{model}: score every pair", scoring, *yardstick, goal=1)
+    yield Ratio(f"{model}: score, rank and keep each country's best", ranking, *yardstick, goal=1)
 
 
 def time_recommend(path, model):

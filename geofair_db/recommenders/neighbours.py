@@ -9,34 +9,22 @@ from geofair_db.recommenders.training import Scorer, Training
 
 
 def userknn(
-    training: Training,
-    seed: int,
-    progress: Progress,
-    *,
-    neighbours: int,
-    shrinkage: float,
-    popularity_weight: float,
+    training: Training, seed: int, progress: Progress, *, popularity_weight: float, **nearness: Any
 ) -> Scorer:
     """Score an item by the summed similarity of those of the user's neighbours who have seen it."""
-    similar = _nearest_columns(training.seen.T, neighbours, shrinkage, progress)
+    similar = _nearest_columns(training.seen.T, progress, **nearness)
     return _products(similar, training.seen, training, popularity_weight)
 
 
 def itemknn(
-    training: Training,
-    seed: int,
-    progress: Progress,
-    *,
-    neighbours: int,
-    shrinkage: float,
-    popularity_weight: float,
+    training: Training, seed: int, progress: Progress, *, popularity_weight: float, **nearness: Any
 ) -> Scorer:
     """Score an item by its summed similarity to those of the user's items that have it as a neighbour."""
-    similar = _nearest_columns(training.seen, neighbours, shrinkage, progress)
+    similar = _nearest_columns(training.seen, progress, **nearness)
     return _products(training.seen, similar, training, popularity_weight)
 
 
-def _nearest_columns(seen: Any, neighbours: int, shrinkage: float, progress: Progress) -> Any:
+def _nearest_columns(seen: Any, progress: Progress, *, neighbours: int, shrinkage: float) -> Any:
     """Return each column's nearest others by `shared / sqrt((count_a + shrinkage) * (count_b + shrinkage))`.
 
     That is the cosine when `shrinkage` is 0, under which two rare items with one user in common look alike.
