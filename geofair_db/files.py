@@ -1,29 +1,114 @@
 """Write a file so that it appears whole or not at all."""
 
 import os
-import tempfile
+import re
+import shutil
+import stat
+import sys
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from geofair_db.errors import InputError
 from geofair_db.text import quoted
 
+SCRATCH_NAME = re.compile(r"\.geofair-[0-9a-f]{32}")
+WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
 
 @contextmanager
-def whole_file(path: str | os.PathLike[str], *, replace: bool) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, and move what was written there into place on success."""
+def whole_file(path: str | os.PathLike[str], *, replace: bool, read_only: bool = False) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, and move what was written there into place on success.
+
+    A file that is replaced hands on its owner and permissions.
+    """
     target = Path(path).resolve()
     _check_free(target, replace)
     if not target.parent.is_dir():
         raise InputError(f"The folder {quoted(target.parent)} does not exist. Create it first.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".geofair-") as folder:
-        scratch = Path(folder) / target.name
+    with scratch_folder(target.parent) as folder:
+        scratch = folder / target.name
         yield scratch
-        with scratch.open("rb+") as written:
+        with scratch.open("ab") as written:
             os.fsync(written.fileno())
-        _check_free(target, replace)
-        scratch.replace(target)
+        with _opened(target.parent) as parent:
+            _lock(parent, wait=True)  # Of two processes that make the same new file, one must be refused.
+            _check_free(target, replace)
+            if target.exists():
+                copy_access(target, scratch)
+            if read_only:
+                scratch.chmod(scratch.stat().st_mode & ~WRITE_BITS)
+            scratch.replace(target)
+            with suppress(OSError):  # Some file systems cannot sync a folder.
+                os.fsync(parent)
+
+
+def copy_access(source: Path, target: Path) -> None:
+    """Give `target` the permissions of `source` and, as far as we may, its group and owner."""
+    held = source.stat()
+    for owner, group in ((-1, held.st_gid), (held.st_uid, -1)) if sys.platform != "win32" else ():
+        with suppress(OSError):
+            os.chown(target, owner, group)
+    shutil.copystat(source, target)
+    os.utime(target)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a private folder inside `parent`, after removing those that killed processes left there.
+
+    A folder is in use while its maker holds a lock on it, which the system lifts however the maker ends.
+    """
+    folder = parent / f".geofair-{uuid.uuid4().hex}"
+    with ExitStack() as stack:
+        with _opened(parent) as around:
+            if _lock(around, wait=True):  # No sweep may come between making a folder and locking it.
+                _sweep(parent)
+            try:
+                folder.mkdir(mode=0o700)
+            except OSError as error:
+                raise InputError(f"Cannot write in the folder {quoted(parent)}: {error.strerror}.") from error
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            _lock(stack.enter_context(_opened(folder)), wait=False)
+        yield folder
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.glob(".geofair-*"):
+        with _opened(folder) as held:
+            if SCRATCH_NAME.fullmatch(folder.name) and _lock(held, wait=False):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    """Yield a descriptor of the folder, or -1 where there can be none, as on Windows."""
+    with ExitStack() as stack:
+        descriptor = -1
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
+            stack.callback(os.close, descriptor)
+        yield descriptor
+
+
+def _lock(descriptor: int, *, wait: bool) -> bool:
+    """Say whether we got the lock. The wait is brief, since `flock FOLDER job` may hold one around us."""
+    if descriptor < 0:
+        return False
+    import fcntl
+
+    for _ in range(20 if wait else 1):
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01 * wait)
+        except OSError:
+            break
+        else:
+            return True
+    return False
 
 
 def _check_free(target: Path, replace: bool) -> None:

@@ -1,51 +1,69 @@
-"""The `geofair` command: parse, call one method, print."""
+"""The `geofair` command: parse, call one method, print.
+
+Libraries are imported inside `main`, where Ctrl-C and a broken installation are already provided for.
+"""
 
 import argparse
-import inspect
-import os
+import gc
 import sys
 from collections.abc import Sequence
 
-from geofair_db.cli import labelling, loading, measuring, reporting, training, warehouse
-from geofair_db.database import Database, connect
+from geofair_db.cli import failures, signals
+from geofair_db.cli.command import Command
 from geofair_db.errors import GeofairError
-from geofair_db.version import VERSION
 
-AREAS = (loading, labelling, measuring, training, reporting, warehouse)
-COMMANDS = {command.name: command for area in AREAS for command in area.COMMANDS}
+
+def commands() -> dict[str, Command]:
+    """Return every verb by its name."""
+    from geofair_db.cli import engines, labelling, loading, measuring, reporting, training, warehouse
+
+    areas = (loading, labelling, measuring, training, reporting, warehouse, engines)
+    return {command.name: command for area in areas for command in area.COMMANDS}
 
 
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every verb."""
-    parser = argparse.ArgumentParser(
-        prog="geofair", description="Measure and repair geographic disparity in recommendations."
-    )
-    parser.add_argument("--version", action="version", version=f"geofair {VERSION}")
-    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
-    for name, command in COMMANDS.items():
-        summary = (inspect.getdoc(getattr(Database, name.replace("-", "_"))) or "").partition("\n")[0]
-        verb = verbs.add_parser(
-            name, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
-        )
-        verb.add_argument("database", metavar="DB", help="the DuckDB file")
-        for argument in command.arguments:
-            verb.add_argument(*argument.flags, **argument.settings)
-        verb.add_argument("--schema", default="main", help="the schema of our tables (default: main)")
-    return parser
+    from geofair_db.cli.parser import parser_of
+
+    return parser_of(commands().values())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one verb and return the exit code."""
-    options = vars(build_parser().parse_args(argv))
-    command = COMMANDS[options.pop("verb")]
-    style = [options.pop("format")] if "format" in options else []
+    """Run one verb and return the exit code. Without `argv`, the whole process is the command."""
+    if argv is not None:
+        return _guarded(argv, own_process=False)
+    with signals.stoppable():
+        return _guarded(sys.argv[1:], own_process=True)
+
+
+def _guarded(argv: Sequence[str], *, own_process: bool) -> int:
     try:
-        with connect(options.pop("database"), schema=options.pop("schema")) as db:
-            result = getattr(db, command.name.replace("-", "_"))(**options)
-        print(command.show(result, *style), flush=True)
-    except GeofairError as error:
-        print(f"geofair: {error}", file=sys.stderr)
-        return error.exit_code
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if own_process:
+            # Imports make many objects and no garbage. Looking for some, then and at exit, is slow.
+            gc.disable()
+            commands()
+            gc.freeze()
+            gc.enable()
+        return _run(argv)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # A panic in Polars is no Exception.
+        return failures.report(error)
+
+
+def _run(argv: Sequence[str]) -> int:
+    from geofair_db.database import connect
+
+    options = vars(build_parser().parse_args(argv))
+    command = commands()[options.pop("verb")]
+    style = [options.pop("format")] if "format" in options else []
+    with connect(options.pop("database"), schema=options.pop("schema")) as db:
+        result = getattr(db, command.name.replace("-", "_"))(**options)
+    text = command.show(result, *style)
+    try:
+        failures.write(sys.stdout, text)
+    except OSError as error:
+        raise GeofairError(
+            f"The work is done, but its result could not be printed: {error.strerror}."
+        ) from error
     return command.exit_code(result)

@@ -1,10 +1,23 @@
 """The commands of a nightly job, and those that look after the file."""
 
+import argparse
+
 import polars as pl
 
-from geofair_db.cli.command import FORMAT, REPLACE, RUN, Argument, Command, flag
+from geofair_db.cli.command import (
+    ALLOW_UNLABELLED,
+    BASIS,
+    FORMAT,
+    REPLACE,
+    RUN,
+    SCHEME,
+    Argument,
+    Command,
+    flag,
+)
 from geofair_db.cli.formats import formatted
 from geofair_db.text import table
+from geofair_db.verbs.gate import MEASURES
 
 INPUTS = ("parent", "labels", "targets")
 
@@ -39,4 +52,44 @@ COMMANDS = [
     ),
     Command("runs", [FORMAT], formatted(_runs)),
     Command("drop", [RUN]),
+    Command(
+        "gate",
+        [
+            RUN,
+            Argument(
+                "--tolerance", type=float, required=True, metavar="T", help="the largest gap that passes"
+            ),
+            SCHEME,
+            BASIS,
+            Argument(
+                "--per-segment",
+                action=argparse.BooleanOptionalAction,
+                help="check each segment on its own (default: as the run was made)",
+            ),
+            Argument(
+                "--segment", action="append", metavar="NAME", help="check only this segment; may repeat"
+            ),
+            Argument("--only", choices=MEASURES, help="check one gap (default: both)"),
+            Argument(
+                "--max-ndcg-drop",
+                type=float,
+                metavar="D",
+                help="also fail if NDCG is more than D below that of the plain lists",
+            ),
+            Argument("--format", choices=["table", "json"], help="how to print (default: table)"),
+            ALLOW_UNLABELLED,
+        ],
+        show=lambda verdict, style="table": verdict.to_json() if style == "json" else str(verdict),
+        exit_code=lambda verdict: 0 if verdict.passed else 1,
+    ),
+    Command(
+        "prune",
+        [
+            Argument("--older-than", type=float, metavar="DAYS", help="delete runs made over DAYS days ago"),
+            Argument("--keep", type=int, metavar="N", help="spare the newest N runs"),
+            Argument("--match", metavar="PATTERN", help='look only at runs with such a name, as in "bpr_*"'),
+            flag("--dry-run", "name the runs and delete nothing"),
+        ],
+    ),
+    Command("publish", [Argument("file", metavar="FILE", help="where to put the copy"), REPLACE]),
 ]

@@ -3,14 +3,14 @@
 from geofair_db.store.store import Store
 
 
-def record(store: Store, run: str | None = None) -> None:
-    """Copy into the history the figures that it lacks, of one run or of all.
+def record(store: Store, *runs: str) -> None:
+    """Copy into the history the figures that it lacks, of the named runs or of all.
 
     Until then `disparity_history` reads them live, so making a run costs nothing extra.
     """
     if store.value(f"select count(*) from {store.ns}.geofair_runs"):
-        only = "" if run is None else "where run = ?"
+        only = f"where run in ({', '.join('?' * len(runs))})" if runs else ""
         store.execute(
             f"insert into {store.ns}.geofair_history select * from {store.ns}.geofair_unrecorded {only}",
-            [] if run is None else [run],
+            runs,
         )

@@ -1,12 +1,15 @@
 """Open a DuckDB file, or say why it cannot be opened."""
 
+import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
 from geofair_db.errors import StoreError
+from geofair_db.files import WRITE_BITS
 from geofair_db.text import printable, quoted
 
 # The oldest DuckDB that can open the files we create.
@@ -16,36 +19,92 @@ LOCK_WAIT_SECONDS = 3.0
 
 def create_file(path: Path) -> duckdb.DuckDBPyConnection:
     """Create a database file in the format that older DuckDB releases read."""
-    return duckdb.connect(path, config={"storage_compatibility_version": STORAGE_VERSION})
+    return duckdb.connect(f"duckdb:{path}", config={"storage_compatibility_version": STORAGE_VERSION})
+
+
+def log_of(path: Path) -> Path:
+    """Return the path of a database's write-ahead log."""
+    return path.with_name(f"{path.name}.wal")
+
+
+def check_no_log(path: Path) -> None:
+    """Refuse to put a new database beside another's log, which DuckDB would replay into it."""
+    if os.path.lexists(log_of(path)):
+        raise StoreError(
+            f"{quoted(log_of(path))} is the log of another database, and may hold its last writes. "
+            "Close that database, or delete the log if the database is gone. Nothing was written."
+        )
 
 
 def open_file(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     """Open an existing file, waiting briefly for another process to let go of it."""
-    if not path.is_file():
-        raise StoreError(f"There is no database file at {quoted(path)}. Check the path, or load data first.")
+    _check_file(path, read_only=read_only)
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
+        before = path.stat()
         try:
-            # Without the prefix DuckDB opens a CSV or Parquet file as a view in memory, and writes go nowhere.
-            return duckdb.connect(f"duckdb:{path}", read_only=read_only)
-        except duckdb.ConnectionException as error:
-            if (
-                read_only
-            ):  # This process has the file open for writing, and must share that connection's mode.
-                return open_file(path, read_only=False)
-            raise StoreError(
-                f"This program already has {quoted(path)} open with other settings. "
-                "Close that connection, or pass it to geofair_db.connect."
-            ) from error
-        except duckdb.Error as error:
-            if "not a valid DuckDB database" in str(error):
-                raise StoreError(f"{quoted(path)} is not a DuckDB database. It was not touched.") from error
-            if not re.search("Could not set lock|already open in", str(error)):
-                raise StoreError(f"Cannot open {quoted(path)}: {printable(error)}") from error
-            if time.monotonic() > deadline:
-                holder = re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL)
+            con = duckdb.connect(path, read_only=read_only)
+        except (duckdb.ConnectionException, duckdb.ResourceInUseException) as error:
+            if not read_only:
                 raise StoreError(
-                    f"{quoted(path)} is locked by {printable(holder[1]) if holder else 'another process'}. "
-                    "Close it there and try again. Give dashboards a copy made by `geofair publish`."
+                    f"This program already has {quoted(path)} open with other settings. "
+                    "Close that connection, or pass it to geofair_db.connect."
                 ) from error
+            read_only = False  # This process has the file open for writing, and we must share that mode.
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            locked = re.search("Could not set lock|already open in", str(error))
+            if not locked or time.monotonic() > deadline:
+                raise StoreError(_locked(path, error) if locked else _unreadable(path, error)) from error
             time.sleep(0.1)
+        else:
+            # `prune` may have swapped the file between DuckDB's opening and locking it.
+            if read_only or os.path.samestat(before, path.stat()):
+                return con
+            con.close()
+
+
+def _check_file(path: Path, *, read_only: bool) -> None:
+    if not path.exists():
+        raise StoreError(f"There is no database file at {quoted(path)}. Check the path, or load data first.")
+    if not path.is_file():
+        raise StoreError(f"{quoted(path)} is not a file. Give the path of a DuckDB database.")
+    if not path.stat().st_size:
+        raise StoreError(
+            f"{quoted(path)} is empty, not a DuckDB database. Delete it, and the first load will create one."
+        )
+    # DuckDB would open CSV or Parquet as a view in memory, and fetch an extension for SQLite. Its prefix
+    # "duckdb:" prevents both, but also keeps this program's other connections from sharing the file.
+    if _first_bytes(path)[8:] != b"DUCK":
+        raise StoreError(
+            f"{quoted(path)} is not a DuckDB database. It was not touched. DB comes right after the verb."
+        )
+    # The mode is looked at too, since root could otherwise write to a published copy.
+    if not read_only and not (os.access(path, os.W_OK) and path.stat().st_mode & WRITE_BITS):
+        raise StoreError(
+            f"{quoted(path)} is read-only, and this verb writes. Use the original, or make the file writable."
+        )
+
+
+def _first_bytes(path: Path) -> bytes:
+    """Closing any descriptor of a file lifts the process's locks on it, so one that is open is reused."""
+    wanted = path.stat()
+    for entry in Path("/dev/fd").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(int(entry.name)), wanted):
+                return os.pread(int(entry.name), 12, 0)
+    with path.open("rb") as file:
+        return file.read(12)
+
+
+def _locked(path: Path, error: Exception) -> str:
+    holder = re.search(r"(?:held|open) in\s+(.*?\(?PID \d+\)?)", str(error), re.DOTALL)
+    return (
+        f"{quoted(path)} is locked by {printable(holder[1]) if holder else 'another process'}. "
+        "Close it there and try again. Give dashboards a copy made by `geofair publish`."
+    )
+
+
+def _unreadable(path: Path, error: Exception) -> str:
+    if re.search("not a valid DuckDB|Could not read enough bytes|[Cc]orrupt|checksum", str(error)):
+        return f"{quoted(path)} is cut short or damaged. It was not touched. DuckDB says: {printable(error)}"
+    return f"Cannot open {quoted(path)}: {printable(error)}"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_K
-from geofair_db.store import history
+from geofair_db.store import history, names
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.version import VERSION
@@ -41,14 +41,15 @@ class Run:
 
 def check_k(k: int) -> None:
     """Refuse a list length that is out of range."""
-    if not isinstance(k, int) or not 1 <= k <= MAX_K:
+    if isinstance(k, bool) or not isinstance(k, int) or not 1 <= k <= MAX_K:
         raise InputError(f"k must be a whole number from 1 to {MAX_K:,}, not {quoted(k)}.")
 
 
 def find(store: Store, run: str) -> Run:
     """Return the run of this name, or say which runs there are."""
-    names = [field.name for field in fields(Run)]
-    columns = ", ".join(f'"{name}"' for name in names)
+    names.check(run, "run")
+    keys = [field.name for field in fields(Run)]
+    columns = ", ".join(f'"{key}"' for key in keys)
     found = store.rows(f"select {columns} from {store.ns}.geofair_runs where run = ?", [run])
     if not found:
         known = store.rows(f"select run from {store.ns}.geofair_runs order by run_id desc limit 10")
@@ -56,13 +57,12 @@ def find(store: Store, run: str) -> Run:
             f"Its runs include {', '.join(quoted(name) for (name,) in known)}." if known else "It has none."
         )
         raise InputError(f"There is no run {quoted(run)} in this database. {others}")
-    return Run(**dict(zip(names, found[0], strict=True)))
+    return Run(**dict(zip(keys, found[0], strict=True)))
 
 
 def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime] | None:
-    """Refuse a name that is empty, or taken without `replace`. Return the id and time of the run that has it."""
-    if not isinstance(run, str) or not run.strip():
-        raise InputError("A run needs a name that is not empty.")
+    """Refuse a name that is empty, or taken without `replace`. Return its run's id and time."""
+    names.check(run, "run")
     found = store.rows(f"select run_id, created_at from {store.ns}.geofair_runs where run = ?", [run])
     if found and not replace:
         raise InputError(
@@ -73,7 +73,7 @@ def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime]
 
 def claim(store: Store, run: str, *, replace: bool) -> int:
     """Free the name and return a new run id. Store the lists under it, then call `register`."""
-    today = _now().date()
+    today = now().date()
     if taken := check_free(store, run, replace=replace):
         if taken[1].date() != today:
             history.record(store, run)
@@ -87,7 +87,7 @@ def claim(store: Store, run: str, *, replace: bool) -> int:
 def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
     """Record a run with the options that made it."""
     row = asdict(run) | {
-        "created_at": _now(),
+        "created_at": now(),
         "version": VERSION,
         "options": json.dumps(options, default=str),
     }
@@ -99,5 +99,6 @@ def delete(store: Store, run_id: int) -> None:
     store.execute(";".join(f"delete from {store.ns}.{table} where run_id = {run_id}" for table in RUN_TABLES))
 
 
-def _now() -> datetime:
+def now() -> datetime:
+    """Return the time as runs store it: in UTC, without a zone."""
     return datetime.now(UTC).replace(tzinfo=None)

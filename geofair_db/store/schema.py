@@ -4,7 +4,7 @@ import duckdb
 
 from geofair_db.errors import StoreError
 from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, statements
-from geofair_db.text import quoted
+from geofair_db.text import printable, quoted
 
 FORMAT_VERSION = 1
 MARK = "[geofair_db] "
@@ -22,17 +22,18 @@ class Namespace:
 
 
 def is_present(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
-    """Say whether the schema holds a store. One from a newer release is refused."""
-    # A failed query would abort the transaction, where a failed look-up does not.
+    """Say whether the schema holds a store. One from a newer release is refused.
+
+    Ask outside a transaction, which the failed query would abort.
+    """
     try:
-        con.table(f"{ns}.geofair_settings")
-    except duckdb.CatalogException:
+        (version,) = con.execute(f"select max(format_version) from {ns}.geofair_settings").fetchall()[0]
+    except (duckdb.CatalogException, duckdb.BinderException):
         return False
-    (version,) = con.execute(f"select max(format_version) from {ns}.geofair_settings").fetchall()[0]
     if version != FORMAT_VERSION:
         raise StoreError(
-            f"This store has format version {version}, and this geofair_db reads version {FORMAT_VERSION}. "
-            "Upgrade geofair_db. The file was not touched."
+            f"This store has format version {printable(version)}, and this geofair_db reads version "
+            f"{FORMAT_VERSION}. Upgrade geofair_db. The file was not touched."
         )
     return True
 

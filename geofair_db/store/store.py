@@ -5,16 +5,17 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import duckdb
 import polars as pl
 
-from geofair_db.errors import GeofairError, InputError, StoreError
+from geofair_db.errors import InputError, StoreError
 from geofair_db.files import whole_file
-from geofair_db.store import opening, schema
+from geofair_db.store import names, opening, schema
+from geofair_db.store.session import Session, in_transaction, translated
 from geofair_db.store.sqltext import identifier
-from geofair_db.text import printable, quoted
+from geofair_db.text import quoted
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -38,18 +39,23 @@ class Store:
     ns: schema.Namespace
 
     def __init__(self, target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, schema: str) -> None:
+        names.check(schema, "schema")
         self.schema = schema
         self.path: Path | None = None
         self.borrowed = isinstance(target, duckdb.DuckDBPyConnection)
         self._con: duckdb.DuckDBPyConnection | None = None
+        self._session: Session | None = None
         self._writable = True
         self._in_verb = False
-        if isinstance(target, duckdb.DuckDBPyConnection):
-            self._use(target)
-        elif target == ":memory:":
-            self._use(duckdb.connect())
-        else:
-            self.path = Path(target).expanduser().resolve()
+        with translated():
+            if isinstance(target, duckdb.DuckDBPyConnection):
+                self._use(target)
+            elif target == ":memory:":
+                self._use(duckdb.connect())
+            elif isinstance(target, str | os.PathLike):
+                self.path = names.local_path(target)
+            else:
+                raise InputError(f"Pass a path or a DuckDB connection, not a {type(target).__name__}.")
 
     def __enter__(self) -> Self:
         return self
@@ -65,21 +71,21 @@ class Store:
 
     @property
     def con(self) -> duckdb.DuckDBPyConnection:
-        """The DuckDB connection, for queries of your own. A file that no verb has opened is opened to read."""
-        if self._con is None:
-            self._open(read_only=True)
-        assert self._con is not None
-        return self._con
+        """The DuckDB connection, for queries of your own. A file that no verb has opened is opened to read.
+
+        Inside a verb it is that verb's own session.
+        """
+        if self._session is not None:
+            return cast(duckdb.DuckDBPyConnection, self._session)
+        return self._connection(write=False)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Read one state of an existing store. Inside a caller's transaction, that is the state it sees."""
+        """Read one committed state of an existing store."""
         with ExitStack() as stack:
             if not self._in_verb:
-                stack.enter_context(self._verb())
-                if not self._in_transaction():
-                    stack.enter_context(self._transaction())
-                self._require_store(create=False)
+                stack.enter_context(self.session())
+                stack.enter_context(self._transaction(create=False))
             yield
 
     @contextmanager
@@ -87,34 +93,48 @@ class Store:
         """Write all or nothing. With `create`, a missing file or store is made, and unmade on failure."""
         with ExitStack() as stack:
             if not self._in_verb:
-                stack.enter_context(self._verb())
-                if self.path is not None and self._con is None and create and not self.path.exists():
-                    self._use(opening.create_file(stack.enter_context(whole_file(self.path, replace=False))))
-                    stack.callback(self.close)
-                elif self._con is None or not self._writable:
-                    self.close()
-                    self._open(read_only=False)
-                if self._in_transaction():
-                    raise StoreError(
-                        "The connection is inside a transaction, and DuckDB has no savepoints with which "
-                        "to undo a failed verb alone. Commit or roll back first. Your transaction is intact."
-                    )
-                stack.enter_context(self._transaction())
-                self._require_store(create=create)
+                if create and self._con is None and self.path is not None:
+                    stack.enter_context(self._created_if_missing(self.path))
+                stack.enter_context(self.session(write=True))
+                stack.enter_context(self._transaction(create=create))
             yield
 
     @contextmanager
-    def output(self, path: str | os.PathLike[str], *, replace: bool) -> Iterator[Path]:
+    def session(self, *, write: bool = False) -> Iterator[None]:
+        """Open a session without a transaction, for a verb that needs more than one."""
+        if self._session is not None:
+            yield
+            return
+        with translated():
+            con = self._connection(write=write)
+            if write and in_transaction(con):
+                raise StoreError(
+                    "The connection is inside a transaction, and DuckDB has no savepoints with which "
+                    "to undo a failed verb alone. Commit or roll back first. Your transaction is intact."
+                )
+            self._session = session = Session(con)
+            try:
+                session.settle()
+                yield
+            finally:
+                self._session = None
+                if not session.end() and self.path is not None:
+                    self.close()  # The next verb opens the file afresh, which is how DuckDB recovers.
+
+    @contextmanager
+    def output(
+        self, path: str | os.PathLike[str], *, replace: bool, read_only: bool = False
+    ) -> Iterator[Path]:
         """Like `whole_file`, but never over a database that is open here or its log. Use it inside a verb."""
-        target = Path(path).expanduser().resolve()
+        target = names.local_path(path)
         for (name,) in self.rows("select path from duckdb_databases() where path is not null"):
-            for own in (Path(name), Path(f"{name}.wal")):
+            for own in (Path(name), opening.log_of(Path(name))):
                 if own.resolve() == target or (own.exists() and target.exists() and own.samefile(target)):
                     raise InputError(
                         f"{quoted(path)} is the database itself or its log. Choose another name. "
                         "Nothing was written."
                     )
-        with whole_file(target, replace=replace) as scratch:
+        with whole_file(target, replace=replace, read_only=read_only) as scratch:
             yield scratch
 
     def execute(self, query: str, parameters: Parameters = None) -> None:
@@ -155,48 +175,56 @@ class Store:
         columns, marks = ", ".join(map(identifier, row)), ", ".join("?" * len(row))
         self.execute(f"insert into {self.ns}.{table} ({columns}) values ({marks})", list(row.values()))
 
-    def _open(self, *, read_only: bool) -> None:
-        if self.path is None:
-            raise StoreError("This database in memory has been closed.")
-        self._use(opening.open_file(self.path, read_only=read_only), writable=not read_only)
+    def _connection(self, *, write: bool) -> duckdb.DuckDBPyConnection:
+        if self._con is None or (write and not self._writable):
+            if self.path is None:
+                raise StoreError("This database in memory has been closed.")
+            self.close()
+            return self._use(opening.open_file(self.path, read_only=not write), writable=write)
+        return self._con
 
-    def _use(self, con: duckdb.DuckDBPyConnection, *, writable: bool = True) -> None:
+    def _use(self, con: duckdb.DuckDBPyConnection, *, writable: bool = True) -> duckdb.DuckDBPyConnection:
         self._con, self._writable = con, writable
-        self.ns = schema.Namespace(self.value("select current_database()"), self.schema)
+        self.ns = schema.Namespace(con.execute("select current_database()").fetchall()[0][0], self.schema)
         if not self.borrowed:
-            self.execute("set enable_progress_bar = false")
+            # Left alone, DuckDB hears Ctrl-C only between tasks, and one task can be a whole query.
+            con.execute("set enable_progress_bar = false; set scheduler_process_partial = true")
+        return con
 
-    def _in_transaction(self) -> bool:
-        return self.value("select txid_current()") == self.value("select txid_current()")
+    @contextmanager
+    def _created_if_missing(self, path: Path) -> Iterator[None]:
+        with translated(), ExitStack() as stack:
+            if path.exists():
+                yield
+                return
+            opening.check_no_log(path)
+            scratch = stack.enter_context(whole_file(path, replace=False))
+            stack.callback(self.close)
+            self._use(opening.create_file(scratch))
+            yield
+            self.close()
+            # DuckDB says nothing if it cannot empty its log into the file, and only the file is moved.
+            if opening.log_of(scratch).exists():
+                raise StoreError(f"Could not finish {quoted(path)}. Is the disk full? Nothing was written.")
 
-    def _require_store(self, *, create: bool) -> None:
-        if schema.is_present(self.con, self.ns):
-            return
-        if not create:
+    @contextmanager
+    def _transaction(self, *, create: bool) -> Iterator[None]:
+        assert self._session is not None
+        present = schema.is_present(self.con, self.ns)
+        if not present and not create:
             raise StoreError(
                 f"Schema {quoted(self.schema)} of this database holds no geofair_db tables. "
                 "Load data first, or name their schema with --schema."
             )
-        schema.create(self.con, self.ns)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self.con.begin()
         try:
+            self._in_verb = True
+            self.con.begin()
+            if not present:
+                schema.create(self.con, self.ns)
             yield
-            self.con.commit()
+            self._session.save()
         except BaseException:
-            with suppress(duckdb.Error):  # A failed commit has already rolled back.
-                self.con.interrupt()
-                self.con.rollback()
+            self._session.undo()
             raise
-
-    @contextmanager
-    def _verb(self) -> Iterator[None]:
-        self._in_verb = True
-        try:
-            yield
-        except (duckdb.Error, OSError) as error:
-            raise GeofairError(f"{printable(error)} Nothing was written.") from error
         finally:
             self._in_verb = False

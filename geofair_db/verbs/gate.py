@@ -1,5 +1,157 @@
+"""Check a run against a tolerance, for schedulers and CI."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.store import audit, ndcg, runs
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+from geofair_db.verbs.gate_verdict import Verdict
+
+MEASURES = ("visibility", "exposure")
+ROUNDING = 1e-12  # As in the views: a gap this near to a limit is on it.
+UNCHECKED = "The gate could not check."
 
 
-def gate(store: Store) -> None:
-    raise NotImplementedError
+def gate(
+    store: Store,
+    run: str,
+    *,
+    tolerance: float,
+    scheme: str | None = None,
+    basis: str | None = None,
+    per_segment: bool | None = None,
+    segment: str | Sequence[str] | None = None,
+    only: Literal["visibility", "exposure"] | None = None,
+    max_ndcg_drop: float | None = None,
+    allow_unlabelled: bool = False,
+) -> Verdict:
+    """Check that each group is within a tolerance of its target: exit 0 if so, 1 if not, 2 if unknown.
+
+    The scheme, basis and segments default to those that the run was made for, otherwise to `majority`,
+    `items` and all users. Both gaps are checked, whichever passes made the run, unless `only` names one.
+    The verdict is true if it passed. What cannot be checked raises, since it has neither passed nor failed.
+    """
+    segments = [segment] if isinstance(segment, str) else list(segment or [])
+    _check_limit("--tolerance", tolerance)
+    if max_ndcg_drop is not None:
+        _check_limit("--max-ndcg-drop", max_ndcg_drop)
+    if only not in (None, *MEASURES):
+        raise InputError(f"--only is visibility or exposure, not {quoted(only)}.")
+    if segments and per_segment is False:
+        raise InputError("--segment and --no-per-segment contradict each other. Leave one out.")
+    measures = MEASURES if only is None else (only,)
+    with store.reading():
+        found = runs.find(store, run)
+        made_for = store.rows(
+            f"select scheme, basis, per_segment from {store.ns}.geofair_reranks where run_id = {found.run_id}"
+        )
+        usual_scheme, usual_basis, usual_split = made_for[0] if made_for else ("majority", "items", False)
+        scheme = usual_scheme if scheme is None else scheme
+        basis = usual_basis if basis is None else basis
+        per_segment = bool(segments or usual_split) if per_segment is None else per_segment
+        audit.check_request(store, scheme, basis, per_segment=per_segment)
+        rows = _figures(store, run, scheme, basis, per_segment=per_segment)
+        if per_segment:
+            _check_segments(rows, run, segments or _segments_with_targets(store, scheme, basis))
+            rows = rows.filter(pl.col("segment").is_in(segments)) if segments else rows
+        _check_figures(store, found, scheme, rows, measures, allow_unlabelled=allow_unlabelled)
+        change = None if max_ndcg_drop is None else _ndcg_change(store, found)
+    within = pl.all_horizontal(pl.col(f"disparate_{name}").abs() <= tolerance + ROUNDING for name in measures)
+    return Verdict(
+        run=run,
+        scheme=scheme,
+        basis=basis,
+        coproductions=rows["coproductions"][0],
+        per_segment=per_segment,
+        tolerance=float(tolerance),
+        checked=measures,
+        groups=rows.drop("coproductions").with_columns(passed=within),
+        ndcg=change,
+        max_ndcg_drop=None if max_ndcg_drop is None else float(max_ndcg_drop),
+    )
+
+
+def _check_limit(option: str, limit: float) -> None:
+    if isinstance(limit, bool | str) or limit is None or not 0 <= limit <= 1:
+        raise InputError(
+            f"{option} is a number from 0 to 1, such as 0.01 for one point, not {quoted(limit)}."
+        )
+
+
+def _figures(store: Store, run: str, scheme: str, basis: str, *, per_segment: bool) -> pl.DataFrame:
+    segment, view = ("segment", "disparity_by_segment") if per_segment else ("null::varchar", "disparity")
+    return store.frame(
+        f"""
+        select
+            {segment} as segment, group_name, min_share, max_share,
+            visibility, disparate_visibility, exposure, disparate_exposure, unknown_share, coproductions
+        from {store.ns}.{view}
+        where run = ? and scheme = ? and basis = ?
+        order by segment, group_name
+        """,
+        [run, scheme, basis],
+    )
+
+
+def _segments_with_targets(store: Store, scheme: str, basis: str) -> list[str]:
+    rows = store.rows(
+        f"""
+        select distinct segment from {store.ns}.geofair_own_targets
+        where scheme = ? and basis = ? and segment in (select segment from {store.ns}.geofair_segments)
+        """,
+        [scheme, basis],
+    )
+    return [name for (name,) in rows]
+
+
+def _check_segments(rows: pl.DataFrame, run: str, wanted: list[str]) -> None:
+    """A market that dropped out of tonight's lists has no rows, and must not pass for lack of them."""
+    if missing := sorted(set(wanted) - set(rows["segment"])):
+        raise InputError(
+            f"Run {quoted(run)} has no lists in {counted(len(missing), 'segment')} "
+            f"(first: {quoted(missing[0])}). Name the segments to check with --segment. {UNCHECKED}"
+        )
+
+
+def _check_figures(
+    store: Store,
+    run: runs.Run,
+    scheme: str,
+    rows: pl.DataFrame,
+    measures: Sequence[str],
+    *,
+    allow_unlabelled: bool,
+) -> None:
+    if not rows.height:
+        raise InputError(f"Run {quoted(run.run)} has no figures in scheme {quoted(scheme)}. {UNCHECKED}")
+    worst = rows.sort("unknown_share", descending=True, maintain_order=True).row(0, named=True)
+    try:
+        audit.check_labelled(store, run, scheme, worst["unknown_share"], allow_unlabelled=allow_unlabelled)
+    except InputError as error:
+        where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
+        raise InputError(f"{where}{error} {UNCHECKED}") from error
+    known = pl.all_horizontal(pl.col(f"disparate_{name}").is_finite().fill_null(False) for name in measures)
+    if (blank := rows.filter(~known)).height:
+        segment, group = blank.select("segment", "group_name").row(0)
+        where = "" if segment is None else f" in segment {quoted(segment)}"
+        raise InputError(
+            f"Run {quoted(run.run)} has no figure for {counted(blank.height, 'group')} "
+            f"(first: {quoted(group)}{where}), since the basis counts no labelled item or rating there. "
+            f"Load those, or choose another basis. {UNCHECKED}"
+        )
+
+
+def _ndcg_change(store: Store, run: runs.Run) -> ndcg.NdcgChange:
+    reason = ndcg.withheld(store, run) if run.kind == "reranked" else "it was not made by rerank"
+    change = None if reason else ndcg.change_of_stored(store, run.run)
+    if change is None or not math.isfinite(change.change):
+        raise InputError(
+            f"The fall in NDCG of run {quoted(run.run)} is not known: "
+            f"{reason or 'no user has a relevant test item'}. {UNCHECKED}"
+        )
+    return change

@@ -1,5 +1,110 @@
+"""Delete old runs, and give the disk space back."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from geofair_db.errors import GeofairError, InputError, StoreError
+from geofair_db.files import whole_file
+from geofair_db.store import copying, history, opening, runs
 from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+OUR_CONNECTIONS = 2  # The store's, and its session.
 
 
-def prune(store: Store) -> None:
-    raise NotImplementedError
+@dataclass(frozen=True)
+class Pruned:
+    """The runs that went, and the file's size in bytes. The sizes are None if the file was not rewritten."""
+
+    runs: tuple[str, ...]
+    dry_run: bool
+    size_before: int | None = None
+    size_after: int | None = None
+
+    def __str__(self) -> str:
+        named = f": {', '.join(map(quoted, self.runs))}" if self.runs else ""
+        deleted = f"{'Would delete' if self.dry_run else 'Deleted'} {counted(len(self.runs), 'run')}{named}."
+        if self.dry_run:
+            return deleted
+        if self.size_before is None or self.size_after is None:
+            return f"{deleted} DuckDB will reuse the space. Only a file opened by its path can be shrunk."
+        return (
+            f"{deleted} The file went from {self.size_before / 1e6:,.1f} to {self.size_after / 1e6:,.1f} MB."
+        )
+
+
+def prune(
+    store: Store,
+    *,
+    older_than: float | None = None,
+    keep: int | None = None,
+    match: str | None = None,
+    dry_run: bool = False,
+) -> Pruned:
+    """Delete old runs, keeping their figures in disparity_history, and shrink the file.
+
+    Of the runs whose names `match`, those go that are both `older_than` so many days and not among the newest
+    `keep`. With neither option no run goes, and the file only gives back the space of earlier drops.
+    """
+    _check_options(older_than, keep, match)
+    if dry_run:
+        with store.reading():
+            return Pruned(tuple(_old_runs(store, older_than, keep, match)), dry_run)
+    with store.writing():
+        before = None if store.path is None else _size(store.path)
+        if old := _old_runs(store, older_than, keep, match):
+            history.record(store, *old)
+        for run_id in old.values():
+            runs.delete(store, run_id)
+    if store.path is None:
+        return Pruned(tuple(old), dry_run)
+    try:
+        _shrink(store, store.path)
+    except GeofairError as error:
+        raise StoreError(
+            f"Deleted {counted(len(old), 'run')}, but could not shrink the file, which is sound. "
+            + str(error).removesuffix(" Nothing was written.")
+        ) from error
+    return Pruned(tuple(old), dry_run, before, _size(store.path))
+
+
+def _check_options(older_than: float | None, keep: int | None, match: str | None) -> None:
+    if older_than is not None and not older_than >= 0:
+        raise InputError(f"--older-than is a number of days, 0 or more, not {quoted(older_than)}.")
+    if keep is not None and (not isinstance(keep, int) or keep < 0):
+        raise InputError(f"--keep is a whole number of runs, 0 or more, not {quoted(keep)}.")
+    if match is not None and older_than is None and keep is None:
+        raise InputError("--match needs --older-than or --keep, to say which of those runs go.")
+
+
+def _old_runs(store: Store, older_than: float | None, keep: int | None, match: str | None) -> dict[str, int]:
+    if older_than is None and keep is None:
+        return {}
+    made = store.rows(f"select run, run_id, created_at from {store.ns}.geofair_runs order by run_id desc")
+    matching = [row for row in made if match is None or fnmatchcase(row[0], match)]
+    now = runs.now()
+    return {
+        name: run_id
+        for name, run_id, created_at in reversed(matching[keep or 0 :])
+        if older_than is None or (now - created_at).total_seconds() >= older_than * 86_400
+    }
+
+
+def _shrink(store: Store, path: Path) -> None:
+    """Swap the file for a fresh copy, under its lock. DuckDB itself frees only the end of a file."""
+    with ExitStack() as afterwards, store.session(write=True):
+        if store.value("from duckdb_connection_count()") > OUR_CONNECTIONS:
+            raise StoreError(
+                "This program has another connection to it, whose writes would be lost. Close that first."
+            )
+        afterwards.callback(store.close)  # Our connection would go on writing to the old file.
+        store.execute("checkpoint")  # The old file's log must not be left beside the new one.
+        opening.check_no_log(path)
+        with whole_file(path, replace=True) as scratch:
+            copying.copy_database(store, scratch, must_keep=copying.OBJECTS)
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, opening.log_of(path)) if file.exists())

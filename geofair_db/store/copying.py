@@ -1,0 +1,69 @@
+"""Copy a whole database into a new file, which holds nothing of what was deleted."""
+
+import re
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from geofair_db.errors import StoreError
+from geofair_db.store import memory, opening
+from geofair_db.store.sqltext import identifier, literal
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+# Each kind of object in DuckDB's catalog: the column of its name, and the columns that a copy must repeat.
+OBJECTS = {
+    "table": ("table_name", "sql, comment"),
+    "view": ("view_name", "sql, comment"),
+    "index": ("index_name", "sql, comment"),
+    "sequence": ("sequence_name", "sql, comment"),
+    "type": ("type_name", "labels, comment"),
+    "function": ("function_name", "macro_definition, comment"),
+    "trigger": ("trigger_name", "sql, comment"),
+}
+
+
+def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) -> None:
+    """Write the database that holds the store to `target`, in its own storage version.
+
+    Use it inside `store.session()`. The copy is refused if it lacks an object of a kind in `must_keep`.
+    """
+    copy = f"geofair_{uuid.uuid4().hex}"
+    store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
+    try:
+        with memory.bounded(store), store.reading():
+            store.execute(f"copy from database {identifier(store.ns.catalog)} to {copy}")
+            for kind in must_keep:
+                _check_kept(store, copy, kind)
+        store.execute(f"checkpoint {copy}")
+    finally:
+        with suppress(duckdb.Error):
+            store.execute(f"detach {copy}")
+
+
+def _layout(store: Store) -> str:
+    tags, encrypted, block_size = store.rows(
+        """
+        select tags, encrypted, block_size
+        from duckdb_databases() inner join pragma_database_size() using (database_name)
+        where database_name = ?
+        """,
+        [store.ns.catalog],
+    )[0]
+    if encrypted:
+        raise StoreError("This database is encrypted, and its copy would not be. Nothing was written.")
+    version = re.match(r"v[\d.]+", tags.get("storage_version", ""))  # A database in memory has none.
+    layout = f"storage_version {literal(version[0] if version else opening.STORAGE_VERSION)}"
+    return f"{layout}, block_size {block_size}" if block_size else layout
+
+
+def _check_kept(store: Store, copy: str, kind: str) -> None:
+    """DuckDB leaves some things out of a copy without a word, as 2.0 does with triggers."""
+    name, details = OBJECTS[kind]
+    listing = "duckdb_indexes" if kind == "index" else f"duckdb_{kind}s"
+    held = f"select {name}, schema_name, {details} from {listing}() where database_name = ?"
+    if lost := store.rows(f"{held} except {held} order by 1", [store.ns.catalog, copy]):
+        raise StoreError(f"DuckDB's copy of the file would lose or alter the {kind} {quoted(lost[0][0])}.")

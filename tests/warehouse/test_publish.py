@@ -1,0 +1,66 @@
+import os
+
+import duckdb
+import pytest
+
+import geofair_db
+from geofair_db import GeofairError, InputError, StoreError
+from tests.faults.processes import holding
+from tests.warehouse.shop import CANDIDATES, contents, stock
+
+
+def test_the_copy_holds_even_the_rows_that_are_only_in_the_log(tmp_path):
+    path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
+    with geofair_db.connect(path) as db:
+        stock(db).execute("create table titles as select 'Ran' as title")
+        path.chmod(0o640)
+        assert (tmp_path / "shop.duckdb.wal").stat().st_size
+        assert db.publish(copy).runs == 1
+    assert contents(copy) == contents(path)
+    assert copy.stat().st_mode & 0o777 == 0o440
+    assert sorted(os.listdir(tmp_path)) == ["copy.duckdb", "shop.duckdb"]
+
+
+def test_a_dashboard_keeps_the_old_copy_and_blocks_nobody(geofair, tmp_path):
+    path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
+    with geofair_db.connect(path) as db:
+        stock(db).publish(copy)
+    with holding(copy, read_only=True) as dashboard:
+        assert geofair("rerank", path, "plain", "--into", "fair")[0] == 0
+        assert geofair("publish", path, copy)[0] == 2
+        assert geofair("publish", path, copy, "--replace")[0] == 0
+        assert dashboard.ask("select count(*) from runs") == [(1,)]
+        assert geofair("gate", copy, "fair", "--tolerance", 0.2)[0] == 0
+
+
+def test_the_copy_refuses_writes(db, tmp_path):
+    stock(db).publish(tmp_path / "copy.duckdb")
+    with geofair_db.connect(tmp_path / "copy.duckdb") as copy:
+        assert copy.measure().equals(db.measure())
+        assert copy.value("select max(tags['storage_version']) from duckdb_databases()") == "v1.4.0+"
+        with pytest.raises(StoreError, match="is read-only"):
+            copy.load_candidates(CANDIDATES, run="more")
+
+
+def test_a_copy_never_takes_the_place_of_the_original_or_meets_a_stray_log(tmp_path):
+    with geofair_db.connect(tmp_path / "shop.duckdb") as db:
+        stock(db)
+        for name in ("shop.duckdb", "shop.duckdb.wal"):
+            with pytest.raises(InputError, match="the database itself or its log"):
+                db.publish(tmp_path / name, replace=True)
+        (tmp_path / "copy.duckdb.wal").write_text("of another database")
+        with pytest.raises(StoreError, match="log of another database"):
+            db.publish(tmp_path / "copy.duckdb")
+    assert not (tmp_path / "copy.duckdb").exists()
+
+
+def test_an_encrypted_database_is_not_copied_in_the_clear(tmp_path):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as con:
+        try:
+            con.execute("set force_mbedtls_unsafe = 'true'")
+            con.execute(f"attach '{tmp_path}/secret.duckdb' as secret (encryption_key 'key'); use secret")
+        except duckdb.Error:
+            pytest.skip("this DuckDB cannot encrypt")
+        with pytest.raises(GeofairError, match="is encrypted"):
+            stock(geofair_db.connect(con)).publish(tmp_path / "copy.duckdb")
+    assert not (tmp_path / "copy.duckdb").exists()
