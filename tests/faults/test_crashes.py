@@ -11,7 +11,7 @@ import geofair_db
 from geofair_db.cli import commands
 from geofair_db.files import scratch_folder
 from tests.faults.processes import command, python
-from tests.warehouse.shop import contents, larger
+from tests.warehouse.shop import contents, larger, listing
 
 EVERY_MOMENT = os.environ.get("GEOFAIR_FAULTS") == "all"
 JOBS = {
@@ -109,7 +109,7 @@ def test_the_next_write_clears_what_a_killed_one_left_and_nothing_else(original,
     (theirs := tmp_path / ".geofair-notes").mkdir()
     with scratch_folder(tmp_path) as in_use:
         assert command(*load, kill_at=3).code == -signal.SIGKILL
-        assert len(os.listdir(tmp_path)) == 3
+        assert len(listing(tmp_path)) == 3
         assert command(*load).code == 0
         assert set(tmp_path.iterdir()) == {theirs, in_use, tmp_path / "new.duckdb"}
 

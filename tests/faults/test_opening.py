@@ -16,7 +16,7 @@ import geofair_db
 from geofair_db.files import whole_file
 from geofair_db.store import opening, schema
 from tests.faults.processes import command, holding
-from tests.warehouse.shop import CANDIDATES, COUNTRIES, contents, stock
+from tests.warehouse.shop import CANDIDATES, COUNTRIES, contents, listing, stock
 
 READS = [
     "measure",
@@ -117,13 +117,13 @@ def test_a_folder_that_cannot_be_written_can_still_be_read(stocked):
 def test_a_mistyped_path_creates_nothing(geofair, tmp_path, words):
     code, _, errors = geofair(*line(words, tmp_path / "shpo.duckdb", tmp_path))
     assert (code, "There is no database file at" in errors) == (2, True)
-    assert not os.listdir(tmp_path)
+    assert not listing(tmp_path)
 
 
 def test_a_first_load_that_fails_creates_nothing(geofair, tmp_path):
     assert geofair("load-countries", tmp_path / "new.duckdb", tmp_path / "missing.csv")[0] == 2
     assert "does not exist" in geofair("load-countries", tmp_path / "no" / "new.duckdb", "any.csv")[2]
-    assert not os.listdir(tmp_path)
+    assert not listing(tmp_path)
 
 
 def test_a_new_file_is_not_put_beside_the_log_of_an_old_one(geofair, path, tmp_path):
@@ -168,11 +168,11 @@ OTHERS = {
 def test_a_file_that_is_not_ours_to_read_is_refused_untouched(geofair, path, stocked, tmp_path, name):
     (make, message), file = OTHERS[name], tmp_path / name
     make(file, stocked)
-    before = file.read_bytes(), set(os.listdir(tmp_path))
+    before = file.read_bytes(), listing(tmp_path)
     for words in ("measure", "prune", "publish OUT/copy.duckdb", LOAD):
         code, _, errors = geofair(*line(words, file, tmp_path))
         assert (code, message in errors) == (2, True), errors
-    assert (file.read_bytes(), set(os.listdir(tmp_path))) == before
+    assert (file.read_bytes(), listing(tmp_path)) == before
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_odd_names_stay_text(geofair, tmp_path, monkeypatch, file, name):
         printed += out
     assert "\x1b" not in printed
     assert pl.read_csv((folder / "top.csv").read_bytes()).height == 8
-    assert set(os.listdir(folder)) == {file, f"2{file}", "top.csv"}
+    assert listing(folder) == sorted([file, f"2{file}", "top.csv"])
 
 
 @pytest.mark.parametrize("name", ["", " ", "a\x00b", os.fsdecode(b"caf\xe9")])

@@ -14,7 +14,7 @@ import geofair_db
 from geofair_db import limits
 from geofair_db.cli import main
 from tests.faults.processes import PATIENCE, python
-from tests.warehouse.shop import CANDIDATES, contents, stock
+from tests.warehouse.shop import CANDIDATES, contents, listing, stock
 
 ENDLESS = "select count(*) from range(1e15::bigint) where range % 7 = 1"
 # `drop` is made to run a query that would never end, once it has deleted its rows.
@@ -90,7 +90,7 @@ signals.GRACE_SECONDS = 100
         "",
         NOTICE,
     )
-    assert not os.listdir(tmp_path)
+    assert not listing(tmp_path)
 
 
 class Panic(BaseException):
@@ -126,7 +126,7 @@ def test_a_complaint_about_arguments_shows_no_password(capsys):
 def test_a_reader_that_has_gone_changes_no_verdict(path):
     read, write = os.pipe()
     os.close(read)
-    with open(write, "w") as gone:
+    with os.fdopen(write, "w") as gone:
         options = {"capture_output": False, "stdout": gone, "stderr": subprocess.PIPE}
         ended = python(COMMAND, "gate", path, "plain", "--tolerance", 0, **options)
     assert (ended.returncode, ended.stderr) == (1, "")

@@ -47,9 +47,14 @@ def age(db, days, run=None):
     with db.writing():
         for table in ("geofair_runs", "geofair_history"):
             db.execute(
-                f"update {db.ns}.{table} set created_at = created_at - to_days(?) where run = coalesce(?, run)",
+                f"update {db.ns}.{table} set created_at = created_at - to_days(?) "
+                "where run = coalesce(?, run)",
                 [days, run],
             )
+
+
+def listing(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 def contents(path):

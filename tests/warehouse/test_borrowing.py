@@ -127,7 +127,7 @@ def test_two_schemas_hold_two_stores(con):
     one, other = (stock(geofair_db.connect(con, schema=name), run=name) for name in ("one", "other"))
     one.drop("one")
     assert other.runs()["run"].to_list() == ["other"]
-    with pytest.raises(StoreError, match='Schema "main" .* holds no geofair_db tables'):
+    with pytest.raises(StoreError, match=r'Schema "main" .* holds no geofair_db tables'):
         geofair_db.connect(con).runs()
 
 

@@ -1,5 +1,4 @@
 import csv
-import os
 import sys
 import types
 
@@ -8,7 +7,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from tests.warehouse.shop import CANDIDATES, COUNTRIES, LISTS, larger, stock
+from tests.warehouse.shop import CANDIDATES, COUNTRIES, LISTS, larger, listing, stock
 
 READ = {".csv": pl.read_csv, ".parquet": pl.read_parquet}
 
@@ -30,7 +29,7 @@ def test_export_writes_the_top_k_in_order(db, tmp_path, name):
         for place in (0, 1)
     ]
     assert (done.rows, done.users) == (8, 4)
-    assert os.listdir(tmp_path) == [name]
+    assert listing(tmp_path) == [name]
 
 
 def test_all_candidates_are_written_on_request(db, tmp_path):
@@ -62,7 +61,7 @@ def test_a_formula_is_never_written_silently_nor_altered(db, tmp_path, name):
     with_users(db, "ann", name)
     with pytest.raises(InputError, match=r"1 user id that a spreadsheet could run .*--allow-formulas"):
         db.export("plain", tmp_path / "top.csv")
-    assert not os.listdir(tmp_path)
+    assert not listing(tmp_path)
     db.export("plain", tmp_path / "top.csv", allow_formulas=True)
     db.export("plain", tmp_path / "top.parquet")
     for suffix, read in READ.items():
@@ -71,7 +70,7 @@ def test_a_formula_is_never_written_silently_nor_altered(db, tmp_path, name):
 
 def test_an_item_id_can_be_a_formula_too(db, tmp_path):
     db.load_candidates(CANDIDATES.with_columns(item_id=pl.format("=A{}", "item_id")), run="plain")
-    with pytest.raises(InputError, match='4 item ids .*"=A1"'):
+    with pytest.raises(InputError, match=r'4 item ids .*"=A1"'):
         db.export("plain", tmp_path / "top.csv")
 
 
@@ -116,7 +115,7 @@ def test_a_wrong_target_is_refused(db, tmp_path, monkeypatch, target, options, m
     with pytest.raises(InputError, match=message) as refusal:
         stock(db).export("plain", target, **options)
     assert "secret" not in str(refusal.value)
-    assert not os.listdir(tmp_path)
+    assert not listing(tmp_path)
 
 
 def test_a_url_goes_to_postgres_and_stays_out_of_the_result(db, monkeypatch):

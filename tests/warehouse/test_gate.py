@@ -73,7 +73,7 @@ def test_a_floor_is_failed_only_from_below(db):
 def test_a_segment_without_a_target_figure_is_not_passed(db):
     stock(db).load_segments(SEGMENTS)
     db.load_ratings(pl.DataFrame({"user_id": [1, 1, 2, 2], "item_id": [1, 2, 3, 4]}))
-    with pytest.raises(InputError, match='no figure for 2 groups .*segment "away"'):
+    with pytest.raises(InputError, match=r'no figure for 2 groups .*segment "away"'):
         db.gate("plain", tolerance=1, basis="ratings", per_segment=True)
 
 

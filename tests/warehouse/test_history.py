@@ -26,7 +26,8 @@ def test_the_history_outlives_the_run(db, remove):
     assert db.rows(
         """
         select segment, disparate_visibility, disparate_exposure from disparity_history
-        where scheme = 'majority' and basis = 'items' and group_name = 'US' order by segment nulls first limit 2
+        where scheme = 'majority' and basis = 'items' and group_name = 'US'
+        order by segment nulls first limit 2
         """
     ) == [(None, VISIBILITY_GAP, pytest.approx(EXPOSURE_GAP)), ("home", 0.5, 0.5)]
 
@@ -65,7 +66,7 @@ def test_drop_leaves_no_row_of_the_run_and_all_of_the_others(db):
 
 
 def test_an_unknown_run_is_refused_with_the_names_there_are(db):
-    with pytest.raises(InputError, match='no run "plian".*"plain"'):
+    with pytest.raises(InputError, match=r'no run "plian".*"plain"'):
         stock(db).drop("plian")
 
 

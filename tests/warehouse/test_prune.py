@@ -1,5 +1,3 @@
-import os
-
 import duckdb
 import numpy as np
 import polars as pl
@@ -7,7 +5,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError, StoreError
-from tests.warehouse.shop import CANDIDATES, age, contents, stock
+from tests.warehouse.shop import CANDIDATES, age, contents, listing, stock
 
 THEIRS = """
     create schema sales;
@@ -85,7 +83,7 @@ def test_prune_gives_back_space_from_the_middle_of_the_file(path):
         assert db.measure("bulk_new").equals(figures)
     assert (done.size_before, done.size_after) == (full, path.stat().st_size)
     assert done.size_after < small + 0.6 * (full - small)
-    assert os.listdir(path.parent) == [path.name]
+    assert listing(path.parent) == [path.name]
 
 
 def test_prune_keeps_all_that_is_theirs(path):

@@ -1,12 +1,10 @@
-import os
-
 import duckdb
 import pytest
 
 import geofair_db
 from geofair_db import GeofairError, InputError, StoreError
 from tests.faults.processes import holding
-from tests.warehouse.shop import CANDIDATES, contents, stock
+from tests.warehouse.shop import CANDIDATES, contents, listing, stock
 
 
 def test_the_copy_holds_even_the_rows_that_are_only_in_the_log(tmp_path):
@@ -18,7 +16,7 @@ def test_the_copy_holds_even_the_rows_that_are_only_in_the_log(tmp_path):
         assert db.publish(copy).runs == 1
     assert contents(copy) == contents(path)
     assert copy.stat().st_mode & 0o777 == 0o440
-    assert sorted(os.listdir(tmp_path)) == ["copy.duckdb", "shop.duckdb"]
+    assert listing(tmp_path) == ["copy.duckdb", "shop.duckdb"]
 
 
 def test_a_dashboard_keeps_the_old_copy_and_blocks_nobody(geofair, tmp_path):

@@ -1,0 +1,39 @@
+"""Write the small file of the current format version: python -m tests.formats.make
+
+Once a version is released, its file never changes. Raise FORMAT_VERSION, and migrate, instead.
+"""
+
+import lzma
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+import geofair_db
+from geofair_db.store.schema import FORMAT_VERSION
+from tests.warehouse.shop import CANDIDATES, stock
+
+
+def packed(version):
+    return Path(__file__).with_name(f"v{version}.duckdb.xz")
+
+
+def fill(db):
+    """Use every kind of input and of run."""
+    stock(db, run="dropped").drop("dropped")
+    db.load_candidates(CANDIDATES, run="plain", k=2)
+    db.load_ratings(pl.DataFrame({"user_id": [1, 2, 3, 4], "item_id": [4, 3, 4, 3], "rating": [5, 4, 3, 2]}))
+    db.load_ratings(pl.DataFrame({"user_id": [1, 2, 3], "item_id": [1, 1, 3], "rating": 5}), part="test")
+    db.load_segments(pl.DataFrame({"user_id": [1, 2, 3], "segment": ["home", "home", "away"]}))
+    db.load_groups(pl.DataFrame({"group_name": ["EU"], "country": ["FR"]}), scheme="union")
+    db.load_targets(pl.DataFrame({"group_name": ["EU"], "min_share": [0.3]}), scheme="union", basis="law")
+    db.rerank("plain", into="fair", basis="items")
+    return db
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        with geofair_db.connect(":memory:") as db:
+            fill(db).publish(Path(folder) / "copy.duckdb")
+        packed(FORMAT_VERSION).write_bytes(lzma.compress((Path(folder) / "copy.duckdb").read_bytes()))
+    print(f"Wrote {packed(FORMAT_VERSION)}: {packed(FORMAT_VERSION).stat().st_size:,} bytes.")
