@@ -61,22 +61,25 @@ def frontier(
 
         plain = measured(stage.plain_lists)
         widest = max(plain["visibility_gap"], plain["exposure_gap"] * policy.both_passes)
-        rows, lists = [{"tolerance": widest, **plain}], [repair.plain_lists()] if scored else []
+        rows, lists = {}, {}
+
+        def keep(step: int, columns: np.ndarray) -> None:
+            rows[step] = {"tolerance": widest * (steps - step) / steps, **measured(columns)}
+            if scored:
+                lists[step] = repair.lists(columns)
+
+        keep(0, stage.plain_lists)
+        # The full repair comes first, so that it is the very one that `rerank` makes.
+        keep(steps, fit(stage, policy).lists)
         fits: list[Fit] = []
-        for step in range(1, steps + 1):
-            tolerance = widest * (steps - step) / steps
-            if step == steps:  # Fitted as `rerank` would, with no start from the step before.
-                found = fit(stage, policy)
-            else:
-                roughly = STEP_PRECISION * widest / steps
-                found = fit(stage, replace(policy, tolerance=tolerance), start=_ahead(fits), roughly=roughly)
-            fits.append(found)
-            rows.append({"tolerance": tolerance, **measured(found.lists)})
-            lists += [repair.lists(found.lists)] if scored else []
-        scores = ndcg.of_unsaved(store, policy.rails.k, lists) if scored else []
+        for step in range(1, steps):
+            partly = replace(policy, tolerance=widest * (steps - step) / steps)
+            fits.append(fit(stage, partly, start=_ahead(fits), roughly=STEP_PRECISION * widest / steps))
+            keep(step, fits[-1].lists)
+        scores = ndcg.of_unsaved(store, policy.rails.k, [lists[step] for step in sorted(rows)]) if scored else []
     changes = [ndcg.compare(scores[0], after) for after in scores] or [None] * len(rows)
     return (
-        pl.DataFrame(rows)
+        pl.DataFrame([rows[step] for step in sorted(rows)])
         .fill_nan(None)
         .with_row_index("step")
         .with_columns(

@@ -143,7 +143,7 @@ def test_the_frontier_runs_from_the_plain_lists_to_the_full_repair(db, countries
     assert gaps[-1] <= 0.0002
     for step in (0, 5, 10):
         alone = db.rerank("plain", dry_run=True, tolerance=steps["tolerance"][step], **options)
-        assert steps["score_loss"][step] == pytest.approx(alone.score_loss, rel=0.06 if step == 5 else 0.005)
+        assert steps["score_loss"][step] == pytest.approx(alone.score_loss, rel=0.06 if step == 5 else 1e-12)
 
 
 OPTIONS = [
