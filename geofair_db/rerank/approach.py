@@ -8,7 +8,7 @@ Where users are much alike, shares climb in steep steps. Early rounds then see t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -88,9 +88,7 @@ class Approach:
             if point is None or blurred.any():
                 response = self.respond(self.stage.blurred(blur * blurred))
                 point = Point.at(response, prices if point is None else point.prices)
-            goal = self.goal.yielding(
-                point.prices, np.full(len(prices), softness), lasting(self.stage, goal, point.prices)
-            )
+            goal = self.goal.yielding(point.prices, np.array(softness), lasting(self.stage, goal, point)[0])
             rough = goal.roughly(3 * goal.tolerance + 0.1 * softness * goal.size).only(taking_part)
             point = self._search(response, rough, point, PATIENCE if blurred.any() else ROUGH_PATIENCE)
             stalled |= rough.miss(point.prices, point.amounts) > STALLED
@@ -106,16 +104,13 @@ class Approach:
         softness = np.where(self.single, FIRMEST, np.where(running, GENTLE, FIRM))
         restless = np.ones(len(softness), dtype=bool)
         while True:
-            carried = np.where(
-                restless[:, None], lasting(self.stage, goal, point.prices), goal.given(point.prices)
-            )
-            goal = self.goal.yielding(point.prices, softness, carried)
-            # A group of a few slots must not race for a price that its size would allow.
-            goal = replace(
-                goal, give=np.maximum(goal.give, ~self.single[:, None] * goal.tolerance / goal.scale / 4)
-            )
+            carried, saturated = lasting(stage, goal, point)
+            carried = np.where(restless[:, None], carried, goal.given(point.prices))
+            # A price that has bought all there is need not climb on. Nor must a group of a few slots race.
+            soft = np.where(saturated & ~self.single[:, None], GENTLE, softness[:, None])
+            goal = self.goal.yielding(point.prices, soft, carried, ~self.single[:, None] * goal.tolerance / 4)
             point = self._search(response, goal.only(restless), point, PATIENCE)
-            passing = np.abs(goal.given(point.prices) - lasting(self.stage, goal, point.prices))
+            passing = np.abs(goal.given(point.prices) - lasting(stage, goal, point)[0])
             restless &= (passing > 0.4 * goal.tolerance).any(axis=1) & (softness > FIRMEST)
             if not restless.any():
                 return goal, point

@@ -69,7 +69,10 @@ class _Fitter:
         alike = np.where(np.abs(alike) < 2 * stage.scale[:, None], alike, 0)
         if jointly:
             return self._both(limits, first.prices - alike, alike)
+        return self._in_turn(first, shortfall, limits, alike)
 
+    def _in_turn(self, first: Point, shortfall: np.ndarray, limits: Limits, alike: np.ndarray) -> Fit:
+        stage = self.stage
         exposure = self._goal(1, limits)
         unmoved = exposure.need(self.zero, stage.tallies(first.lists)[1])
         on_target = (np.abs(unmoved).max(axis=1) <= NEAR * stage.totals[1]) & ~first.prices.any(axis=1)

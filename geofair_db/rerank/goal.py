@@ -7,6 +7,7 @@ import numpy as np
 
 # An amount this near to a limit is on it: sums of fractions are not exact.
 ROUNDING = 1e-10
+HELD_GIVE = 2.0**-10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,8 @@ class Goal:
     low: np.ndarray
     high: np.ndarray
     size: np.ndarray
+    # Marks `unknown`, which must not make up for the shortfall of others.
+    held: np.ndarray
     # How far inside each limit to aim, and how far from the aim is near enough.
     margin: np.ndarray
     tolerance: np.ndarray
@@ -65,10 +68,16 @@ class Goal:
             misses += 4 * (self.firm(prices) & (self.outside(amounts) != 0))
         return misses.max(axis=1)
 
-    def yielding(self, centre: np.ndarray, softness: np.ndarray, carried: np.ndarray) -> Self:
-        """Return the goal whose limits give way by `softness` of a group's size for each scale of price."""
+    def yielding(
+        self, centre: np.ndarray, softness: np.ndarray, carried: np.ndarray, least: np.ndarray | float = 0.0
+    ) -> Self:
+        """Return the goal whose limits give way by `softness` of a group's size for each scale of price.
+
+        They give way by the `least` amount if that is more.
+        """
+        give = np.maximum(softness * self.size, least) / self.scale
         return replace(
-            self, centre=centre.copy(), carried=carried, give=softness[:, None] * self.size / self.scale
+            self, centre=centre.copy(), carried=carried, give=np.where(self.held, give * HELD_GIVE, give)
         )
 
     def further_in(self) -> Self:
@@ -87,24 +96,24 @@ class Goal:
 
     def beside(self, other: Self, factor: float) -> Self:
         """Return this goal, with its amounts scaled by a factor, and the other as one."""
-        factors = {field.name: 1 if field.name in ("scale", "centre") else factor for field in fields(self)}
-        joined = {
-            name: np.hstack([f * getattr(self, name), getattr(other, name)]) for name, f in factors.items()
-        }
-        return replace(self, **joined)
+        amounts = ("low", "high", "size", "margin", "tolerance", "give", "carried")
+        scaled = replace(self, **{name: factor * getattr(self, name) for name in amounts})
+        names = [field.name for field in fields(self)]
+        return replace(
+            self, **{name: np.hstack([getattr(scaled, name), getattr(other, name)]) for name in names}
+        )
 
 
 def goal_for(
     low: np.ndarray, high: np.ndarray, size: np.ndarray, scale: np.ndarray, tolerance: np.ndarray
 ) -> Goal:
     """Return the goal for these limits, given each group's size, and each segment's scale and tolerance."""
-    size, zero = np.maximum(size, 0.5), np.zeros(low.shape)
-    # The last group is `unknown`. It must not take up the shortfall of others.
-    size[:, -1] /= 1024
+    zero = np.zeros(low.shape)
     return Goal(
         low=low,
         high=high,
-        size=size,
+        size=np.maximum(size, 0.5),
+        held=zero + np.arange(low.shape[1]) == low.shape[1] - 1,
         margin=np.minimum(0.98 * tolerance[:, None], (high - low) / 2),
         tolerance=zero + tolerance[:, None],
         scale=zero + scale[:, None],

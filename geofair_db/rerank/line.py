@@ -8,6 +8,9 @@ from geofair_db.rerank.goal import Goal
 from geofair_db.rerank.passes import Response
 
 MOST_TRIALS = 48
+# In scales of the scores: the furthest that a price moves at once, and a move so small that only ties can follow it.
+LONGEST_STEP = 2.0**12
+TINY_STEP = 2.0**-16
 # A length is good enough once the function falls or rises at this part of its first rate.
 FLAT_ENOUGH = 0.4
 # Trials that change nothing before a bracket is taken to hold one user's swap, or a tie between users.
@@ -55,8 +58,9 @@ def move_along(
     """
     start, every = point.prices.copy(), np.arange(len(step))
     first = descent(goal, start, point.amounts, step, 1)
+    stride = np.maximum(np.abs(step / goal.scale).max(axis=1), 1e-100)
     # A price that the step takes to zero must be able to stay there.
-    longest = np.where(((start + step == 0) & (step != 0)).any(axis=1), 1.0, np.inf)
+    longest = np.where(((start + step == 0) & (step != 0)).any(axis=1), 1.0, LONGEST_STEP / stride)
     ends, falls = np.tile([[0.0], [np.inf]], len(step)), np.stack([first, -first])
     amounts, lists = np.stack([point.amounts] * 2), np.stack([point.lists.take(users, axis=0)] * 2)
     misses = np.stack([goal.miss(start, point.amounts), np.full(len(step), np.inf)])
@@ -85,9 +89,12 @@ def move_along(
         accepted = (miss <= 1) | ((length >= longest) & (end == 0))
         accepted |= (~exact | (left == 0)) & (np.abs(fall) <= FLAT_ENOUGH * first)
         closed = (ends[0] > 0) & (left > 0) & (steady >= np.where(left > 1, STEADY_FOR_MANY, STEADY_FOR_ONE))
+        closed &= (left == 1) | ((ends[1] - ends[0]) * stride < TINY_STEP)
         done = searching & (accepted | closed | (trial == MOST_TRIALS - 1))
         # Going past a swap lets the next step see it from the other side, where staying might jam.
-        chosen = np.where(accepted | ~bracketed, end, ~exact | (misses[1] <= misses[0]))
+        chosen = np.where(
+            accepted | ~bracketed, end, (~exact & (ends[1] < 1.1 * ends[0])) | (misses[1] <= misses[0])
+        )
         point.prices[done] = start[done] + ends[chosen, every][done, None] * step[done]
         point.amounts[done] = amounts[chosen, every][done]
         crossed |= done & closed & ~accepted

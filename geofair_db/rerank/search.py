@@ -7,7 +7,7 @@ with slopes estimated from near swaps, and search along each step. All segments 
 import numpy as np
 
 from geofair_db.rerank.goal import Goal
-from geofair_db.rerank.line import Point, descent, move_along
+from geofair_db.rerank.line import LONGEST_STEP, Point, descent, move_along
 from geofair_db.rerank.passes import Response
 
 MOST_STEPS = 300
@@ -100,4 +100,5 @@ def _newton_step(
     alone = alone | (descent(goal, prices, point.amounts, step, 1) <= 0)
     worst = identity[(np.abs(need) / goal.tolerance).argmax(axis=1)] * need / own
     worst = np.where(~exact & ((prices + worst) * prices < 0), -prices, worst)
-    return np.where(alone[:, None], worst, step)
+    step = np.where(alone[:, None], worst, step)
+    return step / np.maximum(np.abs(step / goal.scale).max(axis=1, keepdims=True) / LONGEST_STEP, 1)

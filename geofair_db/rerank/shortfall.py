@@ -3,38 +3,41 @@
 import numpy as np
 
 from geofair_db.rerank.goal import Goal
+from geofair_db.rerank.line import Point
 from geofair_db.rerank.stage import Stage
 
-# A price of this many times the widest fall in scores has bought all there is.
+# A price of this many times the widest fall in scores has bought all there is: it is saturated.
 SATURATED = 4
 # Groups over their targets are the main body, against which prices count, if they make up this part of all.
 MAIN_BODY = 0.1
 
 
-def lasting(stage: Stage, goal: Goal, prices: np.ndarray) -> np.ndarray:
-    """Return the part of what limits gave way that no further price can undo.
+def lasting(stage: Stage, goal: Goal, point: Point) -> tuple[np.ndarray, np.ndarray]:
+    """Return by how much each limit must give way for good, and mark the saturated groups.
 
-    That is all of it for a group whose price has bought all there is. Where no group is free to take up the
-    balance, the others share it by size.
+    A saturated group keeps what it has. Where no group is free to take up the balance, and the ranges of the
+    others cannot hold it, they share the excess by size.
     """
     # The prices of both passes may stand side by side: each gets an axis of its own.
-    by_pass = (len(prices), -1, stage.market.members.groups)
-    given, size, exact = (a.reshape(by_pass) for a in (goal.given(prices), goal.size, goal.low == goal.high))
-    prices, anchor = prices.reshape(by_pass), stage.market.anchor[:, None, :]
-    closed, far = anchor.any(axis=2, keepdims=True), SATURATED * stage.widest_fall[:, None, None]
+    by_pass = (len(point.prices), -1, stage.market.members.groups)
+    figures = point.prices, point.amounts, goal.aim(np.array(1)), goal.aim(np.array(-1)), goal.size, goal.held
+    prices, amounts, low, high, size, held = (figure.reshape(by_pass) for figure in figures)
+    anchor, far = stage.market.anchor[:, None, :], SATURATED * stage.widest_fall[:, None, None]
+    closed, size = anchor.any(axis=2, keepdims=True), size * ~held
 
-    largest_over = np.take_along_axis(prices, (size * (given < 0)).argmax(axis=2, keepdims=True), axis=2)
-    beside_it = (size * (np.abs(prices - largest_over) <= far)).sum(axis=2, keepdims=True)
-    is_main = (
-        closed & (given < 0).any(axis=2, keepdims=True) & (beside_it > MAIN_BODY * size.sum(2, keepdims=True))
-    )
-    saturated = (
-        np.abs(prices - np.where(is_main, largest_over, (prices * anchor).sum(2, keepdims=True))) > far
-    )
+    def total(figure: np.ndarray) -> np.ndarray:
+        return figure.sum(axis=2, keepdims=True)
 
-    sharing = size * (closed & ~saturated & (exact | (prices != 0)))
-    balance = -(given * saturated).sum(axis=2, keepdims=True)
-    shared = sharing * balance / np.maximum(sharing.sum(axis=2, keepdims=True), 1e-9)
-    # A range takes a part of the balance only if that is what presses it against its limit.
-    pressed = exact | (given * np.sign(shared) > np.abs(shared) / 2)
-    return np.where(saturated, given, shared * pressed).reshape(len(prices), -1)
+    over = size * (amounts > high)
+    largest_over = np.take_along_axis(prices, over.argmax(axis=2, keepdims=True), axis=2)
+    is_main = (total(over) > 0) & (
+        total(size * (np.abs(prices - largest_over) <= far)) > MAIN_BODY * total(size)
+    )
+    level = np.where(closed & is_main, largest_over, total(prices * anchor))
+    saturated = (np.abs(prices - level) > far) & ~held
+
+    others = ~saturated
+    balance = np.maximum(total((low - amounts) * others), 0) + np.minimum(total((high - amounts) * others), 0)
+    shared = closed * balance * size / np.maximum(total(size * others), 1e-9)
+    carried = np.where(saturated, np.clip(amounts, low, high) - amounts, shared)
+    return carried.reshape(goal.held.shape), saturated.reshape(goal.held.shape)

@@ -76,7 +76,9 @@ def frontier(
             partly = replace(policy, tolerance=widest * (steps - step) / steps)
             fits.append(fit(stage, partly, start=_ahead(fits), roughly=STEP_PRECISION * widest / steps))
             keep(step, fits[-1].lists)
-        scores = ndcg.of_unsaved(store, policy.rails.k, [lists[step] for step in sorted(rows)]) if scored else []
+        scores = (
+            ndcg.of_unsaved(store, policy.rails.k, [lists[step] for step in sorted(rows)]) if scored else []
+        )
     changes = [ndcg.compare(scores[0], after) for after in scores] or [None] * len(rows)
     return (
         pl.DataFrame([rows[step] for step in sorted(rows)])

@@ -231,6 +231,19 @@ def test_whole_coproductions_count_fully_for_a_group_of_ones_own(db):
         )
 
 
+@pytest.mark.parametrize("countries", [1, 3])
+def test_a_cap_out_of_reach_does_not_bring_in_unlabelled_items(db, countries):
+    case = generate(4, 1000, depth=12, countries=countries, unknown=0.3)
+    load_targets(case.load(db), {"US": (0, 0.2), "GB": (0.25, 1)})
+    outcomes = db.rerank("plain", into="fair", basis="policy").outcomes
+    assert outcomes.filter(group_name="US")["status"].item() == "out_of_reach"
+    for kind in (0, 1):
+        (before, total), (after, _) = (
+            oracles.amounts(lists_of(db, run), case.weights(), kind) for run in ("plain", "fair")
+        )
+        assert abs(after["unknown"] - before["unknown"]) / total <= 0.0003
+
+
 def test_a_floor_cannot_be_met_by_swapping_unlabelled_items(db):
     case = generate(3, 1000, unknown=0.3)
     load_targets(Case(case.countries, case.candidates).load(db), {"US": (0, 0.3)})

@@ -1,0 +1,73 @@
+"""The examples of the manual run as written, and its reference is complete.
+
+With GEOFAIR_REWRITE_DOCS=1, the output shown under a command is brought up to date instead of checked.
+"""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from geofair_db.cli import COMMANDS
+from geofair_db.store.sqltext import statements
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(console|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/first-run.md", "docs/policies.md"])
+def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("data", "examples"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+
+    def command(step):
+        line, shown = step[1], step[2]
+        code, out, err = geofair(*shlex.split(line))
+        assert code == 0 or shown, err
+        return f"$ geofair {line}\n{out + err if shown else ''}"
+
+    def block(found):
+        kind, body = found.groups()
+        if kind == "console":
+            body = re.sub(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)", command, body, flags=re.MULTILINE)
+        elif kind == "python":
+            exec(body, {})
+        else:
+            with duckdb.connect(max(tmp_path.glob("*.duckdb"), key=os.path.getmtime), read_only=True) as con:
+                assert all(con.execute(query).fetchall() for query in con.extract_statements(body))
+        return f"```{kind}\n{body}```"
+
+    text = (ROOT / page).read_text(encoding="utf-8")
+    printed, blocks = BLOCK.subn(block, text)
+    if os.environ.get("GEOFAIR_REWRITE_DOCS"):
+        (ROOT / page).write_text(text := printed, encoding="utf-8")
+    assert blocks
+    assert printed == text
+
+
+def test_every_command_option_and_public_view_is_documented():
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
+    assert [name for name in [*COMMANDS, *public] if f"`{name}" not in reference] == []
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    options = {
+        flag for command in COMMANDS.values() for argument in command.arguments for flag in argument.flags
+    }
+    assert [flag for flag in sorted(options) if flag.startswith("--") and flag not in manual] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
