@@ -140,7 +140,7 @@ def memory(users: int) -> Iterator[str]:
             if words[0] == "rerank":
                 with geofair_db.connect(path) as db:
                     rows = db.measure(words[-1], scheme=words[-1])
-                gap = f"{max(rows[name].abs().max() for name in ('disparate_visibility', 'disparate_exposure')):.6f}"
+                gap = f"{rows.select('^disparate_.*$').unpivot()['value'].abs().max():.6f}"
             yield f"| {users:,} | {what} | {seconds:.1f} | {peak:.2f} | {gap} |"
 
 

@@ -48,7 +48,7 @@ def plain(ranked, k):
 
 
 def literal_swaps(ranked, minority, target, k):
-    """The paper's re-ranker for two groups: make the cheapest swap of any user, while it brings the share nearer."""
+    """The paper's re-ranker: make the cheapest swap of any user, while it brings the share nearer."""
     lists = {user: list(pairs[:k]) for user, pairs in ranked.items()}
 
     def run(have, wanted, cheapest):
@@ -137,7 +137,7 @@ def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=N
 
 
 def limits_for(ranked, weights, k, ranges, of_all):
-    """Turn {group: (min_share, max_share)} into the `slots` and `exposure` of `least_loss`, with unknown held."""
+    """Turn {group: (min_share, max_share)} into the limits of `least_loss`, with unknown held."""
     found = []
     for exposure in (False, True):
         had, total = amounts(plain(ranked, k), weights, exposure)

@@ -9,9 +9,8 @@ from geofair_db.report import lead
 from geofair_db.report.gaps import Gaps
 from geofair_db.report.lead import Aim, Row
 from geofair_db.report.wording import Names
-from geofair_db.store import audit, ndcg, reranks, runs
+from geofair_db.store import audit, ndcg, reranks, runs, views
 from geofair_db.store.labels import BUILT_IN_BASES
-from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
 
 
@@ -62,23 +61,10 @@ class Facts:
         return self.store.frame("select " + query.format(ns=self.store.ns), list(parameters) or None)
 
     def view(self, name: str, *, before: bool, **equal: str) -> pl.DataFrame:
-        """Return rows of a view or, with `before`, what it gives for the lists that repairs were made from.
-
-        A repair keeps those lists itself, so they are right after its parent was replaced or had another k.
-        """
-        ns, where = self.store.ns, " and ".join([f"{column} = ?" for column in equal] or ["true"])
-        clause, source = "", f"{ns}.{name}"
-        if before:
-            selects = statements("views") | {
-                table: f"select * from {ns}.{table}" for table in statements("schema")
-            }
-            selects["top_k"] = (
-                "select run, user_id, item_id, old_rank as rank from geofair_moves where old_rank <= k"
-            )
-            clause, source = with_clause([name], selects, hint="not materialized "), name
-        return self.store.frame(
-            f"{clause} select * from {source} where {where}", list(equal.values()) or None
-        )
+        """Return rows of a view or, with `before`, what it gives for the lists that repairs started from."""
+        source = views.rebuilt(self.store, name, views.PLAIN_LISTS if before else {})
+        where = " and ".join([f"{column} = ?" for column in equal] or ["true"])
+        return self.store.frame(f"select * from {source} where {where}", list(equal.values()) or None)
 
     def gaps(self, run: Row, aim: Aim, *, before: bool = False) -> Gaps:
         """Return a run's gaps. With `before`, a repair gives those of the lists that it was made from."""
@@ -127,18 +113,7 @@ class Facts:
         """Each run's row of `effectiveness`, with a repair's change in NDCG. Empty without test ratings."""
         if not ndcg.has_test_ratings(self.store):
             return {}
-        rows = {row["run"]: row for row in self.view("effectiveness", before=False).to_dicts()}
-        # All runs in one query: `ndcg.change_of_stored` would read the test ratings again for each.
-        before, after = (
-            self.view("geofair_user_scores", before=when).select("run", "user_id", "ndcg")
-            for when in (True, False)
-        )
-        for run, row in rows.items():
-            change = None if row["withheld"] else ndcg.compare(before.filter(run=run), after.filter(run=run))
-            row |= {
-                column: value for column, (value,) in ndcg.as_columns([change]).items() if column != "ndcg"
-            }
-        return rows
+        return {row["run"]: row for row in ndcg.effectiveness(self.store).to_dicts()}
 
     @cached_property
     def shortfalls(self) -> pl.DataFrame:

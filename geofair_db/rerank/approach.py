@@ -1,8 +1,8 @@
 """Approach a goal in rounds, so that neither targets out of reach nor near-identical users derail the search.
 
-This is the proximal point method. Each round starts from the last one's prices, and its limits give way only as
-prices move from there. A target within reach ends met. For the others, the shares settle at the nearest that the
-candidates allow, with each group's miss weighed against its size.
+This is the proximal point method. Each round starts from the last one's prices, and its limits give way only
+as prices move from there. A target within reach ends met. For the others, the shares settle at the nearest
+that the candidates allow, with each group's miss weighed against its size.
 
 Where users are much alike, shares climb in steep steps. Early rounds then see the scores blurred.
 """
@@ -136,9 +136,9 @@ class Approach:
         unparted = (self.stage.tie_width == 0) & (response.market is self.stage.market)
         point = search(response, goal, point, self.single, unparted, patience)
         # One swap can leave a share up to half a slot from its aim. More than that is the work of ties.
-        jumped = (np.abs(goal.need(point.prices, point.amounts)) > np.maximum(goal.tolerance, 0.75)).any(
-            axis=1
-        )
-        if (tied := unparted & jumped & (point.cliffs > 0)).any():
+        off = np.abs(goal.need(point.prices, point.amounts))
+        jumped = (off > np.maximum(goal.tolerance, 0.75)).any(axis=1) & (point.cliffs > 0)
+        stalled = unparted & (off > np.maximum(STALLED * goal.tolerance, 3)).any(axis=1)
+        if (tied := (unparted & jumped) | (stalled & (stalled.any() and self.stage.has_ties()))).any():
             raise Tied(tied)
         return point

@@ -60,14 +60,15 @@ def loss_bound(stage: Stage, fit: Fit) -> float:
 
 
 def _trials(stage: Stage, fit: Fit) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield admit and position prices to try. Any give a true bound, and those of the fit mostly a tight one."""
+    """Yield admit and position prices to try. Any give a true bound, and the fit's mostly a tight one."""
     admit, position = stage.market.stored(fit.admit), stage.market.stored(fit.position)
     scale = stage.scale[:, None]
     tame = np.clip(admit, -TAME * scale, TAME * scale)
     if not stage.policy.both_passes:
         yield from [(tame, position), (admit, position)]
         return
-    # A few slots leave a group's position price loosely settled. Where it strays, the admit price does better.
+    # A few slots leave a group's position price loosely settled. Where it strays, the admit price does
+    # better.
     small = stage.tallies(fit.lists)[0] < np.minimum(FEW_SLOTS, stage.totals[0][:, None] / 100)
     near = np.where(small, tame, np.clip(position, -TAME * scale, TAME * scale))
     yield tame, near
@@ -112,7 +113,8 @@ def _most_gained(stage: Stage, on_slots: np.ndarray, on_exposure: np.ndarray) ->
 def best_lists(value: np.ndarray, bonus: np.ndarray, useful: np.ndarray, rails: Rails) -> np.ndarray:
     """Return each row's highest sum of `weight * value + bonus`, using only its useful columns.
 
-    >>> best_lists(np.array([[3.0, 2.0, 1.0]]), np.array([[0.0, 0.0, 5.0]]), np.ones((1, 3), bool), Rails(2)).round(2)
+    >>> value, bonus = np.array([[3.0, 2.0, 1.0]]), np.array([[0.0, 0.0, 5.0]])
+    >>> best_lists(value, bonus, np.ones((1, 3), dtype=bool), Rails(2)).round(2)  # 3 + 0.63 * 1 + 5
     array([8.63])
     """
     weights, top, users = position_weights(rails.k), rails.protect_top, len(value)

@@ -14,9 +14,10 @@ HELD_GIVE = 2.0**-10
 class Goal:
     """A range for each segment and group's amount, in slots or in exposure.
 
-    A positive price holds an amount at the lower limit, and a negative one at the upper. Each limit also gives
-    way by `give` for each unit that its price moves from `centre`. That keeps the price of a target out of reach
-    finite, and since the give goes with a group's size, it spreads the shortfall over the others in proportion.
+    A positive price holds an amount at the lower limit, and a negative one at the upper. Each limit also
+    gives way by `give` for each unit that its price moves from `centre`. That keeps the price of a target out
+    of reach finite, and since the give goes with a group's size, it spreads the shortfall over the others in
+    proportion.
     """
 
     low: np.ndarray
@@ -62,7 +63,7 @@ class Goal:
         return np.abs(self.given(prices)) < self.margin / 2
 
     def miss(self, prices: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """Return each segment's worst miss in tolerances. Breaking a limit is worse than a small miss inside."""
+        """Return each segment's worst miss in tolerances. To break a limit is worse than to pass it."""
         misses = np.abs(self.need(prices, amounts)) / self.tolerance
         if self.margin.any():
             misses += 4 * (self.firm(prices) & (self.outside(amounts) != 0))

@@ -8,7 +8,8 @@ from geofair_db.rerank.goal import Goal
 from geofair_db.rerank.passes import Response
 
 MOST_TRIALS = 48
-# In scales of the scores: the furthest that a price moves at once, and a move so small that only ties can follow it.
+# In scales of the scores: the furthest that a price moves at once, and a move so small that only ties can
+# follow it.
 LONGEST_STEP = 2.0**12
 TINY_STEP = 2.0**-16
 # A length is good enough once the function falls or rises at this part of its first rate.
@@ -43,7 +44,7 @@ class Point:
 
 
 def descent(goal: Goal, prices: np.ndarray, amounts: np.ndarray, step: np.ndarray, onward: int) -> np.ndarray:
-    """Return how fast the convex function falls along the step, just after these prices (1) or before (-1)."""
+    """Return how fast the function falls along the step, just after these prices (1) or before (-1)."""
     side = np.where(prices == 0, onward * step, prices)
     return (step * (goal.aim(side) - goal.given(prices) - amounts)).sum(axis=1)
 
@@ -53,8 +54,8 @@ def move_along(
 ) -> np.ndarray:
     """Move the point, and mark the segments that stopped beside the swap that crosses their target.
 
-    A bracket has a near end (0) and a far end (1). A user with the same list at both has it all the way between
-    and drops out, so later trials cost little.
+    A bracket has a near end (0) and a far end (1). A user with the same list at both has it all the way
+    between and drops out, so later trials cost little.
     """
     start, every = point.prices.copy(), np.arange(len(step))
     first = descent(goal, start, point.amounts, step, 1)

@@ -15,7 +15,7 @@ BLOCK = 1 << 16
 class Market:
     """The candidates of every user, as rows in the plain order. Prices have one row per segment.
 
-    `score` includes the term that parts ties. Padding has the score -inf and the last pattern, which weighs 0.
+    `score` includes the term that parts ties. Padding has the score -inf and the last, empty pattern.
     """
 
     score: np.ndarray

@@ -10,7 +10,8 @@ import numpy as np
 class Members:
     """One entry per pattern and group, sorted by pattern. Items with the same memberships share a pattern.
 
-    Segments are fitted side by side, so a *cell* is a pattern within a segment: `segment * patterns + pattern`.
+    Segments are fitted side by side, so a *cell* is a pattern within a segment: `segment * patterns +
+    pattern`.
     """
 
     pattern: np.ndarray
@@ -64,7 +65,8 @@ def distinct_patterns(
 ) -> tuple[Members, np.ndarray]:
     """Merge owners with the same memberships, and return the table with each owner's pattern.
 
-    Owners count from 0 without gaps, and entries are sorted by owner and group. The table ends with a pattern for padding.
+    Owners count from 0 without gaps, and entries are sorted by owner and group. The table ends with a pattern
+    for padding.
     """
     starts = np.flatnonzero(np.diff(owner, prepend=-1))
     mixed = (weight.view(np.uint64) ^ (group.astype(np.uint64) + 1)) * np.uint64(0x9E3779B97F4A7C15)

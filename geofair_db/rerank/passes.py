@@ -97,9 +97,9 @@ class Ordering:
 class BothPasses:
     """Both passes at once, for targets that are ranges.
 
-    The prices are each group's premium, which is its admit price less its position price, and then its position
-    price. A premium is zero unless visibility is at a limit. Slots count with the exposure of the last rank,
-    where newcomers enter, which puts both kinds of amount on one scale.
+    The prices are each group's premium, which is its admit price less its position price, and then its
+    position price. A premium is zero unless visibility is at a limit. Slots count with the exposure of the
+    last rank, where newcomers enter, which puts both kinds of amount on one scale.
     """
 
     def __init__(self, market: Market) -> None:

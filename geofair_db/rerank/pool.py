@@ -1,4 +1,4 @@
-"""The candidates that could matter: the first ranks of every list, and deeper ones as prices call for them."""
+"""The candidates that could matter: the first ranks of every list, and deeper ones on demand."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -14,7 +14,7 @@ DEEPER_READ = 30
 
 
 class Candidates(Protocol):
-    """A source of frames with user_no, rank, score and pattern. Other columns are handed back with the lists."""
+    """A source of frames with user_no, rank, score and pattern. Other columns come back with the lists."""
 
     @property
     def segment(self) -> np.ndarray:
@@ -28,9 +28,10 @@ class Candidates(Protocol):
         """Yield every candidate down to this rank."""
 
     def deeper(self, depth: int, prices: np.ndarray, floors: np.ndarray) -> Iterator[pl.DataFrame]:
-        """Yield the candidates below this rank whose score plus their cell's price reaches their user's floor.
+        """Yield the candidates below this rank whose priced score reaches their user's floor.
 
-        One frame holds all of a user's. A cell with the price -inf is left out, as is a user with the floor inf.
+        One frame holds all of a user's. A cell with the price -inf is left out, as is a user with the floor
+        inf.
         """
 
 

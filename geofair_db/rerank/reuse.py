@@ -19,7 +19,7 @@ def apply_prices(stage: Stage, admit: np.ndarray, position: np.ndarray) -> Fit:
 
 
 def distances(stage: Stage, lists: np.ndarray, fitted_on: list[np.ndarray]) -> tuple[float, float]:
-    """Return how far the plain lists and these are from the targets: each segment's worst, averaged over slots.
+    """Return how far the plain lists and these are from the targets: the mean of each segment's worst.
 
     Going past a floor or cap that the prices were fitted to reach counts too. `fitted_on` holds the shares of
     the plain lists that they were fitted on.

@@ -1,7 +1,7 @@
 """Find the prices at which every group's amount is in its range.
 
-The amounts less their targets are the gradient of a convex function of the prices. We take Newton steps on it,
-with slopes estimated from near swaps, and search along each step. All segments advance together.
+The amounts less their targets are the gradient of a convex function of the prices. We take Newton steps on
+it, with slopes estimated from near swaps, and search along each step. All segments advance together.
 """
 
 import numpy as np
@@ -14,7 +14,6 @@ MOST_STEPS = 300
 # A segment that is within this many tolerances stops after this many steps without a gain.
 NEAR = 2.5
 PATIENCE_WHEN_NEAR = 2
-DEBUG = False
 
 
 def search(
@@ -41,20 +40,8 @@ def search(
         slopes = response.slopes(point.prices, point.lists.take(users, axis=0), users, need)
         slopes += _restraint(response, goal, point.prices, need)
         step = _newton_step(goal, point, slopes, need, alone=idle % 4 == 3) * live[:, None]
-        before = point.prices.copy()
         crossed = move_along(response, goal, point, step, users, single)
         miss = goal.miss(point.prices, point.amounts)
-        if DEBUG:
-            print(
-                type(response).__name__,
-                _,
-                miss.max().round(2),
-                live.sum(),
-                np.abs(step).max(),
-                np.abs(point.prices - before).max(),
-                np.abs(point.prices).max(),
-                point.cliffs.max(),
-            )
         idle = np.where(miss < 0.95 * least, 0, idle + 1) + MOST_STEPS * (single & crossed)
         best.adopt(point, miss < least, segment)
         least = np.minimum(least, miss)

@@ -70,7 +70,8 @@ class Prices:
         """Return one user's list, as the batch would give it.
 
         If the run's candidates came with ranks, give the items in that order. A run made per segment needs
-        the user's `segment`, which is "unassigned" for a user who has none. One without prices gets the plain list.
+        the user's `segment`, which is "unassigned" for a user who has none. A segment that the run
+        did not have gets the plain list.
         """
         if segment is None and "" not in self.admit:
             raise InputError('These prices are per segment. Pass the user\'s segment, or "unassigned".')

@@ -15,7 +15,7 @@ MAIN_BODY = 0.1
 def lasting(stage: Stage, goal: Goal, point: Point) -> tuple[np.ndarray, np.ndarray]:
     """Return by how much each limit must give way for good, and mark the saturated groups.
 
-    A saturated group keeps what it has. Where no group is free to take up the balance, and the ranges of the
+    A saturated group's stays given. Where no group is free to take up the balance, and the ranges of the
     others cannot hold it, they share the excess by size.
     """
     # The prices of both passes may stand side by side: each gets an axis of its own.
@@ -36,8 +36,10 @@ def lasting(stage: Stage, goal: Goal, point: Point) -> tuple[np.ndarray, np.ndar
     level = np.where(closed & is_main, largest_over, total(prices * anchor))
     saturated = (np.abs(prices - level) > far) & ~held
 
-    others = ~saturated
-    balance = np.maximum(total((low - amounts) * others), 0) + np.minimum(total((high - amounts) * others), 0)
-    shared = closed * balance * size / np.maximum(total(size * others), 1e-9)
-    carried = np.where(saturated, np.clip(amounts, low, high) - amounts, shared)
+    # What a saturated group gave way by is the price's verdict. Its amount may be that of a rough round.
+    given = goal.given(point.prices).reshape(by_pass) * saturated
+    kept = np.where(given > 0, low, high) - given
+    left, others = total(amounts) - total(kept * saturated), ~saturated
+    balance = np.maximum(total(low * others) - left, 0) + np.minimum(total(high * others) - left, 0)
+    carried = np.where(saturated, given, closed * balance * size / np.maximum(total(size * others), 1e-9))
     return carried.reshape(goal.held.shape), saturated.reshape(goal.held.shape)

@@ -17,7 +17,7 @@ PRICE_STEP = 2.0**-30
 
 
 class Stage:
-    """Holds `market`, which `read_deeper` and `part_ties` replace. Pairs of figures are slots, then exposure."""
+    """Holds `market`, which `read_deeper` and `part_ties` replace. Pairs are slots, then exposure."""
 
     def __init__(self, source: Candidates, policy: Policy) -> None:
         self.policy = policy
@@ -43,6 +43,13 @@ class Stage:
         """Return each segment and group's slots and exposure in these lists."""
         cells = pick(self.pool.cell, lists)
         return [self.market.tally(cells), self.market.tally(cells, self.weights)]
+
+    def has_ties(self) -> bool:
+        """Say whether most users share with others the step from their last listed score to the next."""
+        k, score = self.policy.rails.k, self.pool.score
+        beyond = score[:, k] > -np.inf
+        steps = (score[beyond, k - 1] - score[beyond, k]) / self.scale[self.pool.segment[beyond]]
+        return 2 * len(np.unique(steps.round(9))) < len(steps)
 
     def part_ties(self, segments: np.ndarray) -> None:
         """Add the term that parts ties to the scores of these segments."""

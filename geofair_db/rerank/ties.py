@@ -45,7 +45,7 @@ def falls(score: np.ndarray) -> np.ndarray:
 
 
 def tie_width(score: np.ndarray, scale: float) -> float:
-    """Return the width of the term for these users. `scale` stands in where their first scores are all equal."""
+    """Return the width of the term for these users. `scale` stands in if their first scores are equal."""
     fall = falls(score[:, :FALL_RANKS])
     # A few users with wild scores must not shuffle the lists of the others.
     return WIDTH * (min(float(fall.mean()), 4 * scale) or scale)

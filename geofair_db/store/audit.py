@@ -11,7 +11,8 @@ from geofair_db.text import quoted
 def own_bases(store: Store) -> dict[tuple[str, str], bool]:
     """Return each scheme and basis of the user's own targets, and whether they name segments."""
     rows = store.rows(
-        f"select scheme, basis, count(segment) > 0 from {store.ns}.geofair_own_targets group by all order by all"
+        f"select scheme, basis, count(segment) > 0 from {store.ns}.geofair_own_targets "
+        "group by all order by all"
     )
     return {(scheme, basis): by_segment for scheme, basis, by_segment in rows}
 
@@ -62,6 +63,6 @@ def check_labelled(
         return
     way_out = "Make the ids agree" + (", or pass --allow-unlabelled." if unknown_share < 1 else ".")
     raise InputError(
-        f"Only {1 - unknown_share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label in scheme "
-        f"{quoted(scheme)}. {matching.example_mismatch(store, run.run_id)} {way_out}"
+        f"Only {1 - unknown_share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label "
+        f"in scheme {quoted(scheme)}. {matching.example_mismatch(store, run.run_id)} {way_out}"
     )

@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 8_000_000
 
 
 def has_numeric_items(store: Store, run: Run) -> bool:
-    """Say whether all of the run's item ids are plain integers, so that equal scores go by them as numbers."""
+    """Say whether all of the run's item ids are plain integers, which settle equal scores as numbers."""
     return not ids.is_text(store, "item_id") or not any(
         store.rows(
             f"select 1 from {store.ns}.{table} where run_id = {run.run_id} "
@@ -56,9 +56,8 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
     item = "item_id::bigint" if has_numeric_items(store, run) else "item_id"
     store.execute(
         f"""
-        create temp table geofair_by_score as
-        select * replace (row_number() over (partition by user_no order by model_score desc, {item})::int as rank)
-        from ({rows})
+        create temp table geofair_by_score as select * replace (row_number() over (partition by user_no order
+        by model_score desc, {item})::int as rank) from ({rows})
         """
     )
     try:

@@ -1,14 +1,14 @@
 """Compare the NDCG of two sets of lists, user by user."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import polars as pl
 
 from geofair_db.store.runs import Run
-from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
+from geofair_db.store.views import PLAIN_LISTS, rebuilt
 
 
 @dataclass(frozen=True)
@@ -70,35 +70,49 @@ def of_unsaved(store: Store, k: int, lists: Sequence[pl.DataFrame]) -> list[pl.D
     together = pl.concat(
         part.select("user_id", "item_id", "rank", run=pl.lit(number)) for number, part in enumerate(lists)
     )
-    selects = {
-        name: f"select * from {store.ns}.{name}" for name in ("geofair_relevant", "geofair_rank_weights")
-    }
     with store.registered(together) as name:
-        selects["top_k"] = f"select * from {name}"
-        selects["geofair_runs"] = f"select range as run, {k} as k from range({len(lists)})"
-        clause = with_clause(["geofair_user_scores"], statements("views") | selects, hint="not materialized ")
-        scores = store.frame(f"{clause} select run, user_id, ndcg from geofair_user_scores")
+        made_up = {
+            "top_k": f"select * from {name}",
+            "geofair_runs": f"select range as run, {k} as k from range({len(lists)})",
+        }
+        scores = store.frame(
+            f"select run, user_id, ndcg from {rebuilt(store, 'geofair_user_scores', made_up)}"
+        )
     return [scores.filter(run=number).drop("run") for number in range(len(lists))]
 
 
-def change_of_stored(store: Store, run: str) -> NdcgChange | None:
-    """Return the change from the plain lists that a run was made from, or None if it is not a re-ranked run.
+def stored_changes(store: Store, run: str | None = None) -> dict[str, NdcgChange | None]:
+    """Return the change of one re-ranked run, or of each, from the lists that it was made from."""
+    where, parameters = _only(run)
 
-    The run keeps those lists itself, so this holds after its parent has been replaced.
-    """
-    moves = store.frame(
-        f"select k, user_id, item_id, old_rank, new_rank from {store.ns}.geofair_moves where run = ?", [run]
+    def scores(replaced: Mapping[str, str]) -> dict[tuple, pl.DataFrame]:
+        query = f"select run, user_id, ndcg from {rebuilt(store, 'geofair_user_scores', replaced)} {where}"
+        return store.frame(query, parameters).partition_by("run", as_dict=True, include_key=False)
+
+    before = scores(PLAIN_LISTS)
+    after = before and scores({})
+    return {key[0]: compare(before[key], after[key]) for key in before}
+
+
+def effectiveness(store: Store, run: str | None = None) -> pl.DataFrame:
+    """Return the rows of the view `effectiveness`, with each re-ranked run's change in NDCG."""
+    where, parameters = _only(run)
+    rows, found = (
+        store.frame(f"from {store.ns}.effectiveness {where}", parameters),
+        stored_changes(store, run),
     )
-    if not moves.height:
-        return None
-    k = moves["k"][0]
-    lists = [moves.filter(pl.col(rank) <= k).rename({rank: "rank"}) for rank in ("old_rank", "new_rank")]
-    return compare(*of_unsaved(store, k, lists))
+    changes = [
+        None if reason else found.get(name) for name, reason in rows.select("run", "withheld").iter_rows()
+    ]
+    return rows.hstack(as_columns(changes).drop("ndcg"))
 
 
-def as_columns(changes: Sequence[NdcgChange | None]) -> dict[str, list[float | None]]:
-    """Return the columns in which results give changes."""
-    names = {"ndcg": "after", "ndcg_change": "change", "ndcg_change_low": "low", "ndcg_change_high": "high"}
-    return {
-        column: [change and getattr(change, name) for change in changes] for column, name in names.items()
-    }
+def as_columns(changes: Sequence[NdcgChange | None]) -> pl.DataFrame:
+    """Return a row for each change, in the columns that results give it in."""
+    names = ["ndcg", "ndcg_change", "ndcg_change_low", "ndcg_change_high"]
+    rows = [(c.after, c.change, c.low, c.high) if c else (None,) * 4 for c in changes]
+    return pl.DataFrame(rows, dict.fromkeys(names, pl.Float64), orient="row")
+
+
+def _only(run: str | None) -> tuple[str, list[str]]:
+    return ("", []) if run is None else ("where run = ?", [run])

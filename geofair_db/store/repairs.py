@@ -152,7 +152,7 @@ def _scored_by(request: Request, parent: runs.Run) -> str:
     if parent.score_order == "rising" and request.order is None:
         raise InputError(
             f"In run {quoted(parent.run)} scores rise with rank, so the two disagree on what is best. Pass "
-            "--order rank to keep the ranks and ignore the scores, or --order score if a higher score is better."
+            "--order rank to keep the ranks and ignore the scores, or --order score if higher is better."
         )
     return request.order or "score"
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
@@ -65,7 +64,7 @@ def write(
     outcomes: pl.DataFrame,
     overwrite: bool,
 ) -> None:
-    """Store a re-ranked run. The id, the number of rows and the order of scores in `run` are filled in here."""
+    """Store a re-ranked run. This fills in the id, the number of rows and the order of scores."""
     run_id = runs.claim(store, run.run, replace=overwrite)
     row = {"run_id": run_id, **asdict(rerank)}
     store.insert_row("geofair_reranks", row)
@@ -75,7 +74,6 @@ def write(
         ("geofair_outcomes", outcomes),
     ):
         store.insert(table, frame.with_columns(run_id=pl.lit(run_id, pl.Int32)))
-    with np.errstate(invalid="ignore"):
-        steps = np.diff(lists["model_score"].to_numpy())[lists["rank"].to_numpy()[1:] > 1]
-    order = "rising" if (steps > 0).any() else "falling" if (steps < 0).any() else "flat"
-    runs.register(store, replace(run, run_id=run_id, rows=lists.height, score_order=order), options)  # type: ignore[arg-type]
+    steps = lists.select(pl.col("model_score").diff().filter(pl.col("rank") > 1)).to_series()
+    order: Any = "rising" if (steps > 0).any() else "falling" if (steps < 0).any() else "flat"
+    runs.register(store, replace(run, run_id=run_id, rows=lists.height, score_order=order), options)

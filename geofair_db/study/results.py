@@ -48,19 +48,5 @@ def results(db: Database) -> pl.DataFrame:
         """
     )
     found = plan.join(gaps, on=["run", "scheme", "basis"])
-    return (
-        found.join(_effectiveness(db, found), on="run", how="left").sort("place", "group_name").drop("place")
-    )
-
-
-def _effectiveness(db: Database, found: pl.DataFrame) -> pl.DataFrame:
-    """Return each run's NDCG and, for a re-ranked one, the change from its model's, paired by user."""
-    scores = db.frame("select run, user_id, ndcg from user_effectiveness")
-    by_run = {run: part.drop("run") for (run,), part in scores.group_by("run")}
-    runs = found.select("run", "model").unique().filter(pl.col("run").is_in(list(by_run)))
-    changes = [ndcg.compare(by_run[model], by_run[run]) for run, model in runs.iter_rows()]
-    figures = runs.with_columns(
-        pl.Series(name, values, pl.Float64) for name, values in ndcg.as_columns(changes).items()
-    )
-    reranked = pl.col("run") != pl.col("model")
-    return figures.with_columns(pl.when(reranked).then(pl.col("^ndcg_change.*$"))).drop("model")
+    scores = ndcg.effectiveness(db).select("run", "^ndcg.*$")
+    return found.join(scores, on="run", how="left").sort("place", "group_name").drop("place")

@@ -80,17 +80,12 @@ def frontier(
             ndcg.of_unsaved(store, policy.rails.k, [lists[step] for step in sorted(rows)]) if scored else []
         )
     changes = [ndcg.compare(scores[0], after) for after in scores] or [None] * len(rows)
-    return (
-        pl.DataFrame([rows[step] for step in sorted(rows)])
-        .fill_nan(None)
-        .with_row_index("step")
-        .with_columns(
-            *(pl.Series(name, values, pl.Float64) for name, values in ndcg.as_columns(changes).items()),
-            run=pl.lit(run),
-            scheme=pl.lit(repair.scheme),
-            basis=pl.lit(repair.basis),
-            coproductions=pl.lit(repair.coproductions),
-        )
+    figures = pl.DataFrame([{"step": step, **rows[step]} for step in sorted(rows)]).fill_nan(None)
+    return figures.hstack(ndcg.as_columns(changes)).with_columns(
+        run=pl.lit(run),
+        scheme=pl.lit(repair.scheme),
+        basis=pl.lit(repair.basis),
+        coproductions=pl.lit(repair.coproductions),
     )
 
 

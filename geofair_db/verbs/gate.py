@@ -148,7 +148,7 @@ def _check_figures(
 
 def _ndcg_change(store: Store, run: runs.Run) -> ndcg.NdcgChange:
     reason = ndcg.withheld(store, run) if run.kind == "reranked" else "it was not made by rerank"
-    change = None if reason else ndcg.change_of_stored(store, run.run)
+    change = None if reason else ndcg.stored_changes(store, run.run).get(run.run)
     if change is None or not math.isfinite(change.change):
         raise InputError(
             f"The fall in NDCG of run {quoted(run.run)} is not known: "

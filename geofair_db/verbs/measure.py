@@ -21,7 +21,8 @@ def measure(
     """Show how far each group's visibility and exposure are from its target.
 
     Returns the rows of `disparity` or `disparity_by_segment`, for every run, scheme and basis unless one is
-    named. With a test split they also carry the run's NDCG and, for a re-ranked run, its change from the parent.
+    named. With a test split they also carry the run's NDCG and, for a re-ranked run, its change from the
+    parent.
     """
     with store.reading():
         if run is not None:
@@ -47,7 +48,8 @@ def measure(
                 store, runs.find(store, name), labels, unknown_share, allow_unlabelled=allow_unlabelled
             )
         if ndcg.has_test_ratings(store):
-            rows = rows.join(effectiveness(store, rows["run"].unique().to_list()), on="run", how="left")
+            scores = ndcg.effectiveness(store, run).select("run", "^ndcg.*$", ndcg_withheld="withheld")
+            rows = rows.join(scores, on="run", how="left")
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=2)
     keys = [
         "run",
@@ -59,17 +61,3 @@ def measure(
         "group_name",
     ]
     return rows.sort(keys, nulls_last=True)
-
-
-def effectiveness(store: Store, names: list[str]) -> pl.DataFrame:
-    """Return each run's NDCG, or why it is withheld, and its change from the plain lists that it was made from."""
-    only, parameters = f"run in ({', '.join('?' * len(names))})", names
-    scored = store.frame(
-        f"select run, ndcg, withheld as ndcg_withheld from {store.ns}.effectiveness where {only}", parameters
-    )
-    changes = [
-        ndcg.change_of_stored(store, name) if not withheld else None
-        for name, _, withheld in scored.iter_rows()
-    ]
-    columns = {name: values for name, values in ndcg.as_columns(changes).items() if name != "ndcg"}
-    return scored.with_columns(pl.Series(name, values, pl.Float64) for name, values in columns.items())

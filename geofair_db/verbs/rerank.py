@@ -10,11 +10,11 @@ import polars as pl
 from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.rerank import certificate, outcome, reuse
 from geofair_db.rerank.fit import Fit, fit
-from geofair_db.verbs.rerank_summary import Reranked, shortfalls
 from geofair_db.store import candidates, ndcg, policies, repairs, reranks, runs
 from geofair_db.store.repairs import Repair, Request
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.verbs.rerank_summary import Reranked, shortfalls
 
 
 def rerank(
@@ -142,12 +142,14 @@ def _as_earlier(request: Request, run: runs.Run, rule: reranks.Rerank) -> Reques
     settled |= {"k": run.k, "order": rule.scored_by}
     for name, value in settled.items():
         if getattr(request, name) not in (None, value):
+            option = "--" + name.replace("_", "-")
             raise InputError(
-                f"The prices of {quoted(run.run)} were fitted with --{name.replace('_', '-')} {quoted(value)}, "
+                f"The prices of {quoted(run.run)} were fitted with {option} {quoted(value)}, "
                 f"not {quoted(getattr(request, name))}. Leave the option out, or fit new prices."
             )
     # Scores that rise with rank need a decision today, whatever was right on another day.
-    return changed(request, **settled | {"order": "rank" if rule.scored_by == "rank" else request.order})
+    settled["order"] = "rank" if rule.scored_by == "rank" else request.order
+    return changed(request, **settled)
 
 
 def _reuse(repair: Repair, run: runs.Run, rule: reranks.Rerank, outcomes: pl.DataFrame) -> Fit:
@@ -163,7 +165,7 @@ def _reuse(repair: Repair, run: runs.Run, rule: reranks.Rerank, outcomes: pl.Dat
     plain, priced = reuse.distances(stage, found.lists, before[: 1 + policy.both_passes])
     if priced > plain + outcome.MET:
         raise InputError(
-            f"The prices of {quoted(run.run)} would leave the lists {priced:.4f} from their targets, which is "
+            f"The prices of {quoted(run.run)} would leave the lists {priced:.4f} from their targets, "
             f"worse than the {plain:.4f} of no repair. The scale of the scores may have changed. "
             "Fit new prices: leave out --prices-from. Nothing was written."
         )

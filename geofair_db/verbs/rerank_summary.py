@@ -14,7 +14,7 @@ MOST_NAMED = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Reranked:
-    """The outcome of a re-rank. `run` is None after a dry run, and `outcomes` has a row per segment and group."""
+    """The outcome of a re-rank. `run` is None after a dry run. `outcomes` is as in `rerank_outcomes`."""
 
     run: str | None
     parent_run: str
@@ -43,8 +43,8 @@ class Reranked:
         relative = "" if self.relative_score_loss is None else f" ({self.relative_score_loss:.3%})"
         unit = " in units of -ln(rank)" if self.scored_by == "rank" else ""
         lines = [
-            f"{made}: the top {self.k} of {quoted(self.parent_run)}, re-ranked for scheme {quoted(self.scheme)} "
-            f"on basis {quoted(self.basis)}. Co-productions: {self.coproductions}.",
+            f"{made}: the top {self.k} of {quoted(self.parent_run)}, re-ranked for scheme "
+            f"{quoted(self.scheme)} on basis {quoted(self.basis)}. Co-productions: {self.coproductions}.",
             "",
             table(self._shares()),
             "",

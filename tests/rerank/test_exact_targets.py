@@ -25,7 +25,8 @@ def reranked(case, **options):
 
 
 def test_a_case_worked_by_hand(db):
-    # Half of the catalogue is French and none of the 4 slots is. The two cheapest swaps cost 1 (user 2: b for x)
+    # Half of the catalogue is French and none of the 4 slots is. The two cheapest swaps cost 1 (user 2: b for
+    # x)
     # and 2 (user 1: b for x). France then has exposure 2 * 0.63 of 3.26, and needs 1.63: one list must put it
     # first, which costs user 2 a gap of 3 and user 1 a gap of 6.
     rows = [
@@ -185,6 +186,29 @@ def test_a_shortfall_is_named_and_spread_in_proportion(db, scarce):
     statuses = dict(result.outcomes.select("group_name", "status").rows())
     assert statuses == {**dict.fromkeys(wanted, "adjusted"), scarce: "out_of_reach", "unknown": "held"}
     assert f'Out of reach: "{scarce}"' in str(result)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_users_who_are_all_alike_get_what_can_be_reached_of_many_small_groups(db, seed):
+    # As with MostPop: the same scores for all, cut to the most popular, which leaves out the smaller groups.
+    case = generate(seed, 1500, 300, 240, 12, coproduced=0.3, bias=1.0, scores="shared")
+    case.candidates = case.candidates.filter(
+        pl.col("score").rank("min", descending=True).over("user_id") <= 35
+    )
+    outcomes = case.load(db).rerank("plain", into="fair", scheme="country").outcomes[:-1]
+    weights, ranked, lists = case.weights(), case.ranked(), lists_of(db, "fair")
+    reachable = dict(outcomes.select("group_name", "target").rows())
+    assert "out_of_reach" in outcomes["status"]
+    for kind in (0, 1):
+        shares = oracles.shares(lists, weights, kind)
+        assert {group: shares[group] for group in reachable} == pytest.approx(reachable, abs=0.0003)
+    # What each group lacks even alone, counted twice since others must have it, is nearly all that is missed.
+    wanted, lacking = oracles.representation(list(weights), weights), 0
+    for group, share in wanted.items():
+        best = [sorted(weights[item].get(group, 0) for item, _ in pairs)[-10:] for pairs in ranked.values()]
+        lacking += max(0, share - np.mean(best))
+    missed = sum(abs(reachable[group] - share) for group, share in wanted.items())
+    assert 2 * lacking - 0.001 <= missed <= 2 * lacking + 0.05
 
 
 def test_a_group_with_no_candidates_is_named_and_gets_no_price(db):

@@ -33,7 +33,8 @@ def worked(db):
 
 
 def test_representation_worked_by_hand(worked):
-    # Four labelled items: US has 2.5, FR 0.5, JP 1. Four ratings count: item 2 once (its latest), 3, and 4 twice.
+    # Four labelled items: US has 2.5, FR 0.5, JP 1. Four ratings count: item 2 once (its latest), 3, and 4
+    # twice.
     found = rows(
         worked,
         "select basis, group_name, representation, item_count, rating_count, mean_rating "
@@ -81,8 +82,8 @@ def test_own_targets_are_shares_of_all_slots_and_gaps_are_distances_to_the_range
 
 def test_the_views_follow_the_tables_at_once(worked):
     worked.con.execute("delete from ratings where item_id = 4")
-    query = "select representation from disparity where scheme = 'country' and basis = 'ratings' and group_name = 'US'"
-    assert rows(worked, query) == [(0.75,)]
+    query = "select representation from disparity where scheme = ? and basis = ? and group_name = ?"
+    assert rows(worked, query, "country", "ratings", "US") == [(0.75,)]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -97,3 +97,5 @@ def test_lists_that_hold_training_items_are_not_scored_unless_asked(db):
     result = db.rerank("leaky", into="fair", allow_unlabelled=True)
     assert result.ndcg is None
     assert "NDCG withheld" in str(result)
+    shares = dict(db.con.sql("select run, seen_share from effectiveness").fetchall())
+    assert shares["fair"] == shares["leaky"] > 0.01
