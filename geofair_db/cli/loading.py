@@ -11,8 +11,14 @@ def column(name: str, holds: str) -> Argument:
 
 
 SOURCE = (
-    Argument("source", metavar="SOURCE", nargs="?", help="a file, or a folder or pattern of files"),
-    Argument("--table", metavar="NAME", help="read this table or view of DB in place of a file"),
+    Argument(
+        "source",
+        metavar="SOURCE",
+        nargs="?",
+        help="a file, a folder or pattern of files, or a postgresql:// URL",
+    ),
+    Argument("--table", metavar="NAME", help="read this table or view, of DB or at the URL"),
+    Argument("--query", metavar="SELECT", help="read the result of this query at the URL"),
     Argument("--separator", help="comma, semicolon, tab, pipe, space, or the characters themselves"),
     Argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns"

@@ -1,0 +1,1 @@
+"""Measure and re-rank inside other engines: plain SQL, dbt, PostgreSQL and Spark."""

@@ -21,6 +21,7 @@ class ReadOptions(TypedDict, total=False):
     """The options that every loader shares. docs/files.md explains them."""
 
     table: str | None
+    query: str | None
     separator: str | None
     header: bool | None
     skip: int | None

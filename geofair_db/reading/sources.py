@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from geofair_db.engines import postgres_session
 from geofair_db.errors import InputError
 from geofair_db.reading import paths
 from geofair_db.reading.options import ReadOptions, Source
@@ -30,10 +31,14 @@ def label(source: Source | None, options: ReadOptions) -> str:
 
 
 def parts(store: Store, source: Source | None, request: Request) -> Generator[Part]:
-    """Yield each file or frame of the source. A part must be read before the next is asked for.
+    """Yield each file or frame of the source. A part must be read before the next is asked for."""
+    if postgres_session.is_url(source):
+        from geofair_db.engines import postgres
 
-    Another kind of source, such as a database server, is one more branch that yields `stream_part(...)`.
-    """
+        yield from postgres.parts(str(source), request)
+        return
+    if request.options.get("query") is not None:
+        raise InputError("--query goes with a URL that starts with postgresql://.")
     table = request.options.get("table")
     if (source is None) == (table is None):
         raise InputError("Give one source: a file, or the name of a table in this database with --table.")

@@ -1,0 +1,10 @@
+version: 2
+
+models:
+  - name: served_lists
+    data_tests:
+      - geofair.geofair_within_tolerance:
+          name: continents_get_their_share
+          arguments:
+            tolerance: 0.01
+            scheme: continent

@@ -1,0 +1,6 @@
+example:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: example.duckdb

@@ -1,0 +1,1012 @@
+{# Made from sql/labels and sql/views by `python -m geofair_db.engines.dbt THIS_FILE`. Do not edit it. #}
+
+{# The steps up to the views. `lists` has user_id, item_id and rank. #}
+{% macro measured(lists, run, k) %}
+with geofair_ranked as (
+    select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as text) collate "C") as rank
+    from (
+        select candidates.user_id, candidates.item_id, candidates.rank as input_rank
+        from {{ lists }} as candidates
+    ) as given
+),
+
+geofair_lists as (
+    select * from geofair_ranked where rank <= {{ k | int }}
+),
+
+geofair_checked as (
+    select user_id, item_id, cast(rank as integer) as rank
+    from (
+        select
+            *,
+            case
+                when user_id is null or item_id is null then 'has a row without an id'
+                when count(*) over (partition by user_id, item_id) > 1 then 'has an item twice'
+                when input_rank is null then 'has a row without a rank'
+            end as fault
+        from geofair_lists
+    ) as lists
+    where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
+),
+
+geofair_runs as (
+    select 1 as run_id, cast({{ geofair.text(run) }} as text) as run, {{ k | int }} as k
+),
+
+geofair_top_k as (
+    select runs.run, cast(user_id as text) as user_id, cast(item_id as text) as item_id, rank
+    from geofair_checked
+    cross join geofair_runs as runs
+),
+
+geofair_segments as (
+    select
+        user_id,
+        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || cast(user_id as text) || ' has several segments' as integer) as text) end as segment
+    from (
+        select
+            cast(user_id as text) as user_id,
+            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment
+        from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
+    ) as given
+    where user_id is not null and segment <> 'unassigned'
+    group by user_id
+),
+
+geofair_catalogue as (
+    select distinct item_id, segment
+    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}) as given
+    where item_id is not null
+),
+
+geofair_given_countries as (
+    {% if geofair.coproductions() == 'first' %}
+    select
+        item_id,
+        place,
+        case
+            when position('/' || code || '/' in
+                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
+                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
+                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
+                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
+                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
+                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
+                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
+                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
+                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
+                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
+                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
+                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
+                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
+                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
+                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
+                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
+            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+        end as country
+    from (
+        select
+            cast(item_id as text) as item_id,
+            upper(trim(cast(country as text))) as code,
+            "position" as place
+        from {{ var('geofair_countries') }}
+    ) as given
+    {% else %}
+    select
+        item_id,
+        place,
+        case
+            when position('/' || code || '/' in
+                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
+                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
+                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
+                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
+                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
+                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
+                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
+                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
+                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
+                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
+                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
+                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
+                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
+                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
+                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
+                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
+            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+        end as country
+    from (
+        select
+            cast(item_id as text) as item_id,
+            upper(trim(cast(country as text))) as code,
+            1 as place
+        from {{ var('geofair_countries') }}
+    ) as given
+    {% endif %}
+),
+
+geofair_item_countries as (
+    {% if geofair.coproductions() == 'first' %}
+    select * from (
+        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
+        from geofair_given_countries group by item_id, country
+    ) as pairs
+    where item_id is not null and country is not null
+    {% else %}
+    select distinct item_id, country, 1 as "position" from geofair_given_countries
+    where item_id is not null and country is not null
+    {% endif %}
+),
+
+geofair_item_labels as (
+    select cast(c0 as text) as scheme, cast(c1 as text) as item_id, cast(c2 as text) as group_name, cast(c3 as integer) as "position"
+    from (values
+        (null, null, null, null)
+    ) as listed (c0, c1, c2, c3) where false
+),
+
+geofair_listed_items as (
+    with mentions as (
+      select
+        item_id,
+        3 as standing
+      from geofair_catalogue
+      union all
+      select
+        item_id,
+        2 as standing
+      from geofair_item_countries
+      union all
+      select
+        item_id,
+        1 as standing
+      from geofair_item_labels
+    )
+    select
+      item_id,
+      max(standing) = (
+        select
+          max(standing)
+        from mentions
+      ) as in_catalogue
+    from mentions
+    group by
+      item_id
+),
+
+geofair_items as (
+    select item_id, row_number() over (order by item_id) as profile_id, in_catalogue
+    from geofair_listed_items
+),
+
+geofair_slot_counts as (
+    with slots as (
+      select
+        run,
+        true as pooled,
+        '' as segment,
+        item_id,
+        rank
+      from geofair_top_k as top_k
+      union all
+      select
+        top_k.run,
+        false as pooled,
+        coalesce(segments.segment, 'unassigned') as segment,
+        top_k.item_id,
+        top_k.rank
+      from geofair_top_k as top_k
+      left join geofair_segments as segments
+        on segments.user_id = top_k.user_id
+    )
+    select
+      slots.run as run,
+      slots.pooled as pooled,
+      slots.segment as segment,
+      coalesce(items.profile_id, 0) as profile_id,
+      slots.rank as rank,
+      count(*) as slots
+    from slots
+    left join geofair_items as items
+      on items.item_id = slots.item_id
+    group by
+      slots.run,
+      slots.pooled,
+      slots.segment,
+      coalesce(items.profile_id, 0),
+      slots.rank
+),
+
+geofair_rank_weights as (
+    select
+      cast(ranks.rank as int) as rank,
+      cast(1 as double precision) / log(2, ranks.rank + 1) as weight
+    from generate_series(1, 1001 - 1) as ranks(rank)
+),
+
+geofair_settings as (
+    select cast('{{ geofair.coproductions() }}' as text) as coproductions
+),
+
+geofair_country_groups as (
+    select distinct cast(scheme as text) as scheme, upper(trim(country)) as country, cast(group_name as text) as group_name
+    from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
+),
+
+geofair_schemes as (
+    select distinct scheme, 'country' as grouped_by, cast(null as text) as coproductions
+    from geofair_country_groups
+),
+
+geofair_scheme_rules as (
+    select
+      built_in.scheme,
+      'country' as grouped_by,
+      settings.coproductions
+    from (values
+      ('majority'),
+      ('continent'),
+      ('country')) as built_in(scheme)
+    cross join geofair_settings as settings
+    where
+      exists(
+        select
+          1
+        from geofair_item_countries
+      )
+    union all
+    select
+      own.scheme,
+      own.grouped_by,
+      coalesce(own.coproductions, settings.coproductions) as coproductions
+    from geofair_schemes as own
+    cross join geofair_settings as settings
+),
+
+geofair_countries as (
+    select cast(c0 as text) as country, cast(c1 as text) as continent
+    from (values
+        ('AD', 'Europe'), ('AE', 'Asia'), ('AF', 'Asia'), ('AG', 'North America'), ('AI', 'North America'),
+        ('AL', 'Europe'), ('AM', 'Asia'), ('AO', 'Africa'), ('AQ', 'Oceania'), ('AR', 'South America'),
+        ('AS', 'Oceania'), ('AT', 'Europe'), ('AU', 'Oceania'), ('AW', 'North America'), ('AX', 'Europe'),
+        ('AZ', 'Asia'), ('BA', 'Europe'), ('BB', 'North America'), ('BD', 'Asia'), ('BE', 'Europe'),
+        ('BF', 'Africa'), ('BG', 'Europe'), ('BH', 'Asia'), ('BI', 'Africa'), ('BJ', 'Africa'),
+        ('BL', 'North America'), ('BM', 'North America'), ('BN', 'Asia'), ('BO', 'South America'),
+        ('BQ', 'North America'), ('BR', 'South America'), ('BS', 'North America'), ('BT', 'Asia'),
+        ('BV', 'South America'), ('BW', 'Africa'), ('BY', 'Europe'), ('BZ', 'North America'),
+        ('CA', 'North America'), ('CC', 'Oceania'), ('CD', 'Africa'), ('CF', 'Africa'), ('CG', 'Africa'),
+        ('CH', 'Europe'), ('CI', 'Africa'), ('CK', 'Oceania'), ('CL', 'South America'), ('CM', 'Africa'),
+        ('CN', 'Asia'), ('CO', 'South America'), ('CR', 'North America'), ('CU', 'North America'),
+        ('CV', 'Africa'), ('CW', 'North America'), ('CX', 'Oceania'), ('CY', 'Asia'), ('CZ', 'Europe'),
+        ('DE', 'Europe'), ('DJ', 'Africa'), ('DK', 'Europe'), ('DM', 'North America'),
+        ('DO', 'North America'), ('DZ', 'Africa'), ('EC', 'South America'), ('EE', 'Europe'),
+        ('EG', 'Africa'), ('EH', 'Africa'), ('ER', 'Africa'), ('ES', 'Europe'), ('ET', 'Africa'),
+        ('FI', 'Europe'), ('FJ', 'Oceania'), ('FK', 'South America'), ('FM', 'Oceania'), ('FO', 'Europe'),
+        ('FR', 'Europe'), ('GA', 'Africa'), ('GB', 'Europe'), ('GD', 'North America'), ('GE', 'Asia'),
+        ('GF', 'South America'), ('GG', 'Europe'), ('GH', 'Africa'), ('GI', 'Europe'),
+        ('GL', 'North America'), ('GM', 'Africa'), ('GN', 'Africa'), ('GP', 'North America'),
+        ('GQ', 'Africa'), ('GR', 'Europe'), ('GS', 'South America'), ('GT', 'North America'),
+        ('GU', 'Oceania'), ('GW', 'Africa'), ('GY', 'South America'), ('HK', 'Asia'), ('HM', 'Oceania'),
+        ('HN', 'North America'), ('HR', 'Europe'), ('HT', 'North America'), ('HU', 'Europe'), ('ID', 'Asia'),
+        ('IE', 'Europe'), ('IL', 'Asia'), ('IM', 'Europe'), ('IN', 'Asia'), ('IO', 'Africa'), ('IQ', 'Asia'),
+        ('IR', 'Asia'), ('IS', 'Europe'), ('IT', 'Europe'), ('JE', 'Europe'), ('JM', 'North America'),
+        ('JO', 'Asia'), ('JP', 'Asia'), ('KE', 'Africa'), ('KG', 'Asia'), ('KH', 'Asia'), ('KI', 'Oceania'),
+        ('KM', 'Africa'), ('KN', 'North America'), ('KP', 'Asia'), ('KR', 'Asia'), ('KW', 'Asia'),
+        ('KY', 'North America'), ('KZ', 'Asia'), ('LA', 'Asia'), ('LB', 'Asia'), ('LC', 'North America'),
+        ('LI', 'Europe'), ('LK', 'Asia'), ('LR', 'Africa'), ('LS', 'Africa'), ('LT', 'Europe'),
+        ('LU', 'Europe'), ('LV', 'Europe'), ('LY', 'Africa'), ('MA', 'Africa'), ('MC', 'Europe'),
+        ('MD', 'Europe'), ('ME', 'Europe'), ('MF', 'North America'), ('MG', 'Africa'), ('MH', 'Oceania'),
+        ('MK', 'Europe'), ('ML', 'Africa'), ('MM', 'Asia'), ('MN', 'Asia'), ('MO', 'Asia'),
+        ('MP', 'Oceania'), ('MQ', 'North America'), ('MR', 'Africa'), ('MS', 'North America'),
+        ('MT', 'Europe'), ('MU', 'Africa'), ('MV', 'Asia'), ('MW', 'Africa'), ('MX', 'North America'),
+        ('MY', 'Asia'), ('MZ', 'Africa'), ('NA', 'Africa'), ('NC', 'Oceania'), ('NE', 'Africa'),
+        ('NF', 'Oceania'), ('NG', 'Africa'), ('NI', 'North America'), ('NL', 'Europe'), ('NO', 'Europe'),
+        ('NP', 'Asia'), ('NR', 'Oceania'), ('NU', 'Oceania'), ('NZ', 'Oceania'), ('OM', 'Asia'),
+        ('PA', 'North America'), ('PE', 'South America'), ('PF', 'Oceania'), ('PG', 'Oceania'),
+        ('PH', 'Asia'), ('PK', 'Asia'), ('PL', 'Europe'), ('PM', 'North America'), ('PN', 'Oceania'),
+        ('PR', 'North America'), ('PS', 'Asia'), ('PT', 'Europe'), ('PW', 'Oceania'),
+        ('PY', 'South America'), ('QA', 'Asia'), ('RE', 'Africa'), ('RO', 'Europe'), ('RS', 'Europe'),
+        ('RU', 'Europe'), ('RW', 'Africa'), ('SA', 'Asia'), ('SB', 'Oceania'), ('SC', 'Africa'),
+        ('SD', 'Africa'), ('SE', 'Europe'), ('SG', 'Asia'), ('SH', 'Africa'), ('SI', 'Europe'),
+        ('SJ', 'Europe'), ('SK', 'Europe'), ('SL', 'Africa'), ('SM', 'Europe'), ('SN', 'Africa'),
+        ('SO', 'Africa'), ('SR', 'South America'), ('SS', 'Africa'), ('ST', 'Africa'),
+        ('SV', 'North America'), ('SX', 'North America'), ('SY', 'Asia'), ('SZ', 'Africa'),
+        ('TC', 'North America'), ('TD', 'Africa'), ('TF', 'Africa'), ('TG', 'Africa'), ('TH', 'Asia'),
+        ('TJ', 'Asia'), ('TK', 'Oceania'), ('TL', 'Asia'), ('TM', 'Asia'), ('TN', 'Africa'),
+        ('TO', 'Oceania'), ('TR', 'Asia'), ('TT', 'North America'), ('TV', 'Oceania'), ('TW', 'Asia'),
+        ('TZ', 'Africa'), ('UA', 'Europe'), ('UG', 'Africa'), ('UM', 'Oceania'), ('US', 'North America'),
+        ('UY', 'South America'), ('UZ', 'Asia'), ('VA', 'Europe'), ('VC', 'North America'),
+        ('VE', 'South America'), ('VG', 'North America'), ('VI', 'North America'), ('VN', 'Asia'),
+        ('VU', 'Oceania'), ('WF', 'Oceania'), ('WS', 'Oceania'), ('XK', 'Europe'), ('YE', 'Asia'),
+        ('YT', 'Africa'), ('ZA', 'Africa'), ('ZM', 'Africa'), ('ZW', 'Africa'), ('AN', 'North America'),
+        ('CSHH', 'Europe'), ('CSXX', 'Europe'), ('SU', 'Europe'), ('XAH', 'Europe'), ('XBI', 'Asia'),
+        ('XOE', 'Asia'), ('XRE', 'Europe'), ('YU', 'Europe')
+    ) as listed (c0, c1)
+),
+
+geofair_scheme_countries as (
+    with counted as (
+      select
+        labels.item_id,
+        labels.country,
+        count(*) over (partition by labels.item_id) as countries
+      from geofair_item_countries as labels
+      cross join geofair_settings as settings
+      where
+        not labels.country is null
+        and (
+          settings.coproductions = 'split' or labels."position" = 1
+        )
+    ), largest as (
+      select
+        counted.country
+      from counted
+      inner join geofair_listed_items as items
+        on items.item_id = counted.item_id
+      group by
+        counted.country
+      order by
+        round(
+          cast(sum(
+            case
+              when items.in_catalogue
+              then cast(1 as double precision) / counted.countries
+              else 0
+            end
+          ) as decimal(38, 12)),
+          6
+        ) desc nulls last,
+        counted.country asc
+      limit 1
+    )
+    select
+      'majority' as scheme,
+      country,
+      country as group_name
+    from largest
+    union all
+    select
+      'continent' as scheme,
+      country,
+      continent as group_name
+    from geofair_countries
+    union all
+    select
+      'country' as scheme,
+      country,
+      country as group_name
+    from geofair_countries
+    union all
+    select
+      scheme,
+      country,
+      group_name
+    from geofair_country_groups
+),
+
+geofair_memberships as (
+    with labels as (
+      select
+        rules.scheme,
+        rules.coproductions,
+        items.item_id,
+        countries."position",
+        case
+          when countries.country is null
+          then 'unknown'
+          else coalesce(named.group_name, 'rest')
+        end as group_name
+      from geofair_scheme_rules as rules
+      cross join geofair_listed_items as items
+      left join geofair_item_countries as countries
+        on countries.item_id = items.item_id
+      left join geofair_scheme_countries as named
+        on named.scheme = rules.scheme and named.country = countries.country
+      where
+        rules.grouped_by = 'country'
+      union all
+      select
+        rules.scheme,
+        rules.coproductions,
+        items.item_id,
+        own."position",
+        case
+          when own.item_id is null
+          then 'rest'
+          else coalesce(own.group_name, 'unknown')
+        end as group_name
+      from geofair_scheme_rules as rules
+      cross join geofair_listed_items as items
+      left join geofair_item_labels as own
+        on own.scheme = rules.scheme and own.item_id = items.item_id
+      where
+        rules.grouped_by = 'item'
+    ), parts as (
+      select
+        scheme,
+        coproductions,
+        item_id,
+        group_name,
+        cast(count(*) as double precision) as part,
+        cast(sum(count(*)) over (partition by scheme, item_id) as double precision) as whole
+      from labels
+      where
+        coproductions <> 'first' or coalesce("position", 1) = 1
+      group by
+        scheme,
+        coproductions,
+        item_id,
+        group_name
+    )
+    select
+      scheme,
+      item_id,
+      group_name,
+      case
+        when coproductions = 'whole'
+        then 1
+        else cast(part as double precision) / whole
+      end as weight
+    from parts
+    where
+      coproductions <> 'whole' or group_name <> 'rest' or part = whole
+),
+
+geofair_profiles as (
+    select
+        items.profile_id,
+        members.scheme,
+        members.group_name,
+        members.weight,
+        row_number() over (partition by members.scheme, members.item_id order by members.group_name) = 1
+            as counts_item
+    from geofair_memberships as members
+    inner join geofair_items as items on items.item_id = members.item_id
+    union all
+    select 0, scheme, 'unknown', 1, true from geofair_scheme_rules
+),
+
+geofair_audiences as (
+    select
+      true as pooled,
+      '' as segment
+    union all
+    select
+      false as pooled,
+      named.segment as segment
+    from (
+      select
+        segment
+      from geofair_segments
+      union
+      select
+        'unassigned' as segment
+      from geofair_segments
+    ) as named
+),
+
+geofair_own_targets as (
+    select
+        scheme,
+        basis,
+        nullif(cast(segment as text), '') as segment,
+        group_name,
+        coalesce(cast(min_share as double precision), 0) as min_share,
+        coalesce(cast(max_share as double precision), 1) as max_share
+    from {{ geofair.optional('geofair_targets', ['scheme', 'basis', 'segment', 'group_name', 'min_share', 'max_share']) }}
+),
+
+geofair_scheme_groups as (
+    with members as (
+      select
+        scheme,
+        group_name
+      from geofair_profiles
+      union
+      select
+        scheme,
+        group_name
+      from geofair_country_groups
+      union
+      select
+        scheme,
+        group_name
+      from geofair_item_labels
+      where
+        not group_name is null
+      union
+      select
+        scheme,
+        group_name
+      from geofair_own_targets
+    )
+    select
+      members.scheme,
+      members.group_name,
+      rules.coproductions
+    from members
+    inner join geofair_scheme_rules as rules
+      on rules.scheme = members.scheme
+),
+
+geofair_groups as (
+    select * from geofair_scheme_groups
+),
+
+geofair_shown as (
+    with by_profile as (
+      select
+        counts.run,
+        counts.pooled,
+        counts.segment,
+        counts.profile_id,
+        cast(sum(counts.slots) as double precision) as slots,
+        cast(sum(cast(counts.slots * ranks.weight as decimal(38, 18))) as double precision) as exposure
+      from geofair_slot_counts as counts
+      inner join geofair_rank_weights as ranks
+        on ranks.rank = counts.rank
+      group by
+        counts.run,
+        counts.pooled,
+        counts.segment,
+        counts.profile_id
+    ), parts as (
+      select
+        shown.run,
+        shown.pooled,
+        shown.segment,
+        profiles.scheme,
+        profiles.group_name,
+        profiles.weight,
+        profiles.counts_item,
+        shown.slots,
+        shown.exposure
+      from by_profile as shown
+      inner join geofair_profiles as profiles
+        on profiles.profile_id = shown.profile_id
+      union all
+      select
+        runs.run,
+        audiences.pooled,
+        audiences.segment,
+        known.scheme,
+        known.group_name,
+        0 as weight,
+        false as counts_item,
+        0 as slots,
+        0 as exposure
+      from geofair_runs as runs
+      cross join geofair_audiences as audiences
+      cross join geofair_groups as known
+    ), by_group as (
+      select
+        run,
+        pooled,
+        segment,
+        scheme,
+        group_name,
+        cast(sum(cast(slots * weight as decimal(38, 18))) as double precision) as slots,
+        cast(sum(cast(exposure * weight as decimal(38, 18))) as double precision) as exposure,
+        sum(case when counts_item then slots else 0 end) as slots_once,
+        sum(cast(case when counts_item then exposure else 0 end as decimal(38, 18))) as exposure_once
+      from parts
+      group by
+        run,
+        pooled,
+        segment,
+        scheme,
+        group_name
+    )
+    select
+      run as run,
+      pooled as pooled,
+      segment as segment,
+      scheme as scheme,
+      group_name as group_name,
+      slots as slots,
+      exposure as exposure,
+      sum(slots_once) over lists as all_slots,
+      cast(sum(exposure_once) over lists as double precision) as all_exposure,
+      sum(case when group_name <> 'unknown' then slots_once else 0 end) over lists as labelled_slots,
+      cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over lists as double precision) as labelled_exposure
+    from by_group
+    window lists as (partition by run, pooled, segment, scheme)
+),
+
+geofair_ratings as (
+    select user_id, item_id, cast(null as double precision) as rating, 'train' as part, true as is_latest, false as is_implicit
+    from (
+    select distinct cast(user_id as text) as user_id, cast(item_id as text) as item_id from {{ geofair.optional('geofair_ratings', ['user_id', 'item_id']) }}
+    ) as pairs
+),
+
+geofair_segment_items as (
+    with offered as (
+      select distinct
+        audiences.segment,
+        catalogue.item_id
+      from geofair_audiences as audiences
+      inner join geofair_catalogue as catalogue
+        on catalogue.segment = audiences.segment
+      union
+      select
+        audiences.segment,
+        catalogue.item_id
+      from geofair_audiences as audiences
+      cross join geofair_catalogue as catalogue
+      where
+        not audiences.pooled and catalogue.segment is null
+    )
+    select
+      segment as segment,
+      item_id as item_id
+    from offered
+    union all
+    select
+      audiences.segment as segment,
+      items.item_id as item_id
+    from geofair_audiences as audiences
+    cross join geofair_items as items
+    where
+      not audiences.pooled
+      and items.in_catalogue
+      and not exists(
+        select
+          1
+        from offered
+        where
+          offered.segment = audiences.segment
+      )
+),
+
+geofair_holdings as (
+    with training as (
+      select
+        true as pooled,
+        '' as segment,
+        item_id,
+        rating,
+        is_implicit
+      from geofair_ratings as ratings
+      where
+        part = 'train' and is_latest
+      union all
+      select
+        false as pooled,
+        coalesce(segments.segment, 'unassigned') as segment,
+        ratings.item_id,
+        ratings.rating,
+        ratings.is_implicit
+      from geofair_ratings as ratings
+      left join geofair_segments as segments
+        on segments.user_id = ratings.user_id
+      where
+        ratings.part = 'train' and ratings.is_latest
+    ), on_offer as (
+      select
+        true as pooled,
+        '' as segment,
+        profile_id
+      from geofair_items
+      where
+        in_catalogue
+      union all
+      select
+        false as pooled,
+        offered.segment,
+        items.profile_id
+      from geofair_segment_items as offered
+      inner join geofair_items as items
+        on items.item_id = offered.item_id
+    )
+    select
+      pooled as pooled,
+      segment as segment,
+      'items' as basis,
+      profile_id as profile_id,
+      count(*) as amount,
+      0 as opinions,
+      cast(0 as double precision) as rating_sum
+    from on_offer
+    group by
+      pooled,
+      segment,
+      profile_id
+    union all
+    select
+      training.pooled as pooled,
+      training.segment as segment,
+      'ratings' as basis,
+      items.profile_id as profile_id,
+      count(*) as amount,
+      count(case when not training.is_implicit then training.rating end) as opinions,
+      sum(case when not training.is_implicit then training.rating end) as rating_sum
+    from training
+    inner join geofair_items as items
+      on items.item_id = training.item_id
+    group by
+      training.pooled,
+      training.segment,
+      items.profile_id
+),
+
+geofair_shares as (
+    with bases as (
+      select
+        'items' as basis
+      union all
+      select
+        'ratings' as basis
+      where
+        exists(
+          select
+            1
+          from geofair_ratings as ratings
+        )
+    ), parts as (
+      select
+        held.pooled,
+        held.segment,
+        profiles.scheme,
+        held.basis,
+        profiles.group_name,
+        profiles.weight,
+        profiles.counts_item,
+        sum(held.amount) as amount,
+        sum(held.opinions) as opinions,
+        sum(held.rating_sum) as rating_sum
+      from geofair_holdings as held
+      inner join geofair_profiles as profiles
+        on profiles.profile_id = held.profile_id
+      group by
+        held.pooled,
+        held.segment,
+        profiles.scheme,
+        held.basis,
+        profiles.group_name,
+        profiles.weight,
+        profiles.counts_item
+      union all
+      select
+        audiences.pooled,
+        audiences.segment,
+        known.scheme,
+        bases.basis,
+        known.group_name,
+        0 as weight,
+        false as counts_item,
+        0 as amount,
+        0 as opinions,
+        0 as rating_sum
+      from geofair_audiences as audiences
+      cross join geofair_groups as known
+      cross join bases
+    ), by_group as (
+      select
+        pooled,
+        segment,
+        scheme,
+        basis,
+        group_name,
+        cast(sum(cast(amount * weight as decimal(38, 18))) as double precision) as amount,
+        sum(case when counts_item then amount else 0 end) as amount_once,
+        cast(sum(rating_sum * weight) as double precision) / nullif(sum(opinions * weight), 0) as mean_rating
+      from parts
+      where
+        group_name <> 'unknown'
+      group by
+        pooled,
+        segment,
+        scheme,
+        basis,
+        group_name
+    )
+    select
+      pooled as pooled,
+      segment as segment,
+      scheme as scheme,
+      basis as basis,
+      group_name as group_name,
+      cast(amount as double precision) / nullif(
+        cast(sum(amount_once) over (partition by pooled, segment, scheme, basis) as double precision),
+        0
+      ) as share,
+      amount as amount,
+      mean_rating as mean_rating
+    from by_group
+),
+
+geofair_ranges as (
+    with own_bases as (
+      select
+        scheme,
+        basis,
+        count(segment) > 0 as names_segments
+      from geofair_own_targets
+      group by
+        scheme,
+        basis
+    )
+    select
+      pooled as pooled,
+      segment as segment,
+      scheme as scheme,
+      basis as basis,
+      group_name as group_name,
+      share as min_share,
+      share as max_share,
+      false as is_own
+    from geofair_shares
+    union all
+    select
+      audiences.pooled as pooled,
+      audiences.segment as segment,
+      own_bases.scheme as scheme,
+      own_bases.basis as basis,
+      known.group_name as group_name,
+      coalesce(for_segment.min_share, for_all.min_share, 0) as min_share,
+      coalesce(for_segment.max_share, for_all.max_share, 1) as max_share,
+      true as is_own
+    from own_bases
+    inner join geofair_groups as known
+      on known.scheme = own_bases.scheme and known.group_name <> 'unknown'
+    cross join geofair_audiences as audiences
+    left join geofair_own_targets as for_segment
+      on for_segment.scheme = own_bases.scheme
+      and for_segment.basis = own_bases.basis
+      and for_segment.group_name = known.group_name
+      and for_segment.segment = audiences.segment
+    left join geofair_own_targets as for_all
+      on for_all.scheme = own_bases.scheme
+      and for_all.basis = own_bases.basis
+      and for_all.group_name = known.group_name
+      and for_all.segment is null
+    where
+      not (
+        audiences.pooled and own_bases.names_segments
+      )
+),
+
+geofair_gaps as (
+    with shares as (
+      select
+        shown.run,
+        shown.pooled,
+        shown.segment,
+        shown.scheme,
+        wanted.basis,
+        shown.group_name,
+        wanted.min_share,
+        wanted.max_share,
+        cast(shown.slots as double precision) / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0) as visibility,
+        cast(shown.exposure as double precision) / nullif(
+          case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end,
+          0
+        ) as exposure,
+        cast((
+          shown.all_slots - shown.labelled_slots
+        ) as double precision) / shown.all_slots as unknown_share
+      from geofair_shown as shown
+      inner join geofair_ranges as wanted
+        on wanted.pooled = shown.pooled
+        and wanted.segment = shown.segment
+        and wanted.scheme = shown.scheme
+        and wanted.group_name = shown.group_name
+      where
+        shown.all_slots > 0
+    )
+    select
+      runs.run_id as run_id,
+      shares.run as run,
+      shares.pooled as pooled,
+      shares.segment as segment,
+      shares.scheme as scheme,
+      shares.basis as basis,
+      shares.group_name as group_name,
+      case when shares.min_share = shares.max_share then shares.min_share end as representation,
+      shares.visibility as visibility,
+      case
+        when shares.visibility < shares.min_share - 1e-12
+        then shares.visibility - shares.min_share
+        when shares.visibility > shares.max_share + 1e-12
+        then shares.visibility - shares.max_share
+        when not shares.visibility + shares.max_share is null
+        then 0
+      end as disparate_visibility,
+      shares.exposure as exposure,
+      case
+        when shares.exposure < shares.min_share - 1e-12
+        then shares.exposure - shares.min_share
+        when shares.exposure > shares.max_share + 1e-12
+        then shares.exposure - shares.max_share
+        when not shares.exposure + shares.max_share is null
+        then 0
+      end as disparate_exposure,
+      shares.min_share as min_share,
+      shares.max_share as max_share,
+      runs.k as k,
+      known.coproductions as coproductions,
+      shares.unknown_share as unknown_share
+    from shares
+    inner join geofair_runs as runs
+      on runs.run = shares.run
+    inner join geofair_groups as known
+      on known.scheme = shares.scheme and known.group_name = shares.group_name
+),
+
+geofair_disparity as (
+    select
+      run as run,
+      scheme as scheme,
+      basis as basis,
+      group_name as group_name,
+      representation as representation,
+      visibility as visibility,
+      disparate_visibility as disparate_visibility,
+      exposure as exposure,
+      disparate_exposure as disparate_exposure,
+      min_share as min_share,
+      max_share as max_share,
+      k as k,
+      coproductions as coproductions,
+      unknown_share as unknown_share
+    from geofair_gaps
+    where
+      pooled
+),
+
+geofair_disparity_by_segment as (
+    select
+      run as run,
+      segment as segment,
+      scheme as scheme,
+      basis as basis,
+      group_name as group_name,
+      representation as representation,
+      visibility as visibility,
+      disparate_visibility as disparate_visibility,
+      exposure as exposure,
+      disparate_exposure as disparate_exposure,
+      min_share as min_share,
+      max_share as max_share,
+      k as k,
+      coproductions as coproductions,
+      unknown_share as unknown_share
+    from geofair_gaps
+    where
+      not pooled and exists(
+        select
+          1
+        from geofair_segments
+      )
+),
+
+geofair_representation as (
+    select
+      scheme as scheme,
+      basis as basis,
+      group_name as group_name,
+      share as representation,
+      max(case when basis = 'items' then amount end) over both_bases as item_count,
+      coalesce(max(case when basis = 'ratings' then amount end) over both_bases, 0) as rating_count,
+      max(mean_rating) over both_bases as mean_rating
+    from geofair_shares
+    where
+      pooled
+    window both_bases as (partition by scheme, group_name)
+),
+
+geofair_item_groups as (
+    select
+      profiles.scheme as scheme,
+      items.item_id as item_id,
+      profiles.group_name as group_name,
+      profiles.weight as weight
+    from geofair_items as items
+    inner join geofair_profiles as profiles
+      on profiles.profile_id = items.profile_id
+)
+
+{% endmacro %}

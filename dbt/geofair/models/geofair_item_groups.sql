@@ -1,0 +1,1 @@
+{{ geofair.view("geofair_item_groups") }}

@@ -1,0 +1,146 @@
+"""All that DuckDB, PostgreSQL and Spark spell differently."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from geofair_db.errors import InputError
+from geofair_db.store.sqltext import literal
+from geofair_db.text import quoted
+
+_NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`]+'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """An engine's types and expressions. In each template, {} stands for the argument."""
+
+    name: str
+    quote: str
+    double: str
+    text: str
+    from_hex: str
+    # Any whole number that depends on nothing but the text.
+    scatter: str
+    # Stops the query with a message. Its type is text.
+    fail: str
+    # The text as a bigint, or null.
+    maybe_integer: str = "try_cast({0} as bigint)"
+    by_bytes: str = '{} collate "C"'
+    floor: str = "floor({})"
+    takes_hints: bool = False
+
+    def hint(self, hint: str) -> str:
+        """Return advice to the planner, to follow `select`."""
+        return f" /*+ {hint} */" if self.takes_hints else ""
+
+    def constant(self, value: str | float | None) -> str:
+        r"""Return a value as text in SQL.
+
+        >>> print(DIALECTS["postgres"].constant("it's\n"), DIALECTS["spark"].constant("it's $"))
+        'it''s' || chr(10) 'it\u0027s \u0024'
+        """
+        if value is None:
+            return "null"
+        text = str(value)
+        if self.name == "spark":
+            return "'" + "".join(c if _is_safe(c) and c != "'" else _escape(c) for c in text) + "'"
+        parts = [
+            literal("".join(run)) if safe else " || ".join(f"chr({ord(c)})" for c in run)
+            for safe, run in groupby(text, _is_safe)
+        ]
+        return " || ".join(parts) or "''"
+
+    def number(self, value: float) -> str:
+        """Return a float with every bit. A bare 0.1 would be read as a decimal."""
+        spelt = {"nan": "NaN", "inf": "Infinity"}.get(str(value), str(value))
+        return f"cast('{spelt}' as {self.double})"
+
+    def rows(self, types: Mapping[str, str], rows: Iterable[Sequence[str | float | None]]) -> str:
+        """Return a select of these rows, which may be none."""
+        columns = ", ".join(f"cast(c{n} as {kind}) as {name}" for n, (name, kind) in enumerate(types.items()))
+        values = [f"({', '.join(map(self.constant, row))})" for row in rows]
+        lines = [""]
+        for value in values or [f"({', '.join(['null'] * len(types))})"]:
+            lines += [""] * (len(lines[-1]) + len(value) > 100)
+            lines[-1] += f"{value}, "
+        listed = "\n    ".join(line.rstrip() for line in lines if line).removesuffix(",")
+        names = ", ".join(f"c{n}" for n in range(len(types)))
+        return f"select {columns}\nfrom (values\n    {listed}\n) as listed ({names})" + (
+            "" if values else " where false"
+        )
+
+    def table(self, name: str) -> str:
+        """Quote the name of a table, with or without its schema. Whatever it holds, it stays a name.
+
+        >>> print(DIALECTS["postgres"].table('Recs."Top 10"'), DIALECTS["spark"].table("a.b; c"))
+        "recs"."Top 10" `a`.`b; c`
+        """
+        valid = isinstance(name, str) and re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART})){{0,2}}", name)
+        if not valid or not name.isprintable() or "${" in name:
+            raise InputError(f"{quoted(name)} is not the name of a table. Write NAME or SCHEMA.NAME.")
+        return ".".join(map(self._identifier, re.findall(_NAME_PART, name)))
+
+    def _identifier(self, part: str) -> str:
+        if part[0] in '"`':
+            part = part[1:-1].replace(2 * part[0], part[0])
+        elif self.name == "postgres":
+            part = re.sub("[A-Z]+", lambda letters: letters[0].lower(), part)
+        return self.quote + part.replace(self.quote, 2 * self.quote) + self.quote
+
+
+def _is_safe(character: str) -> bool:
+    # Spark and dbt expand what is in braces even inside quotes, and a backslash can hide a quote's end.
+    return character.isprintable() and character not in "\\${}"
+
+
+def _escape(character: str) -> str:
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
+
+
+DIALECTS = {
+    "duckdb": Dialect(
+        name="duckdb",
+        quote='"',
+        double="double",
+        text="varchar",
+        from_hex="cast('0x' || {} as bigint)",
+        scatter="hash({})",
+        fail="error({})",
+    ),
+    "postgres": Dialect(
+        name="postgres",
+        quote='"',
+        double="double precision",
+        text="text",
+        from_hex="cast(cast('x' || {} as bit(28)) as bigint)",
+        scatter="hashtext({})",
+        # Plain SQL cannot raise an error here, but a cast that fails quotes its input.
+        fail="cast(cast({} as integer) as text)",
+        maybe_integer=(
+            "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) "
+            "between -9223372036854775808 and 9223372036854775807 then cast({0} as bigint) end end"
+        ),
+    ),
+    "spark": Dialect(
+        name="spark",
+        quote="`",
+        double="double",
+        text="string",
+        from_hex="cast(conv({}, 16, 10) as bigint)",
+        scatter="hash({})",
+        fail="cast(raise_error({}) as string)",
+        by_bytes="{}",
+        # Spark's floor gives a bigint, which would overflow. A double this large is whole already.
+        floor="case when abs({0}) < 1e16 then cast(floor({0}) as double) else {0} end",
+        takes_hints=True,
+    ),
+}
+
+
+def dialect_named(name: str) -> Dialect:
+    """Return a dialect, or say which there are."""
+    if name not in DIALECTS:
+        raise InputError(f"--dialect is duckdb, postgres or spark, not {quoted(name)}.")
+    return DIALECTS[name]

@@ -1,0 +1,65 @@
+"""Open a transaction in PostgreSQL, and keep the password out of every message."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import unquote
+
+from geofair_db.errors import GeofairError, InputError, StoreError
+from geofair_db.text import printable
+
+SCHEMES = ("postgresql://", "postgres://")
+_NOT_A_URL = (
+    "The URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE. In a name or a "
+    "password write @ as %40, / as %2F, ? as %3F, & as %26 and % as %25, or put the password in PGPASSWORD."
+)
+
+
+def is_url(source: object) -> bool:
+    """Say whether this names a PostgreSQL server."""
+    return isinstance(source, str) and source.lower().startswith(SCHEMES)
+
+
+@contextmanager
+def session(url: str, doing: str) -> Iterator[Any]:
+    """Yield a cursor inside a transaction, which is rolled back unless the caller commits it."""
+    try:
+        from adbc_driver_postgresql import dbapi
+    except ImportError as error:
+        raise GeofairError('PostgreSQL needs an extra: pip install "geofair_db[postgres]".') from error
+    scheme, _, rest = url.partition("://")
+    # With a stray @ or /, part of the password would be taken for the host, and be sent to a name server.
+    if not re.fullmatch(r"(?:[^@/?]*@)?[^@]*", rest) or not rest.isprintable():
+        raise InputError(_NOT_A_URL)
+    try:
+        connection = dbapi.connect(f"{scheme.lower()}://{rest}")
+    except dbapi.Error as error:
+        # The driver's complaints about the URL itself quote it. `from None` keeps them out of tracebacks too.
+        if not (found := re.search(r"(connection to server|could not translate).*", str(error))):
+            raise InputError(_NOT_A_URL) from None
+        raise StoreError(f"Cannot connect to PostgreSQL: {_without_secrets(found[0], rest)}.") from None
+    try:
+        with connection.cursor() as cursor:
+            yield cursor
+    except dbapi.Error as error:
+        reason = _without_secrets(
+            re.sub(r"(?s)^.*?(ERROR|FATAL): +", "", str(error)).partition("\n")[0], rest
+        )
+        raise StoreError(f"Cannot {doing} in PostgreSQL: {reason}. Nothing was written.") from None
+    finally:
+        with suppress(dbapi.Error):
+            connection.close()
+
+
+def _without_secrets(message: str, rest: str) -> str:
+    """Return a message without the passwords of a URL, given without its scheme.
+
+    >>> _without_secrets('role "s3 cret" does not exist.', "me:s3%20cret@host/db")
+    'role "***" does not exist'
+    """
+    for secret in re.findall(r"^[^:@/]*:([^@]+)(?=@)", rest) + re.findall(r"password=([^&]+)", rest):
+        # A password such as "a" must not show through the gaps that it leaves in other words.
+        for spelt in (secret, unquote(secret)):
+            message = re.sub(rf"(?<!\w){re.escape(spelt)}(?!\w)", "***", message)
+    return printable(message[:400].strip().rstrip("."))

@@ -1,0 +1,105 @@
+"""Steps that put a run's prices on candidates. They do the sums of rerank/members.py and rerank/ties.py."""
+
+import polars as pl
+
+from geofair_db.engines.dialects import Dialect
+from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.rule import Rule, text_hash
+from geofair_db.rerank import ties
+from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+
+# What holds for all of a segment's users: the width of the tie term, and the prices of unlabelled items.
+OF_SEGMENT = ("tie_width", "admit_price", "position_price")
+
+
+def price_range(prices: pl.DataFrame, price_step: float, *, overlapping: bool) -> tuple[float, float]:
+    """Return bounds on any item's admit price. Where groups overlap, an item takes the sum of theirs."""
+    low, high = pl.col("admit_price").clip(upper_bound=0), pl.col("admit_price").clip(lower_bound=0)
+    low, high = (low.sum(), high.sum()) if overlapping else (low.min(), high.max())
+    ends = prices.group_by("segment").agg(low=low, high=high, groups=pl.len())
+    # Each group's part of a price is rounded down by up to a step.
+    room = max(ends["groups"]) * price_step
+    return min(ends["low"]) * (1 + 1e-9) - room, max(ends["high"]) * (1 + 1e-9) + room
+
+
+def price_steps(rule: Rule, inputs: Inputs, prices: pl.DataFrame, price_step: float) -> dict[str, str]:
+    """Return geofair_offers, which is geofair_contenders with prices, and the steps that it reads."""
+    d = inputs.dialect
+    segments = prices.filter(group_name=UNKNOWN).sort("segment").with_row_index("segment_no")
+    segments = segments.select("segment_no", "segment", *OF_SEGMENT)
+    groups = prices.join(segments.drop(OF_SEGMENT), on="segment", nulls_equal=True).select(
+        "segment_no", "group_name", pl.col("admit_price", "position_price") / price_step
+    )
+    in_steps = dict.fromkeys(("admit_steps", "position_steps"), d.double)
+    return {
+        "geofair_group_prices": d.rows(
+            {"segment_no": "integer", "group_name": d.text} | in_steps, sorted(groups.rows())
+        ),
+        "geofair_segment_prices": d.rows(
+            {"segment_no": "integer", "segment": d.text} | dict.fromkeys(OF_SEGMENT, d.double),
+            segments.rows(),
+        ),
+        "geofair_item_prices": _item_prices(rule, d, price_step),
+        "geofair_user_prices": _user_prices(d),
+        "geofair_offers": _offers(rule, inputs, segments),
+    }
+
+
+def tie_term(width: str, key: str) -> str:
+    """Return `ties.tie_term` as SQL, for rows that have a user_hash."""
+    return f"{width} * ((user_hash * {key}) % {ties.MODULUS}) / {ties.MODULUS}"
+
+
+def _item_prices(rule: Rule, d: Dialect, price_step: float) -> str:
+    def whole_mean(number: str) -> str:
+        return f"sum({d.floor.format(f'members.weight * {number}')})"
+
+    step, key = d.number(price_step), f"(8 * {text_hash(d, 'members.group_name')} + 1)"
+    keyed = f",\n    cast({whole_mean(key)} as bigint) % {ties.MODULUS} as tie_key" if rule.widest_tie else ""
+    return f"""select{d.hint("broadcast(segments, prices)")}
+    segments.segment_no,
+    members.item_id,
+    {step} * {whole_mean("coalesce(prices.admit_steps, 0)")} as admit_price,
+    {step} * {whole_mean("coalesce(prices.position_steps, 0)")} as position_price{keyed}
+from geofair_memberships as members
+cross join geofair_segment_prices as segments
+left join geofair_group_prices as prices
+    on prices.segment_no = segments.segment_no and prices.group_name = members.group_name
+group by segments.segment_no, members.item_id"""
+
+
+def _user_prices(d: Dialect) -> str:
+    """A segment that the run did not have gets no prices, and so the plain lists."""
+    prices = "".join(f",\n    coalesce(prices.{name}, 0) as {name}" for name in OF_SEGMENT)
+    return f"""select{d.hint("broadcast(prices)")}
+    segments.user_id,
+    coalesce(prices.segment_no, -1) as segment_no{prices}
+from geofair_segments as segments
+left join geofair_segment_prices as prices on prices.segment = segments.segment"""
+
+
+def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> str:
+    d = inputs.dialect
+    others = segments.filter(pl.col("segment").fill_null(UNASSIGNED) == UNASSIGNED)
+    of_user = {name: d.number(others[name][0] if others.height else 0.0) for name in OF_SEGMENT}
+    of_user["segment_no"] = str(others["segment_no"][0] if others.height else -1)
+    joins = f"left join geofair_item_prices as prices on prices.item_id = {inputs.item('contenders.item_id')}"
+    if not segments["segment"].has_nulls():
+        of_user = {name: f"coalesce(users.{name}, {value})" for name, value in of_user.items()}
+        users = (
+            f"left join geofair_user_prices as users on users.user_id = {inputs.user('contenders.user_id')}"
+        )
+        joins = f"{users}\n{joins}\n    and prices.segment_no = {of_user['segment_no']}"
+    admit, position = (f"coalesce(prices.{name}, {of_user[name]})" for name in OF_SEGMENT[1:])
+    worth = "base"
+    if rule.widest_tie:
+        key = ties.group_keys([UNKNOWN])[0] % ties.MODULUS
+        worth += " + " + tie_term(of_user["tie_width"], f"coalesce(prices.tie_key, {key})")
+    return f"""select{d.hint("broadcast(prices)")}
+    contenders.*,
+    {worth} as worth,
+    {admit} as admit_price,
+    {position} as position_price
+from geofair_contenders as contenders
+{joins}
+where {worth} + {admit} >= bar"""

@@ -1,0 +1,145 @@
+"""Measure and re-rank a Spark DataFrame. Only labels, counts and a bounded sample reach the driver."""
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from geofair_db.engines import correcting
+from geofair_db.engines.disparity import top_k_steps
+from geofair_db.engines.rule import Rule
+from geofair_db.engines.spark_pool import SparkPool
+from geofair_db.engines.spark_sample import Sampler, staged
+from geofair_db.engines.spark_tables import SPARK, Job, collect
+from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.rerank.fit import fit
+from geofair_db.store import audit, runs
+from geofair_db.store.repairs import Request
+from geofair_db.text import quoted
+from geofair_db.verbs.rerank_summary import shortfalls
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """The lists, each group's prices and shares over all users, and how many of the users the fit saw."""
+
+    lists: "DataFrame"
+    outcomes: pl.DataFrame
+    users: int
+    sampled_users: int
+
+
+def measure(
+    lists: "DataFrame",
+    labels: Any,
+    *,
+    k: int = 10,
+    scheme: str | None = None,
+    basis: str | None = None,
+    segments: "DataFrame | None" = None,
+    ratings: "DataFrame | None" = None,
+    allow_unlabelled: bool = False,
+) -> "DataFrame":
+    """Return the rows of the view `disparity` for each user's top k, or with `segments` of `disparity_by_segment`.
+
+    `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
+    """
+    runs.check_k(k)
+    with Job.opened(lists, labels, segments, ratings, basis) as job:
+        audit.check_request(job.db, scheme, None, per_segment=False)
+        ranked = "rank" in job.columns
+        numeric = job.inputs.item_type == "bigint" or (not ranked and Sampler(job, 0).numeric_items)
+        run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
+        steps = top_k_steps(job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric)
+        steps["geofair_runs"] = "select 'lists' as run"
+        counts = collect(
+            job.select(f"select * from geofair_slot_counts where pooled = {segments is None}", steps)
+        )
+        filters = {name: value for name, value in (("scheme", scheme), ("basis", basis)) if value}
+        rows = job.view(
+            "disparity_by_segment" if job.per_segment else "disparity",
+            counts["segment"].unique().to_list() if job.per_segment else [],
+            " and ".join([f"{name} = ${name}" for name in filters] or ["true"]),
+            filters,
+            geofair_slot_counts=counts,
+            geofair_runs=run,
+        )
+        if rows.is_empty():
+            if counts.height:
+                audit.check_request(job.db, scheme, basis, per_segment=False)
+            raise InputError("There are no rows in the frame.")
+        worst = rows.sort("unknown_share").row(-1, named=True)
+        if not job.per_segment and worst["unknown_share"] > 0.5 and not allow_unlabelled:
+            raise InputError(
+                f"Only {1 - worst['unknown_share']:.1%} of the top-{k} slots have a label in scheme "
+                f"{quoted(worst['scheme'])}. Make the ids agree, or pass allow_unlabelled=True."
+            )
+        keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
+        return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
+
+
+def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
+    """Return each user's re-ranked top k: user_id, item_id, rank and model_score. The options are those of `repair`.
+
+    A target that is not met brings a warning that gives the share reached.
+    """
+    repaired = repair(candidates, labels, **options)
+    for line in shortfalls(repaired.outcomes):
+        warnings.warn(line, stacklevel=2)
+    return repaired.lists
+
+
+def repair(
+    candidates: "DataFrame",
+    labels: Any,
+    *,
+    segments: "DataFrame | None" = None,
+    ratings: "DataFrame | None" = None,
+    precision: float = 0.0003,
+    sample_rows: int = 5_000_000,
+    strict: bool = False,
+    allow_unlabelled: bool = False,
+    allow_mismatch: bool = False,
+    **options: Any,
+) -> Repaired:
+    """Fit prices on a sample, correct them by counts over all users, and apply them.
+
+    `options` are scheme, basis, k, passes, tolerance, protect_top, max_changes and order, as for `Database.rerank`.
+    An exact target is met to within `precision`, and a floor or a cap to the letter. The sample has about
+    `sample_rows` rows at most.
+    """
+    request = Request(per_segment=segments is not None, **options)
+    if not 0 < precision < 1 or sample_rows < 1:
+        raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
+    with Job.opened(candidates, labels, segments, ratings, request.basis or "items") as job:
+        sampler = Sampler(job, sample_rows)
+        while True:
+            with staged(
+                job, sampler.draw(), request, allow_unlabelled=allow_unlabelled, allow_mismatch=allow_mismatch
+            ) as sample:
+                stage, policy = sample.stage, sample.stage.policy
+                rule = Rule(
+                    rails=policy.rails,
+                    both_passes=policy.both_passes,
+                    by_rank=sample.scored_by == "rank",
+                    input_order=sample.ranked_by == "input",
+                    numeric_items=sampler.numeric_items,
+                )
+                pool, done = SparkPool(job, stage, rule, sample.scheme, sampler.users), False
+                try:
+                    first = fit(stage, policy)
+                    plain = pool.plain(correcting.Trial.of(stage, first))
+                    found = correcting.correct(stage, first, plain, pool.count, precision)
+                    if not found.settled and sampler.grow():
+                        continue
+                    outcomes = correcting.outcomes(policy, plain, found, precision)
+                    if strict and (missed := shortfalls(outcomes)):
+                        raise OutOfReachError("\n".join(missed))
+                    done = True
+                    return Repaired(pool.lists.drop("cell"), outcomes, sampler.users, sample.parent.users)
+                finally:
+                    pool.release(keep_lists=done)

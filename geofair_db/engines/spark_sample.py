@@ -1,0 +1,123 @@
+"""Draw a sample of users from Spark, and set it before the re-ranker."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import polars as pl
+
+from geofair_db.engines.spark_tables import SPARK, Job, collect
+from geofair_db.errors import InputError
+from geofair_db.rerank.stage import Stage
+from geofair_db.store import ids, policies, repairs, segments
+from geofair_db.store.labels import UNASSIGNED
+from geofair_db.store.repairs import Repair, Request
+
+# A first sample has at least this many users of each segment, and at least this many rows.
+FIRST_USERS = 500
+FIRST_ROWS = 500_000
+_SCALE = 2**30
+
+
+class Sampler:
+    """Knows the size of each segment, and gives each the same number of users as far as it has them."""
+
+    def __init__(self, job: Job, most_rows: int) -> None:
+        self._job, self._most_rows = job, most_rows
+        plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
+        numeric = "true" if job.inputs.item_type == "bigint" else f"bool_and({plain})"
+        self._users = f"select user_id, count(*) as size, {numeric} as numeric_items from {{candidates}} group by user_id"
+        self._users = self._with_segment(f"({self._users})")
+        sizes = "count(*) as users, sum(size) as size, bool_and(numeric_items) as numeric_items"
+        self.sizes = collect(job.select(f"select segment, {sizes} from ({self._users}) group by segment"))
+        if self.sizes.is_empty():
+            raise InputError("There are no candidates in the frame.")
+        if job.per_segment and self.sizes["segment"].to_list() == [UNASSIGNED]:
+            raise InputError("No user of the candidates is in the frame of segments. Make the ids agree.")
+        self.users, self.numeric_items = (
+            int(self.sizes["users"].sum()),
+            bool(self.sizes["numeric_items"].all()),
+        )
+        depth = int(self.sizes["size"].sum()) / self.users
+        self._each = max(FIRST_USERS, FIRST_ROWS / depth / self.sizes.height)
+        while self._rows(self._each) > most_rows and self._each > 20:
+            self._each *= 0.9
+
+    def grow(self) -> bool:
+        """Make the next sample up to four times as large, and say whether there was room for that."""
+        for factor in (4, 2):
+            if self._rows(self._each) < self._rows(factor * self._each) <= self._most_rows:
+                self._each *= factor
+                return True
+        return False
+
+    def draw(self) -> pl.DataFrame:
+        """Return all candidates of the users whose ids hash low, with their segment."""
+        job = self._job
+        limits = " ".join(
+            f"when {SPARK.constant(name)} then {int(min(1, self._each / users) * _SCALE)}"
+            for name, users in self.sizes.select("segment", "users").rows()
+        )
+        drawn = f"pmod(xxhash64(cast(user_id as {SPARK.text})), {_SCALE}) < case segment {limits} end"
+        columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
+        if not job.per_segment:
+            rows = self._with_segment(f"(select {columns} from {{candidates}})")
+            return collect(job.select(f"select {columns} from ({rows}) where {drawn}"))
+        users = f"(select user_id, segment from ({self._users}) where {drawn}) as users"
+        return collect(
+            job.select(
+                f"select /*+ broadcast(users) */ {columns}, users.segment from {{candidates}} inner join {users} using (user_id)"
+            )
+        )
+
+    def _rows(self, each: float) -> float:
+        return float((self.sizes["size"] * (each / self.sizes["users"]).clip(upper_bound=1)).sum())
+
+    def _with_segment(self, source: str) -> str:
+        if not self._job.per_segment:
+            return f"select *, '' as segment from {source}"
+        return (
+            f"select users.*, coalesce(segments.segment, '{UNASSIGNED}') as segment from {source} as users "
+            f"left join geofair_segments as segments on segments.user_id = {self._job.inputs.user('users.user_id')}"
+        )
+
+
+@contextmanager
+def staged(
+    job: Job, sample: pl.DataFrame, request: Request, *, allow_unlabelled: bool, allow_mismatch: bool
+) -> Iterator[Repair]:
+    """Load a sample into the job's database, with all of a load's checks, and yield it ready for a fit."""
+    db = job.db
+    db.load_candidates(
+        sample.drop("segment", strict=False),
+        run="sample",
+        k=request.k or 10,
+        allow_mismatch=allow_mismatch,
+        replace=True,
+    )
+    with db.writing():
+        if job.per_segment:
+            if sample["user_id"].dtype == pl.String and ids.is_text(db, "user_id"):
+                sample = sample.with_columns(pl.col("user_id").str.strip_chars())
+            db.execute(f"delete from {db.ns}.geofair_segments")
+            db.insert("geofair_segments", sample.select("user_id", "segment").unique())
+        # The ratings stay in Spark, so their shares are put in afterwards.
+        by_ratings = request.basis == "ratings"
+        asked = replace(request, basis="items") if by_ratings else request
+        with repairs.prepared(db, "sample", asked, allow_unlabelled=allow_unlabelled) as repair:
+            if job.per_segment:
+                segments.check_named(db, allow_empty_segments=False, basis=(repair.scheme, repair.basis))
+            yield _on_ratings(job, repair) if by_ratings else repair
+
+
+def _on_ratings(job: Job, repair: Repair) -> Repair:
+    policy = repair.stage.policy
+    ranges = job.view(
+        "geofair_ranges",
+        [name for name in policy.segments if name],
+        f"scheme = $scheme and basis = 'ratings' and pooled = {not job.per_segment}",
+        {"scheme": repair.scheme},
+    )
+    low, high = policies.grids(ranges, policy.segments, policy.groups, "min_share", "max_share")
+    stage = Stage(repair.stage.pool.source, replace(policy, min_share=low, max_share=high))
+    return replace(repair, stage=stage, basis="ratings")

@@ -1,0 +1,180 @@
+"""Bring together frames in Spark, which may be of any size, and labels on the driver, which are small."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
+
+import polars as pl
+
+from geofair_db.database import Database, connect
+from geofair_db.engines.dialects import DIALECTS
+from geofair_db.engines.disparity import ratings_step
+from geofair_db.engines.formulas import Formulas, query
+from geofair_db.engines.inputs import Inputs
+from geofair_db.errors import InputError
+from geofair_db.store import ids, labels
+from geofair_db.store.sqltext import statements
+from geofair_db.text import printable, quoted
+
+SPARK = DIALECTS["spark"]
+INTEGERS = ("tinyint", "smallint", "int", "bigint")
+LABEL_TABLES = (
+    *(
+        "geofair_countries",
+        "geofair_item_countries",
+        "geofair_item_labels",
+        "geofair_catalogue",
+        "geofair_schemes",
+    ),
+    *("geofair_country_groups", "geofair_items", "geofair_profiles", "geofair_groups", "geofair_own_targets"),
+)
+
+
+class Job:
+    """One frame of lists or candidates, the frames beside it, and a private copy of the labels in `db`."""
+
+    def __init__(self, rows: Any, db: Database, segments: Any) -> None:
+        types = _check_columns(rows, "candidates", "user_id", "item_id")
+        if not {"score", "rank"} & types.keys():
+            raise InputError("The frame has neither a column score nor a column rank. Add one.")
+        self.rows, self.db, self.columns, self.spark = rows, db, types.keys(), rows.sparkSession
+        self.per_segment = segments is not None
+        self.inputs = Inputs(
+            SPARK, *("bigint" if types[name] in INTEGERS else SPARK.text for name in ("item_id", "user_id"))
+        )
+        self.pairs_rated: pl.DataFrame | None = None
+        self._frames = {"candidates": rows, "items": self.to_spark(self._items())}
+        self._steps = {
+            "geofair_items": "select * from {items}",
+            "geofair_segments": SPARK.rows({"user_id": self.inputs.user_type, "segment": SPARK.text}, []),
+        }
+        if self.per_segment:
+            _check_columns(segments, "segments", "user_id", "segment")
+            self._frames["segments"] = segments
+            self._steps["geofair_segments"] = self.inputs.segments("{segments}")
+
+    @classmethod
+    @contextmanager
+    def opened(cls, rows: Any, given: Any, segments: Any, ratings: Any, basis: str | None) -> Iterator[Self]:
+        """Yield a job whose labels are those of a `Database`, or come from a frame of countries."""
+        from pyspark.errors import PySparkException
+
+        with connect(":memory:") as db:
+            try:
+                if isinstance(given, Database):
+                    _copy_labels(given, db)
+                else:
+                    db.load_countries(given.toArrow() if hasattr(given, "toArrow") else given)
+                job = cls(rows, db, segments)
+                if basis in (None, "ratings"):
+                    job._count_ratings(ratings, given)
+                if basis == "ratings" and job.pairs_rated is None:
+                    raise InputError(
+                        'Basis "ratings" needs training ratings. Pass a frame of them as `ratings`.'
+                    )
+                yield job
+            except PySparkException as error:
+                # The queries stop with a message of ours when they meet a row that a load would refuse.
+                if "[USER_RAISED_EXCEPTION] geofair: " not in str(error):
+                    raise
+                fault = str(error).partition("[USER_RAISED_EXCEPTION] geofair: ")[2].partition(" SQLSTATE")[0]
+                raise InputError(
+                    f"In the frames, {printable(fault[:300])}. Mend or leave out such rows."
+                ) from error
+
+    def select(self, last: str, steps: Mapping[str, str] | None = None, **frames: Any) -> Any:
+        """Return a query as a frame. In it, {candidates} and the like stand for frames."""
+        text = query(last, ChainMap(dict(steps or {}), self._steps, Formulas(SPARK)))  # type: ignore[arg-type]
+        return self.spark.sql(
+            text, **{name: frame for name, frame in (self._frames | frames).items() if f"{{{name}}}" in text}
+        )
+
+    def to_spark(self, frame: pl.DataFrame) -> Any:
+        """Return a small frame as one that Spark sends to every executor."""
+        return self.spark.createDataFrame(frame.to_arrow()).hint("broadcast")
+
+    def view(
+        self,
+        name: str,
+        segments: list[str],
+        where: str,
+        parameters: Mapping[str, str],
+        **counted: pl.DataFrame,
+    ) -> pl.DataFrame:
+        """Return rows of a view on the driver, with counts from Spark in place of some views that it reads."""
+        db, views = self.db, statements("views")
+        counted["geofair_segments"] = pl.DataFrame(
+            {"segment": segments}, {"segment": pl.String}
+        ).with_columns(user_id=None)
+        with db.reading(), ExitStack() as stack:
+            if self.pairs_rated is not None:
+                views["geofair_item_holdings"] = views["geofair_holdings"]
+                views["geofair_holdings"] = (
+                    f"select * from geofair_item_holdings union all by name select * from {stack.enter_context(db.registered(self.pairs_rated))}"
+                )
+                views["ratings"] = f"select * from {db.ns}.ratings union all by name select null as part"
+            for step, frame in counted.items():
+                views[step] = f"select * from {stack.enter_context(db.registered(frame))}"
+            return db.frame(
+                f"{labels.select_on_tables(db, name, **views)} select * from {name} where {where}", parameters
+            )
+
+    def _items(self) -> pl.DataFrame:
+        items = self.db.frame(
+            f"select item_id::varchar as item_id, profile_id, in_catalogue from {self.db.ns}.geofair_items"
+        )
+        if self.inputs.item_type == SPARK.text:
+            return items
+        number = pl.col("item_id").cast(pl.Int64, strict=False)
+        return items.filter(number.cast(pl.String) == pl.col("item_id")).with_columns(number)
+
+    def _count_ratings(self, ratings: Any, given: Any) -> None:
+        wanted = f"select pooled, segment, basis, profile_id, amount from {{}} where basis = 'ratings' and pooled = {not self.per_segment}"
+        if ratings is not None:
+            _check_columns(ratings, "ratings", "user_id", "item_id")
+            steps = {
+                "geofair_ratings": ratings_step(self.inputs, "{ratings}"),
+                "geofair_segment_items": SPARK.rows(
+                    {"segment": SPARK.text, "item_id": self.inputs.item_type}, []
+                ),
+            }
+            counts = collect(self.select(wanted.format("geofair_holdings"), steps, ratings=ratings))
+        elif isinstance(given, Database):
+            with given.reading():
+                counts = given.frame(wanted.format(f"{given.ns}.geofair_holdings"))
+                if self.per_segment and not given.rows(f"from {given.ns}.geofair_segments limit 1"):
+                    return
+        else:
+            return
+        self.pairs_rated = counts if counts.height else None
+
+
+def collect(frame: Any) -> pl.DataFrame:
+    """Bring a small frame to the driver. Nothing gets there in any other way."""
+    return pl.DataFrame(frame.toArrow())
+
+
+def _copy_labels(source: Database, db: Database) -> None:
+    with source.reading(), db.writing(create=True):
+        if ids.is_text(source, "item_id"):
+            ids.widen(db, "item_id")
+        for table in LABEL_TABLES:
+            db.insert(table, source.frame(f"select * from {source.ns}.{table}"))
+
+
+def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
+    """Return the types of a frame's columns, once it is clear that it has these and that its ids are exact."""
+    if not hasattr(frame, "sparkSession"):
+        raise InputError(f"The {what} must be a Spark DataFrame, not a {type(frame).__name__}.")
+    types = {name.lower(): kind for name, kind in frame.dtypes}
+    for name in needed:
+        if name not in types:
+            raise InputError(
+                f"The {what} have no column {name}, only {labels.listed(list(types))}. Rename one."
+            )
+        if name.endswith("_id") and types[name] not in (*INTEGERS, SPARK.text):
+            raise InputError(
+                f"Column {name} of the {what} is of type {quoted(types[name])}. Cast it to bigint or string."
+            )
+    return types

@@ -1,0 +1,37 @@
+import pytest
+
+from tests.engines import servers
+
+
+def _started(name):
+    if reason := servers.missing(name):
+        pytest.skip(reason)
+    return getattr(servers, name)()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with _started("postgres") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark():
+    with _started("spark") as server:
+        yield server
+
+
+@pytest.fixture
+def duckdb():
+    return servers.DuckDB()
+
+
+# The groups keep each server to one process of a parallel run.
+@pytest.fixture(
+    params=[
+        "duckdb",
+        *(pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("postgres", "spark")),
+    ]
+)
+def engine(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,135 @@
+"""One suite for all engines: the SELECT of `sql` against the lists that `rerank` made in NumPy."""
+
+import random
+
+import polars as pl
+import pytest
+
+from geofair_db.engines import narrowing
+from tests.engines import worlds
+from tests.engines.worlds import ODD, in_order, lists_of
+
+NAMES = {"candidates": "candidates", "countries": "countries", "segments": "segments", "groups": "genres"}
+CASES = {
+    "countries, guard rails": ({}, {"scheme": "country", "protect_top": 2, "max_changes": 3}),
+    "segments, ties, text ids": (
+        {"scores": "shared", "text_ids": True},
+        {"scheme": "continent", "per_segment": True},
+    ),
+    "first country, one pass": (
+        {"scores": "whole", "coproductions": "first"},
+        {"passes": "visibility", "k": 7},
+    ),
+    "overlapping groups of items": ({"coproductions": "whole"}, {"scheme": "genre", "basis": "law"}),
+    "own ranks": ({"scores": "whole", "ranks": "too"}, {"scheme": "bloc", "max_changes": 1}),
+    "ranks alone": ({"ranks": "only"}, {"scheme": "continent", "protect_top": 1}),
+}
+
+
+def prepare(db, engine, *, coproductions="split", ranks=None, **world):
+    tables = worlds.tables(**world)
+    if ranks:
+        tables["candidates"] = worlds.with_ranks(tables["candidates"], scores=ranks == "too")
+    db.load_countries(tables["countries"], coproductions="first" if coproductions == "first" else "split")
+    db.load_groups(tables["genres"], scheme="genre", coproductions=coproductions)
+    db.load_groups(pl.DataFrame({"group_name": ODD[1], "country": ["FR", "DE"]}), scheme="bloc")
+    db.load_segments(tables["segments"])
+    law = worlds.ranges({ODD[0]: (0.42, 1), ODD[1]: (0.42, 1), ODD[2]: (0, 0.1)})
+    db.load_targets(law, scheme="genre", basis="law")
+    db.load_candidates(tables["candidates"], run="plain")
+    for name in NAMES.values():
+        engine.put(name, tables[name])
+    return tables
+
+
+def selected(db, engine):
+    return engine.run(db.sql("fair", dialect=engine.dialect, **NAMES))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
+    world, options = CASES[case]
+    prepare(db, engine, **world)
+    assert db.rerank("plain", into="fair", **{"basis": "items"} | options).lists_changed > 20
+    if "ties" in case:
+        assert db.value("select max(tie_width) from geofair_outcomes") > 0
+        # The query is written for few users and meets more, some of whom then get no floor in Spark.
+        db.execute("update geofair_runs set users = 50")
+    monkeypatch.setattr(narrowing, "MOST_BROADCAST", 50)
+    assert in_order(selected(db, engine)) == lists_of(db, "fair")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed):
+    pick = random.Random(seed).choice
+    prepare(
+        db,
+        duckdb,
+        seed=seed,
+        scores=pick(["fine", "whole", "shared", "flat"]),
+        text_ids=pick([True, False]),
+        coproductions=pick(["split", "first", "whole"]),
+        ranks=pick([None, None, "too", "only"]),
+    )
+    scheme, basis = pick([("majority", "items"), ("country", "items"), ("bloc", "items"), ("genre", "law")])
+    rails = {
+        "protect_top": pick([0, 0, 1, 30]),
+        "max_changes": pick([None, None, 0, 2]),
+        "k": pick([1, 5, 10, 20]),
+    }
+    db.rerank(
+        "plain",
+        into="fair",
+        scheme=scheme,
+        basis=basis,
+        per_segment=pick([True, False]),
+        passes=pick(["both", "visibility"]),
+        **rails,
+    )
+    assert in_order(selected(db, duckdb)) == lists_of(db, "fair")
+
+
+def test_prices_fitted_on_half_of_16000_users_land_the_other_half_within_a_hundredth(db, engine):
+    tables = worlds.tables(users=16_000, depth=30)
+    db.load_countries(tables["countries"])
+    db.load_candidates(tables["candidates"].filter(pl.col("user_id") < 8000), run="plain")
+    db.rerank("plain", into="fair")
+    engine.put("candidates", tables["candidates"].filter(pl.col("user_id") >= 8000))
+    engine.put("countries", tables["countries"])
+    db.load_candidates(selected(db, engine), run="fresh")
+
+    def worst(run):
+        rows = db.measure(run, scheme="majority", basis="items")
+        return max(rows["disparate_visibility"].abs().max(), rows["disparate_exposure"].abs().max())
+
+    assert db.value("select count(distinct user_id) from top_k where run = 'fresh'") == 8000
+    assert worst("fresh") < 0.01 < 0.05 < worst("plain")
+
+
+def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(db, engine):
+    tables = prepare(db, engine)
+    candidates = tables["candidates"].cast({"item_id": pl.Int32, "user_id": pl.String, "score": pl.Float32})
+    db.load_candidates(candidates, run="narrow")
+    db.rerank("narrow", into="fair", scheme="country", basis="items", per_segment=True)
+    countries = tables["countries"].select(pl.col("item_id").cast(pl.String), "country")
+    again = countries.with_columns(country=" " + pl.col("country").str.to_lowercase().replace("de", "dd"))
+    strays = pl.DataFrame({"item_id": ["007", "x", None, "1", "2"], "country": ["JP", "JP", "JP", None, ""]})
+    engine.put("candidates", candidates)
+    engine.put("countries", pl.concat([countries, strays, again]))
+    assert in_order(selected(db, engine).cast(pl.Int64)) == lists_of(db, "fair")
+
+
+@pytest.mark.parametrize(
+    ("table", "rows", "message"),
+    [
+        ("candidates", [(5, 999, None)], "user 5 has a score that is null, NaN or infinite"),
+        ("countries", [(5, "USA", 9)], "the country USA is not an ISO 3166-1 alpha-2 code"),
+        ("segments", [(5, "one"), (5, "two")], "user 5 has several segments"),
+    ],
+)
+def test_a_row_that_a_load_would_refuse_stops_the_query(db, engine, table, rows, message):
+    tables = prepare(db, engine)
+    db.rerank("plain", into="fair", basis="items", per_segment=table == "segments")
+    engine.put(table, pl.concat([tables[table], pl.DataFrame(rows, tables[table].schema, orient="row")]))
+    with pytest.raises(Exception, match=f"geofair: {message}"):
+        selected(db, engine)

@@ -1,0 +1,149 @@
+"""Spark's measure and rerank, checked by loading their lists into a database."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from geofair_db import InputError, OutOfReachError
+from geofair_db.engines import spark as on_spark
+from geofair_db.engines import spark_pool, spark_sample
+from tests.engines import worlds
+from tests.engines.worlds import ODD, in_order, lists_of
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+
+def rows_of(frame):
+    return pl.DataFrame(frame.toArrow())
+
+
+@pytest.fixture
+def collected(monkeypatch):
+    """Record the number of rows of each frame that reaches the driver."""
+    heights, collect = [], spark_sample.collect
+
+    def counting(frame):
+        heights.append((rows := collect(frame)).height)
+        return rows
+
+    for module in (spark_pool, spark_sample):
+        monkeypatch.setattr(module, "collect", counting)
+    return heights
+
+
+def test_measure_gives_the_rows_of_the_views(db, spark):
+    tables = worlds.tables(scores="whole", text_ids=True)
+    db.load_countries(tables["countries"])
+    db.load_candidates(tables["candidates"], run="plain")
+    db.load_segments(tables["segments"])
+    db.load_ratings(tables["ratings"])
+    candidates, countries, segments, ratings = (
+        spark.frame(tables[name]) for name in ("candidates", "countries", "segments", "ratings")
+    )
+    for view, found in (
+        ("disparity", on_spark.measure(candidates, db)),
+        ("disparity_by_segment", on_spark.measure(candidates, countries, segments=segments, ratings=ratings)),
+    ):
+        stored = db.frame(f"select * exclude (run) from {view}")
+        assert stored["basis"].n_unique() == 2
+        keys = stored.select(pl.col(pl.String)).columns
+        assert_frame_equal(
+            rows_of(found).sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False
+        )
+
+
+@pytest.mark.parametrize(
+    ("world", "options"),
+    [
+        (
+            {"scores": "shared", "text_ids": True},
+            {"scheme": "continent", "basis": "ratings", "per_segment": True},
+        ),
+        ({"scores": "flat"}, {"protect_top": 1, "max_changes": 2, "k": 6}),
+    ],
+)
+def test_few_users_get_the_very_lists_of_rerank(db, spark, world, options):
+    tables = worlds.tables(**world)
+    db.load_countries(tables["countries"])
+    frames = {name: spark.frame(tables[name]) for name in ("segments", "ratings") if "per_segment" in options}
+    own = {name: value for name, value in options.items() if name != "per_segment"}
+    lists = on_spark.repair(spark.frame(tables["candidates"]), db, **frames, **own).lists
+    db.load_segments(tables["segments"])
+    db.load_ratings(tables["ratings"])
+    db.load_candidates(tables["candidates"], run="plain")
+    assert db.rerank("plain", into="fair", **options).lists_changed > 20
+    assert in_order(rows_of(lists)) == lists_of(db, "fair")
+
+
+def test_a_sample_is_corrected_until_all_users_are_on_target(db, spark, collected):
+    tables = worlds.tables(users=6000)
+    repaired = on_spark.repair(
+        spark.frame(tables["candidates"]),
+        spark.frame(tables["countries"]),
+        scheme="continent",
+        sample_rows=40_000,
+    )
+    assert repaired.sampled_users < 1200 < repaired.users == 6000
+    assert max(collected) < 48_000 < tables["candidates"].height / 4
+    db.load_countries(tables["countries"])
+    db.load_candidates(rows_of(repaired.lists).drop("model_score"), run="fair")
+    found = db.measure("fair", scheme="continent").join(repaired.outcomes, on="group_name", suffix="_said")
+    assert found["status"].to_list() == ["met"] * 6
+    for kind in ("visibility", "exposure"):
+        assert found[f"disparate_{kind}"].abs().max() <= 0.0003
+        assert (found[kind] - found[f"{kind}_said"]).abs().max() < 1e-9
+
+
+def test_floors_and_caps_hold_over_all_users_of_each_segment(db, spark):
+    tables = worlds.tables(users=6000, seed=1)
+    db.load_countries(tables["countries"])
+    db.load_targets(
+        worlds.ranges({"Europe": (0.3, 1), "North America": (0, 0.38)}), scheme="continent", basis="law"
+    )
+    repaired = on_spark.repair(
+        spark.frame(tables["candidates"]),
+        db,
+        basis="law",
+        segments=spark.frame(tables["segments"]),
+        sample_rows=60_000,
+    )
+    assert repaired.sampled_users < 2000
+    db.load_segments(tables["segments"])
+    db.load_candidates(rows_of(repaired.lists).drop("model_score"), run="fair")
+    found = db.measure("fair", scheme="continent", basis="law", per_segment=True)
+    assert set(found["segment"]) == {*ODD[:2], "unassigned"}
+    assert found.select(pl.col("disparate_visibility", "disparate_exposure") == 0).to_numpy().all()
+    # The floor is met and not overshot, which would cost score for nothing.
+    assert (
+        found.filter(group_name="Europe").select(pl.min_horizontal("visibility", "exposure").max()).item()
+        < 0.303
+    )
+
+
+def test_a_floor_out_of_reach_is_reported_and_leaves_nothing_cached(db, spark):
+    tables = worlds.tables()
+    db.load_countries(tables["countries"])
+    db.load_targets(worlds.ranges({"Oceania": (0.9, 1)}), scheme="continent", basis="law")
+    spark.session.catalog.clearCache()
+    with pytest.raises(OutOfReachError, match='Out of reach: "Oceania" has visibility 0'):
+        on_spark.rerank(spark.frame(tables["candidates"]), db, basis="law", strict=True)
+    assert spark.session._jsparkSession.sharedState().cacheManager().isEmpty()
+    with pytest.warns(UserWarning, match='Out of reach: "Oceania"'):
+        on_spark.rerank(spark.frame(tables["candidates"]), db, basis="law")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.drop("item_id"), "no column item_id"),
+        (lambda rows: rows.drop("score"), "neither a column score nor a column rank"),
+        (lambda rows: rows.cast({"user_id": pl.Float64}), "Cast it to bigint or string"),
+        (lambda rows: rows.clear(), "no rows"),
+        (lambda rows: pl.concat([rows, rows.filter(user_id=7)]), "user 7 has an item twice"),
+        (lambda rows: rows.with_columns(pl.col("item_id") + 1000), "0.0% of the top-10 slots have a label"),
+    ],
+)
+def test_measure_refuses_a_frame_that_would_give_a_wrong_figure(spark, change, message):
+    tables = worlds.tables()
+    with pytest.raises(InputError, match=message):
+        on_spark.measure(spark.frame(change(tables["candidates"])), tables["countries"])
