@@ -19,7 +19,7 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Trial:
-    """Prices by segment and group, with each segment's tie width and the share by which each target gave way."""
+    """Prices by segment and group, each segment's tie width, and the share by which each target gave way."""
 
     admit: np.ndarray
     position: np.ndarray

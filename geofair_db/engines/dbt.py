@@ -25,23 +25,23 @@ _OPENING = """\
 def macro() -> str:
     """Return the macro. It is in PostgreSQL's dialect, which DuckDB reads too, and compares ids as text."""
     d = DIALECTS["postgres"]
-    inputs, text = Inputs(d, d.text, d.text), f"as {d.text})"
+    inputs = Inputs(d, d.text, d.text)
     countries = [inputs.countries("{{ var('geofair_countries') }}", ordered=first) for first in (True, False)]
     steps = PROFILES | top_k_steps(inputs, "{{ lists }}", "{{ k | int }}", ranked=True, numeric_items=False)
     steps |= {name: _by_rule(first, countries[1][name]) for name, first in countries[0].items()}
     steps |= {
-        "geofair_settings": f"select cast('{{{{ geofair.coproductions() }}}}' {text} as coproductions",
-        "geofair_runs": f"select 1 as run_id, cast({{{{ geofair.text(run) }}}} {text} as run, {{{{ k | int }}}} as k",
+        "geofair_settings": "select cast('{{ geofair.coproductions() }}' as text) as coproductions",
+        "geofair_runs": "select 1 as run_id, {{ geofair.text(run) }}::text as run, {{ k | int }} as k",
         "geofair_countries": _continents(),
         "geofair_segments": inputs.segments(_optional("segments", "user_id", "segment")),
         "geofair_catalogue": inputs.catalogue(_optional("catalogue", "item_id", "segment"), segmented=True),
         "geofair_ratings": ratings_step(inputs, _optional("ratings", "user_id", "item_id")),
         "geofair_country_groups": (
-            f"select distinct cast(scheme {text} as scheme, upper(trim(country)) as country, "
-            f"cast(group_name {text} as group_name\nfrom {_optional('country_groups', 'scheme', 'country', 'group_name')}"
+            "select distinct scheme, upper(trim(country)) as country, group_name\n"
+            f"from {_optional('country_groups', 'scheme', 'country', 'group_name')}"
         ),
         "geofair_schemes": (
-            f"select distinct scheme, 'country' as grouped_by, cast(null {text} as coproductions\n"
+            "select distinct scheme, 'country' as grouped_by, cast(null as text) as coproductions\n"
             "from geofair_country_groups"
         ),
         "geofair_item_labels": d.rows(
@@ -51,7 +51,7 @@ def macro() -> str:
         "geofair_own_targets": f"""select
     scheme,
     basis,
-    nullif(cast(segment {text}, '') as segment,
+    nullif(cast(segment as text), '') as segment,
     group_name,
     coalesce(cast(min_share as {d.double}), 0) as min_share,
     coalesce(cast(max_share as {d.double}), 1) as max_share

@@ -9,6 +9,7 @@ from geofair_db.engines.sorting import checked_lists
 from geofair_db.errors import InputError
 from geofair_db.store import audit, candidates, policies, reranks, runs
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.store.repairs import Request
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -31,68 +32,55 @@ select 0, scheme, '{UNKNOWN}', 1, true from geofair_scheme_rules""",
 
 
 def disparity_query(
-    store: Store,
-    run: str,
-    inputs: Inputs,
-    tables: Tables,
-    scheme: str | None,
-    basis: str | None,
-    per_segment: bool | None,
+    store: Store, run: str, inputs: Inputs, tables: Tables, asked: Request
 ) -> tuple[list[str], dict[str, str], str]:
     """Return the sentences that introduce the query, its steps and its last select."""
     d, made = inputs.dialect, runs.find(store, run)
     stored = reranks.find(store, run)[1] if made.kind == "reranked" else None
-    made_for = stored if stored and scheme in (None, stored.scheme) else None
-    scheme = scheme or (stored.scheme if stored else "majority")
-    basis = basis or (made_for.basis if made_for else "items")
-    per_segment = bool(made_for and made_for.per_segment) if per_segment is None else per_segment
-    audit.check_request(
-        store, scheme, None if basis == "ratings" and "ratings" in tables else basis, per_segment=per_segment
-    )
+    scheme, basis, per_segment = _with_defaults(asked, stored)
+    counts_ratings = basis == "ratings" and "ratings" in tables
+    audit.check_request(store, scheme, None if counts_ratings else basis, per_segment=per_segment)
     groups, coproductions, _ = policies.read_groups(store, scheme)
-    input_order = (stored.parent_ranked_by if stored else made.ranked_by) == "input"
+    table, ranked = _measured(tables, (stored.parent_ranked_by if stored else made.ranked_by) == "input")
     numeric = stored.numeric_items if stored else candidates.has_numeric_items(store, made)
-    steps = PROFILES | labelling.label_steps(store, scheme, inputs, tables)
-    table, ranked = _measured(tables, input_order)
-    steps |= top_k_steps(inputs, table, made.k, ranked=ranked, numeric_items=numeric)
-    steps |= {
+    ratings = tables.read("ratings", "user_id and item_id, of training only") if counts_ratings else None
+    known = d.rows({"scheme": d.text, "group_name": d.text}, [(scheme, name) for name in groups])
+    steps = {
+        **PROFILES,
+        **labelling.label_steps(store, scheme, inputs, tables),
+        **top_k_steps(inputs, table, made.k, ranked=ranked, numeric_items=numeric),
         "geofair_runs": d.rows({"run_id": "integer", "run": d.text, "k": "integer"}, [(1, run, made.k)]),
         "geofair_segments": d.rows({"user_id": inputs.user_type, "segment": d.text}, []),
-        "geofair_ratings": ratings_step(
-            inputs,
-            tables.read("ratings", "user_id and item_id, the training part only")
-            if basis == "ratings" and "ratings" in tables
-            else None,
-        ),
-        "geofair_known_groups": d.rows(
-            {"scheme": d.text, "group_name": d.text, "coproductions": d.text},
-            [(scheme, name, coproductions) for name in groups],
-        ),
-        "geofair_groups": "select * from geofair_known_groups\nunion\n"
-        + f"select scheme, group_name, '{coproductions}' from geofair_profiles",
+        "geofair_ratings": ratings_step(inputs, ratings),
+        "geofair_known_groups": f"{known}\nunion\nselect scheme, group_name from geofair_memberships",
+        "geofair_groups": f"select *, '{coproductions}' as coproductions from geofair_known_groups",
     }
     if per_segment:
-        table = tables.read(
-            "segments", "user_id and segment", "The shares are taken for each of the users' segments"
-        )
-        steps["geofair_segments"] = inputs.segments(table)
+        why = "The shares are taken for each of the users' segments"
+        steps["geofair_segments"] = inputs.segments(tables.read("segments", "user_id and segment", why))
+    view, order = (
+        ("disparity_by_segment", "segment, group_name") if per_segment else ("disparity", "group_name")
+    )
     about = [
-        f"The disparity of the top {made.k}, in the columns of the view {_view(per_segment)}.",
+        f"The disparity of the top {made.k}, in the columns of the view {view}.",
         f"Scheme {quoted(scheme)}, basis {quoted(basis)}. Co-productions: {coproductions}.",
     ]
     if missing := _missing_table(store, scheme, basis, tables):
-        about.append(
-            f"The targets are constants from the database. Pass --{missing} to have them counted here."
+        about.append(f"The targets are constants from the database. Pass --{missing} to count them here.")
+        steps["geofair_ranges"] = _stored(
+            store,
+            d,
+            "geofair_ranges",
+            ("pooled", "is_own"),
+            scheme=scheme,
+            basis=basis,
+            pooled=not per_segment,
         )
-        steps["geofair_ranges"] = _stored_ranges(store, d, scheme, basis, per_segment)
     else:
-        steps["geofair_own_targets"] = _own_targets(store, d, scheme, basis)
-    order = "segment, group_name" if per_segment else "group_name"
-    return (
-        about,
-        steps,
-        f"select * from geofair_{_view(per_segment)}\nwhere basis = {d.constant(basis)}\norder by {order}",
-    )
+        steps["geofair_own_targets"] = _stored(
+            store, d, "geofair_own_targets", (), scheme=scheme, basis=basis
+        )
+    return about, steps, f"select * from geofair_{view}\nwhere basis = {d.constant(basis)}\norder by {order}"
 
 
 def ratings_step(inputs: Inputs, table: str | None) -> str:
@@ -100,7 +88,7 @@ def ratings_step(inputs: Inputs, table: str | None) -> str:
     d = inputs.dialect
     pairs = d.rows({"user_id": inputs.user_type, "item_id": inputs.item_type}, [])
     if table is not None:
-        pairs = f"select distinct {inputs.user('user_id')} as user_id, {inputs.item('item_id')} as item_id from {table}"
+        pairs = f"select distinct {_ids(inputs)} from {table}"
     fixed = f"cast(null as {d.double}) as rating, 'train' as part, true as is_latest, false as is_implicit"
     return f"select user_id, item_id, {fixed}\nfrom (\n{pairs}\n) as pairs"
 
@@ -111,17 +99,24 @@ def top_k_steps(
     """Return the view top_k for the one run of geofair_runs, by a table's ranks or else by its scores."""
     d = inputs.dialect
     rule = Rule(by_rank=ranked, input_order=ranked, numeric_items=numeric_items)
-    ids = f"{inputs.user('user_id')} as user_id, {inputs.item('item_id')} as item_id"
     return {
         "geofair_ranked": numbered(rule.given(d, table), rule.plain_order(d), "rank"),
         "geofair_lists": f"select * from geofair_ranked where rank <= {k}",
         "geofair_checked": checked_lists(rule, d),
-        "geofair_top_k": f"select runs.run, {ids}, rank\nfrom geofair_checked\ncross join geofair_runs as runs",
+        "geofair_top_k": f"select run, {_ids(inputs)}, rank\nfrom geofair_checked\ncross join geofair_runs",
     }
 
 
-def _view(per_segment: bool) -> str:
-    return "disparity_by_segment" if per_segment else "disparity"
+def _ids(inputs: Inputs) -> str:
+    return f"{inputs.user('user_id')} as user_id, {inputs.item('item_id')} as item_id"
+
+
+def _with_defaults(asked: Request, stored: reranks.Rerank | None) -> tuple[str, str, bool]:
+    """Return the scheme, the basis and whether to go by segment. A run's basis goes with its scheme alone."""
+    if stored is None or asked.scheme not in (None, stored.scheme):
+        return asked.scheme or "majority", asked.basis or "items", bool(asked.per_segment)
+    per_segment = stored.per_segment if asked.per_segment is None else asked.per_segment
+    return stored.scheme, asked.basis or stored.basis, per_segment
 
 
 def _measured(tables: Tables, input_order: bool) -> tuple[str, bool]:
@@ -144,21 +139,12 @@ def _missing_table(store: Store, scheme: str, basis: str, tables: Tables) -> str
     return "catalogue" if basis in BUILT_IN_BASES and rests_on_it and "catalogue" not in tables else None
 
 
-def _stored_ranges(store: Store, d: Dialect, scheme: str, basis: str, per_segment: bool) -> str:
-    types = {"pooled": "boolean", "is_own": "boolean"} | dict.fromkeys(
+def _stored(store: Store, d: Dialect, table: str, flags: tuple[str, ...], **key: str | bool) -> str:
+    """Return some rows of geofair_ranges or geofair_own_targets as constants."""
+    types = dict.fromkeys(flags, "boolean") | dict.fromkeys(
         ("segment", "scheme", "basis", "group_name"), d.text
     )
-    return _stored(store, d, "geofair_ranges", types, scheme, basis, f"pooled <> {per_segment}")
-
-
-def _own_targets(store: Store, d: Dialect, scheme: str, basis: str) -> str:
-    types = dict.fromkeys(("segment", "scheme", "basis", "group_name"), d.text)
-    return _stored(store, d, "geofair_own_targets", types, scheme, basis, "true")
-
-
-def _stored(
-    store: Store, d: Dialect, table: str, types: dict[str, str], scheme: str, basis: str, where: str
-) -> str:
-    types = types | dict.fromkeys(("min_share", "max_share"), d.double)
-    select = f"select {', '.join(types)} from {store.ns}.{table} where scheme = ? and basis = ? and {where} order by all"
-    return d.rows(types, store.rows(select, [scheme, basis]))
+    types |= dict.fromkeys(("min_share", "max_share"), d.double)
+    where = " and ".join(f"{column} = ${column}" for column in key)
+    select = f"select {', '.join(types)} from {store.ns}.{table} where {where} order by all"
+    return d.rows(types, store.rows(select, key))

@@ -10,7 +10,7 @@ from geofair_db.store.sqltext import in_dependency_order, statements
 
 
 def step_name(name: str) -> str:
-    """Return the name that a table or view of ours has in a query, where it must not hide one of the user's."""
+    """Return the name of a table or view of ours in a query, where it must not hide one of the user's."""
     return name if name.startswith("geofair_") else f"geofair_{name}"
 
 

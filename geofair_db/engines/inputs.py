@@ -14,8 +14,8 @@ from geofair_db.store.labels import REST, UNASSIGNED, UNKNOWN
 class Inputs:
     """Writes selects over the user's tables, whose names are given as SQL.
 
-    Ids are compared in one type, whatever types the tables have, since the engines differ on a join of integers
-    to text.
+    Ids are compared in one type, whatever types the tables have, since the engines differ on a join of
+    integers to text.
     """
 
     dialect: Dialect
@@ -40,7 +40,7 @@ class Inputs:
         return f"case when cast({integer} as {d.text}) = {text} then {integer} end"
 
     def countries(self, table: str, *, ordered: bool, unrecognised: Iterable[str] = ()) -> dict[str, str]:
-        """Return geofair_item_countries, for the items that have one. What is no country's code stops the query."""
+        """Return geofair_item_countries, for the items that have one. What is no code stops the query."""
         d = self.dialect
         codes = [row["country"] for row in gazetteer.countries()]
         aliases = " ".join(
@@ -139,7 +139,5 @@ from (
     def _numbered(self, step: str, label: str) -> str:
         """Return each item's distinct labels, numbered from 1, with a null last."""
         order = f"{label} is null, min(place) nulls last, {self.dialect.by_bytes.format(label)}"
-        return (
-            f"    select item_id, {label}, row_number() over (partition by item_id order by {order}) as {self._position}\n"
-            f"    from {step} group by item_id, {label}"
-        )
+        place = f"row_number() over (partition by item_id order by {order}) as {self._position}"
+        return f"    select item_id, {label}, {place}\n    from {step} group by item_id, {label}"

@@ -14,7 +14,7 @@ MOST_SPELT_OUT = 10_000
 
 @dataclass
 class Tables:
-    """The names of the user's tables by their option, and the columns of those that a query has come to read."""
+    """The names of the user's tables by their option, and the columns of those that a query reads."""
 
     names: dict[str, str]
     needs: dict[str, str] = field(default_factory=dict)
@@ -101,9 +101,9 @@ def _other_items(store: Store, scheme: str, inputs: Inputs, tables: Tables) -> s
     )
     if len(others) > MOST_SPELT_OUT:
         raise InputError(
-            f'Over {counted(MOST_SPELT_OUT, "item")} are in "{REST}" of scheme {quoted(scheme)} with neither a '
-            f"country nor a group (first: {quoted(others[0][0])}). Load them as the catalogue, and name its "
-            "table with --catalogue."
+            f'Over {counted(MOST_SPELT_OUT, "item")} are in "{REST}" of scheme {quoted(scheme)} with '
+            f"neither a country nor a group (first: {quoted(others[0][0])}). Load them as the catalogue, "
+            "and name its table with --catalogue."
         )
     listed = "\nunion all\n".join([*parts, d.rows({"item_id": inputs.item_type}, others)])
     columns = f"item_id, cast(null as {d.text}) as country, 1 as {d.quote}position{d.quote}"

@@ -8,14 +8,13 @@ import math
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.rule import Rule, numbered, text_hash
 
-
-# Spark sends this many floors to every executor, and so need not shuffle the candidates. A user without a floor
-# keeps all candidates, which costs time and changes no list.
+# Spark sends this many floors to every executor, and so need not shuffle the candidates. A user without
+# a floor keeps all candidates, which costs time and changes no list.
 MOST_BROADCAST = 1_000_000
 
 
 def narrow_steps(rule: Rule, d: Dialect, candidates: str, users: int) -> dict[str, str]:
-    """Return geofair_contenders, with `base` as the score to price and `bar` as the floor, for about so many users."""
+    """Return geofair_contenders, with `base` as the score to price and `bar` as the floor to reach."""
     given = rule.given(d, candidates)
     if rule.by_rank:
         return {
@@ -57,16 +56,15 @@ def _user_hash(rule: Rule, d: Dialect) -> str:
 
 
 def _floors(rule: Rule, d: Dialect, given: str) -> str:
-    """Deal a user's items into k or more heaps. The worst of their best scores is at most the k-th best, with no sort."""
-    k = rule.rails.k
-    heap = "cast(item_id as bigint)" if rule.numeric_items else d.scatter.format(f"cast(item_id as {d.text})")
-    first, last = (
-        ", min(input_rank) as first_rank",
-        f",\n    case when count(first_rank) >= {k} then max(first_rank) end as last_rank",
-    )
+    """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
+    k, low = rule.rails.k, d.number(rule.price_range[0])
+    heap = d.scatter.format(f"cast(item_id as {d.text})")
+    heap = "cast(item_id as bigint)" if rule.numeric_items else heap
+    first = ", min(input_rank) as first_rank"
+    last = f",\n    case when count(first_rank) >= {k} then max(first_rank) end as last_rank"
     return f"""select
     user_id{_user_hash(rule, d)},
-    case when count(*) >= {k} then min(best) + {d.number(rule.price_range[0])} end as bar{last * rule.input_order}
+    case when count(*) >= {k} then min(best) + {low} end as bar{last * rule.input_order}
 from (
     select user_id, max(score) as best{first * rule.input_order}
     from {given}

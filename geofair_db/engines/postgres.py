@@ -32,7 +32,7 @@ where pg_class.oid = to_regclass({})
 
 
 def parts(url: str, request: Request) -> Generator[Part]:
-    """Yield the wanted columns of a table or a query. The server sends no others, and nothing can be written."""
+    """Yield the wanted columns of a table or a query, read in a transaction that cannot write."""
     table, query = request.options.get("table"), request.options.get("query")
     if (table is None) == (query is None):
         raise InputError("With a URL, name one thing to read: --table NAME or --query SELECT.")
@@ -78,7 +78,7 @@ def export_lists(store: Store, select: str, url: str, *, table: str, replace: bo
             schema, relation = _rows(cursor, _PLACE, name)[0]
             written = cursor.adbc_ingest(relation, rows, mode="append", db_schema_name=schema)
         else:
-            # An assignment converts what is safe to convert, where a cast would cut text short or make "007" 7.
+            # An assignment converts only what is safe. A cast would cut text short, or make "007" 7.
             written = cursor.adbc_ingest("geofair_export", rows, temporary=True)
             values = ", ".join(f"{c}::uuid" if theirs[c] == "uuid" else c for c in shared)
             cursor.execute(
@@ -98,8 +98,8 @@ def _empty(cursor: Any, name: str, table: str, columns: dict[str, str], replace:
             f"Table {quoted(table)} has no column {missing[0]}, so it does not hold lists. Choose another "
             "name. Nothing was written."
         )
-    # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no rows at all to
-    # one whose snapshot is older.
+    # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no rows
+    # at all to one whose snapshot is older.
     cursor.execute(f"lock table {name} in exclusive mode")
     cursor.execute(f"delete from {name}")
 

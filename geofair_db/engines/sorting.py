@@ -7,7 +7,7 @@ from geofair_db.engines.rule import Rule, numbered
 
 
 def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
-    """Return geofair_lists, and the steps from geofair_offers to it. `ranked` offers have their plain_rank."""
+    """Return the steps from geofair_offers to geofair_lists. `ranked` offers have their plain_rank."""
     rails, k = rule.rails, rule.rails.k
     limited = rails.newcomers < rails.open_slots
     steps, source = {}, "geofair_offers"

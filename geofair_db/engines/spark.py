@@ -11,7 +11,7 @@ from geofair_db.engines.disparity import top_k_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.spark_pool import SparkPool
 from geofair_db.engines.spark_sample import Sampler, staged
-from geofair_db.engines.spark_tables import SPARK, Job, collect
+from geofair_db.engines.spark_tables import Job, collect
 from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.rerank.fit import fit
 from geofair_db.store import audit, runs
@@ -44,7 +44,7 @@ def measure(
     ratings: "DataFrame | None" = None,
     allow_unlabelled: bool = False,
 ) -> "DataFrame":
-    """Return the rows of the view `disparity` for each user's top k, or with `segments` of `disparity_by_segment`.
+    """Return the rows of the view `disparity`, or with `segments` those of `disparity_by_segment`.
 
     `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
     """
@@ -72,20 +72,32 @@ def measure(
             if counts.height:
                 audit.check_request(job.db, scheme, basis, per_segment=False)
             raise InputError("There are no rows in the frame.")
-        worst = rows.sort("unknown_share").row(-1, named=True)
-        if not job.per_segment and worst["unknown_share"] > 0.5 and not allow_unlabelled:
-            raise InputError(
-                f"Only {1 - worst['unknown_share']:.1%} of the top-{k} slots have a label in scheme "
-                f"{quoted(worst['scheme'])}. Make the ids agree, or pass allow_unlabelled=True."
-            )
+        _check_labelled(rows, counts, allow_unlabelled)
         keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
         return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
 
 
-def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
-    """Return each user's re-ranked top k: user_id, item_id, rank and model_score. The options are those of `repair`.
+def _check_labelled(rows: pl.DataFrame, counts: pl.DataFrame, allow_unlabelled: bool) -> None:
+    """Refuse lists in which no slot has a label or, unless allowed, under half of all users' slots do."""
+    shares = rows.select(
+        "scheme", "unknown_share", segment=pl.col("segment") if "segment" in rows else pl.lit("")
+    )
+    shares = shares.unique(["scheme", "segment"]).join(
+        counts.group_by("segment").agg(pl.sum("slots")), on="segment"
+    )
+    labelled = ((1 - pl.col("unknown_share")) * pl.col("slots")).sum() / pl.sum("slots")
+    scheme, share = shares.group_by("scheme").agg(share=labelled).sort("share", "scheme").row(0)
+    if share == 0 or (share < 0.5 and not allow_unlabelled):
+        raise InputError(
+            f"Only {share:.1%} of the top-k slots have a label in scheme {quoted(scheme)}. Make the ids agree"
+            + (", or pass allow_unlabelled=True." if share else ".")
+        )
 
-    A target that is not met brings a warning that gives the share reached.
+
+def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
+    """Return each user's re-ranked top k: user_id, item_id, rank and model_score.
+
+    The options are those of `repair`. A target that is not met brings a warning with the share reached.
     """
     repaired = repair(candidates, labels, **options)
     for line in shortfalls(repaired.outcomes):
@@ -108,9 +120,9 @@ def repair(
 ) -> Repaired:
     """Fit prices on a sample, correct them by counts over all users, and apply them.
 
-    `options` are scheme, basis, k, passes, tolerance, protect_top, max_changes and order, as for `Database.rerank`.
-    An exact target is met to within `precision`, and a floor or a cap to the letter. The sample has about
-    `sample_rows` rows at most.
+    `options` are scheme, basis, k, passes, tolerance, protect_top, max_changes and order, as for
+    `Database.rerank`. An exact target is met to within `precision`, and a floor or a cap to the letter.
+    The sample has about `sample_rows` rows at most.
     """
     request = Request(per_segment=segments is not None, **options)
     if not 0 < precision < 1 or sample_rows < 1:

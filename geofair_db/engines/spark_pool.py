@@ -15,7 +15,6 @@ from geofair_db.engines.spark_tables import SPARK, Job, collect
 from geofair_db.rerank import ties
 from geofair_db.rerank.stage import Stage
 from geofair_db.store import policies
-from geofair_db.store.labels import UNASSIGNED
 
 
 class SparkPool:
@@ -77,7 +76,7 @@ class SparkPool:
         return self._members.prices(by_group, self._stage.market.price_step)
 
     def _cover(self, trial: Trial) -> None:
-        """Read the candidates again if the trial could lift one that the pool lacks past a user's k-th best."""
+        """Read the candidates again if the trial could lift one that the pool lacks into a list."""
         # The last pattern is the padding, which no candidate has.
         prices = self._by_cell(trial.admit).reshape(self._segments, -1)[:, :-1]
         lift = prices - prices.min(axis=1, keepdims=True) + trial.tie_width
@@ -97,24 +96,24 @@ class SparkPool:
     def _read(self) -> Any:
         job, rule, patterns = self._job, self._rule, self._members.patterns
         names = [name or "" for name in self._stage.policy.segments]
-        segment, profile = np.indices((self._segments, len(self._pattern_of))).reshape(2, -1)
+        number, profile = np.indices((self._segments, len(self._pattern_of))).reshape(2, -1)
         cells = pl.DataFrame(
             {
-                "segment": pl.Series(names).gather(segment),
+                "segment": pl.Series(names).gather(number),
                 "profile_id": profile,
-                "cell": (segment * patterns + self._pattern_of[profile]).astype(np.int32),
-                "lift": self._covered[segment, self._pattern_of[profile]],
+                "cell": (number * patterns + self._pattern_of[profile]).astype(np.int32),
+                "lift": self._covered[number, self._pattern_of[profile]],
             }
         )
-        segments = f"left join geofair_segments as segments on segments.user_id = {job.inputs.user('contenders.user_id')}"
+        segment, joined = job.segment_of("contenders")
         steps = narrow_steps(rule, SPARK, "{candidates}", self._users)
         steps["geofair_pool"] = f"""
             select contenders.*, cells.cell
             from geofair_contenders as contenders
-            {segments if job.per_segment else ""}
+            {joined}
             left join geofair_items as items on items.item_id = {job.inputs.item("contenders.item_id")}
-            inner join {{cells}} as cells on cells.profile_id = coalesce(items.profile_id, 0)
-                {f"and cells.segment = coalesce(segments.segment, '{UNASSIGNED}')" if job.per_segment else ""}
+            inner join {{cells}} as cells
+                on cells.profile_id = coalesce(items.profile_id, 0) and cells.segment = {segment}
             where base + lift >= bar
         """
         last = (
@@ -126,6 +125,7 @@ class SparkPool:
 
     def _counts(self, lists: Any, rank: str) -> Counts:
         cell, place, slots = collect(lists.groupBy("cell", rank).count()).sort("cell", rank).to_numpy().T
+        assert slots[place == 1].sum() == self._users, "a user was lost, or the frame changed meanwhile"
         by_cell = [
             np.bincount(cell, amounts, self._segments * self._members.patterns)
             for amounts in (slots, slots * self._stage.weights[place - 1])

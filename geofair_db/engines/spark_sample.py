@@ -8,8 +8,9 @@ import polars as pl
 
 from geofair_db.engines.spark_tables import SPARK, Job, collect
 from geofair_db.errors import InputError
+from geofair_db.reading.cells import as_ids
 from geofair_db.rerank.stage import Stage
-from geofair_db.store import ids, policies, repairs, segments
+from geofair_db.store import policies, repairs, segments
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.repairs import Repair, Request
 
@@ -26,8 +27,14 @@ class Sampler:
         self._job, self._most_rows = job, most_rows
         plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
         numeric = "true" if job.inputs.item_type == "bigint" else f"bool_and({plain})"
-        self._users = f"select user_id, count(*) as size, {numeric} as numeric_items from {{candidates}} group by user_id"
-        self._users = self._with_segment(f"({self._users})")
+        segment, joined = job.segment_of("users")
+        self._users = f"""
+            select users.*, {segment} as segment
+            from (
+                select user_id, count(*) as size, {numeric} as numeric_items
+                from {{candidates}} group by user_id
+            ) as users {joined}
+        """
         sizes = "count(*) as users, sum(size) as size, bool_and(numeric_items) as numeric_items"
         self.sizes = collect(job.select(f"select segment, {sizes} from ({self._users}) group by segment"))
         if self.sizes.is_empty():
@@ -61,25 +68,17 @@ class Sampler:
         drawn = f"pmod(xxhash64(cast(user_id as {SPARK.text})), {_SCALE}) < case segment {limits} end"
         columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
         if not job.per_segment:
-            rows = self._with_segment(f"(select {columns} from {{candidates}})")
+            rows = f"select {columns}, '' as segment from {{candidates}}"
             return collect(job.select(f"select {columns} from ({rows}) where {drawn}"))
-        users = f"(select user_id, segment from ({self._users}) where {drawn}) as users"
-        return collect(
-            job.select(
-                f"select /*+ broadcast(users) */ {columns}, users.segment from {{candidates}} inner join {users} using (user_id)"
-            )
-        )
+        rows = f"""
+            select /*+ broadcast(drawn) */ {columns}, drawn.segment
+            from {{candidates}}
+            inner join (select user_id, segment from ({self._users}) where {drawn}) as drawn using (user_id)
+        """
+        return collect(job.select(rows))
 
     def _rows(self, each: float) -> float:
         return float((self.sizes["size"] * (each / self.sizes["users"]).clip(upper_bound=1)).sum())
-
-    def _with_segment(self, source: str) -> str:
-        if not self._job.per_segment:
-            return f"select *, '' as segment from {source}"
-        return (
-            f"select users.*, coalesce(segments.segment, '{UNASSIGNED}') as segment from {source} as users "
-            f"left join geofair_segments as segments on segments.user_id = {self._job.inputs.user('users.user_id')}"
-        )
 
 
 @contextmanager
@@ -97,10 +96,9 @@ def staged(
     )
     with db.writing():
         if job.per_segment:
-            if sample["user_id"].dtype == pl.String and ids.is_text(db, "user_id"):
-                sample = sample.with_columns(pl.col("user_id").str.strip_chars())
+            users = sample.select("user_id", "segment").unique()
             db.execute(f"delete from {db.ns}.geofair_segments")
-            db.insert("geofair_segments", sample.select("user_id", "segment").unique())
+            db.insert("geofair_segments", users.with_columns(as_ids(users["user_id"])))
         # The ratings stay in Spark, so their shares are put in afterwards.
         by_ratings = request.basis == "ratings"
         asked = replace(request, basis="items") if by_ratings else request

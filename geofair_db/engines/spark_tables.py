@@ -90,6 +90,16 @@ class Job:
             text, **{name: frame for name, frame in (self._frames | frames).items() if f"{{{name}}}" in text}
         )
 
+    def segment_of(self, rows: str) -> tuple[str, str]:
+        """Return the segment of the user of some rows, which is '' for all, and the join that it needs."""
+        if not self.per_segment:
+            return "''", ""
+        on = f"segments.user_id = {self.inputs.user(f'{rows}.user_id')}"
+        return (
+            f"coalesce(segments.segment, '{labels.UNASSIGNED}')",
+            f"left join geofair_segments as segments on {on}",
+        )
+
     def to_spark(self, frame: pl.DataFrame) -> Any:
         """Return a small frame as one that Spark sends to every executor."""
         return self.spark.createDataFrame(frame.to_arrow()).hint("broadcast")
@@ -102,17 +112,19 @@ class Job:
         parameters: Mapping[str, str],
         **counted: pl.DataFrame,
     ) -> pl.DataFrame:
-        """Return rows of a view on the driver, with counts from Spark in place of some views that it reads."""
+        """Return rows of a view on the driver, with counts from Spark in place of some that it reads."""
         db, views = self.db, statements("views")
         counted["geofair_segments"] = pl.DataFrame(
             {"segment": segments}, {"segment": pl.String}
-        ).with_columns(user_id=None)
+        ).with_columns(user_id=pl.lit(None, pl.Int64))
         with db.reading(), ExitStack() as stack:
             if self.pairs_rated is not None:
-                views["geofair_item_holdings"] = views["geofair_holdings"]
+                counted["geofair_rated"] = self.pairs_rated
+                views["geofair_on_offer"] = views["geofair_holdings"]
                 views["geofair_holdings"] = (
-                    f"select * from geofair_item_holdings union all by name select * from {stack.enter_context(db.registered(self.pairs_rated))}"
+                    "select * from geofair_on_offer union all by name select * from geofair_rated"
                 )
+                # The views ask whether there are ratings, and this row says so without being counted.
                 views["ratings"] = f"select * from {db.ns}.ratings union all by name select null as part"
             for step, frame in counted.items():
                 views[step] = f"select * from {stack.enter_context(db.registered(frame))}"
@@ -130,7 +142,10 @@ class Job:
         return items.filter(number.cast(pl.String) == pl.col("item_id")).with_columns(number)
 
     def _count_ratings(self, ratings: Any, given: Any) -> None:
-        wanted = f"select pooled, segment, basis, profile_id, amount from {{}} where basis = 'ratings' and pooled = {not self.per_segment}"
+        wanted = (
+            "select pooled, segment, basis, profile_id, amount from {} "
+            f"where basis = 'ratings' and pooled = {not self.per_segment}"
+        )
         if ratings is not None:
             _check_columns(ratings, "ratings", "user_id", "item_id")
             steps = {
@@ -164,7 +179,7 @@ def _copy_labels(source: Database, db: Database) -> None:
 
 
 def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
-    """Return the types of a frame's columns, once it is clear that it has these and that its ids are exact."""
+    """Return the types of a frame's columns. It must have these, and ids that are exact."""
     if not hasattr(frame, "sparkSession"):
         raise InputError(f"The {what} must be a Spark DataFrame, not a {type(frame).__name__}.")
     types = {name.lower(): kind for name, kind in frame.dtypes}

@@ -12,6 +12,7 @@ from geofair_db.engines.labelling import Tables
 from geofair_db.engines.lists import lists_query
 from geofair_db.errors import InputError
 from geofair_db.store import ids
+from geofair_db.store.repairs import Request
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -39,8 +40,8 @@ def sql(
     """Print one SELECT that applies a run's prices to a table of candidates in DuckDB, PostgreSQL or Spark.
 
     It returns user_id, item_id and rank, and its opening comment says which columns it needs of each table.
-    With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme, basis and
-    segments that the run was made for.
+    With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme,
+    basis and segments that the run was made for.
     """
     given = locals()
     if not disparity and (stray := [name for name in FOR_DISPARITY if given[name] is not None]):
@@ -54,7 +55,8 @@ def sql(
             d, *(d.text if ids.is_text(store, name) else "bigint" for name in ("item_id", "user_id"))
         )
         if disparity:
-            about, steps, last = disparity_query(store, run, inputs, tables, scheme, basis, per_segment)
+            asked = Request(scheme=scheme, basis=basis, per_segment=per_segment)
+            about, steps, last = disparity_query(store, run, inputs, tables, asked)
         else:
             about, steps, last = lists_query(store, run, inputs, tables)
     known = ChainMap(steps, Formulas(d))  # type: ignore[arg-type]

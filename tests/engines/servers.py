@@ -16,6 +16,7 @@ import polars as pl
 from geofair_db.store.store import ArrowStream
 
 PASSWORD = "s3cret-Pw9"
+BRIEF_JAVA = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 def missing(engine):
@@ -140,9 +141,7 @@ def spark(memory="1g", *, brief=True):
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.memory": memory,
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
-            if brief
-            else "",
+            "spark.driver.extraJavaOptions": BRIEF_JAVA if brief else "",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.log.level": "OFF",

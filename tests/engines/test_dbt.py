@@ -50,7 +50,7 @@ def test_the_example_passes_when_re_ranked_and_fails_on_the_plain_lists(dbt, tmp
 
 @pytest.fixture(scope="module")
 def built(dbt, tmp_path_factory):
-    """Build a project that sets every variable. Its tables have the names that they would have on our server."""
+    """Build a project that sets every variable. Its tables are named as they would be on our server."""
     folder, tables = tmp_path_factory.mktemp("dbt"), worlds.tables()
     tables["lists"] = worlds.with_ranks(tables.pop("candidates"), scores=False)
     tables["strangers"] = tables["lists"].with_columns(pl.col("item_id") + 100)
@@ -127,7 +127,7 @@ def test_the_models_give_the_rows_of_the_views(built, db, where, request):
         compiled = (folder / f"target/compiled/geofair/models/geofair_{view}.sql").read_text()
         found = engine.run(compiled if where == "postgres" else f"from public.geofair_{view}")
         stored = db.frame(f"from {view}").with_columns(pl.col("^item_id$").cast(pl.String))
-        # The package reads no opinions, and leaves out an item that has no country and is not in the catalogue.
+        # The package reads no opinions, and omits an item with no country that is not in the catalogue.
         stored, found = (
             rows.drop("mean_rating", strict=False).filter(pl.col("group_name") != "unknown")
             for rows in (stored, found)

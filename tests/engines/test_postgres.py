@@ -73,7 +73,7 @@ def test_a_query_cannot_write(db, postgres):
 def test_export_makes_a_table_and_replaces_it_only_on_request(loaded, postgres):
     assert loaded.export("plain", postgres.url, table="Lists").rows == len(lists_of(loaded, "plain"))
     postgres.execute("create view shown as select * from lists")
-    with pytest.raises(GeofairError, match="exists. Pass --replace"):
+    with pytest.raises(GeofairError, match="Pass --replace"):
         loaded.export("fair", postgres.url, table="lists")
     assert in_order(postgres.run("select * from shown")) == lists_of(loaded, "plain")
     loaded.export("fair", postgres.url, table="public.lists", replace=True)

@@ -140,7 +140,7 @@ def test_a_floor_out_of_reach_is_reported_and_leaves_nothing_cached(db, spark):
         (lambda rows: rows.cast({"user_id": pl.Float64}), "Cast it to bigint or string"),
         (lambda rows: rows.clear(), "no rows"),
         (lambda rows: pl.concat([rows, rows.filter(user_id=7)]), "user 7 has an item twice"),
-        (lambda rows: rows.with_columns(pl.col("item_id") + 1000), "0.0% of the top-10 slots have a label"),
+        (lambda rows: rows.with_columns(pl.col("item_id") + 1000), "0.0% of the top-k slots have a label"),
     ],
 )
 def test_measure_refuses_a_frame_that_would_give_a_wrong_figure(spark, change, message):

@@ -30,13 +30,13 @@ geofair_checked as (
 ),
 
 geofair_runs as (
-    select 1 as run_id, cast({{ geofair.text(run) }} as text) as run, {{ k | int }} as k
+    select 1 as run_id, {{ geofair.text(run) }}::text as run, {{ k | int }} as k
 ),
 
 geofair_top_k as (
-    select runs.run, cast(user_id as text) as user_id, cast(item_id as text) as item_id, rank
+    select run, cast(user_id as text) as user_id, cast(item_id as text) as item_id, rank
     from geofair_checked
-    cross join geofair_runs as runs
+    cross join geofair_runs
 ),
 
 geofair_segments as (
@@ -231,7 +231,7 @@ geofair_settings as (
 ),
 
 geofair_country_groups as (
-    select distinct cast(scheme as text) as scheme, upper(trim(country)) as country, cast(group_name as text) as group_name
+    select distinct scheme, upper(trim(country)) as country, group_name
     from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
 ),
 
