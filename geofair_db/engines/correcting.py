@@ -91,6 +91,7 @@ def correct(
         return np.where(partial, seen - true + limit, 0)
 
     aim, best, least = shift(sample.parts, plain.parts), None, np.full(len(policy.segments), np.inf)
+    stride = np.ones(len(least))
     for _ in range(MOST_ROUNDS):
         if aim.any():
             found = fit(stage, replace(policy, correction=(aim[0], aim[1])), start=found)
@@ -113,7 +114,9 @@ def correct(
         if (least <= 1).all():
             break
         margin = np.where(broken & (np.abs(gap) < 4 * margin), 2 * margin, margin)
-        aim = np.where((least <= 1)[:, None], aim, shift(seen, counts.parts))
+        # A step that made things worse is followed by shorter ones.
+        stride = np.where(better, stride, stride / 2)
+        aim = aim + np.where(least <= 1, 0, stride)[:, None] * (shift(seen, counts.parts) - aim)
     assert best is not None
     return Corrected(best, counts if better.all() else count(best), bool((least <= 1).all()))
 

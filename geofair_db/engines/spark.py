@@ -128,7 +128,8 @@ def repair(
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
     with Job.opened(candidates, labels, segments, ratings, request.basis or "items") as job:
-        sampler = Sampler(job, sample_rows)
+        groups = job.db.value("select count(*) from geofair_groups where scheme = ?", [request.scheme])
+        sampler = Sampler(job, sample_rows, groups)
         while True:
             with staged(
                 job, sampler.draw(), request, allow_unlabelled=allow_unlabelled, allow_mismatch=allow_mismatch

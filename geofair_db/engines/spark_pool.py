@@ -80,7 +80,7 @@ class SparkPool:
         # The last pattern is the padding, which no candidate has.
         prices = self._by_cell(trial.admit).reshape(self._segments, -1)[:, :-1]
         lift = prices - prices.min(axis=1, keepdims=True) + trial.tie_width
-        room = 0.03 * self._stage.scale[:, None] + 0.2 * lift
+        room = 0.1 * self._stage.scale[:, None] + 0.25 * lift
         if (lift + room / 100 <= self._covered).all() and (
             self._rule.widest_tie or not trial.tie_width.any()
         ):

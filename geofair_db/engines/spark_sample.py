@@ -14,8 +14,9 @@ from geofair_db.store import policies, repairs, segments
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.repairs import Repair, Request
 
-# A first sample has at least this many users of each segment, and at least this many rows.
+# A first sample has at least this many users of each segment, this many for each group, and this many rows.
 FIRST_USERS = 500
+USERS_PER_GROUP = 32
 FIRST_ROWS = 500_000
 _SCALE = 2**30
 
@@ -23,7 +24,7 @@ _SCALE = 2**30
 class Sampler:
     """Knows the size of each segment, and gives each the same number of users as far as it has them."""
 
-    def __init__(self, job: Job, most_rows: int) -> None:
+    def __init__(self, job: Job, most_rows: int, groups: int = 0) -> None:
         self._job, self._most_rows = job, most_rows
         plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
         numeric = "true" if job.inputs.item_type == "bigint" else f"bool_and({plain})"
@@ -46,7 +47,7 @@ class Sampler:
             bool(self.sizes["numeric_items"].all()),
         )
         depth = int(self.sizes["size"].sum()) / self.users
-        self._each = max(FIRST_USERS, FIRST_ROWS / depth / self.sizes.height)
+        self._each = max(FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / depth / self.sizes.height)
         while self._rows(self._each) > most_rows and self._each > 20:
             self._each *= 0.9
 
@@ -65,7 +66,7 @@ class Sampler:
             f"when {SPARK.constant(name)} then {int(min(1, self._each / users) * _SCALE)}"
             for name, users in self.sizes.select("segment", "users").rows()
         )
-        drawn = f"pmod(xxhash64(cast(user_id as {SPARK.text})), {_SCALE}) < case segment {limits} end"
+        drawn = f"pmod(xxhash64(user_id), {_SCALE}) < case segment {limits} end"
         columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
         if not job.per_segment:
             rows = f"select {columns}, '' as segment from {{candidates}}"

@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -84,11 +85,13 @@ class Postgres:
 class Spark:
     dialect = "spark"
 
-    def __init__(self, session):
-        self.session = session
+    def __init__(self, session, folder):
+        self.session, self._files = session, (Path(folder) / f"{n}.parquet" for n in count())
 
     def frame(self, frame):
-        return self.session.createDataFrame(frame.to_arrow())
+        """Go through a file, since rows handed over directly become part of every plan."""
+        frame.write_parquet(file := next(self._files))
+        return self.session.read.parquet(str(file))
 
     def put(self, name, frame):
         self.frame(frame).createOrReplaceTempView(f"`{name}`")
@@ -150,6 +153,6 @@ def spark(memory="1g", *, brief=True):
         }
         session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
         try:
-            yield Spark(session)
+            yield Spark(session, folder)
         finally:
             session.stop()
