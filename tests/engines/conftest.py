@@ -10,9 +10,15 @@ def _started(name):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     with _started("postgres") as server:
         yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    postgres_server.execute("drop schema public cascade", "create schema public")
+    return postgres_server
 
 
 @pytest.fixture(scope="session")

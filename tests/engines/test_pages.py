@@ -17,7 +17,6 @@ def test_plain_sql(tmp_path):
 
 @pytest.mark.xdist_group("postgres")
 def test_postgres(tmp_path, postgres):
-    postgres.execute("drop table if exists films")
     run_page("postgres.md", tmp_path, postgres.programs, WAREHOUSE=postgres.url)
     with geofair_db.connect(tmp_path / "films.duckdb") as db:
         for table in ("served", "reranked"):

@@ -16,12 +16,11 @@ pytestmark = pytest.mark.xdist_group("postgres")
 
 
 @pytest.fixture
-def loaded(db, postgres):
+def loaded(db):
     tables = worlds.tables()
     db.load_countries(tables["countries"])
     db.load_candidates(tables["candidates"], run="plain")
     db.rerank("plain", into="fair")
-    postgres.execute("drop table if exists lists cascade")
     return db
 
 
