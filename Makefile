@@ -25,10 +25,11 @@ run: $(VENV)/installed-base
 	@GEOFAIR=$(BIN)/geofair sh examples/run.sh
 
 paper: $(VENV)/installed-base
-	$(BIN)/python -m geofair_db.study $${DATA:+--data "$$DATA"} $${BOOKS:+--books "$$BOOKS"}
+	$(BIN)/python -m geofair_db.study $${DATA:+--data "$$DATA"} $${BOOKS:+--book-crossing "$$BOOKS"} \
+	  $${RATINGS:+--ratings "$$RATINGS"} $${COUNTRIES:+--countries "$$COUNTRIES"}
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-all: $(VENV)/installed-test-all test
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import geofair_db
@@ -19,3 +21,20 @@ def geofair(capsys):
         return (code, *capsys.readouterr())
 
     return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skip((yield))
+
+
+def _no_skip(report):
+    """Where everything should be installed, a skipped test has failed."""
+    if report.skipped and os.environ.get("GEOFAIR_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
+    return report

@@ -63,7 +63,7 @@ class Policy:
         return base
 
     def limits(self, plain: np.ndarray, total: np.ndarray, kind: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ranges as amounts of slots (`kind` 0) or exposure (1), given the plain lists' amounts."""
+        """Return the ranges as amounts of slots (`kind` 0) or exposure (1), given the plain ones."""
         base = self.base(plain, total)
         # An amount lies between 0 and the total, so a limit at -1 or 2 times the total never binds.
         low, high = (
