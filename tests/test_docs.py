@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from geofair_db.cli import COMMANDS
+from geofair_db.cli import commands
 from geofair_db.store.sqltext import statements
 
 ROOT = Path(__file__).parents[1]
@@ -53,10 +53,10 @@ def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypat
 def test_every_command_option_and_public_view_is_documented():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
-    assert [name for name in [*COMMANDS, *public] if f"`{name}" not in reference] == []
+    assert [name for name in [*commands(), *public] if f"`{name}" not in reference] == []
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     options = {
-        flag for command in COMMANDS.values() for argument in command.arguments for flag in argument.flags
+        flag for command in commands().values() for argument in command.arguments for flag in argument.flags
     }
     assert [flag for flag in sorted(options) if flag.startswith("--") and flag not in manual] == []
 

@@ -9,11 +9,12 @@ LAYERS = [
     ["__init__"],
     ["database"],
     ["verbs"],
-    ["report", "engines", "countries"],
+    ["report", "engines", "labelling"],
+    ["countries"],
     ["reading"],
     ["store"],
     ["rerank", "recommenders"],
-    ["files", "text", "names"],
+    ["files", "text"],
     ["errors", "limits", "version"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
@@ -22,7 +23,9 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 def imported_parts(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("geofair_db"):
-            yield from node.module.split(".")[1:2] or [name.name if name.name in DEPTH else "__init__" for name in node.names]
+            yield from node.module.split(".")[1:2] or [
+                name.name if name.name in DEPTH else "__init__" for name in node.names
+            ]
 
 
 def test_imports_run_one_way():

@@ -43,6 +43,8 @@ class Role:
     complete: bool = True
     fallback: Sequence[str] = ()
     option: str = ""
+    # If set and no column is found, any unread one might be it, and is refused unless it has such a name.
+    harmless: Sequence[str] | None = None
 
     @property
     def noun(self) -> str:
@@ -113,6 +115,14 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
             raise InputError(
                 f"There is no {wanted} in {label}, whose columns are {listed}. "
                 f"Give its name or its position from 1 with {role.flag}."
+            )
+    missing = [role for role in roles if role.harmless is not None and role.name not in found]
+    harmless = {"", *(name for role in missing for name in role.harmless or ())}
+    for place, header in enumerate(headers if missing else []):
+        if place not in found.values() and plain_name(header) not in harmless:
+            raise InputError(
+                f"Column {quoted(header)} of {label} would be passed over, and a rule might be lost. Say "
+                f'what it holds with {" or ".join(role.flag for role in missing)}, or head it "note".'
             )
     return _checked(found, roles, label)
 

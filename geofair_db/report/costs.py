@@ -12,7 +12,6 @@ from geofair_db.report.lead import Row
 from geofair_db.report.wording import ARROW, aim_phrase, brief_percent, name, ndcg_change, number, percent
 from geofair_db.store import runs
 from geofair_db.text import counted, printable
-from geofair_db.verbs.frontier import frontier
 
 PERCENTILES = np.linspace(0, 1, 201)
 
@@ -35,8 +34,8 @@ def steps_to_repair(facts: Facts, steps: int) -> Section | None:
         options = {key: getattr(facts.rule, key) for key in ("passes", "protect_top", "max_changes")}
         options |= {"k": facts.run["k"], "order": facts.rule.scored_by}
     try:
-        found = frontier(
-            facts.store, run, steps=steps, allow_unlabelled=facts.allow_unlabelled, **vars(aim), **options
+        found = facts.frontier(
+            run, steps=steps, allow_unlabelled=facts.allow_unlabelled, **vars(aim), **options
         )
     except InputError as error:
         return Section("frontier", title, [f"Not drawn. {error}"])

@@ -1,5 +1,6 @@
 """Read what the page shows from the views."""
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import polars as pl
@@ -20,6 +21,7 @@ class Facts:
     def __init__(
         self,
         store: Store,
+        frontier: Callable[..., pl.DataFrame],
         *,
         run: str | None,
         scheme: str | None,
@@ -29,7 +31,7 @@ class Facts:
     ) -> None:
         if run is not None:
             runs.find(store, run)
-        self.store, self.allow_unlabelled = store, allow_unlabelled
+        self.store, self.frontier, self.allow_unlabelled = store, frontier, allow_unlabelled
         self.has_segments = store.value(f"select exists (from {store.ns}.geofair_segments)")
         # Targets that name segments need no flag here: the page takes them per segment by itself.
         audit.check_request(store, scheme, basis, per_segment=per_segment or self.has_segments)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Unpack
 
+from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.store import history, relabelling, segments
+from geofair_db.store import history
 from geofair_db.store.labels import listed
 from geofair_db.store.store import Store
 from geofair_db.text import counted

@@ -9,8 +9,8 @@ from geofair_db.countries import gazetteer
 from geofair_db.countries.column import describe, read_column
 from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
+from geofair_db.labelling import relabelling
 from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
-from geofair_db.store import relabelling
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 

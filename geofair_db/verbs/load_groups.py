@@ -9,11 +9,12 @@ from geofair_db import text
 from geofair_db.countries.cells import Recogniser
 from geofair_db.countries.column import describe, read_column
 from geofair_db.countries.names import country_of
-from geofair_db.countries.own_labels import loose, one_label_to_a_row, tidied
 from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
+from geofair_db.labelling import relabelling
+from geofair_db.labelling.own_labels import loose, one_label_to_a_row, tidied
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.store import labels, relabelling
+from geofair_db.store import labels
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted

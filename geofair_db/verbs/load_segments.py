@@ -6,8 +6,9 @@ from typing import Unpack
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
-from geofair_db.store import matching, relabelling, segments
+from geofair_db.store import matching
 from geofair_db.store.labels import UNASSIGNED, listed
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted

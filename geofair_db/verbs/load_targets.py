@@ -6,12 +6,12 @@ from typing import Unpack
 import polars as pl
 
 from geofair_db import text
-from geofair_db.countries import ranges
 from geofair_db.countries.cells import Recogniser
-from geofair_db.countries.own_labels import loose
 from geofair_db.errors import InputError
+from geofair_db.labelling import ranges, relabelling, segments, targets
+from geofair_db.labelling.own_labels import loose
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
-from geofair_db.store import labels, relabelling, segments, targets
+from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN, listed
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from geofair_db.errors import InputError
@@ -11,7 +12,7 @@ from geofair_db.report.opening import opening
 from geofair_db.report.rules import cautions
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
-from geofair_db.verbs.frontier import MOST_STEPS
+from geofair_db.verbs.frontier import MOST_STEPS, frontier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +58,7 @@ def report(
     with store.reading(), whole_file(path, replace=replace) as scratch:
         facts = Facts(
             store,
+            partial(frontier, store),
             run=run,
             scheme=scheme,
             basis=basis,

@@ -9,7 +9,7 @@ import pytest
 from geofair_db.countries import gazetteer
 from geofair_db.countries.cells import Recogniser
 from geofair_db.countries.column import read_column
-from geofair_db.countries.own_labels import one_label_to_a_row
+from geofair_db.labelling.own_labels import one_label_to_a_row
 
 CODES = {row["country"] for row in gazetteer.countries()}
 PIECES = [

@@ -117,7 +117,7 @@ def test_whole_floors_may_overlap_but_not_with_the_rest(films, load, csv):
     [
         (["group,share,min", "Europe,0.3,0.2"], {}, "both an exact share and a floor"),
         (["group,min_pct", "Europe,0.5"], {}, '"0.5" could be a fraction or per cent'),
-        (["group,quota", "Europe,0.3"], {}, "no column min_share, max_share or share"),
+        (["group,quota", "Europe,0.3"], {}, 'Column "quota".*--min-share'),
         (["Europe,0.3"], {"header": False}, "Cannot tell which"),
         (["group,min", "Europe,0.3"], {"basis": "Items"}, "is built in"),
         (["group,min", "Europe,0.3"], {"scheme": "eu"}, 'no scheme "eu". It has "continent"'),
@@ -155,3 +155,12 @@ def test_a_row_without_a_segment_holds_where_the_group_has_none_of_its_own(films
         ("unassigned", "Asia", 1 / 2 - 0.25),  # A share of all slots, that of film 6 included.
     }
     assert films.rows("select * from disparity where basis = 'own'") == []
+
+
+def test_a_column_that_might_hold_a_rule_is_not_passed_over(db):
+    db.load_countries(pl.DataFrame({"item_id": [1, 2], "country": ["FR", "US"]}))
+    rules = pl.DataFrame({"group_name": ["FR"], "min_share": [0.3], "shop": ["north"]})
+    with pytest.raises(InputError, match='Column "shop"'):
+        db.load_targets(rules, scheme="country", basis="law")
+    loaded = db.load_targets(rules.rename({"shop": "Note"}), scheme="country", basis="law")
+    assert loaded.targets.rows() == [(None, "FR", 0.3, 1.0)]

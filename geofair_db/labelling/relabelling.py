@@ -3,7 +3,8 @@
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import history, labels, matching, targets
+from geofair_db.labelling import targets
+from geofair_db.store import history, labels, matching
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 

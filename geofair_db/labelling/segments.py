@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from geofair_db.countries.own_labels import tidied
 from geofair_db.errors import InputError
+from geofair_db.labelling.own_labels import tidied
 from geofair_db.limits import MAX_SEGMENTS
 from geofair_db.store.labels import UNASSIGNED, listed
 from geofair_db.store.store import Store

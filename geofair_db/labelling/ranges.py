@@ -19,6 +19,7 @@ _NAMES = {
     "segment": (("segment", "segment_name", "user_segment", "market", "territory"), "seg|mark|territor"),
 }
 _SHARES = ("min_share", "max_share", "share")
+_REMARKS = ("note", "notes", "comment", "comments", "description", "reason", "source", "scheme", "basis")
 _PERCENT = re.compile(r"%|pct|per.?cent", re.IGNORECASE)
 
 
@@ -32,12 +33,20 @@ class _ByStart(Role):
 
 def roles(given: Mapping[str, Column | None]) -> list[Role]:
     """Return the roles of min_share, max_share, share and segment, given the user's choice for each."""
-    shares = [_ByStart(name, _NAMES[name][0], given[name], "text", False, False) for name in _SHARES]
     # Beside the group, a country can only be a market, and to pass over it would pool the targets.
-    markets = ("country", "region")
+    fallbacks = {"segment": ("country", "region")}
     return [
-        *shares,
-        _ByStart("segment", _NAMES["segment"][0], given["segment"], "text", False, False, markets),
+        _ByStart(
+            name,
+            _NAMES[name][0],
+            given[name],
+            "text",
+            False,
+            False,
+            fallbacks.get(name, ()),
+            harmless=_REMARKS,
+        )
+        for name in (*_SHARES, "segment")
     ]
 
 
