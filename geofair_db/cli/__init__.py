@@ -21,6 +21,12 @@ def commands() -> dict[str, Command]:
     return {command.name: command for area in areas for command in area.COMMANDS}
 
 
+def __getattr__(name: str) -> dict[str, Command]:
+    if name != "COMMANDS":
+        raise AttributeError(name)
+    return commands()
+
+
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every verb."""
     from geofair_db.cli.parser import parser_of
