@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from textwrap import fill
 
 from geofair_db.countries import gazetteer
-from geofair_db.countries.own_labels import _GAPS as GAPS
 from geofair_db.engines.dialects import Dialect
+from geofair_db.labelling.own_labels import GAPS
 from geofair_db.store.labels import REST, UNASSIGNED, UNKNOWN
 
 

@@ -10,7 +10,7 @@ from geofair_db.limits import MAX_GROUPS
 from geofair_db.text import quoted
 
 # NA and None are missing from these: they can be North America, or a label.
-_GAPS = ("n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "")
+GAPS = ("n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "")
 # The exact count is known only once spellings are merged, but a column of titles need not be read to its end.
 _MOST_SPELLINGS = 20 * MAX_GROUPS
 
@@ -30,7 +30,7 @@ def tidied(rows: pl.DataFrame, column: str, *, reserved: str) -> tuple[pl.DataFr
     ['NA', None, 'rest', 'EU', 'EU', 'EU']
     """
     written = rows[column].drop_nulls().value_counts().sort("count", column, descending=[True, False])
-    kept: dict[str, str | None] = {**dict.fromkeys(_GAPS), reserved: reserved}
+    kept: dict[str, str | None] = {**dict.fromkeys(GAPS), reserved: reserved}
     spellings = {name: kept.setdefault(loose(name), name) for name in written[column]}
     changed = {name: tidy for name, tidy in spellings.items() if name != tidy}
     merged = [(name, tidy) for name, tidy in changed.items() if tidy not in (None, reserved)]
