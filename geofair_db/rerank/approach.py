@@ -28,6 +28,7 @@ PATIENCE = 12
 ROUGH_PATIENCE = 6
 # A round that ends this many tolerances from its aim has stalled.
 STALLED = 4
+MOST_ROUNDS = 7
 MOST_RETRIES = 8
 
 
@@ -88,6 +89,8 @@ class Approach:
             if point is None or blurred.any():
                 response = self.respond(self.stage.blurred(blur * blurred))
                 point = Point.at(response, prices if point is None else point.prices)
+            if not taking_part.any():
+                continue
             goal = self.goal.yielding(point.prices, np.array(softness), lasting(self.stage, goal, point)[0])
             rough = goal.roughly(3 * goal.tolerance + 0.1 * softness * goal.size).only(taking_part)
             point = self._search(response, rough, point, PATIENCE if blurred.any() else ROUGH_PATIENCE)
@@ -103,18 +106,27 @@ class Approach:
         running = np.abs(anchored(stage.market, point.prices - goal.centre)).max(axis=1) > stage.scale
         softness = np.where(self.single, FIRMEST, np.where(running, GENTLE, FIRM))
         restless = np.ones(len(softness), dtype=bool)
-        while True:
-            carried, saturated = lasting(stage, goal, point)
+        carried, saturated = lasting(stage, goal, point)
+        for _ in range(MOST_ROUNDS):
             carried = np.where(restless[:, None], carried, goal.given(point.prices))
             # A price that has bought all there is need not climb on. Nor must a group of a few slots race.
-            soft = np.where(saturated & ~self.single[:, None], GENTLE, softness[:, None])
-            goal = self.goal.yielding(point.prices, soft, carried, ~self.single[:, None] * goal.tolerance / 4)
+            spent = saturated | (self.single & saturated.any(axis=1))[:, None]
+            soft, least = (
+                np.where(spent, GENTLE, softness[:, None]),
+                goal.tolerance * ~self.single[:, None] / 4,
+            )
+            goal = self.goal.yielding(point.prices, soft, carried, least)
             point = self._search(response, goal.only(restless), point, PATIENCE)
-            passing = np.abs(goal.given(point.prices) - lasting(stage, goal, point)[0])
-            restless &= (passing > 0.4 * goal.tolerance).any(axis=1) & (softness > FIRMEST)
+            carried, saturated = lasting(stage, goal, point)
+            passing = np.abs(goal.given(point.prices) - carried) > 0.4 * goal.tolerance
+            cut_short = (
+                self.single & saturated.any(axis=1) & (goal.miss(point.prices, point.amounts) > STALLED)
+            )
+            restless &= passing.any(axis=1) | cut_short
             if not restless.any():
-                return goal, point
+                break
             softness = np.maximum(softness / 8, FIRMEST)
+        return goal, point
 
     def _inside(self, goal: Goal, point: Point) -> Point:
         """Aim further inside any floor or cap that was missed, until all hold."""

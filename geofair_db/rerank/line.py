@@ -52,7 +52,7 @@ def descent(goal: Goal, prices: np.ndarray, amounts: np.ndarray, step: np.ndarra
 def move_along(
     response: Response, goal: Goal, point: Point, step: np.ndarray, users: np.ndarray, exact: np.ndarray
 ) -> np.ndarray:
-    """Move the point, and mark the segments that stopped beside the swap that crosses their target.
+    """Move the point, and mark the segments that came to the swap that crosses their target, or to none.
 
     A bracket has a near end (0) and a far end (1). A user with the same list at both has it all the way
     between and drops out, so later trials cost little.
@@ -72,7 +72,7 @@ def move_along(
     for trial in range(MOST_TRIALS if searching.any() else 0):
         segment, prices = response.market.segment[users], start + length[:, None] * step
         tried = response.lists(prices, users)
-        changed = np.flatnonzero(_differ(tried, lists[0]))
+        changed = np.flatnonzero((tried != lists[0]).any(axis=1))
         reached = amounts[0] + response.amounts(tried.take(changed, axis=0), users[changed])
         reached -= response.amounts(lists[0].take(changed, axis=0), users[changed])
         fall, miss = descent(goal, prices, reached, step, -1), goal.miss(prices, reached)
@@ -85,7 +85,7 @@ def move_along(
         lists[end[segment], np.arange(len(users))] = tried
 
         bracketed = ends[1] < np.inf
-        undecided = ~bracketed[segment] | _differ(lists[0], lists[1])
+        undecided = ~bracketed[segment] | (lists[0] != lists[1]).any(axis=1)
         left = np.bincount(segment, undecided, len(step))
         accepted = (miss <= 1) | ((length >= longest) & (end == 0))
         accepted |= (~exact | (left == 0)) & (np.abs(fall) <= FLAT_ENOUGH * first)
@@ -98,7 +98,7 @@ def move_along(
         )
         point.prices[done] = start[done] + ends[chosen, every][done, None] * step[done]
         point.amounts[done] = amounts[chosen, every][done]
-        crossed |= done & closed & ~accepted
+        crossed |= done & ((closed & ~accepted) | (length * stride >= 0.99 * LONGEST_STEP))
         point.cliffs += done & closed & ~accepted & (left > 1)
         searching &= ~done
 
@@ -110,11 +110,6 @@ def move_along(
         users, lists = users[staying], lists.take(staying, axis=1)
         length = np.where(searching, _next_length(ends, falls, first, longest, trial), 0)
     return crossed
-
-
-def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Mark the rows that differ. A product with ones is much faster than `any` along short rows."""
-    return (one != other).astype(np.float32) @ np.ones(one.shape[1], dtype=np.float32) > 0
 
 
 def _next_length(

@@ -25,6 +25,7 @@ class Market:
     members: Members
     rails: Rails
     price_step: float
+    nearest_swap: float
     # Where only differences between prices matter, a 1 marks the group whose price is taken as zero.
     anchor: np.ndarray
 
@@ -62,7 +63,7 @@ class Market:
 
     def tally(self, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Return the slots of each segment and group in these lists, or their exposure."""
-        spread = None if weights is None else np.tile(weights, len(cells))
+        spread = None if weights is None else np.broadcast_to(weights, cells.shape).ravel()
         return self.members.by_group(
             np.bincount(cells.ravel(), spread, self.segments * self.members.patterns)
         )

@@ -54,7 +54,7 @@ class Admission:
             swaps = entry_swaps(market, prices, band, lists[::stride], users[::stride])
             outlook = Outlook(swaps, market.members, need / stride, 1.0)
             reach, enough = outlook.reach
-            self._band = np.where(enough, 3 * reach + 8 * market.price_step, np.inf)
+            self._band = np.where(enough, 3 * reach + 2 * market.nearest_swap, np.inf)
             return outlook
 
         stride = _stride(need, len(users))
@@ -67,8 +67,7 @@ class Admission:
         blind = ~enough & np.isfinite(band)
         cautious = np.where(blind, np.abs(need) / (8 * band), 0)[:, :, None] * np.eye(need.shape[1])
         return (
-            stride * outlook.slopes(np.where(blind, band, np.maximum(reach, 4 * market.price_step)))
-            + cautious
+            stride * outlook.slopes(np.where(blind, band, np.maximum(reach, market.nearest_swap))) + cautious
         )
 
 
@@ -167,4 +166,4 @@ def _order_slopes(
     lists, users = lists[::stride], users[::stride]
     swaps = order_swaps(market, prices, pick(score, lists, users), pick(cell, lists, users))
     outlook = Outlook(swaps, market.members, need / stride, stake)
-    return stride * outlook.slopes(np.maximum(outlook.reach[0], 4 * market.price_step))
+    return stride * outlook.slopes(np.maximum(outlook.reach[0], market.nearest_swap))

@@ -12,8 +12,11 @@ from geofair_db.rerank.policy import Policy
 from geofair_db.rerank.pool import Candidates, Pool
 from geofair_db.rerank.swaps import replaceable
 
-# Prices are whole multiples of about this part of the scale of the scores.
-PRICE_STEP = 2.0**-30
+# Prices are whole multiples of about this part of the scale of the scores. It is so fine that the rounding,
+# which differs with that scale, as good as never tips a swap.
+PRICE_STEP = 2.0**-40
+# Swaps nearer than this part of the scale count as this near, which keeps slopes finite.
+NEAREST_SWAP = 2.0**-28
 
 
 class Stage:
@@ -30,13 +33,12 @@ class Stage:
         self._users = np.split(
             order, np.searchsorted(source.segment[order], np.arange(1, len(policy.segments)))
         )
-        filled = (self.pool.score[:, : policy.rails.k] > -np.inf).astype(np.float64)
+        lengths = (self.pool.score[:, : policy.rails.k] > -np.inf).sum(axis=1)
         self.totals = [
-            np.bincount(source.segment, filled @ weights)
-            for weights in (np.ones(policy.rails.k), self.weights)
+            np.bincount(source.segment, each) for each in (lengths, self.weights.cumsum()[lengths - 1])
         ]
         self._build()
-        self.plain_lists = np.broadcast_to(np.arange(policy.rails.k), filled.shape)
+        self.plain_lists = np.broadcast_to(np.arange(policy.rails.k), (len(lengths), policy.rails.k))
         self.plain = self.tallies(self.plain_lists)
 
     def tallies(self, lists: np.ndarray) -> list[np.ndarray]:
@@ -98,15 +100,19 @@ class Stage:
         pool, policy = self.pool, self.policy
         fall = ties.falls(pool.score)
         # The odd factor keeps trial prices off the round numbers at which whole scores tie.
-        self.scale = 0.9871 * np.array(
-            [np.median(fall[u]) or fall[u].mean() or fall.mean() or 1 for u in self._users]
-        )
+        typical = [np.median(fall[users]) or fall[users].mean() or fall.mean() or 1 for users in self._users]
+        self.scale = 0.9871 * np.array(typical)
         self.widest_fall = np.maximum([fall[users].max() for users in self._users], self.scale)
-        step = self._fixed_step or 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
-        anchor = policy.anchor * (self._fixed_step is None)
-        score = self._with_tie_term(self.tie_width)
         self.market = Market(
-            score, pool.cell, pool.segment, len(policy.segments), policy.members, policy.rails, step, anchor
+            score=self._with_tie_term(self.tie_width),
+            cell=pool.cell,
+            segment=pool.segment,
+            segments=len(policy.segments),
+            members=policy.members,
+            rails=policy.rails,
+            price_step=self._fixed_step or 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP)),
+            nearest_swap=self.scale.min() * NEAREST_SWAP,
+            anchor=policy.anchor * (self._fixed_step is None),
         )
         self.offered = self.market.tally(pool.cell)
 

@@ -41,7 +41,9 @@ def tie_term(width: np.ndarray | float, user_hash: np.ndarray, key: np.ndarray) 
 
 def falls(score: np.ndarray) -> np.ndarray:
     """Return how far each row's scores fall from the first to the last that is not padding."""
-    return score[:, 0] - score.min(axis=1, where=score > -np.inf, initial=np.inf)
+    last, short = score[:, -1].copy(), np.flatnonzero(score[:, -1] == -np.inf)
+    last[short] = score[short].min(axis=1, where=score[short] > -np.inf, initial=np.inf)
+    return score[:, 0] - last
 
 
 def tie_width(score: np.ndarray, scale: float) -> float:

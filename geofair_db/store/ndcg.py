@@ -47,9 +47,14 @@ def compare(before: pl.DataFrame, after: pl.DataFrame) -> NdcgChange | None:
 
 def _student(freedom: int) -> float:
     """Return the 97.5% point of Student's t."""
-    if freedom >= 1000:  # Its expansion is then right to six digits, and spares a slow import.
+    if freedom >= 50:  # Abramowitz and Stegun's 26.7.5 is then right to six digits, and spares a slow import.
         z = NormalDist().inv_cdf(0.975)
-        return z + (z**3 + z) / (4 * freedom)
+        terms = (
+            (z**3 + z) / 4,
+            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        )
+        return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, 0.975))

@@ -60,5 +60,5 @@ def grids(
 
 def numbered(names: pl.Series, known: list[str] | list[str | None]) -> np.ndarray:
     """Return each name's place among the known ones, or -1. The one segment of all users has no name."""
-    places = names.fill_null("").cast(pl.Enum([name or "" for name in known]), strict=False).to_physical()
-    return places.cast(pl.Int32).fill_null(-1).to_numpy()
+    places = {name or "": place for place, name in enumerate(known)}
+    return np.fromiter((places.get(name or "", -1) for name in names.to_list()), np.int32, len(names))

@@ -101,7 +101,9 @@ def prepared(store: Store, run: str, request: Request, *, allow_unlabelled: bool
         request.passes != "visibility",
         request.tolerance or 0.0,
     )
-    segment = policies.numbered(users["segment"], segments)
+    segment = (
+        policies.numbered(users["segment"], segments) if per_segment else np.zeros(parent.users, np.int32)
+    )
     by_score = parent.score_order == "rising" and scored_by == "score"
     with (
         memory.bounded(store) if parent.rows > LARGE_RUN else nullcontext(),

@@ -8,6 +8,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.store import runs
+from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -68,12 +69,11 @@ def write(
     run_id = runs.claim(store, run.run, replace=overwrite)
     row = {"run_id": run_id, **asdict(rerank)}
     store.insert_row("geofair_reranks", row)
-    for table, frame in (
-        ("geofair_top", lists),
-        ("geofair_displaced", displaced),
-        ("geofair_outcomes", outcomes),
-    ):
-        store.insert(table, frame.with_columns(run_id=pl.lit(run_id, pl.Int32)))
+    tables = {"geofair_top": lists, "geofair_displaced": displaced, "geofair_outcomes": outcomes}
+    for table, rows in tables.items():
+        writer = Writer(store, table, f"{run_id} as run_id")
+        writer.add(rows)
+        writer.write()
     steps = lists.select(pl.col("model_score").diff().filter(pl.col("rank") > 1)).to_series()
     order: Any = "rising" if (steps > 0).any() else "falling" if (steps < 0).any() else "flat"
     runs.register(store, replace(run, run_id=run_id, rows=lists.height, score_order=order), options)

@@ -166,9 +166,9 @@ def test_candidates_far_down_the_lists_are_found(db, countries):
         ]
 
 
-@pytest.mark.parametrize("scarce", ["DE", "US"])
-def test_a_shortfall_is_named_and_spread_in_proportion(db, scarce):
-    case = generate(8, 1500, 400, 80, 4)
+@pytest.mark.parametrize("countries, scarce", [(4, "DE"), (4, "US"), (2, "GB"), (2, "US")])
+def test_a_shortfall_is_named_and_spread_in_proportion(db, countries, scarce):
+    case = generate(8, 1500, 400, 80, countries)
     rare = [item for item, countries in case.countries.items() if countries == [scarce]]
     case.candidates = case.candidates.filter(
         ~pl.col("item_id").is_in(rare[3:]) & (~pl.col("item_id").is_in(rare) | (pl.col("user_id") % 3 == 0))
@@ -183,6 +183,8 @@ def test_a_shortfall_is_named_and_spread_in_proportion(db, scarce):
         for group, share in wanted.items():
             spread = reachable if group == scarce else share * (1 - reachable) / (1 - wanted[scarce])
             assert shares[group] == pytest.approx(spread, abs=0.0002)
+    targets = dict(result.outcomes[:-1].select("group_name", "target").rows())
+    assert targets == pytest.approx(shares, abs=0.0002)
     statuses = dict(result.outcomes.select("group_name", "status").rows())
     assert statuses == {**dict.fromkeys(wanted, "adjusted"), scarce: "out_of_reach", "unknown": "held"}
     assert f'Out of reach: "{scarce}"' in str(result)

@@ -63,7 +63,7 @@ def test_effectiveness_worked_by_hand(db):
     assert found[0] == pytest.approx(((second + 1 / (1 + second)) / 2, 0.5, (1 + 1 / 3) / 2, 3 / 5, 2))
 
 
-@pytest.mark.parametrize("users", [60, 1500])
+@pytest.mark.parametrize("users", [20, 65, 1500])
 def test_the_change_in_ndcg_has_the_paired_interval(db, users):
     with_split(db, generate(2, users))
     change = db.rerank("plain", into="fair").ndcg
