@@ -1,9 +1,17 @@
 """Measure and repair geographic disparity in recommendations, inside a DuckDB file."""
 
-from geofair_db.database import Database, connect
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from geofair_db.errors import GeofairError, InputError, OutOfReachError, StoreError
-from geofair_db.rerank.serving import Prices
 from geofair_db.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from geofair_db.database import Database, connect
+    from geofair_db.rerank.serving import Prices
+
+# These are imported on first use, so that the command can provide for Ctrl-C before the slow imports.
+_HOMES = {"Database": "database", "connect": "database", "Prices": "rerank.serving"}
 
 __all__ = [
     "Database",
@@ -15,3 +23,9 @@ __all__ = [
     "__version__",
     "connect",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

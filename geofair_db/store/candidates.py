@@ -61,10 +61,10 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
         """
     )
     try:
-        yield "temp.geofair_by_score"
+        yield "temp.main.geofair_by_score"
     finally:
         with suppress(duckdb.Error):  # The rollback of a failed transaction removes the table.
-            store.execute("drop table temp.geofair_by_score")
+            store.execute("drop table temp.main.geofair_by_score")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,7 @@ def rebuild(store: Store) -> None:
     store.execute(f"delete from {store.ns}.geofair_items; delete from {store.ns}.geofair_profiles")
     _sort_into_kinds(store)
     _store_profiles(store)
-    store.execute("drop table temp.geofair_kinds; drop table temp.geofair_kind_groups")
+    store.execute("drop table temp.main.geofair_kinds; drop table temp.main.geofair_kind_groups")
     _store_groups(store, _fingerprints(store))
     sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
     for scheme, groups in sizes:
@@ -98,14 +98,14 @@ def _sort_into_kinds(store: Store) -> None:
         """
     )
     # The majority is a matter of all items, so it is settled before they are thinned out.
-    listed = "select item_id, in_catalogue from temp.geofair_kinds"
+    listed = "select item_id, in_catalogue from temp.main.geofair_kinds"
     named = select_on_tables(store, "geofair_scheme_countries", geofair_listed_items=listed)
     store.execute(f"create temp table geofair_named as {named} select * from geofair_scheme_countries")
     memberships = select_on_tables(
         store,
         "geofair_memberships",
-        geofair_listed_items="select min(item_id) as item_id, kind from temp.geofair_kinds group by kind",
-        geofair_scheme_countries="select * from temp.geofair_named",
+        geofair_listed_items="select min(item_id) as item_id, kind from temp.main.geofair_kinds group by all",
+        geofair_scheme_countries="select * from temp.main.geofair_named",
     )
     store.execute(
         f"""
@@ -113,7 +113,7 @@ def _sort_into_kinds(store: Store) -> None:
         {memberships}
         select kind, scheme, group_name, weight
         from geofair_listed_items left join geofair_memberships using (item_id);
-        drop table temp.geofair_named
+        drop table temp.main.geofair_named
         """
     )
 
@@ -124,15 +124,15 @@ def _store_profiles(store: Store) -> None:
         create temp table geofair_kind_profiles as
         with digests as (
             select *, md5_number(concat_ws('|', length(scheme), scheme, group_name, weight)) as digest
-            from (select distinct scheme, group_name, weight from temp.geofair_kind_groups)
+            from (select distinct scheme, group_name, weight from temp.main.geofair_kind_groups)
         )
         select kind, dense_rank() over (order by bit_xor(digest)) as profile_id
-        from temp.geofair_kind_groups left join digests using (scheme, group_name, weight)
+        from temp.main.geofair_kind_groups left join digests using (scheme, group_name, weight)
         group by kind;
 
         insert into {store.ns}.geofair_items
         select item_id, profile_id, in_catalogue
-        from temp.geofair_kinds inner join temp.geofair_kind_profiles using (kind)
+        from temp.main.geofair_kinds inner join temp.main.geofair_kind_profiles using (kind)
         order by item_id;
 
         insert into {store.ns}.geofair_profiles
@@ -140,15 +140,15 @@ def _store_profiles(store: Store) -> None:
         select *, group_name = min(group_name) over (partition by profile_id, scheme) as counts_item
         from (
             select profile_id, scheme, group_name, weight
-            from (select profile_id, min(kind) as kind from temp.geofair_kind_profiles group by profile_id)
-            inner join temp.geofair_kind_groups using (kind)
+            from (select profile_id, min(kind) as kind from temp.main.geofair_kind_profiles group by all)
+            inner join temp.main.geofair_kind_groups using (kind)
             where scheme is not null
             union all
             select 0, scheme, '{UNKNOWN}', 1 from geofair_scheme_rules
         )
         order by scheme, profile_id, group_name;
 
-        drop table temp.geofair_kind_profiles
+        drop table temp.main.geofair_kind_profiles
         """
     )
 

@@ -3,7 +3,7 @@
 with ranked as (
     select
         run, k, user_id, item_id, old_rank, new_rank, model_score,
-        count(new_rank) over (partition by run, user_id order by old_rank) as rank_after_first_pass
+        count(new_rank) over (partition by run, user_id order by old_rank asc) as rank_after_first_pass
     from geofair_moves
 )
 

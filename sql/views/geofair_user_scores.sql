@@ -18,7 +18,7 @@ found as (
 ),
 
 ideal as (
-    select rank, cast(sum(cast(weight as decimal(18, 16))) over (order by rank) as double) as gain
+    select rank, cast(sum(cast(weight as decimal(18, 16))) over (order by rank asc) as double) as gain
     from geofair_rank_weights
 )
 

@@ -93,6 +93,22 @@ signals.GRACE_SECONDS = 100
     assert not listing(tmp_path)
 
 
+def test_ctrl_c_during_the_imports_is_quiet_too():
+    script = """
+import sys, time
+def slow(event, details):
+    if event == "import" and details[0] == "polars":
+        print("stuck", flush=True)
+        time.sleep(1000)
+sys.addaudithook(slow)
+"""
+    assert signalled(script + COMMAND, "--version") == (130, "", NOTICE)
+
+
+def test_a_broken_installation_is_not_taken_for_a_failed_gate():
+    assert python("import sys; sys.modules['polars'] = None" + COMMAND, "--version").returncode == 2
+
+
 class Panic(BaseException):
     """Like a panic in Polars, which `except Exception` misses."""
 

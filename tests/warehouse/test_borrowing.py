@@ -7,6 +7,7 @@ import pytest
 import geofair_db
 from geofair_db import InputError, StoreError
 from geofair_db.store.store import ArrowStream
+from tests.formats.make import fill
 from tests.warehouse.shop import CANDIDATES, COUNTRIES, larger, stock
 
 STATE = """
@@ -187,3 +188,12 @@ def test_a_read_only_or_closed_connection_gets_an_error_of_ours(tmp_path):
             db.drop("plain")
     with pytest.raises(geofair_db.GeofairError, match="closed"):
         db.runs()
+
+
+def test_the_views_give_the_same_rows_under_their_default_order(con):
+    db = geofair_db.connect(con)
+    fill(db)
+    queries = [f"from {view} order by all asc" for view in ("effectiveness", "changes")]
+    plain = [con.execute(query).fetchall() for query in queries]
+    con.execute("set default_order = 'desc'; set integer_division = true")
+    assert [con.execute(query).fetchall() for query in queries] == plain
