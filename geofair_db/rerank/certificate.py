@@ -67,8 +67,7 @@ def _trials(stage: Stage, fit: Fit) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     if not stage.policy.both_passes:
         yield from [(tame, position), (admit, position)]
         return
-    # A few slots leave a group's position price loosely settled. Where it strays, the admit price does
-    # better.
+    # A few slots leave a group's position price loosely settled. The admit price does better.
     small = stage.tallies(fit.lists)[0] < np.minimum(FEW_SLOTS, stage.totals[0][:, None] / 100)
     near = np.where(small, tame, np.clip(position, -TAME * scale, TAME * scale))
     yield tame, near

@@ -8,8 +8,7 @@ from geofair_db.rerank.goal import Goal
 from geofair_db.rerank.passes import Response
 
 MOST_TRIALS = 48
-# In scales of the scores: the furthest that a price moves at once, and a move so small that only ties can
-# follow it.
+# In scales of the scores: the furthest that a price moves at once, and a move that only ties can follow.
 LONGEST_STEP = 2.0**12
 TINY_STEP = 2.0**-16
 # A length is good enough once the function falls or rises at this part of its first rate.

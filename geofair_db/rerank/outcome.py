@@ -102,8 +102,7 @@ def _statuses(
     # Few users make coarse shares: an exact target may lie between two slots.
     one_slot = 1 / np.maximum(policy.base(stage.plain[1], stage.totals[1]), 1)
     coarse = (high - low < 2 * one_slot) & (np.abs(gap) <= one_slot) & (fit.shortfall == 0) & (after[0] > 0)
-    # The groups that take up a shortfall all exceed their targets by the same fraction, the largest among
-    # them.
+    # The groups that take up a shortfall all exceed their targets by the largest one's fraction.
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = -fit.shortfall / np.where(high > 0, high, np.nan)
     common = (np.nan_to_num(excess) * policy.anchor).sum(axis=1, keepdims=True)

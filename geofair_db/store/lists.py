@@ -1,7 +1,6 @@
 """Store ranked candidates in the layout that the re-ranker reads."""
 
 from collections.abc import Iterable
-from types import SimpleNamespace
 
 import polars as pl
 
@@ -66,8 +65,5 @@ class Writer:
         batches = [
             rows.rechunk().to_struct() for rows in held.head(held.height - keep).iter_slices(ROW_GROUP)
         ]
-        stream = SimpleNamespace(__arrow_c_stream__=pl.concat(batches, rechunk=False).__arrow_c_stream__)
-        with self._store.registered(stream) as name:
+        with self._store.registered(pl.concat(batches, rechunk=False)) as name:
             self._store.execute(f"{self._insert} from {name}")
-        # DuckDB holds on to what was registered until the transaction ends, which would be every row.
-        del stream.__arrow_c_stream__

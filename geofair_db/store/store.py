@@ -24,10 +24,10 @@ class ArrowStream:
     """Shows DuckDB only the Arrow interface of a frame, which spares us a dependency on pyarrow."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
+        self.frame = frame
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
+        return self.frame.__arrow_c_stream__(requested_schema)
 
 
 class Store:
@@ -158,10 +158,12 @@ class Store:
     def registered(self, frame: Any) -> Iterator[str]:
         """Yield a name under which SQL can read a frame."""
         name = f"geofair_{uuid.uuid4().hex}"
-        self.con.register(name, ArrowStream(frame))
+        stream = ArrowStream(frame)
+        self.con.register(name, stream)
         try:
             yield name
         finally:
+            stream.frame = None  # DuckDB holds on to what was registered until the transaction ends.
             with suppress(duckdb.Error):  # The rollback of a failed transaction removes the name.
                 self.con.unregister(name)
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from geofair_db.errors import InputError
-from geofair_db.files import whole_file
 from geofair_db.report.facts import Facts
 from geofair_db.report.opening import opening
 from geofair_db.report.rules import cautions
@@ -51,11 +50,11 @@ def report(
     """
     path = Path(out).expanduser()
     # A slip of the hand with --replace must not put a page over the database or its input.
-    if path.resolve().suffix.lower() not in (".html", ".htm") or path.resolve() == store.path:
-        raise InputError(f"--out must name an .html file other than the database, not {quoted(path)}.")
+    if path.resolve().suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out must name an .html file, not {quoted(path)}.")
     if not isinstance(steps, int) or not 0 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 0 to {MOST_STEPS}, not {quoted(steps)}.")
-    with store.reading(), whole_file(path, replace=replace) as scratch:
+    with store.reading(), store.output(path, replace=replace) as scratch:
         facts = Facts(
             store,
             partial(frontier, store),

@@ -25,10 +25,9 @@ def reranked(case, **options):
 
 
 def test_a_case_worked_by_hand(db):
-    # Half of the catalogue is French and none of the 4 slots is. The two cheapest swaps cost 1 (user 2: b for
-    # x)
-    # and 2 (user 1: b for x). France then has exposure 2 * 0.63 of 3.26, and needs 1.63: one list must put it
-    # first, which costs user 2 a gap of 3 and user 1 a gap of 6.
+    # Half of the catalogue is French and none of the 4 slots is. The two cheapest swaps, both of b for x,
+    # cost 1 (user 2) and 2 (user 1). France then has exposure 2 * 0.63 of 3.26, and needs 1.63: one list must
+    # put it first, which costs user 2 a gap of 3 and user 1 a gap of 6.
     rows = [
         (1, "a", 9),
         (1, "b", 5),

@@ -33,8 +33,8 @@ def worked(db):
 
 
 def test_representation_worked_by_hand(worked):
-    # Four labelled items: US has 2.5, FR 0.5, JP 1. Four ratings count: item 2 once (its latest), 3, and 4
-    # twice.
+    # Four labelled items: US has 2.5, FR 0.5, JP 1.
+    # Four ratings count: the latest of item 2, one of item 3 and two of item 4.
     found = rows(
         worked,
         "select basis, group_name, representation, item_count, rating_count, mean_rating "
