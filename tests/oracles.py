@@ -1,12 +1,13 @@
 """Slow, plain answers to check against. Nothing here imports geofair_db."""
 
-import heapq
 from collections import defaultdict
 from math import log2
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
+
+from benchmarks.peers import swaps
 
 
 def weight(rank):
@@ -48,50 +49,11 @@ def plain(ranked, k):
 
 
 def literal_swaps(ranked, minority, target, k):
-    """The paper's re-ranker: make the cheapest swap of any user, while it brings the share nearer."""
-    lists = {user: list(pairs[:k]) for user, pairs in ranked.items()}
-
-    def run(have, wanted, cheapest):
-        lacking = have < wanted
-        queue = [(move[0], user, move) for user in lists if (move := cheapest(user, lacking))]
-        heapq.heapify(queue)
-        while queue:
-            _, user, (_, gain, changed) = heapq.heappop(queue)
-            step = gain if lacking else -gain
-            if abs(have + step - wanted) >= abs(have - wanted):
-                break
-            have, lists[user] = have + step, changed
-            if move := cheapest(user, lacking):
-                heapq.heappush(queue, (move[0], user, move))
-
-    def bring_in(user, side):
-        leaving = [pair for pair in lists[user] if (pair[0] in minority) != side]
-        entering = [
-            pair for pair in ranked[user] if (pair[0] in minority) == side and pair not in lists[user]
-        ]
-        if leaving and entering:
-            kept = [pair for pair in lists[user] if pair != leaving[-1]]
-            return leaving[-1][1] - entering[0][1], 1, sorted([*kept, entering[0]], key=lambda pair: -pair[1])
-
-    def move_up(user, side):
-        now = lists[user]
-        moves = [
-            (
-                now[i][1] - now[i + 1][1],
-                weight(i + 1) - weight(i + 2),
-                [*now[:i], now[i + 1], now[i], *now[i + 2 :]],
-            )
-            for i in range(len(now) - 1)
-            if (now[i + 1][0] in minority) == side and (now[i][0] in minority) != side
-        ]
-        return min(moves, default=None)
-
-    for worth, cheapest in ((lambda rank: 1, bring_in), (weight, move_up)):
-        slots = [
-            (worth(r), pair[0] in minority) for pairs in lists.values() for r, pair in enumerate(pairs, 1)
-        ]
-        run(sum(w for w, inside in slots if inside), target * sum(w for w, _ in slots), cheapest)
-    return {user: [item for item, _ in pairs] for user, pairs in lists.items()}
+    """The paper's re-ranker for two groups, as {user: [item]}."""
+    scores = [[score for _, score in pairs] for pairs in ranked.values()]
+    groups = [bytes(item in minority for item, _ in pairs) for pairs in ranked.values()]
+    lists = swaps.literal_swaps(scores, groups, [1 - target, target], k)
+    return {user: [ranked[user][i][0] for i in places] for user, places in zip(ranked, lists, strict=True)}
 
 
 def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=None):

@@ -1,0 +1,1 @@
+"""Run other re-rankers beside ours, on the same candidates."""
