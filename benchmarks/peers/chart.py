@@ -28,15 +28,15 @@ def draw(cases: Sequence[Case], path: Path) -> None:
     """Write the chart, with a column for each data set and model and a row for each scheme."""
     columns = len(cases) // len(SCHEMES)
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(max(2.4 * columns, 6.5), 5.2), layout="constrained")
+        figure = Figure(figsize=(max(2.7 * columns, 6.5), 5.2), layout="constrained")
         panels = figure.subplots(len(SCHEMES), columns, sharex=True, sharey=True, squeeze=False)
         legend = {}
         for case, panel in zip(cases, panels.T.flat, strict=True):
             for row, (shape, colour) in zip((case.ours, *case.peers), MARKS, strict=False):
                 if row.scores:
-                    size, layer = (13, 3) if row is case.ours else (6.5, 2)
+                    size = 14 if row is case.ours else 6
                     point = row.seconds, max(row.scores.gap, SMALLEST_GAP)
-                    (legend[row.title],) = panel.plot(*point, shape, color=colour, ms=size, zorder=layer)
+                    (legend[row.title],) = panel.plot(*point, shape, color=colour, ms=size)
             assert case.plain.scores
             legend["No re-ranking"] = panel.axhline(case.plain.scores.gap, color="0.45", ls="--", lw=0.8)
             panel.set(xscale="log", yscale="log")

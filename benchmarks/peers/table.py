@@ -19,11 +19,15 @@ SUMMARY = (
     "| Case | Goal | Our time / the fastest peer's | Our time / the fastest library's "
     "| Our gaps | Our loss |\n|---|---|---|---|---|---|"
 )
+KEY = (
+    "A gap is the largest over the groups. Gaps are level if they differ by no more than one slot. A peer\n"
+    f"meets the targets if both its gaps are at most {MET:g}, or level with ours."
+)
 
 
 def markdown(cases: Sequence[Case]) -> str:
     """Return the verdicts, then a table for each case."""
-    parts = ["\n".join([SUMMARY, *(_cells(case.title, *verdict(case)) for case in cases)])]
+    parts = ["\n".join([SUMMARY, *(_cells(case.title, *verdict(case)) for case in cases)]), KEY]
     for case in cases:
         rows = (_line(row, case) for row in (case.plain, case.ours, *case.peers))
         parts.append(f"**{case.title}** ({case.users:,} users, {case.candidates:,} candidates)")
@@ -48,7 +52,7 @@ def verdict(case: Case) -> tuple[str, ...]:
 
     meeting = [(row, scores) for row, scores in peers if scores.gap <= max(MET, ours.gap + slot)]
     cheaper = [
-        f"{row.title} (by {1 - scores.loss / ours.loss:.2%} of ours)"
+        f"{row.title} (by {100 * (1 - scores.loss / ours.loss):.2g}% of ours)"
         for row, scores in meeting
         if scores.loss < ours.loss * (1 - 1e-9)
     ]
