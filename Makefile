@@ -7,7 +7,7 @@ RUN ?= candidates
 SCHEME ?= majority
 BASIS ?= items
 # Recipes read these from the environment, so that the shell takes any path as it is.
-export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS DATA BOOKS
+export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS DATA BOOKS ONLY
 
 .PHONY: demo run paper test test-all lint bench bench-peers
 
@@ -39,7 +39,7 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 
 bench: $(VENV)/installed-test
-	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"}
+	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"} $${ONLY:+--only $$ONLY}
 
 bench-peers: $(VENV)/installed-base
 	$(BIN)/python -m benchmarks.peers $${DATA:+--data "$$DATA"}

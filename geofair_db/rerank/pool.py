@@ -8,9 +8,11 @@ import polars as pl
 
 from geofair_db.rerank.policy import Policy
 
-# Beyond k, the first read takes this many ranks, and one deeper read adds at most this many per user.
+# Beyond k, the first read takes this many ranks, and the next adds at most this many per user.
 FIRST_READ = 22
 DEEPER_READ = 30
+# With very many users, a deeper read adds fewer for each, to keep to about this many in all.
+MOST_ADDED = 10**7
 
 
 class Candidates(Protocol):
@@ -106,23 +108,30 @@ class Pool:
         """Keep each user's best new candidates, and raise the floors of users who have more."""
         if self._deep is not None:
             frame = frame.join(self._deep, on=["user_no", "rank"], how="anti")
+        # The room doubles from read to read, so that even the deepest need takes few of them.
+        room = max(self.k, min(DEEPER_READ, MOST_ADDED // len(floors)), self.score.shape[1] - self.depth)
         user = frame["user_no"].to_numpy()
-        room = max(self.k, min(DEEPER_READ, 10**7 // len(floors)))
-        crowded = np.flatnonzero(np.bincount(user, minlength=1)[user] > room)
-        if not len(crowded):
+        crowded = np.bincount(user, minlength=1)[user] > room
+        if not crowded.any():
             return frame
-        part, user = frame[crowded], user[crowded]
-        priced = part["score"].to_numpy() + prices[self._cells(part)]
-        order = (
-            part.with_columns(fall=-priced).select(pl.arg_sort_by("user_no", "fall", "rank")).to_numpy()[:, 0]
-        )
-        place = _places(user[order])
-        first_left_out = order[place == room]
+        part = self._possible(frame.filter(crowded))
+        part = part.with_columns(priced=part["score"] + prices[self._cells(part)])
+        part = part.sort("user_no", "priced", "rank", descending=[False, True, False])
+        place = _places(part["user_no"].to_numpy())
+        left_out = part.filter(place == room)
         # One step up, since a candidate left out at this very score may come before one that is listed.
-        floors[user[first_left_out]] = np.nextafter(priced[first_left_out], np.inf)
-        kept = np.ones(frame.height, dtype=bool)
-        kept[crowded[order[place >= room]]] = False
-        return frame.filter(kept)
+        floors[left_out["user_no"].to_numpy()] = np.nextafter(left_out["priced"].to_numpy(), np.inf)
+        return pl.concat([frame.filter(~crowded), part.filter(place < room).drop("priced")])
+
+    def _possible(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Drop the candidates that k of the same pattern come before, since no price can admit them."""
+        users = frame["user_no"].unique().to_numpy().astype(np.int64)
+        held = np.sort(users[:, None] * self.patterns + self.cell[users] % self.patterns, axis=None)
+        key = frame["user_no"].to_numpy().astype(np.int64) * self.patterns + frame["pattern"].to_numpy()
+        order = np.argsort(key * (int(frame["rank"].to_numpy().max()) + 1) + frame["rank"].to_numpy())
+        key = key[order]
+        before = np.searchsorted(held, key, side="right") - np.searchsorted(held, key) + _places(key)
+        return frame[order[before < self.k]]
 
     def _keep(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Hold on to the columns that go back with the lists, and number the rows."""

@@ -165,6 +165,17 @@ def test_candidates_far_down_the_lists_are_found(db, countries):
         ]
 
 
+@pytest.mark.parametrize("rails", [{}, {"max_changes": 4, "protect_top": 1}], ids=str)
+def test_hundreds_of_candidates_tied_at_the_top_give_the_lists_of_a_full_read(db, rails):
+    case = generate(1, 200, 500, 400, 4, 0.2, scores="stars")
+    case.candidates = case.candidates.with_columns(pl.col("score").clip(1, 3))
+    result = case.load(db).rerank("plain", into="fair", scheme="country", **rails)
+    assert result.score_loss == 0 < result.lists_changed
+    lists, prices = lists_of(db, "fair"), db.prices("fair")
+    for user, pairs in case.ranked().items():
+        assert prices.rerank(user, *zip(*pairs, strict=True)) == lists[user]
+
+
 @pytest.mark.parametrize("countries, scarce", [(4, "DE"), (4, "US"), (2, "GB"), (2, "US")])
 def test_a_shortfall_is_named_and_spread_in_proportion(db, countries, scarce):
     case = generate(8, 1500, 400, 80, countries)
