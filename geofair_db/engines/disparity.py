@@ -100,7 +100,7 @@ def top_k_steps(
     d = inputs.dialect
     rule = Rule(by_rank=ranked, input_order=ranked, numeric_items=numeric_items)
     return {
-        "geofair_ranked": numbered(rule.given(d, table), rule.plain_order(d), "rank"),
+        "geofair_ranked": numbered(f"{rule.given(d, table)} as given", rule.plain_order(d), "rank"),
         "geofair_lists": f"select * from geofair_ranked where rank <= {k}",
         "geofair_checked": checked_lists(rule, d),
         "geofair_top_k": f"select run, {_ids(inputs)}, rank\nfrom geofair_checked\ncross join geofair_runs",

@@ -8,6 +8,7 @@ from geofair_db.engines.pricing import price_range, price_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.sorting import checked_lists, sort_steps
 from geofair_db.rerank.lists import Rails
+from geofair_db.rerank.stage import PRICE_STEP
 from geofair_db.store import audit, policies, reranks
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
@@ -29,6 +30,7 @@ def lists_query(
         numeric_items=stored.numeric_items,
         price_range=price_range(outcomes, stored.price_step, overlapping=coproductions == "whole"),
         widest_tie=max(outcomes["tie_width"]),
+        scale=stored.price_step / PRICE_STEP,
     )
     d = inputs.dialect
     candidates = tables.read("candidates", _columns(rule), "The prices apply to candidates")
@@ -44,11 +46,9 @@ def lists_query(
             "segments", "user_id and segment", f"Run {quoted(run)} has prices for each of the users' segments"
         )
         steps["geofair_segments"] = inputs.segments(table)
-    steps |= (
-        narrow_steps(rule, d, candidates, made.users)
-        | price_steps(rule, inputs, outcomes, stored.price_step)
-        | sort_steps(rule, d, ranked=rule.by_rank)
-    )
+    pricing, priced = price_steps(rule, inputs, outcomes, stored.price_step)
+    steps |= pricing | narrow_steps(rule, d, candidates, made.users, priced)
+    steps |= sort_steps(rule, d, ranked=rule.by_rank)
     about = [
         f"Each user's top {made.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
         f"Scheme {quoted(stored.scheme)}, basis {quoted(stored.basis)}. Co-productions: {coproductions}.",

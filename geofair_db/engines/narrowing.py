@@ -1,9 +1,11 @@
-"""Steps that drop the candidates which no price can bring into a list, before anything is joined or sorted.
+"""Steps that drop the candidates which no price can bring into a list, before anything is sorted.
 
-A user's k-th best score plus the lowest price is a floor: k candidates reach it, so one that cannot is out.
+A floor is a priced score that k of a user's candidates are sure to reach, so one that cannot is out. With
+prices close together, the k-th best score plus the lowest price makes a good floor, and needs no join.
 """
 
 import math
+from textwrap import indent
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.rule import Rule, numbered, text_hash
@@ -13,30 +15,63 @@ from geofair_db.engines.rule import Rule, numbered, text_hash
 MOST_BROADCAST = 1_000_000
 
 
-def narrow_steps(rule: Rule, d: Dialect, candidates: str, users: int) -> dict[str, str]:
-    """Return geofair_contenders, with `base` as the score to price and `bar` as the floor to reach."""
-    given = rule.given(d, candidates)
+def narrow_steps(
+    rule: Rule, d: Dialect, candidates: str, users: int, priced: tuple[str, str]
+) -> dict[str, str]:
+    """Return geofair_contenders, with `base` as the score to price and `bar` as the floor to reach.
+
+    `priced` is the least admit price of a row of `contenders`, and the joins that give it.
+    """
     if rule.by_rank:
-        return {
-            "geofair_ranked": numbered(given, rule.plain_order(d), "plain_rank"),
-            "geofair_contenders": _near_ranks(rule, d),
-        }
+        ranked = numbered(f"{rule.given(d, candidates)} as given", rule.plain_order(d), "plain_rank")
+        return {"geofair_ranked": ranked, "geofair_contenders": _near_ranks(rule, d)}
+    given, none = rule.given(d, candidates), d.number(-math.inf)
     broadcast = d.takes_hints and users <= MOST_BROADCAST
-    bar = f"coalesce(floors.bar, {d.number(-math.inf)})"
-    if rule.input_order:
-        # The plain top k stay in, whatever their scores.
-        bar = f"case when given.input_rank > floors.last_rank then {bar} else {d.number(-math.inf)} end"
+    bar = f"coalesce(floors.bar, {none})"
+    if rule.input_order or rule.far_apart:
+        # Guard rails and the plain counts need the plain top k, which this floor could cut into.
+        bar = f"case when {_standing(rule, 'given')} < floors.standing then {bar} else {none} end"
     hashed = f",\n    coalesce(floors.user_hash, {text_hash(d, 'given.user_id')}) as user_hash"
     return {
-        "geofair_floors": _floors(rule, d, given) + (f"\nlimit {MOST_BROADCAST}" if broadcast else ""),
+        "geofair_floors": _floors(rule, d, given, priced)
+        + (f"\nlimit {MOST_BROADCAST}" if broadcast else ""),
         "geofair_contenders": f"""select{d.hint("broadcast(floors)" if broadcast else "shuffle_hash(floors)")}
     given.*,
     given.score as base,
     {bar} as bar{hashed if rule.widest_tie else ""}
-from {given}
+from {given} as given
 left join geofair_floors as floors on floors.user_id = given.user_id
 where given.score + {d.number(rule.widest_tie)} + {d.number(rule.price_range[1])} >= {bar}""",
     }
+
+
+def _floors(rule: Rule, d: Dialect, given: str, priced: tuple[str, str]) -> str:
+    """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
+    k, item = rule.rails.k, "contenders.item_id"
+    heap = f"cast({item} as bigint)" if rule.numeric_items else d.scatter.format(f"cast({item} as {d.text})")
+    bests = {"bar": f"max(score) + {d.number(rule.price_range[0])}"}
+    if rule.far_apart:
+        bests["bar"] = f"max(score + {priced[0]})"
+    if rule.far_apart or rule.input_order:
+        bests["standing"] = f"max({_standing(rule, 'contenders')})"
+    worst = "".join(f",\n    case when count({name}) >= {k} then min({name}) end as {name}" for name in bests)
+    hint, joins = (d.hint("broadcast(prices)"), f"\n{priced[1]}") if rule.far_apart else ("", "")
+    named = ", ".join(f"{best} as {name}" for name, best in bests.items())
+    heaps = f"""select{hint} contenders.user_id, {named}
+from {given} as contenders{joins}
+group by contenders.user_id, abs({heap} % {_heaps(k)})"""
+    columns = f"user_id{_user_hash(rule, d)}{worst}"
+    return f"select\n    {columns}\nfrom (\n{indent(heaps, '    ')}\n) as heaps\ngroup by user_id"
+
+
+def _heaps(k: int) -> int:
+    """Return a number of heaps that round ids, such as 100, 200 and 300, fill evenly."""
+    return next(n for n in range(k, k + 4) if n % 2 and n % 5)
+
+
+def _standing(rule: Rule, rows: str) -> str:
+    """Return what is higher for a candidate that comes earlier in the plain order."""
+    return f"-{rows}.input_rank" if rule.input_order else f"{rows}.score"
 
 
 def _near_ranks(rule: Rule, d: Dialect) -> str:
@@ -53,26 +88,3 @@ def _near_ranks(rule: Rule, d: Dialect) -> str:
 
 def _user_hash(rule: Rule, d: Dialect) -> str:
     return f", {text_hash(d, 'user_id')} as user_hash" if rule.widest_tie else ""
-
-
-def _floors(rule: Rule, d: Dialect, given: str) -> str:
-    """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
-    k, low = rule.rails.k, d.number(rule.price_range[0])
-    heap = d.scatter.format(f"cast(item_id as {d.text})")
-    heap = "cast(item_id as bigint)" if rule.numeric_items else heap
-    first = ", min(input_rank) as first_rank"
-    last = f",\n    case when count(first_rank) >= {k} then max(first_rank) end as last_rank"
-    return f"""select
-    user_id{_user_hash(rule, d)},
-    case when count(*) >= {k} then min(best) + {low} end as bar{last * rule.input_order}
-from (
-    select user_id, max(score) as best{first * rule.input_order}
-    from {given}
-    group by user_id, abs({heap} % {_heaps(k)})
-) as heaps
-group by user_id"""
-
-
-def _heaps(k: int) -> int:
-    """Return a number of heaps that round ids, such as 100, 200 and 300, fill evenly."""
-    return next(n for n in range(k, k + 4) if n % 2 and n % 5)

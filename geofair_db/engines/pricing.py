@@ -22,8 +22,10 @@ def price_range(prices: pl.DataFrame, price_step: float, *, overlapping: bool) -
     return min(ends["low"]) * (1 + 1e-9) - room, max(ends["high"]) * (1 + 1e-9) + room
 
 
-def price_steps(rule: Rule, inputs: Inputs, prices: pl.DataFrame, price_step: float) -> dict[str, str]:
-    """Return geofair_offers, which is geofair_contenders with prices, and the steps that it reads."""
+def price_steps(
+    rule: Rule, inputs: Inputs, prices: pl.DataFrame, price_step: float
+) -> tuple[dict[str, str], tuple[str, str]]:
+    """Return the steps up to geofair_offers, and the admit price of a row of `contenders` with its joins."""
     d = inputs.dialect
     segments = prices.filter(group_name=UNKNOWN).sort("segment").with_row_index("segment_no")
     segments = segments.select("segment_no", "segment", *OF_SEGMENT)
@@ -31,7 +33,8 @@ def price_steps(rule: Rule, inputs: Inputs, prices: pl.DataFrame, price_step: fl
         "segment_no", "group_name", pl.col("admit_price", "position_price") / price_step
     )
     in_steps = dict.fromkeys(("admit_steps", "position_steps"), d.double)
-    return {
+    offers, priced = _offers(rule, inputs, segments)
+    steps = {
         "geofair_group_prices": d.rows(
             {"segment_no": "integer", "group_name": d.text} | in_steps, sorted(groups.rows())
         ),
@@ -41,8 +44,9 @@ def price_steps(rule: Rule, inputs: Inputs, prices: pl.DataFrame, price_step: fl
         ),
         "geofair_item_prices": _item_prices(rule, d, price_step),
         "geofair_user_prices": _user_prices(d),
-        "geofair_offers": _offers(rule, inputs, segments),
+        "geofair_offers": offers,
     }
+    return steps, priced
 
 
 def tie_term(width: str, key: str) -> str:
@@ -78,7 +82,7 @@ from geofair_segments as segments
 left join geofair_segment_prices as prices on prices.segment = segments.segment"""
 
 
-def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> str:
+def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> tuple[str, tuple[str, str]]:
     d = inputs.dialect
     others = segments.filter(pl.col("segment").fill_null(UNASSIGNED) == UNASSIGNED)
     of_user = {name: d.number(others[name][0] if others.height else 0.0) for name in OF_SEGMENT}
@@ -95,7 +99,7 @@ def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> str:
     if rule.widest_tie:
         key = ties.group_keys([UNKNOWN])[0] % ties.MODULUS
         worth += " + " + tie_term(of_user["tie_width"], f"coalesce(prices.tie_key, {key})")
-    return f"""select{d.hint("broadcast(prices)")}
+    offers = f"""select{d.hint("broadcast(prices)")}
     contenders.*,
     {worth} as worth,
     {admit} as admit_price,
@@ -103,3 +107,4 @@ def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> str:
 from geofair_contenders as contenders
 {joins}
 where {worth} + {admit} >= bar"""
+    return offers, (admit, joins)

@@ -21,6 +21,13 @@ class Rule:
     # Bounds on the admit price of any item, and on the term that parts ties.
     price_range: tuple[float, float] = (0.0, 0.0)
     widest_tie: float = 0.0
+    # About how far a user's scores fall over the first few dozen ranks.
+    scale: float = 1.0
+
+    @property
+    def far_apart(self) -> bool:
+        """Whether the prices differ by so much that the lowest and the highest say little about any item."""
+        return self.price_range[1] - self.price_range[0] > self.scale
 
     @property
     def reads_scores(self) -> bool:
@@ -36,13 +43,13 @@ class Rule:
         return f"input_rank nulls first, {item}" if self.input_order else f"score desc, {item}"
 
     def given(self, d: Dialect, candidates: str) -> str:
-        """Return the columns that the rule reads, as `given`. A missing score is NaN, which sorts first."""
+        """Return a subquery of the columns that the rule reads. A null score is NaN, which sorts first."""
         columns = ["candidates.user_id", "candidates.item_id"]
         if self.reads_scores:
             columns.append(f"coalesce(cast(candidates.score as {d.double}), {d.number(math.nan)}) as score")
         if self.input_order:
             columns.append("candidates.rank as input_rank")
-        return f"(\n    select {', '.join(columns)}\n    from {candidates} as candidates\n) as given"
+        return f"(\n    select {', '.join(columns)}\n    from {candidates} as candidates\n)"
 
 
 def text_hash(dialect: Dialect, value: str) -> str:

@@ -27,7 +27,10 @@ class SparkPool:
         self._members, self._segments = stage.policy.members, len(stage.policy.segments)
         self._pattern_of = policies.read_members(job.db, scheme, stage.policy.groups)[1]
         self._pool: Any = None
-        self._covered = np.full((self._segments, self._members.patterns - 1), -np.inf)
+        # The pool serves all admit prices between these, by cell. The highest has the tie term in it.
+        self._lowest, self._highest = (
+            np.full((self._segments, self._members.patterns), end) for end in (np.inf, -np.inf)
+        )
 
     def plain(self, trial: Trial) -> Counts:
         """Count the plain lists, with a pool that will serve this trial too."""
@@ -77,17 +80,21 @@ class SparkPool:
 
     def _cover(self, trial: Trial) -> None:
         """Read the candidates again if the trial could lift one that the pool lacks into a list."""
-        # The last pattern is the padding, which no candidate has.
-        prices = self._by_cell(trial.admit).reshape(self._segments, -1)[:, :-1]
-        lift = prices - prices.min(axis=1, keepdims=True) + trial.tie_width
-        room = 0.1 * self._stage.scale[:, None] + 0.25 * lift
-        if (lift + room / 100 <= self._covered).all() and (
-            self._rule.widest_tie or not trial.tie_width.any()
-        ):
+        prices, scale = self._by_cell(trial.admit).reshape(self._segments, -1), self._stage.scale[:, None]
+        room = 0.05 * scale + 0.3 * np.abs(prices)
+        # Keeping clear of the bounds by a little outweighs any rounding.
+        covered = (self._lowest <= prices - room / 100) & (
+            prices + trial.tie_width + room / 100 <= self._highest
+        )
+        if covered.all() and (self._rule.widest_tie or not trial.tie_width.any()):
             return
-        self._covered = np.maximum(self._covered, lift + room)
+        self._lowest = np.minimum(self._lowest, prices - room)
+        self._highest = np.maximum(self._highest, prices + trial.tie_width + room)
         self._rule = replace(
-            self._rule, price_range=(0.0, float(self._covered.max())), widest_tie=float(trial.tie_width.max())
+            self._rule,
+            price_range=(float(self._lowest.min()), float(self._highest.max())),
+            widest_tie=float(trial.tie_width.max()),
+            scale=float(scale.min()),
         )
         self._drop("lists")
         self._drop("_pool")
@@ -102,19 +109,21 @@ class SparkPool:
                 "segment": pl.Series(names).gather(number),
                 "profile_id": profile,
                 "cell": (number * patterns + self._pattern_of[profile]).astype(np.int32),
-                "lift": self._covered[number, self._pattern_of[profile]],
+                "lowest": self._lowest[number, self._pattern_of[profile]],
+                "highest": self._highest[number, self._pattern_of[profile]],
             }
         )
         segment, joined = job.segment_of("contenders")
-        steps = narrow_steps(rule, SPARK, "{candidates}", self._users)
-        steps["geofair_pool"] = f"""
-            select contenders.*, cells.cell
-            from geofair_contenders as contenders
+        joins = f"""
             {joined}
             left join geofair_items as items on items.item_id = {job.inputs.item("contenders.item_id")}
-            inner join {{cells}} as cells
-                on cells.profile_id = coalesce(items.profile_id, 0) and cells.segment = {segment}
-            where base + lift >= bar
+            inner join {{cells}} as prices
+                on prices.profile_id = coalesce(items.profile_id, 0) and prices.segment = {segment}
+        """
+        steps = narrow_steps(rule, SPARK, "{candidates}", self._users, ("lowest", joins))
+        steps["geofair_pool"] = f"""
+            select contenders.*, cell from geofair_contenders as contenders {joins}
+            where base + highest >= bar
         """
         last = (
             "select * from geofair_pool"

@@ -40,6 +40,8 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
     if request.options.get("query") is not None:
         raise InputError("--query goes with a URL that starts with postgresql://.")
     table = request.options.get("table")
+    if postgres_session.is_url(table):
+        raise InputError("Give the URL as the source, and the name of its table with --table.")
     if (source is None) == (table is None):
         raise InputError("Give one source: a file, or the name of a table in this database with --table.")
     if table is not None:

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from geofair_db.engines import narrowing
+from geofair_db.engines.rule import Rule
 from tests.engines import worlds
 from tests.engines.worlds import ODD, in_order, lists_of
 
@@ -56,11 +57,12 @@ def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
         db.execute("update geofair_runs set users = 50")
     monkeypatch.setattr(narrowing, "MOST_BROADCAST", 50)
+    monkeypatch.setattr(Rule, "far_apart", options.get("scheme") in ("country", "continent"))
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed):
+def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch):
     pick = random.Random(seed).choice
     prepare(
         db,
@@ -86,7 +88,9 @@ def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed):
         passes=pick(["both", "visibility"]),
         **rails,
     )
-    assert in_order(selected(db, duckdb)) == lists_of(db, "fair")
+    for far_apart in (True, False):
+        monkeypatch.setattr(Rule, "far_apart", far_apart)
+        assert in_order(selected(db, duckdb)) == lists_of(db, "fair")
 
 
 def test_prices_fitted_on_half_of_16000_users_land_the_other_half_within_a_hundredth(db, engine):
