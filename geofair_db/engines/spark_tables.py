@@ -20,14 +20,8 @@ from geofair_db.text import printable, quoted
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")
 LABEL_TABLES = (
-    *(
-        "geofair_countries",
-        "geofair_item_countries",
-        "geofair_item_labels",
-        "geofair_catalogue",
-        "geofair_schemes",
-    ),
-    *("geofair_country_groups", "geofair_items", "geofair_profiles", "geofair_groups", "geofair_own_targets"),
+    *("countries", "item_countries", "item_labels", "catalogue", "schemes"),
+    *("country_groups", "items", "profiles", "groups", "own_targets"),
 )
 
 
@@ -175,7 +169,7 @@ def _copy_labels(source: Database, db: Database) -> None:
         if ids.is_text(source, "item_id"):
             ids.widen(db, "item_id")
         for table in LABEL_TABLES:
-            db.insert(table, source.frame(f"select * from {source.ns}.{table}"))
+            db.insert(f"geofair_{table}", source.frame(f"select * from {source.ns}.geofair_{table}"))
 
 
 def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
