@@ -75,6 +75,6 @@ def distinct_patterns(
     _, first, pattern_of = np.unique(signature, return_index=True, return_inverse=True)
     kept = np.flatnonzero(first[pattern_of[owner]] == owner)
     kept = kept[np.argsort(pattern_of[owner[kept]], kind="stable")]
-    entries = (pattern_of[owner[kept]], len(first)), (group[kept], 0), (weight[kept], 0)
-    pattern, group, weight = (np.append(column, padding) for column, padding in entries)
+    pattern = np.concatenate([pattern_of[owner[kept]], [len(first)]])
+    group, weight = np.pad(group[kept].astype(np.intp), (0, 1)), np.pad(weight[kept], (0, 1))
     return Members(pattern, group, weight, groups), pattern_of
