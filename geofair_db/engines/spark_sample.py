@@ -8,9 +8,9 @@ import polars as pl
 
 from geofair_db.engines.spark_tables import SPARK, Job, collect
 from geofair_db.errors import InputError
+from geofair_db.labelling import segments
 from geofair_db.reading.cells import as_ids
 from geofair_db.rerank.stage import Stage
-from geofair_db.labelling import segments
 from geofair_db.store import policies, repairs
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.repairs import Repair, Request
