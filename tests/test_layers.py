@@ -5,13 +5,13 @@ import geofair_db
 
 # A module may import from its own part and from those on later lines.
 LAYERS = [
-    ["__main__", "cli", "study"],
+    ["__main__", "cli", "study", "engines.spark"],
     ["__init__"],
     ["database"],
     ["verbs"],
     ["report", "engines", "labelling"],
     ["countries"],
-    ["reading"],
+    ["reading", "engines.postgres", "engines.dialects"],
     ["store"],
     ["rerank", "recommenders"],
     ["files", "text"],
@@ -20,20 +20,19 @@ LAYERS = [
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
 
-def imported_parts(path):
+def depth(module):
+    return DEPTH[max((part for part in DEPTH if module.startswith(part)), key=len, default="__init__")]
+
+
+def imports(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("geofair_db"):
-            yield from node.module.split(".")[1:2] or [
-                name.name if name.name in DEPTH else "__init__" for name in node.names
-            ]
+            yield from (f"{node.module}.{name.name}".removeprefix("geofair_db.") for name in node.names)
 
 
 def test_imports_run_one_way():
     root = Path(geofair_db.__file__).parent
-    upward = {
-        (str(path.relative_to(root)), part)
-        for path in root.rglob("*.py")
-        for part in imported_parts(path)
-        if DEPTH[part] < DEPTH[path.relative_to(root).parts[0].removesuffix(".py")]
-    }
-    assert upward == set()
+    modules = {".".join(path.relative_to(root).parts): path for path in root.rglob("*.py")}
+    pairs = [(module, imported) for module, path in modules.items() for imported in imports(path)]
+    assert len(pairs) > 100
+    assert [pair for pair in pairs if depth(pair[1]) < depth(pair[0])] == []

@@ -17,6 +17,7 @@ from geofair_db.rerank.swaps import order_stakes
 # With several prices to find, a share this near to its target is on it. A single price gets the nearest swap.
 NEAR = 2e-5
 NEAR_FOR_ONE = 1e-7
+MOST_REFITS = 4
 
 Limits = tuple[np.ndarray, np.ndarray]
 
@@ -55,6 +56,35 @@ class _Fitter:
         return (in_play & ~free).sum(axis=1) + (in_play & free).any(axis=1) <= 2
 
     def run(self, start: Fit | None) -> Fit:
+        found = self._fit(start)
+        for _ in range(MOST_REFITS):
+            if not self._narrowed_for_unknown(found):
+                break
+            self.near = True
+            found = self._fit(found)
+        return found
+
+    def _narrowed_for_unknown(self, found: Fit) -> bool:
+        """Narrow the ranges that are missed only because `unknown`, and so the labelled total, moved."""
+        stage, policy, narrowed = self.stage, self.policy, False
+        if policy.of_all_slots or not policy.has_ranges or self.roughly or not stage.offered[:, -1].any():
+            return False
+        for kind, amounts in enumerate(stage.tallies(found.lists)[: 1 + policy.both_passes]):
+            (low, high), (true_low, true_high) = (
+                self.limits[kind],
+                policy.limits(amounts, stage.totals[kind], kind),
+            )
+            under, over = (low <= amounts) & (amounts < true_low), (true_high < amounts) & (amounts <= high)
+            raised, lowered = (
+                np.where(under, 2 * true_low - low, low),
+                np.where(over, 2 * true_high - high, high),
+            )
+            fits = raised < lowered
+            self.limits[kind] = np.where(fits, raised, low), np.where(fits, lowered, high)
+            narrowed |= bool((fits & (under | over)).any())
+        return narrowed
+
+    def _fit(self, start: Fit | None) -> Fit:
         stage, policy = self.stage, self.policy
         jointly = policy.has_ranges and policy.both_passes
         if jointly and start is not None and not start.shortfall.any():

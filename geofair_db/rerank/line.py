@@ -8,9 +8,10 @@ from geofair_db.rerank.goal import Goal
 from geofair_db.rerank.passes import Response
 
 MOST_TRIALS = 48
-# In scales of the scores: the furthest that a price moves at once, and a move that only ties can follow.
+# The furthest that a price moves at once, in scales of the scores.
 LONGEST_STEP = 2.0**12
-TINY_STEP = 2.0**-16
+# Swaps of several users that are within this multiple of the market's nearest are tied.
+TIED = 2.0**12
 # A length is good enough once the function falls or rises at this part of its first rate.
 FLAT_ENOUGH = 0.4
 # Trials that change nothing before a bracket is taken to hold one user's swap, or a tie between users.
@@ -89,7 +90,9 @@ def move_along(
         accepted = (miss <= 1) | ((length >= longest) & (end == 0))
         accepted |= (~exact | (left == 0)) & (np.abs(fall) <= FLAT_ENOUGH * first)
         closed = (ends[0] > 0) & (left > 0) & (steady >= np.where(left > 1, STEADY_FOR_MANY, STEADY_FOR_ONE))
-        closed &= (left == 1) | ((ends[1] - ends[0]) * stride < TINY_STEP)
+        closed &= (left == 1) | (
+            (ends[1] - ends[0]) * np.abs(step).max(axis=1) < TIED * response.market.nearest_swap
+        )
         done = searching & (accepted | closed | (trial == MOST_TRIALS - 1))
         # Going past a swap lets the next step see it from the other side, where staying might jam.
         chosen = np.where(

@@ -108,6 +108,12 @@ def _statuses(
     common = (np.nan_to_num(excess) * policy.anchor).sum(axis=1, keepdims=True)
     spread = (fit.shortfall < 0) & (np.isclose(excess, common, rtol=0.01) | (common <= 0)) & (low == high)
     spread &= np.abs(after[policy.both_passes] - after[0]) <= np.maximum(2 * MET, one_slot)
+    spread &= policy.anchor.any(axis=1, keepdims=True) & (fit.shortfall > 0).any(axis=1, keepdims=True)
+    unlabelled = before[0][:, -1:] * policy.of_all_slots
+    crowded_out = (np.nan_to_num(np.maximum(low, 0)).sum(axis=1, keepdims=True) + unlabelled > 1 + MET) & (
+        unlabelled > 0
+    )
+    slots = (fit.shortfall != 0) & policy.both_passes
     held = "the guard rails and the candidates" if rails.newcomers < rails.k else "the candidates"
     cases = [
         (np.arange(len(policy.groups)) == len(policy.groups) - 1, "held", ""),
@@ -118,6 +124,13 @@ def _statuses(
         (coarse, "nearest", "the target lies between two slots"),
         (spread, "adjusted", "it takes up its part of what other groups fell short by"),
         ((stage.offered == 0) & (gap < 0), OUT_OF_REACH, "no user has a candidate from it"),
+        (
+            crowded_out & (gap < 0),
+            OUT_OF_REACH,
+            "unlabelled items keep their slots, and leave too few for all targets",
+        ),
+        (slots & (gap < 0), OUT_OF_REACH, f"{held} allow no more slots, and pass 2 aims at the same share"),
+        (slots, OUT_OF_REACH, f"{held} allow no fewer slots, and pass 2 aims at the same share"),
         (gap < 0, OUT_OF_REACH, f"{held} allow no more"),
         (True, OUT_OF_REACH, f"{held} allow no less"),
     ]

@@ -57,14 +57,14 @@ class Stage:
         """Add the term that parts ties to the scores of these segments."""
         for segment in np.flatnonzero(segments):
             score = self.pool.score[self._users[segment], : ties.FALL_RANKS]
-            self.tie_width[segment] = ties.tie_width(score, self.scale[segment])
+            self.tie_width[segment] = ties.tie_width(score, self.grain[segment])
         self._build()
 
     def blurred(self, blur: np.ndarray) -> Market:
         """Return the market with a term for ties as wide as this part of each segment's scale."""
         if not blur.any():
             return self.market
-        return replace(self.market, score=self._with_tie_term(np.maximum(self.tie_width, blur * self.scale)))
+        return replace(self.market, score=self._with_tie_term(np.maximum(self.tie_width, blur * self.grain)))
 
     def adopt(self, price_step: float, tie_width: np.ndarray) -> None:
         """Prepare to apply prices that were fitted elsewhere."""
@@ -102,6 +102,15 @@ class Stage:
         # The odd factor keeps trial prices off the round numbers at which whole scores tie.
         typical = [np.median(fall[users]) or fall[users].mean() or fall.mean() or 1 for users in self._users]
         self.scale = 0.9871 * np.array(typical)
+        # Scores can fall by orders of magnitude less around rank k than over a whole list.
+        k = policy.rails.k
+        first, last = pool.score[:, k // 2], pool.score[:, k + k // 2]
+        around = np.subtract(first, last, out=np.zeros(len(last)), where=last > -np.inf)
+        local = [
+            np.median(around[users][around[users] > 0]) if around[users].any() else np.inf
+            for users in self._users
+        ]
+        self.grain = np.minimum(self.scale, 5.93 * np.array(local))
         self.widest_fall = np.maximum([fall[users].max() for users in self._users], self.scale)
         self.market = Market(
             score=self._with_tie_term(self.tie_width),
@@ -111,7 +120,7 @@ class Stage:
             members=policy.members,
             rails=policy.rails,
             price_step=self._fixed_step or 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP)),
-            nearest_swap=self.scale.min() * NEAREST_SWAP,
+            nearest_swap=self.grain.min() * NEAREST_SWAP,
             anchor=policy.anchor * (self._fixed_step is None),
         )
         self.offered = self.market.tally(pool.cell)
@@ -121,8 +130,12 @@ class Stage:
         if not widths.any():
             return pool.score
         keys = ties.pattern_keys(policy.members, ties.group_keys(policy.groups))
-        keys, score = np.tile(keys, len(widths)), pool.score.copy()
+        score = pool.score.copy()
         for part in self.market.blocks(pool.segment):
-            width = widths[pool.segment[part], None]
-            score[part] += ties.tie_term(width, self._user_hashes[part, None], keys.take(pool.cell[part]))
+            segment, hashes = pool.segment[part, None], self._user_hashes[part, None]
+            pattern = pool.cell[part] - segment * len(keys)
+            if len(keys) < pattern.shape[1]:  # Fewer terms to work out, once for each pattern.
+                score[part] += pick(ties.tie_term(widths[segment], hashes, keys), pattern)
+            else:
+                score[part] += ties.tie_term(widths[segment], hashes, keys.take(pattern))
         return score

@@ -47,7 +47,7 @@ def falls(score: np.ndarray) -> np.ndarray:
 
 
 def tie_width(score: np.ndarray, scale: float) -> float:
-    """Return the width of the term for these users. `scale` stands in if their first scores are equal."""
+    """Return the width of the term for these users. `scale` is that of their scores around rank k."""
     fall = falls(score[:, :FALL_RANKS])
-    # A few users with wild scores must not shuffle the lists of the others.
-    return WIDTH * (min(float(fall.mean()), 4 * scale) or scale)
+    # A steep first score, a masked last one or a few wild users must not shuffle the ends of the lists.
+    return WIDTH * (min(float(fall.mean()), scale) or scale)

@@ -1,8 +1,9 @@
 """Set a stored run before the re-ranker, and turn its columns back into lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,12 @@ class Request:
     protect_top: int | None = None
     max_changes: int | None = None
     order: str | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the request out of a verb's arguments, with NumPy's numbers as plain ones."""
+        given = {field.name: arguments.get(field.name) for field in fields(cls)}
+        return cls(**{name: v.item() if isinstance(v, np.generic) else v for name, v in given.items()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +92,10 @@ def prepared(store: Store, run: str, request: Request, *, allow_unlabelled: bool
     users = candidates.read_users(store, parent, per_segment=per_segment)
     segments = users["segment"].unique().sort().to_list() if per_segment else [None]
     groups, coproductions, labels_id = policies.read_groups(store, scheme)
+    if per_segment:
+        labels_id = store.value(
+            f"select labels_id from {store.ns}.geofair_label_ids where scheme = ? and per_segment", [scheme]
+        )
     members, pattern_of = policies.read_members(store, scheme, groups)
     low, high = policies.read_ranges(store, scheme, basis, segments, groups)
     if np.isnan(low).all():
@@ -138,8 +149,9 @@ def _rails(request: Request, parent: runs.Run) -> Rails:
     runs.check_k(k)
     if request.passes not in (None, "visibility", "both"):
         raise InputError(f"--passes is visibility or both, not {quoted(request.passes)}.")
-    if request.tolerance is not None and not 0 <= request.tolerance <= 1:
-        raise InputError(f"--tolerance is a share from 0 to 1, such as 0.01, not {request.tolerance}.")
+    tolerance = 0 if request.tolerance is None else request.tolerance
+    if not isinstance(tolerance, int | float) or not 0 <= tolerance <= 1:
+        raise InputError(f"--tolerance is a share from 0 to 1, such as 0.01, not {tolerance!r}.")
     for option, value in (("--protect-top", request.protect_top), ("--max-changes", request.max_changes)):
         if value is not None and (not isinstance(value, int) or value < 0):
             raise InputError(f"{option} is a whole number from 0, not {quoted(value)}.")
@@ -152,6 +164,11 @@ def _scored_by(request: Request, parent: runs.Run) -> str:
     if parent.score_order == "flat":
         return "rank"
     if parent.score_order == "rising" and request.order is None:
+        if parent.kind == "reranked":
+            raise InputError(
+                f"Run {quoted(parent.run)} is itself re-ranked, and has only k items a user. "
+                "Re-rank its parent, or pass --order rank to reorder these lists."
+            )
         raise InputError(
             f"In run {quoted(parent.run)} scores rise with rank, so the two disagree on what is best. Pass "
             "--order rank to keep the ranks and ignore the scores, or --order score if higher is better."

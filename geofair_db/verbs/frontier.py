@@ -1,6 +1,6 @@
 """Price the steps between the plain lists and the full repair."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -37,8 +37,7 @@ def frontier(
 
     Each row is a re-rank at a smaller tolerance, with the largest gaps that it leaves. Nothing is written.
     """
-    given = locals()
-    request = Request(**{field.name: given.get(field.name) for field in fields(Request)})
+    request = Request.among(locals())
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
     with store.reading(), repairs.prepared(store, run, request, allow_unlabelled=allow_unlabelled) as repair:

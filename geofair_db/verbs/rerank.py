@@ -1,6 +1,6 @@
 """Re-rank a run so that each group gets its share."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from dataclasses import replace as changed
 from typing import Literal
 
@@ -43,8 +43,7 @@ def rerank(
     The defaults are scheme `majority`, basis `items`, the run's k and both passes. With `prices_from`, they
     are the options of that run.
     """
-    given = locals()
-    request = Request(**{field.name: given[field.name] for field in fields(Request)})
+    request = Request.among(locals())
     if into is None and not dry_run:
         raise InputError("Name the new run with --into, or pass --dry-run to see the outcome only.")
     if into == run:

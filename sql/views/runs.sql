@@ -37,5 +37,5 @@ select
 from geofair_runs as made
 left join geofair_reranks as reranks on reranks.run_id = made.run_id
 left join geofair_runs as parent on parent.run_id = reranks.parent_run_id
-left join geofair_groups as labels on labels.scheme = reranks.scheme and labels.group_name = 'unknown'
+left join geofair_label_ids as labels on labels.scheme = reranks.scheme and labels.per_segment = reranks.per_segment
 left join moved_targets on moved_targets.run_id = made.run_id

@@ -52,7 +52,7 @@ def sample(db):
 
 def facts(db, run=None, **options):
     defaults = {"scheme": None, "basis": None, "per_segment": False, "allow_unlabelled": False}
-    return Facts(db, run=run, **defaults | options)
+    return Facts(db, db.frontier, run=run, **defaults | options)
 
 
 def sentences(db, run=None, **options):

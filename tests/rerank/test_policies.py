@@ -133,6 +133,45 @@ def test_rails_that_put_a_target_out_of_reach_are_named_and_strict_writes_nothin
     assert lists_of(db, "strict") == {}
 
 
+@pytest.mark.parametrize("rule", [(0, 0), (0.3, 0.3)])
+def test_an_exact_target_that_cannot_be_come_down_to_fails_a_strict_run(db, rule):
+    load_targets(generate(1).load(db), {"US": rule})
+    with pytest.raises(OutOfReachError, match=r'"US".*no fewer slots'):
+        db.rerank("plain", into="fair", basis="policy", max_changes=1, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tolerance_holds_although_unlabelled_items_move_a_little(db, seed):
+    case = generate(seed, 350, depth=50, countries=6, coproduced=0.2, unknown=0.1, bias=1.0)
+    rank = pl.col("score").rank("ordinal", descending=True).over("user_id")
+    case.candidates = case.candidates.with_columns(score=pl.when(rank > 8).then(-9).otherwise("score"))
+    case.load(db).rerank("plain", into="fair", scheme="country", tolerance=0.05, strict=True)
+    weights, lists = case.weights(), lists_of(db, "fair")
+    for kind, (group, share) in itertools.product(
+        (0, 1), oracles.representation(list(weights), weights).items()
+    ):
+        assert abs(oracles.shares(lists, weights, kind)[group] - share) <= 0.05 + 1e-12
+
+
+def test_targets_that_leave_no_room_for_unlabelled_items_say_so(db):
+    load_targets(generate(1, unknown=0.1).load(db), {"US": (0.5, 0.5), "GB": (0.5, 0.5)})
+    assert "unlabelled items keep their slots" in str(db.rerank("plain", dry_run=True, basis="policy"))
+
+
+def test_masked_scores_far_below_the_list_do_not_add_to_the_loss(db):
+    case = generate(2, 400, countries=5, coproduced=0.2, bias=0.4)
+    rank = pl.col("score").rank("ordinal", descending=True).over("user_id")
+    case.candidates = case.candidates.with_columns(
+        score=pl.when(rank > 18).then(-1e4).otherwise(pl.col("score").round(1))
+    )
+    case.load(db)
+    for tolerance in (0.08, 0.06, 0.04):
+        result = db.rerank(
+            "plain", dry_run=True, scheme="country", tolerance=tolerance, certify=True, strict=True
+        )
+        assert result.loss_bound <= result.score_loss <= 1.05 * result.loss_bound
+
+
 @pytest.mark.parametrize("rails", [{"max_changes": 0}, {"protect_top": 10}, {"protect_top": 99}])
 def test_rails_that_admit_nothing_leave_the_same_items(db, rails):
     generate(1, countries=3).load(db).rerank("plain", into="fair", scheme="country", certify=True, **rails)

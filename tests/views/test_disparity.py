@@ -173,6 +173,16 @@ def test_who_pays_and_who_gains_agree_with_a_plain_loop_after_the_parent_is_gone
     assert spread == pytest.approx((*shown, len(new), top_ten / len(new)))
 
 
+def test_a_run_made_per_segment_says_when_users_change_segment(db):
+    markets = pl.DataFrame({"user_id": [11, 13, 15], "segment": ["a", "a", "b"]})
+    generate(1, 30).load(db).load_segments(markets)
+    db.rerank("plain", into="pooled", k=np.int64(5))
+    db.rerank("plain", into="apart", per_segment=True)
+    assert rows(db, "select run from runs where labels_changed") == []
+    db.load_segments(markets.with_columns(pl.col("segment").reverse()), replace=True)
+    assert rows(db, "select run from runs where labels_changed") == [("apart",)]
+
+
 def test_a_run_says_when_its_parent_labels_or_targets_have_changed(db):
     case = generate(1, 30)
     case.load(db).load_ratings(case.candidates.head(100).drop("score"))
