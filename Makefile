@@ -9,7 +9,7 @@ BASIS ?= items
 # Recipes read these from the environment, so that the shell takes any path as it is.
 export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS DATA BOOKS ONLY
 
-.PHONY: demo run paper test test-all lint bench bench-peers
+.PHONY: demo run paper test test-all lint generated bench bench-peers
 
 $(VENV)/installed-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -29,14 +29,21 @@ paper: $(VENV)/installed-base
 	  $${RATINGS:+--ratings "$$RATINGS"} $${COUNTRIES:+--countries "$$COUNTRIES"}
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 test-all: $(VENV)/installed-test-all test
 
-lint: $(VENV)/installed-lint
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
+# dbt pins a library that mypy needs newer, so the checkers get an environment of their own.
+lint:
+	$(MAKE) VENV=.venv-lint .venv-lint/installed-lint
+	.venv-lint/bin/ruff check
+	.venv-lint/bin/ruff format --check
+	.venv-lint/bin/mypy
+
+# The files that are made from sql/.
+generated: $(VENV)/installed-test
+	$(BIN)/python -m geofair_db.engines.dbt dbt/geofair/macros/measured.sql
+	$(BIN)/python -m tests.formats.make
 
 bench: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"} $${ONLY:+--only $$ONLY}

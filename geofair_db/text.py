@@ -1,6 +1,10 @@
 """Put users' text and our figures into messages and terminal tables."""
 
+import re
+
 import polars as pl
+
+_PASSWORD = re.compile(r"(://[^:/@]*:).*(?=@)|([?&]password=)[^&]*", re.IGNORECASE)
 
 
 def printable(value: object) -> str:
@@ -13,8 +17,13 @@ def printable(value: object) -> str:
 
 
 def quoted(value: object, limit: int = 120) -> str:
-    """Return a name or a value for use in a message: in quotes, printable and not too long."""
-    text = str(value)
+    """Return a name or a value for use in a message: in quotes, printable and not too long.
+
+    >>> print(quoted("postgresql://me:s3@cret@db/films?password=x"))
+    "postgresql://me:***@db/films?password=***"
+    """
+    # A URL typed in the wrong place must not give away its password.
+    text = _PASSWORD.sub(r"\1\2***", str(value)[: 100 * limit]) if "://" in str(value) else str(value)
     return f'"{printable(text[:limit])}{"..." if len(text) > limit else ""}"'
 
 
