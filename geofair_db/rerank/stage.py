@@ -104,7 +104,7 @@ class Stage:
         self.scale = 0.9871 * np.array(typical)
         # Scores can fall by orders of magnitude less around rank k than over a whole list.
         k = policy.rails.k
-        first, last = pool.score[:, k // 2], pool.score[:, k + k // 2]
+        first, last = pool.score[:, k // 2], pool.score[:, min(k + k // 2, pool.depth - 1)]
         around = np.subtract(first, last, out=np.zeros(len(last)), where=last > -np.inf)
         local = [
             np.median(around[users][around[users] > 0]) if around[users].any() else np.inf
