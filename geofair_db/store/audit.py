@@ -17,6 +17,20 @@ def own_bases(store: Store) -> dict[tuple[str, str], bool]:
     return {(scheme, basis): by_segment for scheme, basis, by_segment in rows}
 
 
+def scheme_for(store: Store, basis: str | None, made_for: str | None = None) -> str:
+    """Return the scheme meant when none is named: the one that has this basis, or else `majority`.
+
+    `made_for`, the scheme that a run was re-ranked for, comes first unless only others have the basis.
+    """
+    own = {} if basis is None or basis in BUILT_IN_BASES else own_bases(store)
+    schemes = [scheme for scheme, name in own if name == basis]
+    if not schemes or made_for in schemes:
+        return made_for or "majority"
+    if len(schemes) > 1:
+        raise InputError(f"Several schemes have a basis {quoted(basis)}. Pass --scheme.")
+    return schemes[0]
+
+
 def check_request(store: Store, scheme: str | None, basis: str | None, *, per_segment: bool) -> None:
     """Refuse a scheme, basis or split into segments that the file cannot serve. None stands for any."""
     schemes, has_ratings, has_segments = store.rows(

@@ -183,7 +183,4 @@ def _scheme_and_basis(store: Store, request: Request) -> tuple[str, str]:
         raise InputError(
             f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
         )
-    schemes = [scheme for scheme, basis in own if basis == request.basis]
-    if request.scheme is None and len(schemes) > 1:
-        raise InputError(f"Several schemes have a basis {quoted(request.basis)}. Pass --scheme.")
-    return request.scheme or (schemes[0] if schemes else "majority"), request.basis or "items"
+    return request.scheme or audit.scheme_for(store, request.basis), request.basis or "items"

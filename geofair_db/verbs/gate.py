@@ -33,7 +33,8 @@ def gate(
     """Check that each group is within a tolerance of its target: exit 0 if so, 1 if not, 2 if unknown.
 
     The scheme, basis and segments default to those that the run was made for, otherwise to `majority`,
-    `items` and all users. Both gaps are checked, whichever passes made the run, unless `only` names one.
+    `items` and all users. A basis of your own brings its scheme.
+    Both gaps are checked, whichever passes made the run, unless `only` names one.
     The verdict is true if it passed. What cannot be checked raises, since it has neither passed nor failed.
     """
     segments = [segment] if isinstance(segment, str) else list(segment or [])
@@ -50,8 +51,8 @@ def gate(
         made_for = store.rows(
             f"select scheme, basis, per_segment from {store.ns}.geofair_reranks where run_id = {found.run_id}"
         )
-        usual_scheme, usual_basis, usual_split = made_for[0] if made_for else ("majority", "items", False)
-        scheme = usual_scheme if scheme is None else scheme
+        usual_scheme, usual_basis, usual_split = made_for[0] if made_for else (None, "items", False)
+        scheme = audit.scheme_for(store, basis, usual_scheme) if scheme is None else scheme
         basis = usual_basis if basis is None else basis
         per_segment = bool(segments or usual_split) if per_segment is None else per_segment
         audit.check_request(store, scheme, basis, per_segment=per_segment)

@@ -151,3 +151,15 @@ def test_exit_codes_tell_failed_from_unchecked(geofair, tmp_path):
         ["plain", "--per-segment"],
     ):
         assert geofair("gate", path, *wrong, "--tolerance", 1)[:2] == (2, "")
+
+
+def test_a_basis_of_ones_own_brings_its_scheme(big):
+    big.load_targets(
+        pl.DataFrame({"group_name": ["Europe"], "min_share": 0.1}), scheme="continent", basis="h"
+    )
+    assert big.gate("plain", tolerance=0.1, basis="h").scheme == "continent"
+    big.rerank("plain", into="fair", basis="h")
+    big.load_targets(pl.DataFrame({"group_name": ["rest"], "min_share": 0.1}), scheme="majority", basis="h")
+    assert big.gate("fair", tolerance=0.1, basis="h").scheme == "continent"
+    with pytest.raises(InputError, match="Several schemes"):
+        big.gate("plain", tolerance=0.1, basis="h")
