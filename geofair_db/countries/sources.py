@@ -25,7 +25,7 @@ _CODES = (
 
 def country_role(given: Column | None, *, required: bool = True) -> Role:
     """Return the role of a column of country cells."""
-    return Role("country", _NAMES, given, required=required, complete=False, fallback=_CODES)
+    return Role("country", _NAMES, given, required=required, complete=False, fallback=_CODES, several=True)
 
 
 def recogniser(store: Store, aliases: Aliases | None) -> Recogniser:

@@ -44,8 +44,8 @@ def numbered(rows: pl.DataFrame, label: str) -> pl.DataFrame:
     )
 
 
-def finish(store: Store, *, drop_targets: bool, allow_mismatch: bool) -> tuple[str, ...]:
-    """Derive the memberships, check all that rests on them, and return notes for the user."""
+def finish(store: Store, loaded: str, *, drop_targets: bool, allow_mismatch: bool) -> tuple[str, ...]:
+    """Derive the memberships, check what rests on them, and return notes. `loaded` is a name in `sides`."""
     labels.rebuild(store)
-    notes = matching.check_labels(store, allow_mismatch=allow_mismatch).notes
+    notes = matching.check_labels(store, loaded, allow_mismatch=allow_mismatch).notes
     return notes + targets.recheck(store, drop_targets=drop_targets)

@@ -12,6 +12,8 @@ TIME_NAMES = ("timestamp", "tstamp", "ts", "unix_timestamp", "unix_review_time",
 TIME_FALLBACKS = ("time", "date", "datetime", "created_at")
 SCORE_NAMES = ("score", "prediction", "predicted_score", "predicted_rating", "pred", "est")
 SCORE_FALLBACKS = ("model_score", "rating", "relevance", "similarity", "probability")
+# Our own export, whose `score` is only 1 / rank.
+SCORE_IN_EXPORT = ("model_score", "rank", "score")
 RANK_NAMES = ("rank", "ranking", "rnk")
 RANK_FALLBACKS = ("position", "pos")
 ALGORITHM_NAMES = ("algorithm", "algo", "recommender", "run", "run_name")

@@ -45,6 +45,10 @@ class Role:
     option: str = ""
     # If set and no column is found, any unread one might be it, and is refused unless it has such a name.
     harmless: Sequence[str] | None = None
+    # In a source that has all of these headers, the first of them wins over the usual ones.
+    preferred: Sequence[str] = ()
+    # Whether a row may have several values, so that a column such as "country_2" must not be passed over.
+    several: bool = False
 
     @property
     def noun(self) -> str:
@@ -61,7 +65,9 @@ class Role:
         if isinstance(self.given, str) and self.given in headers:
             return [place for place, header in enumerate(headers) if header == self.given]
         by_name = isinstance(self.given, str) and not self.given.isdecimal()
-        for names in [[str(self.given)]] if by_name else [self.usual, self.fallback]:
+        present = set(map(plain_name, self.preferred)) <= set(map(plain_name, headers))
+        ours = [self.preferred[:1] if present else (), self.usual, self.fallback]
+        for names in [[str(self.given)]] if by_name else ours:
             keys = {plain_name(name) for name in names} - {""}
             if found := [place for place, header in enumerate(headers) if plain_name(header) in keys]:
                 return found
@@ -110,6 +116,7 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
             )
         if places:
             found[role.name] = places[0]
+            _check_not_continued(role, headers[places[0]], headers, label)
         elif role.required or role.given is not None:
             wanted = f"{role.noun} column" if role.given is None else f"column {quoted(role.given)}"
             raise InputError(
@@ -160,6 +167,20 @@ def find_unnamed(
                 f"Give positions from 1 with {flags}."
             )
     return _checked(found, roles, label)
+
+
+def _check_not_continued(role: Role, first: str, headers: Sequence[str], label: str) -> None:
+    if not role.several or role.given is not None:
+        return
+    stem = f"({plain_name(first)}|{role.name})"
+    known = set(map(plain_name, role.fallback))  # "iso3" is another spelling of "iso", and not a third value.
+    for header in headers:
+        name = plain_name(header)
+        if name not in known and re.fullmatch(rf"{stem}\d\d?|(second|secondary|other){stem}", name):
+            raise InputError(
+                f"Columns {quoted(first)} and {quoted(header)} of {label} could both hold a {role.noun}. "
+                f"Put them in one cell or in a row each, or choose one column with {role.flag}."
+            )
 
 
 def _position(role: Role, width: int, label: str) -> int | None:

@@ -27,6 +27,7 @@ class Table:
 
     `label` names the source and is safe to store. `headers` has the source's own name for each role that was
     found, and `role in table` says whether one was. Rows that are empty in every wanted column are left out.
+    An optional role that must be complete counts as not found if its column is wholly empty.
     """
 
     def __init__(self, store: Store, label: str, stack: ExitStack) -> None:
@@ -34,6 +35,8 @@ class Table:
         self.rows = 0
         self.headers: dict[str, str] = {}
         self.text_ids: set[str] = set()
+        self.filled: set[str] = set()
+        self.blank: dict[str, str] = {}  # For a role with an empty block, the refusal if another is filled.
         self.spool = stack.enter_context(closing(Spool(store.path.parent if store.path else None)))
         self._store = store
         self._stack = stack
@@ -82,19 +85,26 @@ def open_source(
     request = Request(quoted(label), roles, layout, reading)
     with ExitStack() as stack:
         table = Table(store, label, stack)
-        try:
-            with closing(sources.parts(store, source, request)) as parts:
-                for part in parts:
-                    _read(part, request, table)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError) as error:
-            first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
-            reason = printable(first_line[:300]).rstrip(". ")
-            raise InputError(f"Cannot read {request.label}: {reason}. Nothing was written.") from error
+        with read_errors(request.label), closing(sources.parts(store, source, request)) as parts:
+            for part in parts:
+                _read(part, request, table)
         if not table.rows:
             raise InputError(f"There are no rows in {request.label}. Nothing was written.")
+        table.headers = {role: header for role, header in table.headers.items() if role not in table.blank}
         for name in table.text_ids & set(get_args(ids.IdColumn)):
             ids.widen(store, name)  # type: ignore[arg-type]
         yield table
+
+
+@contextmanager
+def read_errors(label: str) -> Iterator[None]:
+    """Turn a library's failure to read a source into our own error."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError) as error:
+        first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
+        reason = printable(first_line[:300]).rstrip(". ")
+        raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error
 
 
 def _read(part: Part, request: Request, table: Table) -> None:
@@ -110,14 +120,23 @@ def _read(part: Part, request: Request, table: Table) -> None:
             columns = {}
             for role in roles:
                 try:
-                    columns[role.name] = cells = reads[role.name].result()
+                    cells = reads[role.name].result()
                     if role.complete and cells.has_nulls():
                         fault = "is empty or NaN" if role.kind == "number" else "is empty"
                         raise BadCells(cells.is_null(), fault, "Fill it in, or leave out the row.")
                 except BadCells as bad:
-                    raise InputError(_describe(bad, role, block, part, rows_before)) from None
-                if role.kind == "id" and cells.dtype == pl.String:
-                    table.text_ids.add(role.name)
+                    refusal = _describe(bad, role, block, part, rows_before)
+                    optional = not role.required and role.given is None and role.kind != "id"
+                    if not optional or reads[role.name].exception() or not bad.mask.all():
+                        raise InputError(table.blank.get(role.name, refusal)) from None
+                    table.blank.setdefault(role.name, refusal)
+                else:
+                    columns[role.name] = cells
+                    table.filled.add(role.name)
+                    if role.kind == "id" and cells.dtype == pl.String:
+                        table.text_ids.add(role.name)
+                if role.name in table.filled and role.name in table.blank:
+                    raise InputError(table.blank[role.name])
             table.spool.add(pl.DataFrame(columns))
             rows_before += block.height
     table.rows += rows_before

@@ -5,6 +5,7 @@ Each loader compares what it wrote with what was there, so the order of loading 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import get_args
 
 from geofair_db.errors import InputError
@@ -42,17 +43,23 @@ class Match:
         return "\n".join(self.notes)
 
 
-def check_labels(store: Store, *, allow_mismatch: bool = False) -> Match:
-    """Compare the listed items with every run and the ratings. Call it after `labels.rebuild`."""
+def check_labels(store: Store, loaded: str, *, allow_mismatch: bool = False) -> Match:
+    """Compare one list of items, by its name in `sides`, with the rest. Call it after `labels.rebuild`.
+
+    A mismatch between two other tables was allowed when they were loaded, and is not raised again.
+    """
     rated, runs = sides.of_ratings(store, "item_id"), sides.of_runs(store, "item_id")
     catalogues, schemes = sides.of_catalogues(store), sides.of_schemes(store)
-    used = [side for side in (rated, *runs) if side]
-    faults = [fault for side in used for fault in _item_faults(side, rated, catalogues, schemes)]
-    for number, side in enumerate(listed := [*catalogues, *schemes]):
-        faults += [_about("item", other, side, respelled(other, side)) for other in listed[:number]]
-        if others := [other for other in (*used, *listed) if other is not side]:
+    used, listed = [side for side in (rated, *runs) if side], [*catalogues, *schemes]
+    faults: list[str | None] = []
+    # A scheme of countries lists no items.
+    if new := next((side for side in listed if side.name == loaded), None):
+        faults += [fault for side in used for fault in _item_faults(side, rated, catalogues, schemes, new)]
+        pairs = [(a, b) for a, b in combinations(listed, 2) if new is a or new is b]
+        faults += [_about("item", a, b, respelled(a, b)) for a, b in pairs]
+        if others := [other for other in (*used, *listed) if other is not new]:
             rest = others[0] if len(others) == 1 else sides.united("the rest of the database", others)
-            faults.append(_about("item", side, rest, disjoint(side, rest) if used or number else None))
+            faults.append(_about("item", new, rest, disjoint(new, rest)))
     notes = _settle(faults, allow_mismatch)
     if used:
         everything = sides.united("", used)
@@ -118,9 +125,11 @@ def example_mismatch(store: Store, run_id: int) -> str:
 
 
 def _item_faults(
-    used: Side, rated: Side, catalogues: list[Side], schemes: list[Side]
+    used: Side, rated: Side, catalogues: list[Side], schemes: list[Side], only: Side | None = None
 ) -> Iterator[str | None]:
-    for listed in catalogues:
+    """Compare used items with the catalogues and schemes, or with `only` one of them."""
+    asked = [side for side in schemes if only is None or side is only]
+    for listed in (side for side in catalogues if only is None or side is only):
         fault = respelled(used, listed) or disjoint(used, listed)
         # A run that keeps to rated items has their numbering, and the ratings are checked on their own.
         if used is rated or used.without(rated):
@@ -128,9 +137,9 @@ def _item_faults(
         if used is rated:
             fault = fault or indices(listed, used, (0.95, 1.02)) or other_numbering(used, listed)
         yield _about("item", used, listed, fault)
-    for listed in schemes:
+    for listed in asked:
         yield _about("item", used, listed, respelled(used, listed))
-    if schemes and not catalogues:
+    if asked and not catalogues:
         listed = sides.united("the table of labels", schemes)
         yield _about("item", used, listed, disjoint(used, listed))
 
@@ -150,7 +159,8 @@ def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
 
 def _user_fault(ours: Side, theirs: Side) -> str | None:
     """New users are no fault, so tables with no user in common pass, with a note."""
-    fault = respelled(ours, theirs) or indices(ours, theirs, (0.9, 1.01)) or off_by_one(ours, theirs)
+    fault = respelled(ours, theirs) or indices(ours, theirs, (0.9, 1.01))
+    fault = fault or off_by_one(ours, theirs, whole_range=True)
     return _about("user", ours, theirs, fault)
 
 

@@ -112,6 +112,8 @@ def indices(
     a, b = ours.integers, theirs.integers
     if min(len(a), len(b)) < ENOUGH_IDS or a[0] < 0 or not fit[0] * len(b) <= a[-1] <= fit[1] * len(b):
         return None
+    if _round_ranges(ours, theirs):
+        return None
     span = int(a[-1] - a[0]) + 1
     gaps = 1 - ((a[0] <= b) & (b <= a[-1])).sum() / span
     in_gaps = (~np.isin(a, b)).sum()
@@ -125,12 +127,31 @@ def indices(
     )
 
 
-def off_by_one(ours: Side, theirs: Side) -> str | None:
-    """Find 0 to N-1 in place of 1 to N, or the reverse, where all ids but one match and all are wrong."""
+def _round_ranges(ours: Side, theirs: Side) -> bool:
+    """Say whether ours fill a range up to a round hundred, and theirs are a sample of another such range.
+
+    The first 900 of 1,000 ids look just like indices for a sample of 900. But generated data is made so,
+    whereas a real count of items and a real greatest id are both that round about 3 times in 1,000.
+    """
+    a, b = ours.integers, theirs.integers
+    filled = ours.density >= 0.9 and a[0] <= 3 and -int(a[-1]) % 100 <= 3
+    # A sample misses the last ids of its range with a chance of at most exp(-7).
+    sampled = theirs.density >= 0.2 and -int(b[-1]) % 100 * theirs.density <= 7
+    return bool(filled and sampled and not a[0] == 0 < b[0])
+
+
+def off_by_one(ours: Side, theirs: Side, *, whole_range: bool = False) -> str | None:
+    """Find 0 to N-1 in place of 1 to N, or the reverse, where all ids but one match and all are wrong.
+
+    With `whole_range` both ends must be off by one. That suits users, of whom one may well be new.
+    """
     a, b = ours.integers, theirs.integers
     if len(a) < max(ENOUGH_IDS, len(b) / 2) or theirs.density < 1:
         return None
-    if not ((a[0], b[0]) == (0, 1) and a[-1] < b[-1]) and not (b[0] == 0 < a[0] and a[-1] == b[-1] + 1):
+    lower = (a[0], b[0]) == (0, 1) and a[-1] < b[-1]
+    # Ours hold half of the range or more, so they would hardly miss all of its first ten ids.
+    higher = b[0] == 0 < a[0] <= 10 and a[-1] == b[-1] + 1
+    if not (lower or higher) or (whole_range and a[0] - b[0] != a[-1] - b[-1]):
         return None
     return (
         f"They run from {a[0]} to {a[-1]} in {ours.name} and from {b[0]} to {b[-1]} in {theirs.name}, so one "

@@ -7,6 +7,14 @@ from geofair_db.store.mismatches import Side
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
+COUNTRIES = "the country table"
+CATALOGUE = "the catalogue"
+
+
+def scheme_name(scheme: str) -> str:
+    """Return the name of a scheme's side."""
+    return f"scheme {quoted(scheme)}"
+
 
 def of_table(store: Store, name: str, column: IdColumn, table: str, where: str = "true") -> Side:
     """Return the ids in one of our tables."""
@@ -34,7 +42,7 @@ def of_runs(store: Store, column: IdColumn) -> list[Side]:
 
 def of_catalogues(store: Store) -> list[Side]:
     """Return the tables that are meant to list every item, where they are loaded."""
-    tables = {"the country table": "geofair_item_countries", "the catalogue": "geofair_catalogue"}
+    tables = {COUNTRIES: "geofair_item_countries", CATALOGUE: "geofair_catalogue"}
     return [side for name, table in tables.items() if (side := of_table(store, name, "item_id", table))]
 
 
@@ -44,7 +52,7 @@ def of_schemes(store: Store) -> list[Side]:
         f"select scheme, item_id as id, count(*) as rows from {store.ns}.geofair_item_labels group by all"
     )
     schemes = counts.partition_by("scheme", as_dict=True, include_key=False)
-    return [Side(f"scheme {quoted(key[0])}", schemes[key]) for key in sorted(schemes)]
+    return [Side(scheme_name(key[0]), schemes[key]) for key in sorted(schemes)]
 
 
 def united(name: str, sides: list[Side]) -> Side:

@@ -79,6 +79,11 @@ class Store:
             return cast(duckdb.DuckDBPyConnection, self._session)
         return self._connection(write=False)
 
+    @property
+    def reopens_to_write(self) -> bool:
+        """Whether the next verb that writes will close the connection, which is open only to read."""
+        return self._con is not None and not self._writable
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Read one committed state of an existing store."""

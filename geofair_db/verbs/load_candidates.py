@@ -19,6 +19,7 @@ from geofair_db.reading import (
     user_role,
 )
 from geofair_db.reading.grouping import Blocks, by_user, by_value
+from geofair_db.reading.loading import loading
 from geofair_db.reading.ranking import Order, Ranker
 from geofair_db.reading.spool import Spool
 from geofair_db.store import lists, matching, memory, runs
@@ -90,7 +91,13 @@ def load_candidates(
         user_role(user),
         item_role(item),
         Role(
-            "score", layouts.SCORE_NAMES, score, "number", order == "score", fallback=layouts.SCORE_FALLBACKS
+            "score",
+            layouts.SCORE_NAMES,
+            score,
+            "number",
+            order == "score",
+            fallback=layouts.SCORE_FALLBACKS,
+            preferred=layouts.SCORE_IN_EXPORT,
         ),
     ]
     if order in (None, "rank"):
@@ -101,9 +108,9 @@ def load_candidates(
         names, others = layouts.ALGORITHM_NAMES, layouts.ALGORITHM_FALLBACKS
         roles.append(Role("algorithm", names, algorithm, required=False, fallback=others))
     with (
-        store.writing(create=True),
+        loading(store, source) as readable,
         memory.bounded(store),
-        open_source(store, source, roles, layout=layouts.candidates_layout, **reading) as table,
+        open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
         _shares(table, run) as shares,
     ):
         order = order or _natural_order(table)

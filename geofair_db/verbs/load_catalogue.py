@@ -5,7 +5,8 @@ from typing import Unpack
 
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.store import history
+from geofair_db.reading.loading import loading
+from geofair_db.store import history, sides
 from geofair_db.store.labels import listed
 from geofair_db.store.store import Store
 from geofair_db.text import counted
@@ -56,11 +57,11 @@ def load_catalogue(
         item_role(item, fallback=["id"]),
         Role("segment", segments.SEGMENT_NAMES, segment, required=False, complete=False, fallback=["region"]),
     ]
-    with store.writing(create=True):
+    with loading(store, source) as readable:
         relabelling.make_room(store, "geofair_catalogue", "a catalogue", replace=replace)
         # Even the first catalogue replaces one, since the country table has served until now.
         history.record(store)
-        with open_source(store, source, roles, **reading) as table:
+        with open_source(store, readable, roles, **reading) as table:
             rows, notes = segments.with_segments(table.frame())
         rows = rows.unique().sort("segment", "item_id")
         if "segment" not in table and rows.height < table.rows:
@@ -68,7 +69,9 @@ def load_catalogue(
             notes += (f"Passed over {repeats} with a repeated item. If by segment, name it with --segment.",)
         store.insert("geofair_catalogue", rows)
         notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
-        notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
+        notes += relabelling.finish(
+            store, sides.CATALOGUE, drop_targets=drop_targets, allow_mismatch=allow_mismatch
+        )
         labelled = store.value(
             f"""
             select count(*) from {store.ns}.geofair_item_countries

@@ -11,6 +11,8 @@ from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
 from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
+from geofair_db.reading.loading import loading
+from geofair_db.store import sides
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -69,10 +71,10 @@ def load_countries(
             "To count co-productions whole, use load-groups."
         )
     roles = [item_role(item, fallback=["id"]), country_role(country)]
-    with store.writing(create=True):
+    with loading(store, source) as readable:
         relabelling.make_room(store, "geofair_item_countries", "countries", replace=replace)
         known = recogniser(store, aliases)
-        with open_source(store, source, roles, **reading) as table:
+        with open_source(store, readable, roles, **reading) as table:
             column = read_column(table.frame(), known)
         pairs = relabelling.numbered(column.rows, "country")
         missed = column.rows.filter(pl.col("country").is_null(), pl.col("name").is_not_null())
@@ -95,7 +97,9 @@ def load_countries(
                 "or pass --allow-unrecognised. Nothing was written."
             )
         _write(store, pairs, unrecognised, coproductions)
-        notes = relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
+        notes = relabelling.finish(
+            store, sides.COUNTRIES, drop_targets=drop_targets, allow_mismatch=allow_mismatch
+        )
         return LoadedCountries(
             items=items,
             labelled=items - bare.height,

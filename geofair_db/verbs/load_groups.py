@@ -14,7 +14,8 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
 from geofair_db.labelling.own_labels import loose, one_label_to_a_row, tidied
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.store import labels
+from geofair_db.reading.loading import loading
+from geofair_db.store import labels, sides
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -79,11 +80,11 @@ def load_groups(
         *([country_role(country, required=False)] if item is None else []),
         *([item_role(item, required=False, fallback=["id"])] if country is None else []),
     ]
-    with store.writing(create=True):
+    with loading(store, source) as readable:
         relabelling.make_room(
             store, "geofair_schemes", f"a scheme {quoted(scheme)}", replace=replace, scheme=scheme
         )
-        with open_source(store, source, roles, layout=_layout, **reading) as table:
+        with open_source(store, readable, roles, layout=_layout, **reading) as table:
             rows = table.frame()
         if ("country" in table) == ("item_id" in table):
             has = "both a country and an item column" if "country" in table else "no country or item column"
@@ -103,7 +104,9 @@ def load_groups(
             f"insert into {store.ns}.geofair_schemes values (?, ?, ?)", [scheme, grouped_by, coproductions]
         )
         store.insert(into, members.with_columns(scheme=pl.lit(scheme)))
-        notes += relabelling.finish(store, drop_targets=drop_targets, allow_mismatch=allow_mismatch)
+        notes += relabelling.finish(
+            store, sides.scheme_name(scheme), drop_targets=drop_targets, allow_mismatch=allow_mismatch
+        )
         rule = labels.rules(store)[scheme]
         return LoadedGroups(scheme, grouped_by, rule, _sizes(store, scheme), (str(table), *notes))
 

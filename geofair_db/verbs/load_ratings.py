@@ -20,6 +20,7 @@ from geofair_db.reading import (
     user_role,
 )
 from geofair_db.reading.grouping import Group, by_user
+from geofair_db.reading.loading import loading
 from geofair_db.store import history, lists, matching, memory, split
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -94,14 +95,14 @@ def load_ratings(
         Role("part", ("part", "split"), part_column, required=False, option="--part-column"),
     ]
     scope = f"where part = '{part}'" if part else ""
-    with store.writing(create=True), memory.bounded(store):
+    with loading(store, source) as readable, memory.bounded(store):
         ratings = f"{store.ns}.ratings {scope}"
         if (present := store.value(f"select count(*) from {ratings}")) and not replace:
             raise InputError(
                 f"The database has {counted(present, f'{part} rating' if part else 'rating')} already. Pass "
                 "--replace, or --part test to add the test side of a split. Nothing was written."
             )
-        with open_source(store, source, roles, layout=layouts.ratings_layout, **reading) as table:
+        with open_source(store, readable, roles, layout=layouts.ratings_layout, **reading) as table:
             history.record(store)
             store.execute(f"delete from {ratings}")
             _insert(store, table, part, implicit_value)

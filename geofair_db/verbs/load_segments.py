@@ -8,6 +8,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
+from geofair_db.reading.loading import loading
 from geofair_db.store import matching
 from geofair_db.store.labels import UNASSIGNED, listed
 from geofair_db.store.store import Store
@@ -58,9 +59,9 @@ def load_segments(
         dataclasses.replace(user_role(user), fallback=["id"]),
         Role("segment", segments.SEGMENT_NAMES, segment, complete=False, fallback=other_names),
     ]
-    with store.writing(create=True):
+    with loading(store, source) as readable:
         relabelling.make_room(store, "geofair_segments", "segments", replace=replace)
-        with open_source(store, source, roles, **reading) as table:
+        with open_source(store, readable, roles, **reading) as table:
             rows, notes = segments.with_segments(table.frame())
         rows = rows.drop_nulls().unique().sort("user_id", "segment")
         if (twice := rows.filter(pl.col("user_id").is_duplicated())).height:

@@ -11,6 +11,7 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import ranges, relabelling, segments, targets
 from geofair_db.labelling.own_labels import loose
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
+from geofair_db.reading.loading import loading
 from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN, listed
 from geofair_db.store.store import Store
@@ -69,14 +70,14 @@ def load_targets(
         *ranges.roles(given),
     ]
     key = {"scheme": scheme, "basis": basis}
-    with store.writing(create=True):
+    with loading(store, source) as readable:
         if scheme not in (schemes := sorted(labels.rules(store))):
             others = f"It has {listed(schemes)}. " if schemes else ""
             verb = "load-countries" if scheme in labels.BUILT_IN_SCHEMES else "load-groups"
             raise InputError(f"This database has no scheme {quoted(scheme)}. {others}Load it with {verb}.")
         what = f"targets {quoted(basis)} for scheme {quoted(scheme)}"
         relabelling.make_room(store, "geofair_own_targets", what, replace=replace, **key)
-        with open_source(store, source, roles, layout=ranges.layout, **reading) as table:
+        with open_source(store, readable, roles, layout=ranges.layout, **reading) as table:
             rows = table.frame()
         rows, notes = segments.with_segments(_in_our_names(store, scheme, rows))
         rows = ranges.as_ranges(rows, table.headers, reading.get("decimal"))

@@ -138,3 +138,12 @@ def test_the_command_refuses_with_code_2_and_creates_nothing(geofair, csv, tmp_p
     code, output, _ = geofair("load-countries", path, source, "--aliases", csv("name,country", "Oz,AU"))
     assert code == 0
     assert "2 (100.0%) with a country" in output
+
+
+@pytest.mark.parametrize("second", ["country_2", "Country 2", "second_country"])
+def test_a_second_column_of_countries_is_not_passed_over(db, second):
+    source = pl.DataFrame({"item_id": [1], "country": "US", second: "FR"})
+    with pytest.raises(InputError, match=f'"country" and "{second}" .* --country'):
+        db.load_countries(source)
+    db.load_countries(source, country=second)
+    assert db.rows("select country from geofair_item_countries") == [("FR",)]

@@ -60,6 +60,8 @@ FAULTS = {
     "shifted items": (labels(DENSE), run(range(1000)), "0 to 999 .* 1 to 1000"),
     "shifted users": (ratings(DENSE, DENSE), run(DENSE, range(1000)), "user ids .* 0 to 999"),
     "users' zeros": (segments(["01", "02"]), run([1, 2], [1, 2]), 'user ids .*"1" .* "01"'),
+    "a round count of indices": (labels(some(range(1, 953), 900)), run(DENSE[:900]), "internal indices"),
+    "users shifted up": (ratings(DENSE, range(1000)), run(DENSE, DENSE), "user ids .* 1 to 1000"),
     "parts": (ratings([1, 2], part="train"), ratings(["2.0"], part="test"), '"2.0" in the test part'),
 }
 HONEST = {
@@ -73,6 +75,11 @@ HONEST = {
     "unrated items": (ratings(some(DENSE, 900)), run(DENSE)),
     "a rare slip": (labels(ISBNS), ratings([*ISBNS[1:], "0" + ISBNS[0]])),
     "both spellings are items": (labels(["7", "007"]), run(["007"])),
+    "one new user": (ratings(DENSE[:100], range(100)), run(DENSE[:61], range(40, 101))),
+    "one new item": (labels(range(100)), run(range(40, 101))),
+    "the first 900 rated, any 900 labelled": (labels(some(DENSE, 900)), ratings(DENSE[:900])),
+    "the first 300 labelled, any 297 rated": (labels(DENSE[:300]), ratings(some(DENSE, 297))),
+    "a run of the first 800, any 800 labelled": (labels(some(DENSE, 800)), run(DENSE[:800])),
     "new users": (ratings([1, 2], [1, 2]), run([1, 2], [3, 4])),
 }
 
@@ -106,3 +113,18 @@ def test_a_load_says_what_has_a_country_and_what_is_never_used(db):
     assert (
         matching.example_mismatch(db, 1) == 'For example, run "a" has "7", and the table of labels has "1".'
     )
+
+
+def test_a_load_answers_only_for_its_own_table(db):
+    labels(FILMS)(db)
+    ratings(range(1, 921))(db, allow_mismatch=True)
+    groups = pl.DataFrame({"item_id": FILMS[:3], "group_name": "a"})
+    assert "do not match" not in str(db.load_groups(groups, scheme="x"))
+    assert "do not match" not in str(
+        db.load_groups(groups.select("group_name", country=pl.lit("FR")), scheme="y")
+    )
+    assert db.load_catalogue(pl.DataFrame({"item_id": DENSE})).items == 1000
+    with pytest.raises(InputError, match="None is in both"):
+        db.load_groups(groups.with_columns(pl.col("item_id") + 5000), scheme="z")
+    with pytest.raises(InputError, match="internal indices"):
+        labels(FILMS)(db, replace=True)

@@ -194,3 +194,31 @@ def test_rows_that_are_stored_are_let_go_before_the_commit(db, monkeypatch):
     with db.writing(create=True):
         db.load_candidates(frame([(1, 7, 1.0)], "score"), run="a")
         assert streamed and all(series() is None for series in streamed)
+
+
+@pytest.mark.parametrize("name", ["all.parquet", "all.csv"])
+@pytest.mark.parametrize("scores", [(7.5, 0.25), (None, None)])
+def test_our_own_export_loads_with_the_scores_of_the_model(db, tmp_path, name, scores):
+    db.load_candidates(frame([(1, 8, 1, scores[0]), (1, 5, 2, scores[1])], "rank", "score"), run="a", k=1)
+    db.export("a", tmp_path / name, all_candidates=True)
+    db.load_candidates(tmp_path / name, run="again", k=1)
+    assert stored(db, "again") == [(1, 8, 1, scores[0]), (1, 5, 2, scores[1])]
+    db.load_candidates(tmp_path / name, run="named", score="score")
+    assert stored(db, "named") == [(1, 8, 1, 1.0), (1, 5, 2, 0.5)]
+
+
+@pytest.mark.parametrize("scores", [(None, None, 2.0, 1.0), (2.0, 1.0, None, None)])
+def test_a_column_that_is_empty_in_only_some_blocks_is_refused(db, monkeypatch, scores):
+    monkeypatch.setattr(request, "BLOCK_ROWS", 2)
+    with pytest.raises(InputError, match=f"is empty or NaN .* data row {scores.index(None) + 1},"):
+        db.load_candidates(frame([(1, n, n, s) for n, s in enumerate(scores)], "rank", "score"), run="a")
+
+
+def test_a_relation_of_a_file_that_is_open_to_read_is_a_source(tmp_path):
+    with geofair_db.connect(tmp_path / "a.duckdb") as db:
+        db.load_candidates(frame([(1, 8, 0.5), (1, 5, 0.25)], "score"), run="a")
+    with geofair_db.connect(tmp_path / "a.duckdb") as db:
+        with pytest.raises(InputError, match="Cannot read the relation"):
+            db.load_candidates(db.con.sql("select user_id, error('no') as item_id, rank from top_k"), run="b")
+        db.load_candidates(db.con.sql("select user_id, item_id, -model_score as score from top_k"), run="b")
+        assert stored(db, "b") == [(1, 5, 1, -0.25), (1, 8, 2, -0.5)]

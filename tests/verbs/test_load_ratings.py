@@ -136,3 +136,12 @@ def test_figures_are_kept_before_the_ratings_behind_them_are_replaced(db):
     db.load_ratings(frame([(1, 1)]), replace=True)
     query = "select min_share from disparity_history where basis = 'ratings' and group_name = 'FR'"
     assert db.rows(query) == [(0.5,)]
+
+
+def test_wholly_empty_columns_count_as_absent_unless_named(db):
+    db.load_ratings(frame([(1, 2), (1, 3)]))
+    assert "timestamp" not in db.load_ratings(table="ratings", replace=True).read
+    stored = db.rows('select item_id, rating, "timestamp", is_implicit from ratings order by all')
+    assert stored == [(2, None, None, True), (3, None, None, True)]
+    with pytest.raises(InputError, match="is empty"):
+        db.load_ratings(table="ratings", timestamp="timestamp", replace=True)
