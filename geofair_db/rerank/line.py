@@ -90,9 +90,8 @@ def move_along(
         accepted = (miss <= 1) | ((length >= longest) & (end == 0))
         accepted |= (~exact | (left == 0)) & (np.abs(fall) <= FLAT_ENOUGH * first)
         closed = (ends[0] > 0) & (left > 0) & (steady >= np.where(left > 1, STEADY_FOR_MANY, STEADY_FOR_ONE))
-        closed &= (left == 1) | (
-            (ends[1] - ends[0]) * np.abs(step).max(axis=1) < TIED * response.market.nearest_swap
-        )
+        between = np.where(bracketed, ends[1] - ends[0], 0) * np.abs(step).max(axis=1)
+        closed &= (left == 1) | (between < TIED * response.market.nearest_swap)
         done = searching & (accepted | closed | (trial == MOST_TRIALS - 1))
         # Going past a swap lets the next step see it from the other side, where staying might jam.
         chosen = np.where(
