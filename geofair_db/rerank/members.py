@@ -54,10 +54,18 @@ class Members:
         """Return the memberships of these cells: an index into them, the group and the weight."""
         patterns = cells % self.patterns
         first = self._starts[patterns]
-        sizes = self._starts[patterns + 1] - first
-        owner = np.repeat(np.arange(len(cells)), sizes)
-        entry = np.arange(len(owner)) + (first - np.cumsum(sizes) + sizes)[owner]
-        return owner, self.group[entry], self.weight[entry]
+        owner, entry = spans(first, self._starts[patterns + 1] - first)
+        return owner, self.group.take(entry), self.weight.take(entry)
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return every position in these ranges, with the number of its range.
+
+    >>> [part.tolist() for part in spans(np.array([7, 2]), np.array([1, 2]))]
+    [[0, 1, 1], [7, 2, 3]]
+    """
+    owner = np.repeat(np.arange(len(starts)), sizes)
+    return owner, np.arange(len(owner)) + (starts - np.cumsum(sizes) + sizes).take(owner)
 
 
 def distinct_patterns(

@@ -8,7 +8,7 @@ import numpy as np
 
 from geofair_db.rerank.goal import Goal
 from geofair_db.rerank.line import LONGEST_STEP, Point, descent, move_along
-from geofair_db.rerank.passes import Response
+from geofair_db.rerank.passes import Response, anchored
 
 MOST_STEPS = 300
 # A segment that is within this many tolerances stops after this many steps without a gain.
@@ -52,12 +52,15 @@ def search(
 def _restraint(response: Response, goal: Goal, prices: np.ndarray, need: np.ndarray) -> np.ndarray:
     """Return slopes that keep a group that is near enough from running up its price for a last fraction."""
     market = response.market
-    groups = market.members.groups
-    # Each price against the anchor's, in one block for each pass that is being fitted.
-    tethers = np.kron(np.eye(prices.shape[1] // groups), np.eye(groups) - market.anchor[:, None, :])
-    length = goal.scale / 4 + np.abs(tethers @ prices[:, :, None])[:, :, 0]
+    length = goal.scale / 4 + np.abs(anchored(market, prices))
     pull = np.where(np.abs(need) <= goal.tolerance, np.abs(need) / length, 0)
-    return tethers.transpose(0, 2, 1) @ (pull[:, :, None] * tethers)
+    # Each price is tied to the anchor's, in one block for each pass that is being fitted.
+    passes = prices.shape[1] // market.members.groups
+    same_pass = np.kron(np.eye(passes), np.ones((market.members.groups,) * 2))
+    anchor = np.tile(market.anchor, passes)
+    across = pull[:, :, None] * anchor[:, None, :] * same_pass
+    own = pull + across.sum(axis=1)
+    return own[:, :, None] * np.eye(prices.shape[1]) - across - across.transpose(0, 2, 1)
 
 
 def _newton_step(

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from geofair_db.rerank.members import Members
+from geofair_db.rerank.members import Members, spans
 from geofair_db.rerank.swaps import Swaps
 
 # A slope rests on at least this many swaps, and on this multiple of those that the target needs.
@@ -12,7 +12,6 @@ FEWEST_SWAPS = 4
 SPARE = 1.25
 # Swaps in the direction that a group must go say more about the way ahead than those behind it.
 AHEAD = 0.8
-PAIRS_AT_ONCE = 4096
 
 
 class Outlook:
@@ -66,22 +65,20 @@ class Outlook:
         pairs, pair_of = np.unique(
             np.minimum(cell, rival) << 32 | np.maximum(cell, rival), return_inverse=True
         )
-        root = np.sqrt(np.bincount(pair_of, density))
-        matrices = np.zeros((len(reach), members.groups, members.groups))
-        for start in range(0, len(pairs), PAIRS_AT_ONCE):
-            part = slice(start, start + PAIRS_AT_ONCE)
-            _add_pairs(matrices, members, pairs[part] >> 32, pairs[part] & 0xFFFFFFFF, root[part])
-        return matrices
+        return _outer_products(
+            members, pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(pair_of, density), len(reach)
+        )
 
 
-def _add_pairs(
-    matrices: np.ndarray, members: Members, one: np.ndarray, other: np.ndarray, root: np.ndarray
-) -> None:
-    moved = np.zeros((len(one), members.groups))
-    for cells, sign in ((one, 1), (other, -1)):
-        owner, group, weight = members.entries(cells)
-        moved[owner, group] += sign * weight * root[owner]
-    ends = np.searchsorted(one // members.patterns, np.arange(len(matrices) + 1))
-    for segment in np.flatnonzero(np.diff(ends)):
-        rows = moved[ends[segment] : ends[segment + 1]]
-        matrices[segment] += rows.T @ rows
+def _outer_products(
+    members: Members, one: np.ndarray, other: np.ndarray, density: np.ndarray, segments: int
+) -> np.ndarray:
+    """Sum, by segment, each pair's density times the outer product of the difference in its memberships."""
+    pair, group, weight = members.entries(np.column_stack([one, other]).ravel())
+    pair, weight = pair // 2, np.where(pair % 2, -weight, weight)
+    sizes = np.bincount(pair, minlength=len(one))
+    left, right = spans((np.cumsum(sizes) - sizes)[pair], sizes[pair])
+    place = ((one // members.patterns)[pair] * members.groups + group)[left] * members.groups + group[right]
+    products = (density[pair] * weight)[left] * weight[right]
+    sums = np.bincount(place, products, segments * members.groups**2).astype(np.float64)
+    return sums.reshape(segments, members.groups, members.groups)

@@ -3,7 +3,7 @@ create table ratings (
     user_id bigint not null,
     item_id bigint not null,
     rating double,
-    -- Numbers as given, dates as seconds since 1970.
+    -- Numbers as 64-bit floats, dates as seconds since 1970.
     "timestamp" double,
     -- 'train' or 'test'. Without a split every row is 'train'.
     part varchar not null,
