@@ -7,7 +7,7 @@ import numpy as np
 from geofair_db.rerank.lists import arrange, pick, position_weights
 from geofair_db.rerank.market import Market
 from geofair_db.rerank.slopes import Outlook
-from geofair_db.rerank.swaps import entry_swaps, order_stakes, order_swaps
+from geofair_db.rerank.swaps import Swaps, entry_swaps, order_stakes, order_swaps
 
 # Slopes come from a sample of users as long as every group still needs this many swaps in it.
 SAMPLED_SWAPS = 60
@@ -54,7 +54,7 @@ class Admission:
             swaps = entry_swaps(market, prices, band, lists[::stride], users[::stride])
             outlook = Outlook(swaps, market.members, need / stride, 1.0)
             reach, enough = outlook.reach
-            self._band = np.where(enough, 3 * reach + 2 * market.nearest_swap, np.inf)
+            self._band = np.where(enough, 2 * reach + 2 * market.nearest_swap, np.inf)
             return outlook
 
         stride = _stride(need, len(users))
@@ -165,5 +165,18 @@ def _order_slopes(
     stride = _stride(need / stake, len(users))
     lists, users = lists[::stride], users[::stride]
     swaps = order_swaps(market, prices, pick(score, lists, users), pick(cell, lists, users))
+    swaps = _nearer(swaps, market, need / stride, stake)
     outlook = Outlook(swaps, market.members, need / stride, stake)
     return stride * outlook.slopes(np.maximum(outlook.reach[0], market.nearest_swap))
+
+
+def _nearer(swaps: Swaps, market: Market, need: np.ndarray, stake: float) -> Swaps:
+    """Drop the swaps that a sample of them shows to be far beyond their groups' reach."""
+    if len(swaps.gap) < 500 * SCOUT * len(need):
+        return swaps
+    sample = Outlook(Swaps(*(column[::SCOUT] for column in swaps)), market.members, need / SCOUT, stake)
+    reach, enough = sample.reach
+    near = np.flatnonzero(
+        swaps.gap <= market.members.mean(np.where(enough, 2 * reach, 1e100)).take(swaps.cell)
+    )
+    return Swaps(*(column.take(near) for column in swaps))

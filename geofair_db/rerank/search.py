@@ -14,6 +14,7 @@ MOST_STEPS = 300
 # A segment that is within this many tolerances stops after this many steps without a gain.
 NEAR = 2.5
 PATIENCE_WHEN_NEAR = 2
+REUSE_WITHIN = 8
 
 
 def search(
@@ -29,7 +30,7 @@ def search(
     if not (least > 1).any():
         return start
     point, best = start.copy(), start.copy()
-    idle = np.zeros(len(least), dtype=int)
+    idle, trusted = np.zeros(len(least), dtype=int), np.zeros(len(least), dtype=bool)
     for _ in range(MOST_STEPS):
         live = (least > 1) & (idle < np.where(least > NEAR, patience, PATIENCE_WHEN_NEAR))
         live &= ~ties_end | (point.cliffs < 2)
@@ -37,11 +38,14 @@ def search(
             break
         users = np.flatnonzero(live[segment])
         need = goal.need(point.prices, point.amounts) * live[:, None]
-        slopes = response.slopes(point.prices, point.lists.take(users, axis=0), users, need)
-        slopes += _restraint(response, goal, point.prices, need)
+        if not trusted[live].all():
+            seen = response.slopes(point.prices, point.lists.take(users, axis=0), users, need)
+        slopes = seen + _restraint(response, goal, point.prices, need)
         step = _newton_step(goal, point, slopes, need, alone=idle % 4 == 3) * live[:, None]
         crossed = move_along(response, goal, point, step, users, single)
         miss = goal.miss(point.prices, point.amounts)
+        # Slopes that have just done well serve for the short way that is left.
+        trusted = (miss < least / 2) & (miss < REUSE_WITHIN) & ~single
         idle = np.where(miss < 0.95 * least, 0, idle + 1) + MOST_STEPS * (single & crossed)
         best.adopt(point, miss < least, segment)
         least = np.minimum(least, miss)

@@ -23,6 +23,9 @@ class Stage:
     """Holds `market`, which `read_deeper` and `part_ties` replace. Pairs are slots, then exposure."""
 
     def __init__(self, source: Candidates, policy: Policy) -> None:
+        # Once glibc has seen a large block freed, it stops handing the pages of our many short-lived arrays
+        # back to the system after each step. That saves a tenth of the time. The block is never touched.
+        np.empty(24 * 2**20, dtype=np.uint8)
         self.policy = policy
         self.pool = Pool(source, policy)
         self.weights = position_weights(policy.rails.k)
@@ -85,7 +88,7 @@ class Stage:
         # The small lift outweighs any rounding in the sums that decide what is read.
         lift = 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
         grown = self.pool.cover(
-            table, cuts - lift, 0.05 * scale + (0.6 if ahead else 0.1) * np.clip(table, 0, 10 * scale)
+            table, cuts - lift, 0.02 * scale + (0.3 if ahead else 0.1) * np.clip(table, 0, 10 * scale)
         )
         if grown:
             self.has_read_deeper = True

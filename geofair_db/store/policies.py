@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.rerank.members import Members, distinct_patterns
-from geofair_db.store.labels import UNKNOWN
+from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.store.store import Store
 
 
@@ -37,14 +37,19 @@ def read_ranges(
     store: Store, scheme: str, basis: str, segments: list[str | None], groups: list[str]
 ) -> list[np.ndarray]:
     """Return the lowest and highest share of each segment and group, or NaN where there is no target."""
-    ranges = store.frame(
+    # For a built-in basis, the simpler view takes half the time to plan.
+    columns, view = "min_share, max_share", "geofair_ranges"
+    if basis in BUILT_IN_BASES:
+        columns, view = "share as min_share, share as max_share", "geofair_shares"
+    rows = store.rows(
         f"""
-        select nullif(segment, '') as segment, group_name, min_share, max_share from {store.ns}.geofair_ranges
+        select segment, group_name, {columns} from {store.ns}.{view}
         where scheme = ? and basis = ? and pooled = {segments == [None]}
         """,
         [scheme, basis],
     )
-    return grids(ranges, segments, groups, "min_share", "max_share")
+    schema = {"segment": pl.String, "group_name": pl.String, "min_share": pl.Float64, "max_share": pl.Float64}
+    return grids(pl.DataFrame(rows, schema, orient="row"), segments, groups, "min_share", "max_share")
 
 
 def grids(
