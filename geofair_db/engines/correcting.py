@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.rerank.fit import Fit, fit
-from geofair_db.rerank.outcome import OUT_OF_REACH, gaps
+from geofair_db.rerank.outcome import OUT_OF_REACH, as_rows, gaps
 from geofair_db.rerank.policy import Policy
 from geofair_db.rerank.stage import Stage
 
@@ -145,25 +145,9 @@ def outcomes(policy: Policy, plain: Counts, found: Corrected, precision: float) 
         (True, "missed", "the corrections to the sample did not settle"),
     ]
     case = np.select([np.broadcast_to(test, gap.shape) for test, _, _ in cases], range(len(cases))).ravel()
-    columns = {
-        "admit_price": trial.admit,
-        "position_price": trial.position,
-        "min_share": policy.min_share,
-        "max_share": policy.max_share,
-        "visibility_before": before[0],
-        "visibility": after[0],
-        "exposure_before": before[1],
-        "exposure": after[1],
-    }
-    return pl.DataFrame(
-        [
-            pl.Series("segment", [name for name in policy.segments for _ in policy.groups], pl.String),
-            pl.Series("group_name", policy.groups * len(policy.segments)),
-            *(pl.Series(name, values.ravel(), nan_to_null=True) for name, values in columns.items()),
-            pl.Series("status", [cases[n][1] for n in case]),
-            pl.Series("reason", [cases[n][2] for n in case], pl.String),
-        ]
-    )
+    status, reason = np.array([(name, why or "") for _, name, why in cases])[case].T
+    prices = {"admit_price": trial.admit, "position_price": trial.position}
+    return as_rows(policy, prices, before, after, status, reason)
 
 
 def _firm(policy: Policy) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Say what a fit achieved: each group's shares and status, and what the lists lost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from geofair_db.rerank.fit import Fit
 from geofair_db.rerank.goal import ROUNDING
 from geofair_db.rerank.lists import pick
+from geofair_db.rerank.policy import Policy
 from geofair_db.rerank.stage import Stage
 
 # A share this near to an exact target has met it.
@@ -72,9 +74,23 @@ def outcomes(stage: Stage, fit: Fit, *, fitted: bool) -> pl.DataFrame:
         "admit_price": np.where(shown | (not fitted), admit, np.minimum(admit, 0)) + 0.0,
         "position_price": np.where(shown | (not fitted), position, 0) + 0.0,
         "tie_width": np.broadcast_to(stage.tie_width[:, None], shown.shape),
+        "target": target,
+    }
+    return as_rows(policy, columns, before, after, status, reason)
+
+
+def as_rows(
+    policy: Policy,
+    columns: dict[str, np.ndarray],
+    before: Sequence[np.ndarray] | np.ndarray,
+    after: Sequence[np.ndarray] | np.ndarray,
+    status: np.ndarray,
+    reason: np.ndarray,
+) -> pl.DataFrame:
+    """Turn figures by segment and group into rows. An empty reason is null."""
+    columns = columns | {
         "min_share": policy.min_share,
         "max_share": policy.max_share,
-        "target": target,
         "visibility_before": before[0],
         "visibility": after[0],
         "exposure_before": before[1],

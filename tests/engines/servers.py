@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import warnings
 from contextlib import ExitStack, contextmanager
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -26,7 +27,8 @@ def missing(engine):
         return 'needs PostgreSQL: apt-get install postgresql; pip install ".[postgres]"'
     if engine == "spark" and not (find_spec("pyspark") and shutil.which("java")):
         return 'needs Spark: apt-get install default-jre-headless; pip install ".[spark]"'
-    if engine == "dbt" and not (find_spec("dbt") and find_spec("dbt.adapters.duckdb")):
+    # Our own folder dbt/ would pass for a module, so look for the installed package.
+    if engine == "dbt" and not any(distributions(name="dbt-duckdb")):
         return 'needs dbt: pip install ".[dbt]"'
     return None
 
