@@ -144,7 +144,7 @@ class _Fitter:
 
         def deepen(point: Point) -> bool:
             return stage.read_deeper(
-                point.prices if exposure is None else np.add(*halves(point.prices)), point.lists
+                point.prices if exposure is None else BothPasses.admit_prices(point.prices), point.lists
             )
 
         # A first rough round shows which groups need deeper candidates, before any looks out of reach.

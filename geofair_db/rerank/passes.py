@@ -106,7 +106,8 @@ class BothPasses:
         self.admission = Admission(market)
         self.weights = position_weights(market.rails.k)
 
-    def admit_prices(self, prices: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def admit_prices(prices: np.ndarray) -> np.ndarray:
         premium, position = halves(prices)
         return premium + position
 
