@@ -14,6 +14,7 @@ LAYERS = [
     ["reading", "engines.postgres", "engines.dialects"],
     ["store"],
     ["rerank", "recommenders"],
+    ["rank_weights"],
     ["files", "text"],
     ["errors", "limits", "version"],
 ]

@@ -35,7 +35,7 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
     store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
     try:
         with memory.bounded(store), store.reading():
-            store.execute(f"copy from database {identifier(store.ns.catalog)} to {copy}")
+            store.execute(f"copy from database {identifier(store.home.catalog)} to {copy}")
             for kind in must_keep:
                 _check_kept(store, copy, kind)
         store.execute(f"checkpoint {copy}")
@@ -51,7 +51,7 @@ def _layout(store: Store) -> str:
         from duckdb_databases() inner join pragma_database_size() using (database_name)
         where database_name = ?
         """,
-        [store.ns.catalog],
+        [store.home.catalog],
     )[0]
     if encrypted:
         raise StoreError("This database is encrypted, and its copy would not be. Nothing was written.")
@@ -65,5 +65,5 @@ def _check_kept(store: Store, copy: str, kind: str) -> None:
     name, details = OBJECTS[kind]
     listing = "duckdb_indexes" if kind == "index" else f"duckdb_{kind}s"
     held = f"select {name}, schema_name, {details} from {listing}() where database_name = ?"
-    if lost := store.rows(f"{held} except {held} order by 1", [store.ns.catalog, copy]):
+    if lost := store.rows(f"{held} except {held} order by 1", [store.home.catalog, copy]):
         raise StoreError(f"DuckDB's copy of the file would lose or alter the {kind} {quoted(lost[0][0])}.")

@@ -11,7 +11,7 @@ IdColumn = Literal["user_id", "item_id"]
 
 def is_text(store: Store, column: IdColumn) -> bool:
     """Say whether these ids are stored as VARCHAR rather than BIGINT."""
-    return str(store.con.sql(f"select {column} from {store.ns}.geofair_top").types[0]) == "VARCHAR"
+    return column in schema.text_ids(store.con, store.ns)
 
 
 def widen(store: Store, column: IdColumn) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import runs
+from geofair_db.store import runs, weights
 from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -76,4 +76,6 @@ def write(
         writer.write()
     steps = lists.select(pl.col("model_score").diff().filter(pl.col("rank") > 1)).to_series()
     order: Any = "rising" if (steps > 0).any() else "falling" if (steps < 0).any() else "flat"
-    runs.register(store, replace(run, run_id=run_id, rows=lists.height, score_order=order), options)
+    made = replace(run, run_id=run_id, rows=lists.height, score_order=order)
+    runs.register(store, made, options)
+    weights.inherit(store, runs.find(store, rerank.parent_run), made)

@@ -6,6 +6,9 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import polars as pl
+
+from geofair_db import rank_weights
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_K
 from geofair_db.store import history, names
@@ -19,6 +22,8 @@ RUN_TABLES = (
     "geofair_displaced",
     "geofair_outcomes",
     "geofair_reranks",
+    "geofair_run_weights",
+    "geofair_traffic",
     "geofair_runs",
 )
 
@@ -37,6 +42,8 @@ class Run:
     score_order: Literal["falling", "rising", "flat"]
     split_id: str | None = None
     allow_seen: bool = False
+    min_score: float | None = None
+    rank_weights: str = rank_weights.LOG
 
 
 def check_k(k: int) -> None:
@@ -85,13 +92,22 @@ def claim(store: Store, run: str, *, replace: bool) -> int:
 
 
 def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
-    """Record a run with the options that made it."""
+    """Record a run with its rank weights and the options that made it."""
     row = asdict(run) | {
         "created_at": now(),
         "version": VERSION,
         "options": json.dumps(options, default=str),
     }
     store.insert_row("geofair_runs", row)
+    set_rank_weights(store, run, run.rank_weights)
+
+
+def set_rank_weights(store: Store, run: Run, spec: str) -> None:
+    """Store the exposure of each rank of a registered run, up to its k."""
+    by_rank = pl.DataFrame({"weight": rank_weights.weights(spec, run.k)}).with_row_index("rank", 1)
+    store.execute(f"update {store.ns}.geofair_runs set rank_weights = ? where run_id = ?", [spec, run.run_id])
+    store.execute(f"delete from {store.ns}.geofair_run_weights where run_id = {run.run_id}")
+    store.insert("geofair_run_weights", by_rank.with_columns(run_id=run.run_id))
 
 
 def delete(store: Store, run_id: int) -> None:

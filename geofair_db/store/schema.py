@@ -1,80 +1,115 @@
 """Create our tables and views, and tell ours from the user's."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
 import duckdb
 
 from geofair_db.errors import StoreError
 from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, statements
 from geofair_db.text import printable, quoted
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARK = "[geofair_db] "
+_OWN_SCHEMA = "Pass --schema to keep geofair_db's tables in a schema of their own."
 
 
+@dataclass(frozen=True)
 class Namespace:
     """The catalog and schema that hold our objects. As text, it is their quoted prefix."""
 
-    def __init__(self, catalog: str, schema: str) -> None:
-        self.catalog = catalog
-        self.schema = schema
+    catalog: str
+    schema: str
 
     def __str__(self) -> str:
         return f"{identifier(self.catalog)}.{identifier(self.schema)}"
 
 
-def is_present(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
-    """Say whether the schema holds a store. One from a newer release is refused.
+TEMPORARY = Namespace("temp", "main")
 
-    Ask outside a transaction, which the failed query would abort.
+
+def version(con: duckdb.DuckDBPyConnection, ns: Namespace) -> int | None:
+    """Return the format of the schema's store, or None if it holds none. A newer one is refused.
+
+    Ask first outside a transaction, which the failed query would abort.
     """
     try:
-        (version,) = con.execute(f"select max(format_version) from {ns}.geofair_settings").fetchall()[0]
+        (found,) = con.execute(f"select max(format_version) from {ns}.geofair_settings").fetchall()[0]
     except (duckdb.CatalogException, duckdb.BinderException):
-        return False
-    if version != FORMAT_VERSION:
+        return None
+    if found not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
-            f"This store has format version {printable(version)}, and this geofair_db reads version "
+            f"This store has format version {printable(found)}, and this geofair_db reads up to version "
             f"{FORMAT_VERSION}. Upgrade geofair_db. The file was not touched."
         )
-    return True
+    return found
 
 
 def create(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
     """Create an empty store."""
-    tables = statements("schema")
-    _refuse_foreign(con, ns, [*tables, *statements("views")])
+    refuse_foreign(con, ns, list(statements("schema", "views")), _OWN_SCHEMA)
     con.execute(f"create schema if not exists {ns}")
-    for name, statement in tables.items():
-        con.execute(statement.replace(f"create table {name}", f"create table {ns}.{name}"))
-        con.execute(f"comment on table {ns}.{name} is {literal(MARK + heading(statement))}")
+    for name in statements("schema"):
+        create_table(con, ns, name)
     con.execute(f"insert into {ns}.geofair_settings (format_version) values ({FORMAT_VERSION})")
     create_views(con, ns)
+
+
+def create_table(
+    con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, *, text_ids: Collection[str] = ()
+) -> None:
+    """Create one table of sql/schema, with text for these columns of ids."""
+    statement = statements("schema")[name]
+    for column in text_ids:
+        statement = statement.replace(f" {column} bigint", f" {column} varchar")
+    con.execute(statement.replace(f"create table {name}", f"create {_kind(ns, 'table')} {ns}.{name}"))
+    con.execute(f"comment on table {ns}.{name} is {literal(MARK + heading(statement))}")
 
 
 def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
     """Create every view, or create it again so that it takes up new column types."""
     views = statements("views")
-    _refuse_foreign(con, ns, list(views))
+    refuse_foreign(con, ns, list(views), _OWN_SCHEMA)
     for name in in_dependency_order(views, views):
-        con.execute(f"create or replace view {ns}.{name} as\n{views[name]}")
-        con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(views[name]))}")
+        create_view(con, ns, name, views[name])
 
 
-def _refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str]) -> None:
-    taken = con.execute(
-        """
-        select name from (
-            select database_name, schema_name, table_name as name, comment from duckdb_tables()
-            union all
-            select database_name, schema_name, view_name as name, comment from duckdb_views()
-        )
-        where database_name = ? and lower(schema_name) = lower(?) and list_contains(?, lower(name))
-            and not starts_with(coalesce(comment, ''), ?)
-        order by name
-        """,
-        [ns.catalog, ns.schema, names, MARK],
-    ).fetchall()
-    if taken:
+def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
+    """Create one view, marked as ours."""
+    con.execute(f"create or replace {_kind(ns, 'view')} {ns}.{name} as\n{select}")
+    con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
+
+
+def text_ids(con: duckdb.DuckDBPyConnection, ns: Namespace) -> list[str]:
+    """Return which of user_id and item_id are stored as VARCHAR rather than BIGINT."""
+    ids = con.sql(f"select user_id, item_id from {ns}.geofair_top")
+    return [column for column, kind in zip(ids.columns, ids.types, strict=True) if str(kind) == "VARCHAR"]
+
+
+def ours(con: duckdb.DuckDBPyConnection, ns: Namespace, kind: str) -> list[str]:
+    """Return the names of the tables, or of the views, that we made in this schema."""
+    return [name for name, marked in _objects(con, ns, kind) if marked]
+
+
+def refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str], way_out: str) -> None:
+    """Refuse to go on if a table or view of the user's has one of these names."""
+    held = _objects(con, ns, "table") + _objects(con, ns, "view")
+    if taken := [name for name, marked in held if not marked and name.lower() in names]:
         raise StoreError(
-            f"Schema {quoted(ns.schema)} already has a table or view {quoted(taken[0][0])} that is not ours. "
-            "Pass --schema to keep geofair_db's tables in a schema of their own. Nothing was written."
+            f"Schema {quoted(ns.schema)} already has a table or view {quoted(min(taken))} that is not ours. "
+            f"{way_out} Nothing was written."
         )
+
+
+def _objects(con: duckdb.DuckDBPyConnection, ns: Namespace, kind: str) -> list[tuple[str, bool]]:
+    return con.execute(
+        f"""
+        select {kind}_name, starts_with(coalesce(comment, ''), ?) from duckdb_{kind}s()
+        where database_name = ? and lower(schema_name) = lower(?)
+        """,
+        [MARK, ns.catalog, ns.schema],
+    ).fetchall()
+
+
+def _kind(ns: Namespace, kind: str) -> str:
+    return f"temporary {kind}" if ns == TEMPORARY else kind

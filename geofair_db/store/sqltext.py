@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib.resources import files
 from itertools import takewhile
 
@@ -20,7 +21,8 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def statements(*folders: str) -> dict[str, str]:
+@cache
+def statements(*folders: str) -> Mapping[str, str]:
     """Return the SQL of each file in these folders of sql/, by the name of its table or view."""
     paths = [path for folder in folders for path in (files("geofair_db.sql") / folder).iterdir()]
     return {

@@ -12,7 +12,7 @@ import polars as pl
 
 from geofair_db.errors import InputError, StoreError
 from geofair_db.files import whole_file
-from geofair_db.store import names, opening, schema
+from geofair_db.store import migration, names, opening, schema
 from geofair_db.store.session import Session, in_transaction, translated
 from geofair_db.store.sqltext import identifier
 from geofair_db.text import quoted
@@ -34,8 +34,10 @@ class Store:
     """A file that we open on demand, or a connection that we borrow.
 
     Queries run inside `reading()` or `writing()`, and name our objects as `f"{store.ns}.ratings"`.
+    That is `home`, where they are stored, except while a store of an older format is read through a copy.
     """
 
+    home: schema.Namespace
     ns: schema.Namespace
 
     def __init__(self, target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, schema: str) -> None:
@@ -47,6 +49,7 @@ class Store:
         self._session: Session | None = None
         self._writable = True
         self._in_verb = False
+        self._shown_version: int | None = None
         with translated():
             if isinstance(target, duckdb.DuckDBPyConnection):
                 self._use(target)
@@ -77,7 +80,9 @@ class Store:
         """
         if self._session is not None:
             return cast(duckdb.DuckDBPyConnection, self._session)
-        return self._connection(write=False)
+        con = self._connection(write=False)
+        self._show_current_format(con)
+        return con
 
     @property
     def reopens_to_write(self) -> bool:
@@ -90,7 +95,7 @@ class Store:
         with ExitStack() as stack:
             if not self._in_verb:
                 stack.enter_context(self.session())
-                stack.enter_context(self._transaction(create=False))
+                stack.enter_context(self._transaction(write=False))
             yield
 
     @contextmanager
@@ -101,7 +106,7 @@ class Store:
                 if create and self._con is None and self.path is not None:
                     stack.enter_context(self._created_if_missing(self.path))
                 stack.enter_context(self.session(write=True))
-                stack.enter_context(self._transaction(create=create))
+                stack.enter_context(self._transaction(write=True, create=create))
             yield
 
     @contextmanager
@@ -192,11 +197,25 @@ class Store:
 
     def _use(self, con: duckdb.DuckDBPyConnection, *, writable: bool = True) -> duckdb.DuckDBPyConnection:
         self._con, self._writable = con, writable
-        self.ns = schema.Namespace(con.execute("select current_database()").fetchall()[0][0], self.schema)
+        catalog = con.execute("select current_database()").fetchall()[0][0]
+        self.home = self.ns = schema.Namespace(catalog, self.schema)
+        self._shown_version = None
         if not self.borrowed:
             # Left alone, DuckDB hears Ctrl-C only between tasks, and one task can be a whole query.
             con.execute("set enable_progress_bar = false; set scheduler_process_partial = true")
         return con
+
+    def _show_current_format(self, con: duckdb.DuckDBPyConnection) -> None:
+        """Let a connection of our own read an older store through a copy, until the store is migrated."""
+        if self.borrowed or self._shown_version == schema.FORMAT_VERSION or in_transaction(con):
+            return
+        with translated():
+            found = schema.version(con, self.home)
+            if self._shown_version not in (None, found):
+                migration.remove_overlay(con)
+            if found and found not in (self._shown_version, schema.FORMAT_VERSION):
+                migration.overlay(con, self.home, found)
+        self._shown_version = found
 
     @contextmanager
     def _created_if_missing(self, path: Path) -> Iterator[None]:
@@ -215,10 +234,10 @@ class Store:
                 raise StoreError(f"Could not finish {quoted(path)}. Is the disk full? Nothing was written.")
 
     @contextmanager
-    def _transaction(self, *, create: bool) -> Iterator[None]:
-        assert self._session is not None
-        present = schema.is_present(self.con, self.ns)
-        if not present and not create:
+    def _transaction(self, *, write: bool, create: bool = False) -> Iterator[None]:
+        assert self._con is not None and self._session is not None
+        found = schema.version(self.con, self.home)
+        if found is None and not create:
             raise StoreError(
                 f"Schema {quoted(self.schema)} of this database holds no geofair_db tables. "
                 "Load data first, or name their schema with --schema."
@@ -226,12 +245,21 @@ class Store:
         try:
             self._in_verb = True
             self.con.begin()
-            if not present:
-                schema.create(self.con, self.ns)
+            if found is None:
+                schema.create(self.con, self.home)
+            elif found < schema.FORMAT_VERSION and write:
+                migration.migrate(self.con, self.home, found)
+            elif found < schema.FORMAT_VERSION:
+                migration.overlay(self.con, self.home, found)
+                self.ns = schema.TEMPORARY
             yield
+            if self.ns != self.home:
+                migration.remove_overlay(self.con)
             self._session.save()
         except BaseException:
             self._session.undo()
             raise
         finally:
-            self._in_verb = False
+            self._in_verb, self.ns = False, self.home
+        if write and self._shown_version is not None:
+            self._show_current_format(self._con)

@@ -34,7 +34,7 @@ def publish(store: Store, file: str | os.PathLike[str], *, replace: bool = False
         with store.reading():
             runs = store.value(f"select count(*) from {store.ns}.geofair_runs")
         source = store.value(
-            "select path from duckdb_databases() where database_name = ?", [store.ns.catalog]
+            "select path from duckdb_databases() where database_name = ?", [store.home.catalog]
         )
         with store.output(file, replace=replace, read_only=True) as scratch:
             opening.check_no_log(names.local_path(file))

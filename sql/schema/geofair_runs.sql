@@ -19,5 +19,9 @@ create table geofair_runs (
     -- The split that a model of ours was trained under: '' for none, null for lists from elsewhere.
     split_id varchar,
     -- Score the run against the test ratings even if its lists hold training items.
-    allow_seen boolean not null
+    allow_seen boolean not null,
+    -- The load left out the rows that scored below this, as masked. Null: there was no cut.
+    min_score double,
+    -- 'log', 'geometric:P' or numbers with commas. geofair_run_weights has the weight of each rank.
+    rank_weights varchar not null
 )

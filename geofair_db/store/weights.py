@@ -1,0 +1,69 @@
+"""Store and read how much each rank and each user of a run counts."""
+
+import numpy as np
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.store import runs
+from geofair_db.store.runs import Run
+from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+
+def traffic(store: Store, run: Run) -> np.ndarray | None:
+    """Return each user's weight over the mean weight, in the order of user_no. None if all count alike."""
+    rows = store.frame(
+        f"select weight from {store.ns}.geofair_traffic where run_id = {run.run_id} order by user_no"
+    )
+    return rows["weight"].to_numpy() if rows.height else None
+
+
+def inherit(store: Store, parent: Run, child: Run) -> None:
+    """Give a registered run, which has its parent's users and numbers them alike, the parent's weights."""
+    runs.set_rank_weights(store, child, parent.rank_weights)
+    store.execute(
+        f"""
+        insert into {store.ns}.geofair_traffic by name
+        select * replace ({child.run_id} as run_id) from {store.ns}.geofair_traffic
+        where run_id = {parent.run_id}
+        """
+    )
+
+
+def save_traffic(store: Store, run: Run, given: pl.DataFrame) -> int:
+    """Weigh the users of a stored run, and return how many of them had no row and got the mean weight.
+
+    `given` has one row per user_id, in the stored type, with a weight that is finite and not negative.
+    """
+    users = store.frame(
+        f"select user_no, user_id from {store.ns}.geofair_top where run_id = {run.run_id} and rank = 1"
+    )
+    users = users.join(given.select("user_id", "weight"), on="user_id", how="left").sort("user_no")
+    if not (largest := users["weight"].max()):
+        raise InputError(
+            f"The traffic gives no user of run {quoted(run.run)} a weight above 0. Nothing was written."
+        )
+    scaled = users["weight"].to_numpy() / largest  # Their sum could overflow otherwise.
+    relative = pl.Series(scaled / np.nanmean(scaled)).fill_nan(1)
+    store.insert("geofair_traffic", users.with_columns(run_id=run.run_id, weight=relative))
+    check_segments(store, run)
+    return users["weight"].null_count()
+
+
+def check_segments(store: Store, run: Run) -> None:
+    """Refuse a run in which all users of a segment weigh nothing, since that segment has no shares."""
+    empty = store.rows(
+        f"""
+        select coalesce(segments.segment, 'unassigned')
+        from {store.ns}.geofair_traffic as traffic
+        left join {store.ns}.geofair_segments as segments using (user_id)
+        where traffic.run_id = {run.run_id}
+        group by all having max(traffic.weight) = 0 order by all
+        """
+    )
+    if empty:
+        raise InputError(
+            f"The traffic of run {quoted(run.run)} gives no weight to {counted(len(empty), 'segment')} "
+            f"(first: {quoted(empty[0][0])}), so it has no shares there. Load the run with a weight above 0 "
+            "for some of those users, or without their lists. Nothing was written."
+        )

@@ -1,0 +1,2 @@
+-- The settings stay. The migration stamps its version on them.
+select * from geofair_settings
