@@ -21,9 +21,13 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-@cache
-def statements(*folders: str) -> Mapping[str, str]:
+def statements(*folders: str) -> dict[str, str]:
     """Return the SQL of each file in these folders of sql/, by the name of its table or view."""
+    return dict(_read(folders))
+
+
+@cache
+def _read(folders: tuple[str, ...]) -> dict[str, str]:
     paths = [path for folder in folders for path in (files("geofair_db.sql") / folder).iterdir()]
     return {
         path.name.removesuffix(".sql"): path.read_text(encoding="utf-8")
