@@ -70,20 +70,38 @@ def withheld(store: Store, run: Run) -> str | None:
     return store.value(f"select withheld from {store.ns}.geofair_scorable where run = ?", [run.run])
 
 
-def of_unsaved(store: Store, k: int, lists: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Return user_id and ndcg for each frame of user_id, item_id and rank, by the formula of the views."""
+def unsaved_changes(
+    store: Store, parent: Run, k: int, plain: pl.DataFrame, lists: Sequence[pl.DataFrame]
+) -> list[tuple[NdcgChange | None, str | None]]:
+    """Return each set of lists' change from the plain ones, or why it is withheld, as if it had been stored.
+
+    The frames have user_id, item_id and rank. Without test ratings there is neither a change nor a reason.
+    """
+    if not has_test_ratings(store):
+        return [(None, None)] * len(lists)
     together = pl.concat(
-        part.select("user_id", "item_id", "rank", run=pl.lit(number)) for number, part in enumerate(lists)
+        part.select("user_id", "item_id", "rank", run=pl.lit(number))
+        for number, part in enumerate([plain, *lists])
     )
     with store.registered(together) as name:
         made_up = {
             "top_k": f"select * from {name}",
-            "geofair_runs": f"select range as run, {k} as k from range({len(lists)})",
+            "geofair_moves": "select *, rank as old_rank, 0 as k from top_k where false",
+            "geofair_runs": f"""
+                select range as run, {k} as k, split_id, allow_seen
+                from range({1 + len(lists)}), {store.ns}.geofair_runs where run_id = {parent.run_id}
+            """,
         }
         scores = store.frame(
             f"select run, user_id, ndcg from {rebuilt(store, 'geofair_user_scores', made_up)}"
         )
-    return [scores.filter(run=number).drop("run") for number in range(len(lists))]
+        reasons = dict(store.rows(f"select run, withheld from {rebuilt(store, 'geofair_scorable', made_up)}"))
+
+    def change(number: int) -> tuple[NdcgChange | None, str | None]:
+        reason = reasons[0] or reasons[number]
+        return None if reason else compare(scores.filter(run=0), scores.filter(run=number)), reason
+
+    return [change(number) for number in range(1, 1 + len(lists))]
 
 
 def stored_changes(store: Store, run: str | None = None) -> dict[str, NdcgChange | None]:

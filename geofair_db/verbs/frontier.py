@@ -42,7 +42,7 @@ def frontier(
         raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
     with store.reading(), repairs.prepared(store, run, request, allow_unlabelled=allow_unlabelled) as repair:
         stage, policy = repair.stage, repair.stage.policy
-        scored = ndcg.has_test_ratings(store) and not ndcg.withheld(store, repair.parent)
+        scored = ndcg.has_test_ratings(store)
 
         def measured(columns: np.ndarray) -> dict[str, float]:
             shares = outcome.shares(stage, stage.tallies(columns))
@@ -75,10 +75,11 @@ def frontier(
             partly = replace(policy, tolerance=widest * (steps - step) / steps)
             fits.append(fit(stage, partly, start=_ahead(fits), roughly=STEP_PRECISION * widest / steps))
             keep(step, fits[-1].lists)
+        in_order = [lists[step] for step in sorted(lists)]
         scores = (
-            ndcg.of_unsaved(store, policy.rails.k, [lists[step] for step in sorted(rows)]) if scored else []
+            ndcg.unsaved_changes(store, repair.parent, policy.rails.k, lists[0], in_order) if scored else []
         )
-    changes = [ndcg.compare(scores[0], after) for after in scores] or [None] * len(rows)
+    changes = [change for change, _ in scores] or [None] * len(rows)
     figures = pl.DataFrame([{"step": step, **rows[step]} for step in sorted(rows)]).fill_nan(None)
     return figures.hstack(ndcg.as_columns(changes)).with_columns(
         run=pl.lit(run),

@@ -126,13 +126,8 @@ def _rule(
 def _ndcg_change(
     store: Store, repair: Repair, lists: pl.DataFrame
 ) -> tuple[ndcg.NdcgChange | None, str | None]:
-    if not ndcg.has_test_ratings(store):
-        return None, None
-    if withheld := ndcg.withheld(store, repair.parent):
-        return None, withheld
-    return ndcg.compare(
-        *ndcg.of_unsaved(store, repair.stage.policy.rails.k, [repair.plain_lists(), lists])
-    ), None
+    k = repair.stage.policy.rails.k
+    return ndcg.unsaved_changes(store, repair.parent, k, repair.plain_lists(), [lists])[0]
 
 
 def _as_earlier(request: Request, run: runs.Run, rule: reranks.Rerank) -> Request:

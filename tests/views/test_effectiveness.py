@@ -99,3 +99,27 @@ def test_lists_that_hold_training_items_are_not_scored_unless_asked(db):
     assert "NDCG withheld" in str(result)
     shares = dict(db.con.sql("select run, seen_share from effectiveness").fetchall())
     assert shares["fair"] == shares["leaky"] > 0.01
+
+
+@pytest.mark.parametrize("allow_seen", [False, True])
+def test_a_repair_that_brings_up_training_items_answers_for_them(db, allow_seen):
+    case = generate(3, 100)
+    test = with_split(db, case)
+    shown = db.frame("select user_id, item_id from top_k")
+    below = case.candidates.join(shown, on=["user_id", "item_id"], how="anti")
+    train = below.join(test, on=["user_id", "item_id"], how="anti").select("user_id", "item_id")
+    db.load_ratings(train, part="train", replace=True, allow_mismatch=True)
+    db.load_ratings(test, part="test", replace=True)
+    db.load_candidates(case.candidates, run="plain", replace=True, allow_seen=allow_seen)
+    result = db.rerank("plain", into="fair")
+    pairs = set(train.iter_rows())
+    slots = [(user, item) in pairs for user, items in lists_of(db, "fair").items() for item in items]
+    reason = None if allow_seen else "lists hold training items"
+    assert sum(slots) / len(slots) > 0.01
+    assert db.rows("select run, seen_share, withheld from effectiveness order by run") == [
+        ("fair", pytest.approx(sum(slots) / len(slots)), reason),
+        ("plain", 0, None),
+    ]
+    assert (result.ndcg is not None, result.ndcg_withheld) == (allow_seen, reason)
+    assert db.measure("fair")["ndcg_change"].is_not_null().to_list()[0] == allow_seen
+    assert db.frontier("plain", steps=1)["ndcg"].is_not_null().to_list() == [True, allow_seen]
