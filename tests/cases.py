@@ -24,7 +24,7 @@ class Case:
     def load(self, db, k=10, run="plain"):
         labels = {"item_id": list(self.countries), "country": ["|".join(c) for c in self.countries.values()]}
         db.load_countries(pl.DataFrame(labels))
-        db.load_candidates(self.candidates, run=run, k=k)
+        db.load_candidates(self.candidates, run=run, k=k, order="score")
         return db
 
     def ranked(self):

@@ -27,6 +27,7 @@ SOURCE = (
     Argument("--encoding", help="the text's encoding, if not UTF-8, UTF-16 or cp1252"),
     Argument("--decimal", choices=[".", ","], metavar="MARK", help='the decimal mark: "." or ","'),
     Argument("--sheet", help="the sheet of a workbook: a name, or a position from 1"),
+    Argument("--quiet", dest="progress", action="store_false", default=True, help="show no progress"),
 )
 USER = column("--user", "user ids")
 ITEM = column("--item", "item ids")
@@ -69,6 +70,13 @@ COMMANDS = [
                 choices=["rank", "score", "rows"],
                 help="what puts each list in order (default: the rank, else the score)",
             ),
+            Argument("--min-score", type=float, metavar="S", help="leave out the rows with a lower score"),
+            Argument(
+                "--rank-weights",
+                metavar="W",
+                help="the exposure of each rank: log (default), geometric:P, or k numbers with commas",
+            ),
+            Argument("--traffic", metavar="FILE", help="how much each user counts: user_id and weight"),
             flag("--allow-seen", "score the run against the test ratings even if it holds training items"),
             ALLOW_MISMATCH,
             REPLACE,

@@ -93,6 +93,7 @@ def staged(
         sample.drop("segment", strict=False),
         run="sample",
         k=request.k or 10,
+        order="rank" if "rank" in sample.columns else "score",
         allow_mismatch=allow_mismatch,
         replace=True,
     )

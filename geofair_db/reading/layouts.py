@@ -5,6 +5,8 @@ from collections import defaultdict
 from itertools import pairwise
 
 from geofair_db.reading.heading import NUMBER, Rows
+from geofair_db.reading.options import Column
+from geofair_db.reading.roles import Role, item_role, user_role
 
 RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
 RATING_FALLBACKS = ("score", "weight", "value", "preference", "label")
@@ -20,6 +22,29 @@ ALGORITHM_NAMES = ("algorithm", "algo", "recommender", "run", "run_name")
 ALGORITHM_FALLBACKS = ("model", "model_name")
 
 IDS: list[str | None] = ["user_id", "item_id"]
+
+
+def candidate_roles(
+    user: Column | None, item: Column | None, score: Column | None, *, scored: bool
+) -> list[Role]:
+    """Return the roles of the user, the item and the score, which is required if `scored`."""
+    return [
+        user_role(user),
+        item_role(item),
+        Role(
+            "score", SCORE_NAMES, score, "score", scored, fallback=SCORE_FALLBACKS, preferred=SCORE_IN_EXPORT
+        ),
+    ]
+
+
+def rank_role(given: Column | None) -> Role:
+    """Return the role of an optional column of ranks."""
+    return Role("rank", RANK_NAMES, given, "number", required=False, fallback=RANK_FALLBACKS)
+
+
+def algorithm_role(given: Column | None) -> Role:
+    """Return the role of an optional column of algorithms."""
+    return Role("algorithm", ALGORITHM_NAMES, given, required=False, fallback=ALGORITHM_FALLBACKS)
 
 
 def ratings_layout(rows: Rows) -> list[str | None]:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -15,16 +15,21 @@ from geofair_db.store.store import Store
 
 @contextmanager
 def loading(store: Store, source: Source | None) -> Iterator[Source | None]:
-    """Enter `store.writing(create=True)`, and yield the source to read there.
+    """Enter `store.writing(create=True)`, and yield the source to read there."""
+    with set_aside(store, source) as readable, store.writing(create=True):
+        yield readable
 
-    Reopening the file to write ends every relation made from `db.con`, so its rows are set aside first.
+
+@contextmanager
+def set_aside(store: Store, source: Source | None) -> Iterator[Source | None]:
+    """Yield a source that outlives the reopening of the file, which ends every relation made from `db.con`.
+
     Opening `db.con` to write would spare the copy, but lock every other reader out of the file.
     """
-    with ExitStack() as stack:
-        if isinstance(source, duckdb.DuckDBPyRelation) and store.reopens_to_write:
-            with read_errors("the relation"):
-                copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "relation.arrow"
-                pl.scan_arrow_c_stream(source).sink_ipc(copy, compression="lz4")
-            source = pl.scan_ipc(copy, glob=False)
-        with store.writing(create=True):
-            yield source
+    if not isinstance(source, duckdb.DuckDBPyRelation) or not store.reopens_to_write:
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with read_errors("the relation"):
+            pl.scan_arrow_c_stream(source).sink_ipc(copy := Path(folder, "relation.arrow"), compression="lz4")
+        yield pl.scan_ipc(copy, glob=False)

@@ -1,5 +1,7 @@
 """Read numbers as they are written in different countries, and refuse those that could mean two things."""
 
+import math
+
 import polars as pl
 
 from geofair_db.reading.cells import EMPTY_MARKS, BadCells, as_text
@@ -19,19 +21,20 @@ class NumberReader:
     [3.5, 1234.0, 0.3, None]
     """
 
-    def __init__(self, decimal: str | None = None) -> None:
+    def __init__(self, decimal: str | None = None, *, masks: bool = False) -> None:
         self.decimal = decimal
+        self._masks = masks
 
     def read(self, cells: pl.Series) -> pl.Series:
-        """Return Float64, with null for an empty cell and for NaN."""
+        """Return Float64, with null for an empty cell and for NaN. With `masks`, -inf is a number."""
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             numbers = cells.cast(pl.Float64)
         else:
             numbers = self._parse(cells if cells.dtype == pl.String else as_text(cells))
         if numbers.is_finite().all():
             return numbers
-        if numbers.is_infinite().any():
-            raise BadCells(numbers.is_infinite(), "is infinite", "Leave out those rows.")
+        if (infinite := numbers == math.inf if self._masks else numbers.is_infinite()).any():
+            raise BadCells(infinite, "is infinite", "Leave out those rows.")
         return numbers.fill_nan(None)
 
     def _parse(self, cells: pl.Series) -> pl.Series:

@@ -29,3 +29,4 @@ class ReadOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     date_format: str | None
     sheet: str | int | None
+    progress: bool

@@ -33,12 +33,13 @@ class Role:
 
     An "id" comes as Int64 or String, a "number" as Float64, a "time" as Float64 seconds, and "text" as String
     without outer spaces. An empty cell is null, and a list or an object in a cell becomes its JSON text.
+    A "score" is a number that may be -inf.
     """
 
     name: str
     usual: Sequence[str]
     given: Column | None = None
-    kind: Literal["id", "text", "number", "time"] = "text"
+    kind: Literal["id", "text", "number", "score", "time"] = "text"
     required: bool = True
     complete: bool = True
     fallback: Sequence[str] = ()

@@ -1,25 +1,32 @@
-"""A DuckDB of our own for parsing, so that no setting or failure reaches the user's connection."""
+"""A DuckDB of our own for parsing and sorting, so that no setting or failure reaches the user's."""
 
 import glob
+import tempfile
+import uuid
 from pathlib import Path
 
 import duckdb
 
+from geofair_db.store import memory
 from geofair_db.store.sqltext import literal
 
 
-def scratch_connection() -> duckdb.DuckDBPyConnection:
-    """Return an empty database that fetches no extension and hands text to Polars without a copy."""
+def scratch_connection(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
+    """Return an empty database that fetches no extension, and spills into `folder` past about a gigabyte."""
     con = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "temp_directory": "",
+            "temp_directory": str(Path(folder or tempfile.gettempdir(), f".geofair-{uuid.uuid4().hex}")),
+            "scheduler_process_partial": True,
+            # Hands text to Polars without a copy.
             "arrow_output_version": "1.4",
             "produce_arrow_string_view": True,
         }
     )
-    con.execute("set enable_progress_bar = false")
+    ((threads,),) = con.execute("select current_setting('threads')").fetchall()
+    limit = memory.BASE_MEBIBYTES + memory.MEBIBYTES_PER_THREAD * threads
+    con.execute(f"set enable_progress_bar = false; set memory_limit = '{limit}MiB'")
     return con
 
 

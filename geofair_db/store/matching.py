@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import get_args
 
+import polars as pl
+
 from geofair_db.errors import InputError
 from geofair_db.store import sides
 from geofair_db.store.ids import IdColumn
@@ -114,6 +116,15 @@ def check_segments(store: Store, *, allow_mismatch: bool = False) -> Match:
     faults = [_user_fault(side, segmented) for side in used]
     faults.append(_about("user", everyone, segmented, disjoint(everyone, segmented)))
     return Match((*_settle(faults, allow_mismatch), *_strangers(everyone, segmented)))
+
+
+def check_traffic(store: Store, run_id: int, users: pl.Series, *, allow_mismatch: bool = False) -> Match:
+    """Compare the users of a run with those that its traffic names, in the stored type."""
+    ours = sides.of_run(store, run_id, "user_id")
+    theirs = Side("the traffic", users.to_frame("id").with_columns(rows=pl.lit(1, pl.Int64)))
+    faults = [_user_fault(ours, theirs), _user_fault(theirs, ours)]
+    faults.append(_about("user", ours, theirs, disjoint(ours, theirs)))
+    return Match(tuple(_settle(faults, allow_mismatch)[:1]))
 
 
 def example_mismatch(store: Store, run_id: int) -> str:

@@ -1,35 +1,35 @@
 """Load each user's candidates as a run."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Unpack, get_args
+
+import polars as pl
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.reading import (
-    Column,
-    ReadOptions,
-    Role,
-    Source,
-    Table,
-    item_role,
-    layouts,
-    open_source,
-    user_role,
-)
-from geofair_db.reading.grouping import Blocks, by_user, by_value
-from geofair_db.reading.loading import loading
-from geofair_db.reading.ranking import Order, Ranker
-from geofair_db.reading.spool import Spool
-from geofair_db.store import lists, matching, memory, runs
+from geofair_db.rank_weights import LOG, RankWeights, checked
+from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
+from geofair_db.reading.cells import plain_integers
+from geofair_db.reading.loading import loading, set_aside
+from geofair_db.reading.ordering import by_user
+from geofair_db.reading.ranking import Order, Ranker, check_ties
+from geofair_db.reading.rows import Rows
+from geofair_db.reading.traffic import read_traffic
+from geofair_db.store import ids, lists, matching, memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
 class LoadedRun:
-    """One run as it was stored. `short_lists` counts the users with fewer than k candidates."""
+    """One run as it was stored. `short_lists` counts the users with fewer than k candidates.
+
+    `masked` counts the rows that were left out, and `min_score` is the score below which a row is.
+    """
 
     run: str
     k: int
@@ -38,6 +38,8 @@ class LoadedRun:
     items: int
     short_lists: int
     notes: tuple[str, ...]
+    masked: int = 0
+    min_score: float | None = None
 
     def __str__(self) -> str:
         sizes = (
@@ -73,6 +75,9 @@ def load_candidates(
     algorithm: Column | None = None,
     one_run: bool = False,
     order: Order | None = None,
+    min_score: float | None = None,
+    rank_weights: RankWeights = LOG,
+    traffic: Source | None = None,
     allow_seen: bool = False,
     allow_mismatch: bool = False,
     replace: bool = False,
@@ -81,92 +86,114 @@ def load_candidates(
     """Load each user's candidates as a run.
 
     Lists follow the source's ranks, renumbered from 1, or else its scores, highest first, with ties by item
-    id. A source with a column of algorithms becomes a run for each, named `run_algorithm`, or by the
-    algorithm alone when `run` is not given.
+    id. Masked rows are left out. A source with a column of algorithms becomes a run for each, named
+    `run_algorithm`, or by the algorithm alone when `run` is not given.
     """
     runs.check_k(k)
+    rank_weights = checked(rank_weights)
     if order not in (None, *get_args(Order)):
         raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
-    roles = [
-        user_role(user),
-        item_role(item),
-        Role(
-            "score",
-            layouts.SCORE_NAMES,
-            score,
-            "number",
-            order == "score",
-            fallback=layouts.SCORE_FALLBACKS,
-            preferred=layouts.SCORE_IN_EXPORT,
-        ),
-    ]
-    if order in (None, "rank"):
-        roles.append(
-            Role("rank", layouts.RANK_NAMES, rank, "number", bool(order), fallback=layouts.RANK_FALLBACKS)
-        )
-    if not one_run:
-        names, others = layouts.ALGORITHM_NAMES, layouts.ALGORITHM_FALLBACKS
-        roles.append(Role("algorithm", names, algorithm, required=False, fallback=others))
+    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
+        raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
+    roles = layouts.candidate_roles(user, item, score, scored=order == "score" or min_score is not None)
+    roles += [layouts.rank_role(rank)] if order in (None, "rank") else []
+    roles += [] if one_run else [layouts.algorithm_role(algorithm)]
     with (
+        set_aside(store, traffic) as traffic,
         loading(store, source) as readable,
         memory.bounded(store),
         open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
-        _shares(table, run) as shares,
     ):
-        order = order or _natural_order(table)
-        options = {"source": table.label, "columns": table.headers, "order": order}
-        for name in shares:
+        visits = None if traffic is None else read_traffic(store, traffic)
+        by, algorithms = _order(table, order), _algorithms(table, run)
+        for name in algorithms:
             runs.check_free(store, name, replace=replace)
-        loaded = []
-        for name, blocks in shares.items():
-            run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, order, k)
-            lists.append_all(store, run_id, k, ranker.ranked(by_user(blocks, table.spool.folder)))
-            runs.register(store, _as_run(run_id, ranker, allow_seen), options)
+        read, loaded = str(table), []
+        for name, value in algorithms.items():
+            with _share(table, value) as rows:
+                given = rows.rows
+                cut, notes = masks.leave_out(rows, name, None if min_score is None else float(min_score))
+                run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
+                with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
+                    lists.append_all(store, run_id, k, ranker.ranked(groups))
+            notes += check_ties(store, run_id, ranker, settled=bool(order)) if by == "score" else []
+            stored = runs.Run(
+                run_id=run_id,
+                run=name,
+                k=k,
+                kind="loaded",
+                users=ranker.users,
+                rows=ranker.rows,
+                ranked_by="score" if by == "score" else "input",
+                score_order=ranker.score_order,
+                allow_seen=allow_seen,
+                min_score=cut,
+                rank_weights=rank_weights,
+            )
+            runs.register(store, stored, {"source": table.label, "columns": table.headers, "order": by})
             match = matching.check_run(store, run_id, allow_mismatch=allow_mismatch)
+            notes += [*_order_notes(ranker, by), *match.notes, *_weigh(store, stored, visits, allow_mismatch)]
             sizes = (ranker.rows, ranker.users, match.items, ranker.short_lists)
-            loaded.append(LoadedRun(name, k, *sizes, match.notes))
-        return LoadedCandidates(str(table), tuple(loaded))
+            loaded.append(LoadedRun(name, k, *sizes, tuple(notes), given - ranker.rows, cut))
+        return LoadedCandidates(read, tuple(loaded))
 
 
-def _natural_order(table: Table) -> Order:
-    if "rank" not in table and "score" not in table:
+def _order(table: Table, asked: Order | None) -> Order:
+    if "rank" not in table and asked == "rank":
+        raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
+    if "rank" not in table and "score" not in table and not asked:
         raise InputError(
             f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
             "--score, or pass --order rows if each user's rows come best first. Nothing was written."
         )
-    return "rank" if "rank" in table else "score"
+    return asked or ("rank" if "rank" in table else "score")
 
 
-@contextmanager
-def _shares(table: Table, run: str | None) -> Iterator[dict[str, Blocks]]:
-    """Yield the rows of each run, by its name."""
-    algorithms: set[str] = set()
+def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:
+    """Return the algorithm of each run by the run's name, or None for a run of all rows."""
+    found: set[str] = set()
     for block in table.blocks() if "algorithm" in table else ():
-        algorithms.update(block["algorithm"].unique())
-        if len(algorithms) > limits.MAX_RUNS_PER_LOAD:
+        found.update(block["algorithm"].unique())
+        if len(found) > limits.MAX_RUNS_PER_LOAD:
             raise InputError(
                 f"Column {quoted(table.headers['algorithm'])} names more than {limits.MAX_RUNS_PER_LOAD} "
                 "algorithms, the limit for one load. Pass --one-run if it does not tell runs apart."
             )
-    if run is None and not algorithms:
+    if run is None and not found:
         raise InputError("Name the run with --run. Nothing was written.")
-    if len(algorithms) < 2:
-        yield {algorithms.pop() if run is None else run: table.blocks}
-        return
-    with closing(Spool(table.spool.folder)) as spool:
-        prefix = "" if run is None else f"{run}_"
-        yield {prefix + name: blocks for name, blocks in by_value(table, "algorithm", spool).items()}
+    if len(found) < 2:
+        return {found.pop() if run is None else run: None}
+    return {name if run is None else f"{run}_{name}": name for name in sorted(found)}
 
 
-def _as_run(run_id: int, ranker: Ranker, allow_seen: bool) -> runs.Run:
-    return runs.Run(
-        run_id=run_id,
-        run=ranker.run,
-        k=ranker.k,
-        kind="loaded",
-        users=ranker.users,
-        rows=ranker.rows,
-        ranked_by="score" if ranker.order == "score" else "input",
-        score_order=ranker.score_order,
-        allow_seen=allow_seen,
-    )
+@contextmanager
+def _share(table: Table, algorithm: str | None) -> Iterator[Rows]:
+    """Yield one algorithm's rows. Its ids are integers if they can be, whatever the others' are."""
+    with closing(table if algorithm is None else Rows(table.folder)) as rows:
+        for block in () if algorithm is None else table.blocks():
+            if (own := block.filter(algorithm=algorithm).drop("algorithm")).height:
+                plain = (plain_integers(own[name]) for name in get_args(ids.IdColumn))
+                rows.add(own.with_columns(cells for cells in plain if cells is not None))
+        yield rows
+
+
+def _order_notes(ranker: Ranker, by: Order) -> Iterator[str]:
+    if ranker.gapped_lists:
+        yield (
+            f"Closed gaps in the ranks of {counted(ranker.gapped_lists, 'user')}, which moves items up. "
+            "If these are the positions at which items were served, use load-log."
+        )
+    if ranker.score_order == "rising":
+        yield f"Scores rise down some lists, which follow the {'rows' if by == 'rows' else 'ranks'}."
+
+
+def _weigh(store: Store, run: runs.Run, visits: pl.DataFrame | None, allow_mismatch: bool) -> list[str]:
+    if visits is None:
+        return []
+    match = matching.check_traffic(store, run.run_id, visits["user_id"], allow_mismatch=allow_mismatch)
+    missing = weights.save_traffic(store, run, visits)
+    users = f"{missing:,} of {counted(run.users, 'user')}"
+    return [
+        *match.notes,
+        f"Lists are weighed by traffic. With no row there, and so the mean weight: {users}.",
+    ]

@@ -19,8 +19,8 @@ from geofair_db.reading import (
     open_source,
     user_role,
 )
-from geofair_db.reading.grouping import Group, by_user
 from geofair_db.reading.loading import loading
+from geofair_db.reading.ordering import Group, by_user
 from geofair_db.store import history, lists, matching, memory, split
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -105,7 +105,7 @@ def load_ratings(
         with open_source(store, readable, roles, layout=layouts.ratings_layout, **reading) as table:
             history.record(store)
             store.execute(f"delete from {ratings}")
-            _insert(store, table, part, implicit_value)
+            _insert(store, table, part, implicit_value, bool(reading.get("progress")))
         _refuse_leaks(store)
         if min_relevant_rating is not None:
             store.execute(
@@ -124,13 +124,15 @@ def load_ratings(
         )
 
 
-def _insert(store: Store, table: Table, part: str | None, implicit_value: float | None) -> None:
+def _insert(
+    store: Store, table: Table, part: str | None, implicit_value: float | None, progress: bool
+) -> None:
     implicit = "true" if "rating" not in table else "rating is null"
     if implicit_value is not None:
         implicit += f" or rating = cast('{float(implicit_value)!r}' as double)"
     constants = [f"{implicit} as is_implicit"] + ([] if "part" in table else [f"'{part or 'train'}' as part"])
     writer = lists.Writer(store, "ratings", *constants)
-    with closing(by_user(table.blocks, table.spool.folder)) as groups:
+    with closing(by_user(table, "rows", progress=progress)) as groups:
         for group in groups:
             rows = group.rows.with_columns(is_latest=_is_latest(group))
             writer.add(rows.with_columns(_parts(rows["part"], table, part)) if "part" in table else rows)

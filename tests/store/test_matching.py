@@ -29,7 +29,7 @@ def run(items, users=1):
     rows = pl.DataFrame({"item_id": items, "score": 1.0}).with_columns(
         user_id=pl.Series(users) if users != 1 else 1
     )
-    return lambda db, **options: db.load_candidates(rows, run="a", **options)
+    return lambda db, **options: db.load_candidates(rows, run="a", order="score", **options)
 
 
 def segments(users):

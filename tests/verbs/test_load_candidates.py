@@ -8,7 +8,8 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import grouping, request, spool
+from geofair_db.reading import ordering, request
+from geofair_db.reading import rows as held
 from geofair_db.store import lists
 
 
@@ -32,9 +33,8 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
     chance = random.Random(seed)
     if seed % 2:
         monkeypatch.setattr(request, "BLOCK_ROWS", 97)
-        monkeypatch.setattr(grouping, "SHELF_ROWS", 150)
-        monkeypatch.setattr(grouping, "GROUP_ROWS", 20)
-        monkeypatch.setattr(spool, "MEMORY_BYTES", 3000)
+        monkeypatch.setattr(ordering, "GROUP_ROWS", 20)
+        monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
         monkeypatch.setattr(lists, "ROW_GROUP", 64)
         monkeypatch.setattr(lists, "WRITE_ROWS", 200)
     users = chance.choice([range(-5, 20), [-(2**63), 2**63 - 1, 0], [*map(str, range(20)), "é"]])
@@ -53,7 +53,7 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
     rows = [(user, item, value, rank * 3) for user, item, rank, value in expected]
     for run, ordered in {"a": rows, "b": chance.sample(rows, len(rows)), "c": rows[::-1]}.items():
         source = frame(ordered, "score", "rank")
-        db.load_candidates(source.drop("rank") if seed % 4 < 2 else source, run=run, k=3)
+        db.load_candidates(source, run=run, k=3, order="score" if seed % 4 < 2 else None)
         assert stored(db, run) == expected
     numbered = db.rows("select distinct user_no, user_id from geofair_top order by user_no")
     assert numbered == list(enumerate(sorted(users)))
@@ -65,7 +65,7 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
 
 
 def test_near_ranks_are_stored_together_and_in_user_order(db, monkeypatch):
-    monkeypatch.setattr(grouping, "GROUP_ROWS", 100)
+    monkeypatch.setattr(ordering, "GROUP_ROWS", 100)
     db.load_candidates(frame([(u, i, -i) for u in range(9, 0, -1) for i in range(100)], "score"), run="a")
     rows = db.rows("select rank > 64, user_no, rank from geofair_deep order by rowid")
     assert len(rows) == 9 * 90 and rows == sorted(rows)
@@ -157,7 +157,8 @@ def test_several_algorithms_become_several_runs_or_none(db):
             'item within a list for 2 users (first: user "4", item "9")',
         ),
         ("user,item,rank\n1,7,1\n1,8,1\n", 'a rank within a list for 1 user (first: user "1", rank 1)'),
-        ("user,item,score\n1,x,1\n1,8,-3.4028235e38\n", "pad a list"),
+        ("user,item,score\n1,8,-3.4028235e38\n", 'Every row of run "a" is masked'),
+        ("user,item,score\n1,8,inf\n", "is infinite"),
         ("user,thing,score\n1,7,1\n", "no item column"),
     ],
 )

@@ -5,7 +5,8 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import grouping, request
+from geofair_db.reading import ordering, request
+from geofair_db.reading import rows as held
 
 
 def frame(rows, *columns):
@@ -19,8 +20,8 @@ def split_id(db):
 @pytest.mark.parametrize("timed", [True, False])
 def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, monkeypatch):
     monkeypatch.setattr(request, "BLOCK_ROWS", 70)
-    monkeypatch.setattr(grouping, "SHELF_ROWS", 100)
-    monkeypatch.setattr(grouping, "GROUP_ROWS", 30)
+    monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
+    monkeypatch.setattr(ordering, "GROUP_ROWS", 30)
     chance = random.Random(0)
     rows = [(chance.randrange(20), chance.randrange(15), float(n), chance.randrange(4)) for n in range(500)]
     latest = {row[:2]: row[2] for row in (sorted(rows, key=lambda row: row[3]) if timed else rows)}
