@@ -7,7 +7,7 @@ RUN ?= candidates
 SCHEME ?= majority
 BASIS ?= items
 # Recipes read these from the environment, so that the shell takes any path as it is.
-export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS DATA BOOKS ONLY
+export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS ORDER DATA BOOKS ONLY
 
 .PHONY: demo run paper test test-all lint generated bench bench-peers
 

@@ -111,7 +111,7 @@ def main(data: Path | None) -> None:
         if data:
             bench.db.load_ratings(data / "test.parquet", part="test")
             print(*schemes(bench, ", with the change in NDCG"), sep="\n")
-            bench.db.load_candidates(data / "mostpop.parquet", run="mostpop")
+            bench.db.load_candidates(data / "mostpop.parquet", run="mostpop", order="score")
         print()
         for line in quality(
             bench.db, ["plain", "mostpop"] if data else ["plain"], ["items", "ratings"] if data else ["items"]

@@ -14,7 +14,7 @@ mkdir -p "$(dirname "$db")"
 if [ -n "${RATINGS:-}" ]; then
     "$geofair" load-ratings "$db" "$RATINGS" --replace
 fi
-"$geofair" load-candidates "$db" "$CANDIDATES" --run "$run" --replace
+"$geofair" load-candidates "$db" "$CANDIDATES" --run "$run" ${ORDER:+--order "$ORDER"} --replace
 "$geofair" measure "$db" "$run" --scheme "$scheme"
 "$geofair" rerank "$db" "$run" --into "${run}_fair" --scheme "$scheme" --basis "$basis" --replace
 "$geofair" export "$db" "${run}_fair" "${db%.duckdb}_fair.csv" --replace

@@ -17,7 +17,7 @@ def load(folder: Path, labels: pl.DataFrame, candidates: pl.DataFrame) -> None:
     labels.select("item_id", "item").write_parquet(folder / ITEMS)
     with geofair_db.connect(folder / DATABASE) as db:
         db.load_countries(labels.select("item_id", "country"), coproductions="first")
-        db.load_candidates(candidates, run="plain", k=K)
+        db.load_candidates(candidates, run="plain", k=K, order="score")
 
 
 class Ours:

@@ -16,7 +16,7 @@ def tables(db):
     db.load_segments(tables["segments"])
     db.load_ratings(tables["ratings"])
     db.load_targets(worlds.ranges({ODD[0]: (0.45, 1), ODD[2]: (0, 0.25)}), scheme="genre", basis="law")
-    db.load_candidates(tables["candidates"], run="plain")
+    db.load_candidates(tables["candidates"], run="plain", order="score")
     return tables
 
 

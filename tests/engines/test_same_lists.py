@@ -37,7 +37,7 @@ def prepare(db, engine, *, coproductions="split", ranks=None, **world):
     db.load_segments(tables["segments"])
     law = worlds.ranges({ODD[0]: (0.42, 1), ODD[1]: (0.42, 1), ODD[2]: (0, 0.1)})
     db.load_targets(law, scheme="genre", basis="law")
-    db.load_candidates(tables["candidates"], run="plain")
+    db.load_candidates(tables["candidates"], run="plain", order="rank" if ranks else "score")
     for name in NAMES.values():
         engine.put(name, tables[name])
     return tables

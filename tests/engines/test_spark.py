@@ -34,7 +34,7 @@ def collected(monkeypatch):
 def test_measure_gives_the_rows_of_the_views(db, spark):
     tables = worlds.tables(scores="whole", text_ids=True)
     db.load_countries(tables["countries"])
-    db.load_candidates(tables["candidates"], run="plain")
+    db.load_candidates(tables["candidates"], run="plain", order="score")
     db.load_segments(tables["segments"])
     db.load_ratings(tables["ratings"])
     candidates, countries, segments, ratings = (
@@ -70,7 +70,7 @@ def test_few_users_get_the_very_lists_of_rerank(db, spark, world, options):
     lists = on_spark.repair(spark.frame(tables["candidates"]), db, **frames, **own).lists
     db.load_segments(tables["segments"])
     db.load_ratings(tables["ratings"])
-    db.load_candidates(tables["candidates"], run="plain")
+    db.load_candidates(tables["candidates"], run="plain", order="score")
     assert db.rerank("plain", into="fair", **options).lists_changed > 20
     assert in_order(rows_of(lists)) == lists_of(db, "fair")
 
