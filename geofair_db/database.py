@@ -13,6 +13,7 @@ from geofair_db.verbs.load_candidates import load_candidates
 from geofair_db.verbs.load_catalogue import load_catalogue
 from geofair_db.verbs.load_countries import load_countries
 from geofair_db.verbs.load_groups import load_groups
+from geofair_db.verbs.load_log import load_log
 from geofair_db.verbs.load_ratings import load_ratings
 from geofair_db.verbs.load_segments import load_segments
 from geofair_db.verbs.load_targets import load_targets
@@ -34,6 +35,7 @@ class Database(Store):
     load_countries = load_countries
     load_ratings = load_ratings
     load_candidates = load_candidates
+    load_log = load_log
     load_groups = load_groups
     load_targets = load_targets
     load_segments = load_segments

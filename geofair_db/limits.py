@@ -1,8 +1,9 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
-MAX_K = 1000  # sql/views/geofair_rank_weights.sql counts up to the same number
+MAX_K = 1000  # sql/views/geofair_discounts.sql counts up to the same number
 MAX_GROUPS = 1000
 MAX_SEGMENTS = 1000
+MAX_SURFACES = 1000
 MAX_LINE_BYTES = 2_000_000
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_UNPACKED_RATIO = 200  # Real tables pack to between a half and a thirtieth.

@@ -36,5 +36,10 @@ REPLACE = flag("--replace", "overwrite what is there")
 SCHEME = Argument("--scheme", help="majority, continent, country or a scheme of your own")
 BASIS = Argument("--basis", help="items, ratings or the name of your own targets")
 PER_SEGMENT = flag("--per-segment", "take each segment of users on its own")
+RANK_WEIGHTS = Argument(
+    "--rank-weights",
+    metavar="W",
+    help="the exposure of each rank: log (default), geometric:P, or k numbers with commas",
+)
 FORMAT = Argument("--format", choices=["table", "json", "csv"], help="how to print (default: table)")
 ALLOW_UNLABELLED = flag("--allow-unlabelled", "go on although under half of the top-k slots have a label")

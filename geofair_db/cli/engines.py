@@ -20,6 +20,7 @@ COMMANDS = [
             flag("--disparity", "print the query that measures lists instead"),
             _table("--lists", "with --disparity: user_id, item_id and rank, in place of --candidates"),
             _table("--ratings", "with --disparity: user_id and item_id of the training ratings"),
+            _table("--traffic", "with --disparity: user_id and weight"),
             _table("--catalogue", "with --disparity: item_id of the items on offer"),
             SCHEME,
             BASIS,

@@ -53,7 +53,9 @@ COMMANDS = [
         "load-targets",
         [
             *SOURCE,
-            Argument("--scheme", required=True, help="the scheme whose groups the targets name"),
+            Argument(
+                "--scheme", help="the scheme whose groups the targets name (default: the column scheme)"
+            ),
             Argument("--basis", required=True, metavar="NAME", help="the name of these targets"),
             GROUP,
             column("--min-share", "floors"),

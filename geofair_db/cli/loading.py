@@ -2,7 +2,7 @@
 
 import argparse
 
-from geofair_db.cli.command import REPLACE, Argument, Command, flag
+from geofair_db.cli.command import RANK_WEIGHTS, REPLACE, Argument, Command, flag
 
 
 def column(name: str, holds: str) -> Argument:
@@ -71,11 +71,7 @@ COMMANDS = [
                 help="what puts each list in order (default: the rank, else the score)",
             ),
             Argument("--min-score", type=float, metavar="S", help="leave out the rows with a lower score"),
-            Argument(
-                "--rank-weights",
-                metavar="W",
-                help="the exposure of each rank: log (default), geometric:P, or k numbers with commas",
-            ),
+            RANK_WEIGHTS,
             Argument("--traffic", metavar="FILE", help="how much each user counts: user_id and weight"),
             flag("--allow-seen", "score the run against the test ratings even if it holds training items"),
             ALLOW_MISMATCH,

@@ -15,11 +15,14 @@ from geofair_db.cli.command import (
     flag,
 )
 from geofair_db.cli.formats import formatted
+from geofair_db.cli.logs import SINCE, SURFACE, UNTIL
 from geofair_db.rerank.serving import Prices
+from geofair_db.store.periods import CUTS
 from geofair_db.text import quoted, table
 
 # Beside other schemes, one with more groups than this shows only its largest gaps.
 MOST_GROUPS = 8
+HEADINGS = ("scheme", "basis", "segment", "surface")
 
 POLICY = [
     SCHEME,
@@ -38,7 +41,7 @@ def _disparity(rows: pl.DataFrame) -> str:
     several_schemes = rows["scheme"].n_unique() > 1
     parts = []
     for of_run in rows.partition_by("run", maintain_order=True):
-        keys = [key for key in ("scheme", "basis", "segment") if key in rows.columns]
+        keys = [key for key in HEADINGS if key in rows.columns]
         parts += [
             _groups(part, shorten=several_schemes) for part in of_run.partition_by(keys, maintain_order=True)
         ]
@@ -49,22 +52,24 @@ def _disparity(rows: pl.DataFrame) -> str:
 
 def _groups(rows: pl.DataFrame, *, shorten: bool) -> str:
     first = rows.row(0, named=True)
-    where = ", ".join(f"{key} {quoted(first[key])}" for key in ("scheme", "basis", "segment") if key in first)
+    where = ", ".join(f"{key} {quoted(first[key])}" for key in HEADINGS if key in first)
+    dated, groups = "period" in first, rows["group_name"].n_unique()
     lines = [
         f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
-        f"Slots without a label: {first['unknown_share']:.1%}."
+        f"Slots without a label: {'up to ' * dated}{rows.select(pl.max('unknown_share')).item():.1%}."
     ]
-    if shorten and rows.height > MOST_GROUPS:
-        lines.append(f"The {MOST_GROUPS} largest gaps of {rows.height} groups. Pass --scheme to see all.")
-        rows = rows.sort(
+    if shorten and groups > MOST_GROUPS:
+        lines.append(f"The {MOST_GROUPS} largest gaps of {groups} groups. Pass --scheme to see all.")
+        by_gap = rows.sort(
             pl.col("disparate_exposure").abs(), descending=True, nulls_last=True, maintain_order=True
-        ).head(MOST_GROUPS)
+        )
+        widest = by_gap["group_name"].unique(maintain_order=True).head(MOST_GROUPS).to_list()
+        rows = (rows if dated else by_gap).filter(pl.col("group_name").is_in(widest))
     target = (
         ["min_share", "max_share"] if (rows["min_share"] != rows["max_share"]).any() else ["representation"]
     )
-    shown = rows.select(
-        "group_name", *target, "visibility", "disparate_visibility", "exposure", "disparate_exposure"
-    )
+    clicks = ["click_share"] if "click_share" in rows and rows["click_share"].count() else []
+    shown = rows.select("^period$", "group_name", *target, "^.*(visibility|exposure).*$", *clicks)
     return "\n".join([*lines, table(shown.rename({"group_name": "group"}))])
 
 
@@ -103,9 +108,14 @@ COMMANDS = [
         "measure",
         [
             Argument("run", metavar="RUN", nargs="?", help="a run (default: all)"),
-            SCHEME,
+            Argument("--scheme", action="append", help=f"{SCHEME.settings['help']}; may repeat"),
             BASIS,
             PER_SEGMENT,
+            flag("--margins", "give half the width of each share's 95%% interval"),
+            Argument("--by", action="append", choices=CUTS, help="cut a log in time, by surface, or both"),
+            SINCE,
+            UNTIL,
+            SURFACE,
             FORMAT,
             ALLOW_UNLABELLED,
         ],

@@ -1,6 +1,6 @@
 """The commands that split ratings and train models."""
 
-from geofair_db.cli.command import REPLACE, Argument, Command
+from geofair_db.cli.command import RANK_WEIGHTS, REPLACE, Argument, Command
 from geofair_db.recommenders.models import MODELS, PARAMETERS, option
 
 SEED = Argument("--seed", type=int, metavar="N", help="the same seed gives the same result (default: 0)")
@@ -34,6 +34,7 @@ COMMANDS = [
             Argument("--run", metavar="NAME", help="the name of the new run (default: the model's)"),
             Argument("--depth", type=int, metavar="N", help="candidates to keep per user (default: 1000)"),
             Argument("--k", type=int, help="the length of the lists that users see (default: 10)"),
+            RANK_WEIGHTS,
             SEED,
             *map(_parameter, PARAMETERS),
             QUIET,

@@ -12,6 +12,9 @@ from geofair_db.engines.dialects import DIALECTS
 from geofair_db.engines.disparity import PROFILES, ratings_step, top_k_steps
 from geofair_db.engines.formulas import Formulas, query
 from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.weighing import weight_steps
+from geofair_db.limits import MAX_K
+from geofair_db.rank_weights import LOG
 
 VIEWS = ("disparity", "disparity_by_segment", "representation", "item_groups")
 _OPENING = """\
@@ -28,6 +31,7 @@ def macro() -> str:
     inputs = Inputs(d, d.text, d.text)
     countries = [inputs.countries("{{ var('geofair_countries') }}", ordered=first) for first in (True, False)]
     steps = PROFILES | top_k_steps(inputs, "{{ lists }}", "{{ k | int }}", ranked=True, numeric_items=False)
+    steps |= weight_steps(inputs, MAX_K, LOG, None)
     steps |= {name: _by_rule(first, countries[1][name]) for name, first in countries[0].items()}
     steps |= {
         "geofair_settings": "select cast('{{ geofair.coproductions() }}' as text) as coproductions",

@@ -6,8 +6,10 @@ from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
 from geofair_db.engines.rule import Rule, numbered
 from geofair_db.engines.sorting import checked_lists
+from geofair_db.engines.weighing import TRAFFIC_COLUMNS, weight_steps
 from geofair_db.errors import InputError
-from geofair_db.store import audit, candidates, policies, reranks, runs
+from geofair_db.rank_weights import LOG
+from geofair_db.store import audit, candidates, policies, reranks, runs, weights
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.store.repairs import Request
 from geofair_db.store.store import Store
@@ -44,11 +46,15 @@ def disparity_query(
     table, ranked = _measured(tables, (stored.parent_ranked_by if stored else made.ranked_by) == "input")
     numeric = stored.numeric_items if stored else candidates.has_numeric_items(store, made)
     ratings = tables.read("ratings", "user_id and item_id, of training only") if counts_ratings else None
+    traffic = None
+    if "traffic" in tables or weights.traffic(store, made) is not None:
+        traffic = tables.read("traffic", TRAFFIC_COLUMNS, f"Run {quoted(run)} weighs its users by traffic")
     known = d.rows({"scheme": d.text, "group_name": d.text}, [(scheme, name) for name in groups])
     steps = {
         **PROFILES,
         **labelling.label_steps(store, scheme, inputs, tables),
         **top_k_steps(inputs, table, made.k, ranked=ranked, numeric_items=numeric),
+        **weight_steps(inputs, made.k, made.rank_weights, traffic),
         "geofair_runs": d.rows({"run_id": "integer", "run": d.text, "k": "integer"}, [(1, run, made.k)]),
         "geofair_segments": d.rows({"user_id": inputs.user_type, "segment": d.text}, []),
         "geofair_ratings": ratings_step(inputs, ratings),
@@ -64,6 +70,7 @@ def disparity_query(
     about = [
         f"The disparity of the top {made.k}, in the columns of the view {view}.",
         f"Scheme {quoted(scheme)}, basis {quoted(basis)}. Co-productions: {coproductions}.",
+        *[f"Rank weights: {quoted(made.rank_weights)}."] * (made.rank_weights != LOG),
     ]
     if missing := _missing_table(store, scheme, basis, tables):
         about.append(f"The targets are constants from the database. Pass --{missing} to count them here.")

@@ -11,8 +11,10 @@ from geofair_db.engines.disparity import top_k_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.spark_pool import SparkPool
 from geofair_db.engines.spark_sample import Sampler, staged
-from geofair_db.engines.spark_tables import Job, collect
+from geofair_db.engines.spark_tables import Job, check_columns, collect
+from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.rerank.fit import fit
 from geofair_db.store import audit, runs
 from geofair_db.store.repairs import Request
@@ -42,13 +44,19 @@ def measure(
     basis: str | None = None,
     segments: "DataFrame | None" = None,
     ratings: "DataFrame | None" = None,
+    rank_weights: RankWeights = LOG,
+    traffic: "DataFrame | None" = None,
     allow_unlabelled: bool = False,
 ) -> "DataFrame":
     """Return the rows of the view `disparity`, or with `segments` those of `disparity_by_segment`.
 
     `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
+    `traffic` has user_id and weight.
     """
     runs.check_k(k)
+    by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
+    if traffic is not None:
+        check_columns(traffic, "weights of traffic", "user_id", "weight")
     with Job.opened(lists, labels, segments, ratings, basis) as job:
         audit.check_request(job.db, scheme, None, per_segment=False)
         ranked = "rank" in job.columns
@@ -56,9 +64,11 @@ def measure(
         run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
         steps = top_k_steps(job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric)
         steps["geofair_runs"] = "select 'lists' as run"
-        counts = collect(
-            job.select(f"select * from geofair_slot_counts where pooled = {segments is None}", steps)
-        )
+        steps |= weight_steps(job.inputs, k, LOG, None if traffic is None else "{traffic}")
+        wanted = f"select * from geofair_slot_counts where pooled = {segments is None}"
+        counts = collect(job.select(wanted, steps, traffic=traffic))
+        if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
+            raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
         filters = {name: value for name, value in (("scheme", scheme), ("basis", basis)) if value}
         rows = job.view(
             "disparity_by_segment" if job.per_segment else "disparity",
@@ -67,6 +77,7 @@ def measure(
             filters,
             geofair_slot_counts=counts,
             geofair_runs=run,
+            geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
         )
         if rows.is_empty():
             if counts.height:

@@ -29,7 +29,7 @@ class Job:
     """One frame of lists or candidates, the frames beside it, and a private copy of the labels in `db`."""
 
     def __init__(self, rows: Any, db: Database, segments: Any) -> None:
-        types = _check_columns(rows, "candidates", "user_id", "item_id")
+        types = check_columns(rows, "candidates", "user_id", "item_id")
         if not {"score", "rank"} & types.keys():
             raise InputError("The frame has neither a column score nor a column rank. Add one.")
         self.rows, self.db, self.columns, self.spark = rows, db, types.keys(), rows.sparkSession
@@ -44,7 +44,7 @@ class Job:
             "geofair_segments": SPARK.rows({"user_id": self.inputs.user_type, "segment": SPARK.text}, []),
         }
         if self.per_segment:
-            _check_columns(segments, "segments", "user_id", "segment")
+            check_columns(segments, "segments", "user_id", "segment")
             self._frames["segments"] = segments
             self._steps["geofair_segments"] = self.inputs.segments("{segments}")
 
@@ -141,7 +141,7 @@ class Job:
             f"where basis = 'ratings' and pooled = {not self.per_segment}"
         )
         if ratings is not None:
-            _check_columns(ratings, "ratings", "user_id", "item_id")
+            check_columns(ratings, "ratings", "user_id", "item_id")
             steps = {
                 "geofair_ratings": ratings_step(self.inputs, "{ratings}"),
                 "geofair_segment_items": SPARK.rows(
@@ -172,7 +172,7 @@ def _copy_labels(source: Database, db: Database) -> None:
             db.insert(f"geofair_{table}", source.frame(f"select * from {source.ns}.geofair_{table}"))
 
 
-def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
+def check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
     """Return the types of a frame's columns. It must have these, and ids that are exact."""
     if not hasattr(frame, "sparkSession"):
         raise InputError(f"The {what} must be a Spark DataFrame, not a {type(frame).__name__}.")

@@ -57,16 +57,16 @@ def layout(rows: list[list[str]]) -> list[str]:
 
 
 def as_ranges(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
-    """Return segment, group_name, min_share and max_share, or refuse the first row that is no range."""
+    """Return scheme, segment, group_name, min_share and max_share, or refuse a row that is no range."""
     if not headers.keys() & set(_SHARES):
         raise InputError(
             "The targets have no column min_share, max_share or share. "
             "Name one with --min-share, --max-share or --share. Nothing was written."
         )
     rows = rows.with_columns(_fractions(rows, {n: headers[n] for n in _SHARES if n in headers}, decimal))
-    ranges: dict[tuple[str | None, str], tuple[float, float]] = {}
+    ranges: dict[tuple[str, str | None, str], tuple[float, float]] = {}
     for row in rows.iter_rows(named=True):
-        key = (row["segment"], row["group_name"])
+        key = (row["scheme"], row["segment"], row["group_name"])
         # Rounded, so that 33.3% and 0.333 are one number.
         shares = {name: round(row[name], 12) for name in _SHARES if row.get(name) is not None}
         low = shares.get("share", shares.get("min_share", 0.0))
@@ -86,11 +86,12 @@ def as_ranges(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | Non
         else:
             ranges[key] = (low, high)
             continue
-        where = "" if key[0] is None else f" in segment {quoted(key[0])}"
-        raise InputError(f"The target for {quoted(key[1])}{where} {problem} Nothing was written.")
-    schema = {"segment": pl.String, "group_name": pl.String, "min_share": pl.Float64, "max_share": pl.Float64}
+        where = "" if key[1] is None else f" in segment {quoted(key[1])}"
+        raise InputError(f"The target for {quoted(key[2])}{where} {problem} Nothing was written.")
+    schema: dict[str, type[pl.DataType]] = dict.fromkeys(("scheme", "segment", "group_name"), pl.String)
+    schema |= dict.fromkeys(("min_share", "max_share"), pl.Float64)
     frame = pl.DataFrame([(*key, *ends) for key, ends in ranges.items()], schema=schema, orient="row")
-    return frame.sort("segment", "group_name")
+    return frame.sort("scheme", "segment", "group_name")
 
 
 def _fractions(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | None) -> list[pl.Series]:

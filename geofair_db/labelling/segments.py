@@ -33,7 +33,8 @@ def check_named(
     Only the targets of one scheme and `basis`, or only the `catalogue`, are checked if one of them is given.
     """
     ns = store.ns
-    held = [name for (name,) in store.rows(f"select distinct segment from {ns}.geofair_segments order by 1")]
+    audiences = store.rows(f"select segment from {ns}.geofair_audiences where not pooled order by 1")
+    held = [name for (name,) in audiences if name != UNASSIGNED]
     naming = {}
     if not catalogue:
         for scheme, name, segments in store.rows(

@@ -53,7 +53,7 @@ def steps_to_repair(facts: Facts, steps: int) -> Section | None:
         "Score loss": lambda row: loss.cell(row["score_loss"], row["relative_score_loss"]),
         "Lists changed": lambda row: f"{row['lists_changed']:,}",
     }
-    if found["ndcg"].count():
+    if not found["ndcg"].has_nulls():
         change, low, high = (found[f"ndcg_change{end}"].to_list() for end in ("", "_low", "_high"))
         axis = (across, f"Change in NDCG@{facts.run['k']}")
         drawn.append(charts.curve("Accuracy, with its 95% interval", x, change, axis, band=(low, high)))

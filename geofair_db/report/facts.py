@@ -37,7 +37,7 @@ class Facts:
         audit.check_request(store, scheme, basis, per_segment=per_segment or self.has_segments)
         self.runs = self.select(
             "runs.*, scored_by from {ns}.runs join {ns}.geofair_runs using (run) "
-            "left join {ns}.geofair_reranks using (run_id) order by run_id"
+            "left join {ns}.geofair_reranks using (run_id) where runs.kind <> 'served' order by run_id"
         ).to_dicts()
         self.representation = self.select("* from {ns}.representation order by scheme, basis, group_name")
         self.names = Names(dict(store.rows(f"select country, name from {store.ns}.geofair_countries")))

@@ -9,6 +9,7 @@ from geofair_db.report.gaps import side
 from geofair_db.report.lead import Aim, Row, is_repair, staleness
 from geofair_db.report.opening import STANDINGS, subject_of
 from geofair_db.report.wording import aim_phrase, brief_percent, listed, name, number, percent
+from geofair_db.store import runs
 from geofair_db.text import counted
 
 NOTABLE_UNKNOWN_SHARE = 0.05
@@ -49,6 +50,8 @@ def cautions(facts: Facts) -> list[str]:
             f"{brief_percent(facts.before.unknown_share)} of the slots hold an item with no label. Labelling "
             "those items could move every figure here."
         )
+    if served := [name(run.run) for run in runs.every(facts.store) if run.kind == "served"]:
+        found.append(f"What was served is not on this page: `geofair measure` has it for {listed(served)}.")
     return found + _other_runs(facts)
 
 

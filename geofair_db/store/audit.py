@@ -31,14 +31,19 @@ def scheme_for(store: Store, basis: str | None, made_for: str | None = None) -> 
     return schemes[0]
 
 
-def check_request(store: Store, scheme: str | None, basis: str | None, *, per_segment: bool) -> None:
-    """Refuse a scheme, basis or split into segments that the file cannot serve. None stands for any."""
+def check_request(
+    store: Store, scheme: str | None, basis: str | None, *, per_segment: bool, served: bool = False
+) -> None:
+    """Refuse a scheme, basis or split into segments that the file cannot serve. None stands for any.
+
+    With `served`, the request is about a log, whose rows may have segments of their own.
+    """
     schemes, has_ratings, has_segments = store.rows(
         f"""
         select
             (select list(distinct scheme order by scheme) from {store.ns}.geofair_groups),
             exists (from {store.ns}.ratings where part = 'train'),
-            exists (from {store.ns}.geofair_segments)
+            exists (from {store.ns}.{"geofair_audiences where not pooled" if served else "geofair_segments"})
         """
     )[0]
     if not schemes:

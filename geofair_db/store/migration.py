@@ -32,6 +32,8 @@ def overlay(con: duckdb.DuckDBPyConnection, ns: Namespace, version: int) -> None
     for table in statements("schema").keys() - _stage(con, ns, version):
         schema.create_view(con, TEMPORARY, table, f"select * from {ns}.{table}")
     schema.create_views(con, TEMPORARY)
+    for name in schema.foreign(con, ns, list(statements("views"))):  # A new view must not hide the user's.
+        con.execute(f"drop view {TEMPORARY}.{identifier(name)}")
 
 
 def remove_overlay(con: duckdb.DuckDBPyConnection) -> None:

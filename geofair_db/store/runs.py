@@ -24,6 +24,9 @@ RUN_TABLES = (
     "geofair_reranks",
     "geofair_run_weights",
     "geofair_traffic",
+    "geofair_impressions",
+    "geofair_batches",
+    "geofair_logs",
     "geofair_runs",
 )
 
@@ -35,7 +38,7 @@ class Run:
     run_id: int
     run: str
     k: int
-    kind: Literal["loaded", "recommended", "reranked"]
+    kind: Literal["loaded", "recommended", "reranked", "served"]
     users: int
     rows: int
     ranked_by: Literal["input", "score"]
@@ -52,19 +55,34 @@ def check_k(k: int) -> None:
         raise InputError(f"k must be a whole number from 1 to {MAX_K:,}, not {quoted(k)}.")
 
 
-def find(store: Store, run: str) -> Run:
-    """Return the run of this name, or say which runs there are."""
+def every(store: Store) -> list[Run]:
+    """Return all runs, oldest first."""
+    return _read(store, "true", [])
+
+
+def find(store: Store, run: str, *, allow_log: bool = False) -> Run:
+    """Return the run of this name, or say which runs there are. A log has no lists, and must be asked for."""
     names.check(run, "run")
+    found = _read(store, "run = ?", [run])
+    if not found:
+        known = [quoted(other.run) for other in every(store)[:-11:-1]]
+        others = f"Its runs include {', '.join(known)}." if known else "It has none."
+        raise InputError(f"There is no run {quoted(run)} in this database. {others}")
+    if found[0].kind == "served" and not allow_log:
+        raise InputError(
+            f"Run {quoted(run)} is a log of impressions, and this needs a run of lists. A log is read by "
+            "measure, gate and rerank --make-up, and in SQL through the view served_impressions."
+        )
+    return found[0]
+
+
+def _read(store: Store, where: str, parameters: list[str]) -> list[Run]:
     keys = [field.name for field in fields(Run)]
     columns = ", ".join(f'"{key}"' for key in keys)
-    found = store.rows(f"select {columns} from {store.ns}.geofair_runs where run = ?", [run])
-    if not found:
-        known = store.rows(f"select run from {store.ns}.geofair_runs order by run_id desc limit 10")
-        others = (
-            f"Its runs include {', '.join(quoted(name) for (name,) in known)}." if known else "It has none."
-        )
-        raise InputError(f"There is no run {quoted(run)} in this database. {others}")
-    return Run(**dict(zip(keys, found[0], strict=True)))
+    rows = store.rows(
+        f"select {columns} from {store.ns}.geofair_runs where {where} order by run_id", parameters
+    )
+    return [Run(**dict(zip(keys, row, strict=True))) for row in rows]
 
 
 def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime] | None:

@@ -91,10 +91,15 @@ def ours(con: duckdb.DuckDBPyConnection, ns: Namespace, kind: str) -> list[str]:
     return [name for name, marked in _objects(con, ns, kind) if marked]
 
 
+def foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str]) -> list[str]:
+    """Return the user's tables and views that have one of these names."""
+    held = _objects(con, ns, "table") + _objects(con, ns, "view")
+    return [name for name, marked in held if not marked and name.lower() in names]
+
+
 def refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str], way_out: str) -> None:
     """Refuse to go on if a table or view of the user's has one of these names."""
-    held = _objects(con, ns, "table") + _objects(con, ns, "view")
-    if taken := [name for name, marked in held if not marked and name.lower() in names]:
+    if taken := foreign(con, ns, names):
         raise StoreError(
             f"Schema {quoted(ns.schema)} already has a table or view {quoted(min(taken))} that is not ours. "
             f"{way_out} Nothing was written."

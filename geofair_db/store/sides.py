@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from geofair_db.store import runs
 from geofair_db.store.ids import IdColumn
 from geofair_db.store.mismatches import Side
 from geofair_db.store.store import Store
@@ -9,6 +10,8 @@ from geofair_db.text import quoted
 
 COUNTRIES = "the country table"
 CATALOGUE = "the catalogue"
+# A few late rows may well hold only items that have no label yet.
+ENOUGH_IMPRESSIONS = 1000
 
 
 def scheme_name(scheme: str) -> str:
@@ -29,15 +32,34 @@ def of_ratings(store: Store, column: IdColumn) -> Side:
 
 def of_run(store: Store, run_id: int, column: IdColumn, *, deep: bool = True) -> Side:
     """Return the ids in a run. Its rows are those that users see, or with `deep` all of its candidates."""
-    name = "run " + quoted(store.value(f"select run from {store.ns}.geofair_runs where run_id = ?", [run_id]))
+    run, kind = store.rows(f"select run, kind from {store.ns}.geofair_runs where run_id = ?", [run_id])[0]
+    name = f"run {quoted(run)}"
+    if kind == "served":
+        recent = (
+            f"run_id = {run_id:d} and batch_no >= {_recent_batch(store, run_id)} and {column} is not null"
+        )
+        return of_table(store, name, column, "geofair_impressions", recent)
     tables = ["geofair_top", "geofair_deep"] if deep and column == "item_id" else ["geofair_top"]
     return united(name, [of_table(store, name, column, table, f"run_id = {run_id:d}") for table in tables])
 
 
+def _recent_batch(store: Store, run_id: int) -> int:
+    """A log's latest batches stand for it, so that an append costs the same however long the log is."""
+    return store.value(
+        f"""
+        select coalesce(max(batch_no), 0) from (
+            select batch_no, sum(sum("rows")) over (order by batch_no desc) as from_here
+            from {store.ns}.geofair_batches where run_id = {run_id:d} group by batch_no
+        )
+        where from_here >= {ENOUGH_IMPRESSIONS}
+        """
+    )
+
+
 def of_runs(store: Store, column: IdColumn) -> list[Side]:
     """Return the ids of each loaded run. The runs that we made take theirs from other tables."""
-    found = store.rows(f"select run_id from {store.ns}.geofair_runs where kind = 'loaded' order by run_id")
-    return [of_run(store, run_id, column) for (run_id,) in found]
+    loaded = [run for run in runs.every(store) if run.kind in ("loaded", "served")]
+    return [side for run in loaded if (side := of_run(store, run.run_id, column))]
 
 
 def of_catalogues(store: Store) -> list[Side]:

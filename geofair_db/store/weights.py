@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import runs
+from geofair_db.store import labels, runs
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -35,19 +35,20 @@ def save_traffic(store: Store, run: Run, given: pl.DataFrame) -> int:
 
     `given` has one row per user_id, in the stored type, with a weight that is finite and not negative.
     """
-    users = store.frame(
-        f"select user_no, user_id from {store.ns}.geofair_top where run_id = {run.run_id} and rank = 1"
-    )
-    users = users.join(given.select("user_id", "weight"), on="user_id", how="left").sort("user_no")
-    if not (largest := users["weight"].max()):
+    listed = f"select user_no, user_id from {store.ns}.geofair_top where run_id = {run.run_id} and rank = 1"
+    with store.registered(given) as name:
+        sources = {"geofair_list_users": listed, "geofair_given_traffic": f"select * from {name}"}
+        users = store.frame(
+            labels.select_on_tables(store, "geofair_relative_traffic", **sources)
+            + "select * from geofair_relative_traffic inner join geofair_list_users using (user_id)"
+        )
+    if users["weight"].has_nulls():
         raise InputError(
             f"The traffic gives no user of run {quoted(run.run)} a weight above 0. Nothing was written."
         )
-    scaled = users["weight"].to_numpy() / largest  # Their sum could overflow otherwise.
-    relative = pl.Series(scaled / np.nanmean(scaled)).fill_nan(1)
-    store.insert("geofair_traffic", users.with_columns(run_id=run.run_id, weight=relative))
+    store.insert("geofair_traffic", users.sort("user_no").drop("is_given").with_columns(run_id=run.run_id))
     check_segments(store, run)
-    return users["weight"].null_count()
+    return users.filter(is_given=False).height
 
 
 def check_segments(store: Store, run: Run) -> None:

@@ -26,7 +26,7 @@ def drop(store: Store, run: str) -> Dropped:
     Runs re-ranked from it are whole in themselves, and stay. DuckDB reuses the space; `prune` gives it back.
     """
     with store.writing():
-        found = runs.find(store, run)
+        found = runs.find(store, run, allow_log=True)
         children = store.rows(
             f"""
             select run from {store.ns}.geofair_runs inner join {store.ns}.geofair_reranks using (run_id)

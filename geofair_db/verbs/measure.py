@@ -1,10 +1,16 @@
 """Read the disparity of runs from the views."""
 
+import dataclasses
+from collections.abc import Sequence
+from datetime import date
+
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import audit, ndcg, runs
+from geofair_db.store import audit, figures, ndcg, runs, weights
+from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
+from geofair_db.text import quoted
 
 SCHEME_ORDER = {"majority": 0, "continent": 1, "country": 3}
 
@@ -13,51 +19,73 @@ def measure(
     store: Store,
     run: str | None = None,
     *,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool = False,
+    margins: bool = False,
+    by: str | Sequence[str] | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    surface: str | None = None,
     allow_unlabelled: bool = False,
 ) -> pl.DataFrame:
     """Show how far each group's visibility and exposure are from its target.
 
-    Returns the rows of `disparity` or `disparity_by_segment`, for every run, scheme and basis unless one is
+    Returns the rows of `disparity` or `disparity_by_segment`, for every run, scheme and basis unless some are
     named. With a test split they also carry the run's NDCG and, for a re-ranked run, its change from the
-    parent.
+    parent. `margins` adds half the width of each share's 95% interval. A log can be cut `by` day, week or
+    month and by surface, or narrowed to one `surface` and to the days from `since` to the one before `until`.
     """
+    period = Period.of(since, until, surface, by)
+    schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
     with store.reading():
-        if run is not None:
-            runs.find(store, run)
-        audit.check_request(store, scheme, basis, per_segment=per_segment)
-        filters = {
-            name: value for name, value in (("run", run), ("scheme", scheme), ("basis", basis)) if value
-        }
-        where = " and ".join([f"{name} = ${name}" for name in filters] or ["true"])
-        view = "disparity_by_segment" if per_segment else "disparity"
-        rows = store.frame(f"select * from {store.ns}.{view} where {where}", filters)
+        chosen = [runs.find(store, run, allow_log=True)] if run is not None else runs.every(store)
+        if run is None and period:
+            chosen = [made for made in chosen if made.kind == "served"]
+        served = any(made.kind == "served" for made in chosen)
+        for name in schemes if schemes else (None,):
+            audit.check_request(store, name, basis, per_segment=per_segment, served=served)
+        if not chosen:
+            verb = "a log with load-log" if period else "a run with load-candidates"
+            raise InputError(f"There is nothing to measure. Load {verb}, and labels for its items.")
+        for made in chosen:
+            period.check(store, made)
+            if per_segment:
+                weights.check_segments(store, made)
+        rows = figures.disparity(
+            store,
+            chosen,
+            schemes=schemes,
+            basis=basis,
+            per_segment=per_segment,
+            period=period,
+            margins=margins,
+        )
         if not rows.height:
-            raise InputError(
-                "There is nothing to measure. Load a run with load-candidates, and labels for its items."
+            why = (
+                f"Log {quoted(chosen[0].run)} has no impressions {period}." if str(period) else "Load labels."
             )
-        doubtful = rows.filter(pl.col("unknown_share") > 0.5).select("run", "scheme").unique()
-        for name, labels in doubtful.sort("run", "scheme").iter_rows():
-            unknown_share = store.value(
-                f"select max(unknown_share) from {store.ns}.disparity where run = ? and scheme = ?",
-                [name, labels],
-            )
-            audit.check_labelled(
-                store, runs.find(store, name), labels, unknown_share, allow_unlabelled=allow_unlabelled
-            )
-        if ndcg.has_test_ratings(store):
+            raise InputError(f"There is nothing to measure. {why}")
+        _check_labelled(store, rows, period, allow_unlabelled)
+        if ndcg.has_test_ratings(store) and any(made.kind != "served" for made in chosen):
             scores = ndcg.effectiveness(store, run).select("run", "^ndcg.*$", ndcg_withheld="withheld")
-            rows = rows.join(scores, on="run", how="left")
+            rows = rows.join(scores, on="run", how="left").with_columns(
+                ndcg_withheld=pl.when(pl.col("run").is_in(scores["run"].to_list()))
+                .then("ndcg_withheld")
+                .otherwise(pl.lit("it is a log"))
+            )
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=2)
-    keys = [
-        "run",
-        scheme_order,
-        "scheme",
-        "basis",
-        *(["segment"] if per_segment else []),
-        -pl.col("min_share"),
-        "group_name",
-    ]
+    cuts = [column for column in ("segment", "surface", "period") if column in rows]
+    keys = ["run", scheme_order, "scheme", "basis", *cuts, -pl.col("min_share"), "group_name"]
     return rows.sort(keys, nulls_last=True)
+
+
+def _check_labelled(store: Store, rows: pl.DataFrame, period: Period, allow_unlabelled: bool) -> None:
+    """One segment or day without labels is shown as it is. What counts is the share of the whole."""
+    doubtful = rows.filter(pl.col("unknown_share") > 0.5).select("run", "scheme").unique()
+    for name, scheme in doubtful.sort("run", "scheme").iter_rows():
+        made = runs.find(store, name, allow_log=True)
+        whole = figures.disparity(store, [made], schemes=[scheme], period=dataclasses.replace(period, by=()))
+        audit.check_labelled(
+            store, made, scheme, whole["unknown_share"][0], allow_unlabelled=allow_unlabelled
+        )

@@ -1,13 +1,15 @@
 """Delete old runs, and give the disk space back."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from geofair_db.errors import GeofairError, InputError, StoreError
 from geofair_db.files import whole_file
-from geofair_db.store import copying, history, opening, runs
+from geofair_db.store import copying, history, logs, opening, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -16,15 +18,20 @@ OUR_CONNECTIONS = 2  # The store's, and its session.
 
 @dataclass(frozen=True)
 class Pruned:
-    """The runs that went, and the file's size in bytes. The sizes are None if the file was not rewritten."""
+    """The runs that went, and the file's size in bytes. The sizes are None if the file was not rewritten.
+
+    `days` has the number of days that went from each log that stays.
+    """
 
     runs: tuple[str, ...]
     dry_run: bool
     size_before: int | None = None
     size_after: int | None = None
+    days: Mapping[str, int] = field(default_factory=dict)
 
     def __str__(self) -> str:
         named = f": {', '.join(map(quoted, self.runs))}" if self.runs else ""
+        named += "".join(f", and {counted(n, 'day')} of log {quoted(log)}" for log, n in self.days.items())
         deleted = f"{'Would delete' if self.dry_run else 'Deleted'} {counted(len(self.runs), 'run')}{named}."
         if self.dry_run:
             return deleted
@@ -47,19 +54,25 @@ def prune(
 
     Of the runs whose names `match`, those go that are both `older_than` so many days and not among the newest
     `keep`. With neither option no run goes, and the file only gives back the space of earlier drops.
+    A log is not counted by `keep`. It loses the days that ended `older_than` days ago, if need be all.
     """
     _check_options(older_than, keep, match)
-    if dry_run:
-        with store.reading():
-            return Pruned(tuple(_old_runs(store, older_than, keep, match)), dry_run)
-    with store.writing():
+    with store.reading() if dry_run else store.writing():
         before = None if store.path is None else _size(store.path)
-        if old := _old_runs(store, older_than, keep, match):
+        old, days, kept_from = _old_runs(store, older_than, keep, match), {}, _first_day_kept(older_than)
+        for log, gone, kept in _days_of_logs(store, kept_from, match):
+            if not kept:
+                old[log.run] = log.run_id
+            elif gone:
+                days[log.run] = gone
+                if not dry_run:
+                    logs.drop_days(store, log, kept_from)
+        if old and not dry_run:
             history.record(store, *old)
-        for run_id in old.values():
-            runs.delete(store, run_id)
-    if store.path is None:
-        return Pruned(tuple(old), dry_run)
+            for run_id in old.values():
+                runs.delete(store, run_id)
+    if dry_run or store.path is None:
+        return Pruned(tuple(old), dry_run, days=days)
     try:
         _shrink(store, store.path)
     except GeofairError as error:
@@ -67,7 +80,7 @@ def prune(
             f"Deleted {counted(len(old), 'run')}, but could not shrink the file, which is sound. "
             + str(error).removesuffix(" Nothing was written.")
         ) from error
-    return Pruned(tuple(old), dry_run, before, _size(store.path))
+    return Pruned(tuple(old), dry_run, before, _size(store.path), days)
 
 
 def _check_options(older_than: float | None, keep: int | None, match: str | None) -> None:
@@ -82,7 +95,10 @@ def _check_options(older_than: float | None, keep: int | None, match: str | None
 def _old_runs(store: Store, older_than: float | None, keep: int | None, match: str | None) -> dict[str, int]:
     if older_than is None and keep is None:
         return {}
-    made = store.rows(f"select run, run_id, created_at from {store.ns}.geofair_runs order by run_id desc")
+    made = store.rows(
+        f"select run, run_id, created_at from {store.ns}.geofair_runs where kind <> 'served' "
+        "order by run_id desc"
+    )
     matching = [row for row in made if match is None or fnmatchcase(row[0], match)]
     now = runs.now()
     return {
@@ -90,6 +106,27 @@ def _old_runs(store: Store, older_than: float | None, keep: int | None, match: s
         for name, run_id, created_at in reversed(matching[keep or 0 :])
         if older_than is None or (now - created_at).total_seconds() >= older_than * 86_400
     }
+
+
+def _first_day_kept(older_than: float | None) -> date:
+    now = runs.now()
+    if older_than is None or older_than >= (now - datetime.min).days:
+        return date.min
+    return (now - timedelta(days=older_than)).date()
+
+
+def _days_of_logs(store: Store, kept_from: date, match: str | None) -> list[tuple[runs.Run, int, int]]:
+    """Return each log that matches, with its number of days before this one and of the others."""
+    rows = store.rows(
+        f"""
+        select run, count(distinct "day") filter ("day" < $1), count(distinct "day") filter ("day" >= $1)
+        from {store.ns}.geofair_batches inner join {store.ns}.geofair_runs using (run_id)
+        group by run order by run
+        """,
+        [kept_from],
+    )
+    matching = [row for row in rows if match is None or fnmatchcase(row[0], match)]
+    return [(runs.find(store, name, allow_log=True), gone, kept) for name, gone, kept in matching]
 
 
 def _shrink(store: Store, path: Path) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.recommenders.models import DEPTH, MODELS, SEED, parameters_of
 from geofair_db.recommenders.progress import Advance, Progress
 from geofair_db.recommenders.selection import ranked_blocks
@@ -54,6 +55,7 @@ def recommend(
     run: str | None = None,
     depth: int = 1000,
     k: int = 10,
+    rank_weights: RankWeights = LOG,
     seed: int = 0,
     replace: bool = False,
     progress: bool = False,
@@ -67,6 +69,8 @@ def recommend(
     """
     parameters = parameters_of(model, parameters)
     seed, depth = int(SEED.checked("seed", seed)), check_lengths(k, depth)
+    rank_weights = checked(rank_weights)
+    weights(rank_weights, k)  # Too few of them are refused before any training.
     run = model if run is None else run
     watch = Progress(model, shown=progress)
     with store.writing(), memory.bounded(store):
@@ -100,6 +104,7 @@ def recommend(
             ranked_by="score",
             score_order="falling" if tally.scores_vary else "flat",
             split_id=store.value(f"select coalesce(split_id, '') from {store.ns}.geofair_settings"),
+            rank_weights=rank_weights,
         )
         runs.register(store, made, {"model": model, "parameters": parameters, "seed": seed, "depth": depth})
     return Recommended(

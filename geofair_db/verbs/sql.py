@@ -16,8 +16,8 @@ from geofair_db.store.repairs import Request
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-TABLES = ("candidates", "lists", "countries", "segments", "groups", "ratings", "catalogue")
-FOR_DISPARITY = ("lists", "ratings", "scheme", "basis", "per_segment")
+TABLES = ("candidates", "lists", "countries", "segments", "groups", "ratings", "catalogue", "traffic")
+FOR_DISPARITY = ("lists", "ratings", "traffic", "scheme", "basis", "per_segment")
 
 
 def sql(
@@ -33,6 +33,7 @@ def sql(
     disparity: bool = False,
     lists: str | None = None,
     ratings: str | None = None,
+    traffic: str | None = None,
     scheme: str | None = None,
     basis: str | None = None,
     per_segment: bool | None = None,

@@ -3,13 +3,14 @@ create table geofair_runs (
     run_id integer not null,
     run varchar not null,
     k integer not null,
-    -- 'loaded', 'recommended' or 'reranked'.
+    -- 'loaded', 'recommended', 'reranked' or 'served'.
     kind varchar not null,
     -- In UTC.
     created_at timestamp not null,
     version varchar not null,
     -- The options of the verb that made the run, as JSON.
     options varchar not null,
+    -- 0 for a log, whose users are not counted as it grows.
     users bigint not null,
     "rows" bigint not null,
     -- 'input' when the ranks were given, 'score' when they follow from score and item id.

@@ -1,9 +1,15 @@
--- One row for all users pooled, whose segment is '', and one per segment.
-select true as pooled, '' as segment
-union all
-select false as pooled, named.segment as segment
-from (
+-- One row for all users pooled, whose segment is '', and one per segment that users or impressions have.
+with named as (
     select segment from geofair_segments
     union
-    select 'unassigned' as segment from geofair_segments
-) as named
+    select segment from geofair_batches where segment is not null
+)
+
+select true as pooled, '' as segment
+union all
+select false as pooled, segments.segment as segment
+from (
+    select segment from named
+    union
+    select 'unassigned' as segment from named
+) as segments

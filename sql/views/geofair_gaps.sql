@@ -1,14 +1,16 @@
--- One row per run, audience, scheme, basis and group. A gap is the distance from a share to its range.
--- A share within rounding of a limit is on it.
+-- One row per run, grain, day, surface, audience, scheme, basis and group.
+-- A gap is the distance from a share to its range. A share within rounding of a limit is on it.
 with shares as (
     select
-        shown.run, shown.pooled, shown.segment, shown.scheme, wanted.basis, shown.group_name,
-        wanted.min_share, wanted.max_share,
+        shown.run, shown.grain, shown."day", shown.surface, shown.pooled, shown.segment, shown.scheme,
+        wanted.basis, shown.group_name, wanted.min_share, wanted.max_share, wanted.is_own,
         shown.slots / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0)
             as visibility,
         shown.exposure
         / nullif(case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end, 0)
             as exposure,
+        shown.clicks / nullif(case when wanted.is_own then shown.all_clicks else shown.labelled_clicks end, 0)
+            as click_share,
         (shown.all_slots - shown.labelled_slots) / shown.all_slots as unknown_share
     from geofair_shown as shown
     inner join geofair_ranges as wanted
@@ -22,6 +24,9 @@ with shares as (
 select
     runs.run_id as run_id,
     shares.run as run,
+    shares.grain as grain,
+    shares."day" as "day",
+    shares.surface as surface,
     shares.pooled as pooled,
     shares.segment as segment,
     shares.scheme as scheme,
@@ -44,7 +49,9 @@ select
     shares.max_share as max_share,
     runs.k as k,
     known.coproductions as coproductions,
-    shares.unknown_share as unknown_share
+    shares.unknown_share as unknown_share,
+    shares.click_share as click_share,
+    shares.is_own as is_own
 from shares
 inner join geofair_runs as runs on runs.run = shares.run
 inner join geofair_groups as known on known.scheme = shares.scheme and known.group_name = shares.group_name

@@ -1,8 +1,9 @@
 -- One row per figure of a run in the file that the history does not hold yet, in the history's columns.
+-- A log has figures for each of its days.
 select
     gaps.run_id as run_id,
     gaps.run as run,
-    runs.created_at as created_at,
+    case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end as created_at,
     gaps.k as k,
     gaps.scheme as scheme,
     gaps.basis as basis,
@@ -18,11 +19,15 @@ select
     gaps.unknown_share as unknown_share
 from geofair_gaps as gaps
 inner join geofair_runs as runs on runs.run_id = gaps.run_id
-where not exists (
-    select 1
-    from geofair_history as recorded
-    where recorded.run_id = gaps.run_id
-        and recorded.scheme = gaps.scheme
-        and recorded.basis = gaps.basis
-        and (recorded.segment is null) = gaps.pooled
-)
+where gaps.grain = case when runs.kind = 'served' then 'day' else 'run' end
+    and gaps.grain <> 'surface'
+    and not exists (
+        select 1
+        from geofair_history as recorded
+        where recorded.run_id = gaps.run_id
+            and recorded.created_at
+            = case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
+            and recorded.scheme = gaps.scheme
+            and recorded.basis = gaps.basis
+            and (recorded.segment is null) = gaps.pooled
+    )

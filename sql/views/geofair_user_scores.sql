@@ -13,13 +13,13 @@ found as (
     from top_k
     inner join geofair_relevant as relevant
         on relevant.user_id = top_k.user_id and relevant.item_id = top_k.item_id
-    inner join geofair_rank_weights as ranks on ranks.rank = top_k.rank
+    inner join geofair_discounts as ranks on ranks.rank = top_k.rank
     group by top_k.run, top_k.user_id
 ),
 
 ideal as (
     select rank, cast(sum(cast(weight as decimal(18, 16))) over (order by rank asc) as double) as gain
-    from geofair_rank_weights
+    from geofair_discounts
 )
 
 select

@@ -18,7 +18,7 @@ select
     reranks.parent_run as parent_run,
     made.k as k,
     made.kind as kind,
-    made.users as users,
+    nullif(made.users, 0) as users,
     made."rows" as "rows",
     reranks.scheme as scheme,
     reranks.basis as basis,

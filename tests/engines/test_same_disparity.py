@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from geofair_db import InputError
 from tests.engines import worlds
 from tests.engines.worlds import ODD
 
@@ -47,6 +48,33 @@ def test_ranked_lists_of_each_segment_against_its_ratings(db, engine, tables):
     tables["lists"] = db.frame("select user_id, item_id, rank - 1 as rank from top_k where run = 'fair'")
     found = measured(db, engine, tables, "fair", lists="lists", segments="segments", ratings="ratings")
     assert_same(found, db, "fair", **which)
+
+
+def test_rank_weights_and_traffic(db, engine, tables):
+    tables["traffic"] = worlds.traffic(tables["candidates"])
+    options = {"k": 4, "rank_weights": "5,2,2,0.3", "traffic": tables["traffic"], "order": "score"}
+    db.load_candidates(tables["candidates"], run="weighed", **options)
+    which = {"scheme": "continent", "basis": "items", "per_segment": True}
+    names = {"candidates": "candidates", "segments": "segments", **which}
+    assert_same(measured(db, engine, tables, "weighed", traffic="traffic", **names), db, "weighed", **which)
+    with pytest.raises(InputError, match="--traffic"):
+        measured(db, engine, {}, "weighed", **names)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"weight": -1},
+        {"weight": pl.lit(None, pl.Float64)},
+        {"weight": float("nan")},
+        {"weight": 0},
+        {"user_id": 7},
+    ],
+)
+def test_traffic_that_a_load_would_refuse_stops_the_query(db, duckdb, tables, change):
+    tables["traffic"] = worlds.traffic(tables["candidates"]).with_columns(**change)
+    with pytest.raises(Exception, match=r"geofair: .*traffic"):
+        measured(db, duckdb, tables, "plain", candidates="candidates", traffic="traffic")
 
 
 def test_overlapping_groups_against_floors_and_caps(db, engine, tables):

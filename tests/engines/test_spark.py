@@ -33,16 +33,23 @@ def collected(monkeypatch):
 
 def test_measure_gives_the_rows_of_the_views(db, spark):
     tables = worlds.tables(scores="whole", text_ids=True)
+    traffic = worlds.traffic(tables["candidates"])
+    weighing = {"rank_weights": "geometric:0.7", "traffic": spark.frame(traffic)}
     db.load_countries(tables["countries"])
     db.load_candidates(tables["candidates"], run="plain", order="score")
+    db.load_candidates(tables["candidates"], run="weighed", order="score", **weighing | {"traffic": traffic})
     db.load_segments(tables["segments"])
     db.load_ratings(tables["ratings"])
     candidates, countries, segments, ratings = (
         spark.frame(tables[name]) for name in ("candidates", "countries", "segments", "ratings")
     )
     for view, found in (
-        ("disparity", on_spark.measure(candidates, db)),
-        ("disparity_by_segment", on_spark.measure(candidates, countries, segments=segments, ratings=ratings)),
+        ("disparity where run = 'plain'", on_spark.measure(candidates, db)),
+        ("disparity where run = 'weighed'", on_spark.measure(candidates, db, **weighing)),
+        (
+            "disparity_by_segment where run = 'plain'",
+            on_spark.measure(candidates, countries, segments=segments, ratings=ratings),
+        ),
     ):
         stored = db.frame(f"select * exclude (run) from {view}")
         assert stored["basis"].n_unique() == 2

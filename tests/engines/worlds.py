@@ -41,6 +41,12 @@ def tables(users=120, depth=40, items=150, seed=0, *, text_ids=False, scores="fi
     return {name: _with_text_ids(frame) if text_ids else frame for name, frame in frames.items()}
 
 
+def traffic(candidates):
+    """Return weights from 0 to 100 for most users."""
+    users = candidates["user_id"].unique().sort()[5:]
+    return pl.DataFrame({"user_id": users, "weight": 10.0 ** np.linspace(0, 2, len(users)) - 1})
+
+
 def with_ranks(candidates, *, scores):
     """Add ranks that settle equal scores against the order of ids."""
     ordered = candidates.sort("score", "item_id", descending=True)

@@ -19,6 +19,7 @@ JOBS = {
     "load-countries": "load-countries DB countries.parquet --coproductions first --replace",
     "load-ratings": "load-ratings DB ratings.parquet --replace",
     "load-candidates": "load-candidates DB texts.parquet --run plain --replace --allow-mismatch",
+    "load-log": "load-log DB log.parquet --run served --append",
     "load-groups": "load-groups DB groups.parquet --scheme blocs",
     "load-targets": "load-targets DB targets.parquet --scheme majority --basis law",
     "load-segments": "load-segments DB segments.parquet",
@@ -47,6 +48,7 @@ def original(tmp_path_factory):
     data["texts"] = data["candidates"].with_columns(
         user_id=pl.format("u{}", "user_id")
     )  # These widen the ids.
+    data["log"] = data["candidates"].with_columns(timestamp=1.7e9, rank=1)
     data["groups"] = pl.DataFrame({"group_name": ["west"], "country": ["FR"]})
     data["targets"] = pl.DataFrame({"group_name": ["rest"], "min_share": [0.3]})
     data["catalogue"] = data["countries"].select("item_id").head(36)

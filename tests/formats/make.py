@@ -28,6 +28,12 @@ def fill(db):
     db.load_groups(pl.DataFrame({"group_name": ["EU"], "country": ["FR"]}), scheme="union")
     db.load_targets(pl.DataFrame({"group_name": ["EU"], "min_share": [0.3]}), scheme="union", basis="law")
     db.rerank("plain", into="fair", basis="items")
+    traffic = pl.DataFrame({"user_id": [1, 2], "weight": [1, 3]})
+    db.load_candidates(CANDIDATES, run="weighed", k=2, rank_weights="3,1", traffic=traffic)
+    served = CANDIDATES.with_columns(
+        rank=pl.int_range(pl.len()) % 4 + 1, timestamp=1.7e9, surface=pl.lit("home")
+    )
+    db.load_log(served, run="served")
     return db
 
 

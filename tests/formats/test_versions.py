@@ -8,6 +8,7 @@ from geofair_db.store.schema import FORMAT_VERSION
 from tests.formats.make import packed
 from tests.warehouse.shop import CANDIDATES, EXPOSURE_GAP, stock
 
+RUNS = {1: ["plain", "fair"], 2: ["plain", "fair", "weighed", "served"]}
 COLUMNS = """
     select table_name, column_index, column_name, data_type, is_nullable, column_default
     from duckdb_columns() semi join duckdb_tables() using (table_oid) order by all
@@ -22,9 +23,9 @@ def unpacked(version, folder):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_file_of_every_format_version_can_be_read_and_written(version, tmp_path):
     with geofair_db.connect(unpacked(version, tmp_path)) as db:
-        assert db.runs()["run"].to_list() == ["plain", "fair"]
+        assert db.runs()["run"].to_list() == RUNS[version]
         assert db.gate("plain", tolerance=0).largest_gap == pytest.approx(EXPOSURE_GAP)
-        assert db.value("select count(distinct run) from disparity_history") == 3
+        assert db.value("select count(distinct run) from disparity_history") == 1 + len(RUNS[version])
         db.load_candidates(CANDIDATES, run="new", k=2)
         db.rerank("new", into="lawful", scheme="union", basis="law")
         assert db.gate("lawful", tolerance=0)

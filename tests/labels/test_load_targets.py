@@ -164,3 +164,34 @@ def test_a_column_that_might_hold_a_rule_is_not_passed_over(db):
         db.load_targets(rules, scheme="country", basis="law")
     loaded = db.load_targets(rules.rename({"shop": "Note"}), scheme="country", basis="law")
     assert loaded.targets.rows() == [(None, "FR", 0.3, 1.0)]
+
+
+def test_one_file_states_a_whole_policy_and_replaces_all_of_it(db):
+    db.load_countries(pl.DataFrame({"item_id": [1, 2, 3], "country": ["US", "FR", "JP"]}))
+    db.load_groups(pl.DataFrame({"item_id": [1], "group_name": ["new"]}), scheme="age")
+    policy = pl.DataFrame(
+        {
+            "scheme": ["Continent", "country", "age"],
+            "group_name": ["Europe", "France", "new"],
+            "min": [0.6, 0.1, 0.7],
+        }
+    )
+    held = "select scheme, group_name, min_share from targets where basis = 'law' order by all"
+    assert 'schemes "age", "continent"' in str(db.load_targets(policy, basis="law"))
+    assert db.rows(held) == [("age", "new", 0.7), ("continent", "Europe", 0.6), ("country", "FR", 0.1)]
+    for source, options, message in [
+        (policy, {}, "already has targets"),
+        (policy, {"scheme": "age", "replace": True}, "Leave out --scheme"),
+        (policy.drop("scheme"), {"replace": True}, 'a column "scheme"'),
+        (policy.with_columns(scheme=pl.lit("genre")), {"replace": True}, 'no scheme "genre"'),
+        (policy.with_columns(scheme=pl.Series(["continent", None, "age"])), {"replace": True}, "is empty"),
+        (
+            policy[[2, 2]].with_columns(group_name=pl.Series(["new", "rest"])),
+            {"replace": True},
+            '"age" have floors',
+        ),
+    ]:
+        with pytest.raises(InputError, match=message):
+            db.load_targets(source, basis="law", **options)
+    db.load_targets(policy.head(1), basis="law", replace=True)
+    assert db.rows(held) == [("continent", "Europe", 0.6)]

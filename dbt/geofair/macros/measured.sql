@@ -53,6 +53,54 @@ geofair_segments as (
     group by user_id
 ),
 
+geofair_weight_by_user as (
+    select cast(c0 as text) as run, cast(c1 as text) as user_id, cast(c2 as double precision) as weight
+    from (values
+        (null, null, null)
+    ) as listed (c0, c1, c2) where false
+),
+
+geofair_list_slots as (
+    with slots as (
+      select
+        run,
+        true as pooled,
+        '' as segment,
+        user_id,
+        item_id,
+        rank
+      from geofair_top_k as top_k
+      union all
+      select
+        top_k.run,
+        false as pooled,
+        coalesce(segments.segment, 'unassigned') as segment,
+        top_k.user_id,
+        top_k.item_id,
+        top_k.rank
+      from geofair_top_k as top_k
+      left join geofair_segments as segments
+        on segments.user_id = top_k.user_id
+    ), traffic as (
+      select
+        run,
+        user_id,
+        cast(weight as decimal(38, 18)) as weight
+      from geofair_weight_by_user
+    )
+    select
+      slots.run as run,
+      slots.pooled as pooled,
+      slots.segment as segment,
+      slots.user_id as user_id,
+      slots.item_id as item_id,
+      slots.rank as rank,
+      traffic.weight as traffic
+    from slots
+    left join traffic
+      on traffic.run = slots.run and traffic.user_id = slots.user_id
+),
+
 geofair_catalogue as (
     select distinct item_id, segment
     from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}) as given
@@ -182,33 +230,14 @@ geofair_items as (
 ),
 
 geofair_slot_counts as (
-    with slots as (
-      select
-        run,
-        true as pooled,
-        '' as segment,
-        item_id,
-        rank
-      from geofair_top_k as top_k
-      union all
-      select
-        top_k.run,
-        false as pooled,
-        coalesce(segments.segment, 'unassigned') as segment,
-        top_k.item_id,
-        top_k.rank
-      from geofair_top_k as top_k
-      left join geofair_segments as segments
-        on segments.user_id = top_k.user_id
-    )
     select
       slots.run as run,
       slots.pooled as pooled,
       slots.segment as segment,
       coalesce(items.profile_id, 0) as profile_id,
       slots.rank as rank,
-      count(*) as slots
-    from slots
+      coalesce(cast(sum(slots.traffic) as double precision), count(*)) as slots
+    from geofair_list_slots as slots
     left join geofair_items as items
       on items.item_id = slots.item_id
     group by
@@ -219,11 +248,50 @@ geofair_slot_counts as (
       slots.rank
 ),
 
-geofair_rank_weights as (
+geofair_served_counts as (
+    select cast(c0 as text) as run, cast(c1 as text) as grain, cast(c2 as date) as "day", cast(c3 as text) as surface, cast(c4 as boolean) as pooled, cast(c5 as text) as segment, cast(c6 as integer) as profile_id, cast(c7 as integer) as rank, cast(c8 as double precision) as slots, cast(c9 as double precision) as clicks
+    from (values
+        (null, null, null, null, null, null, null, null, null, null)
+    ) as listed (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9) where false
+),
+
+geofair_counts as (
+    select
+      run as run,
+      'run' as grain,
+      cast('0001-01-01' as date) as "day",
+      cast(null as text) as surface,
+      pooled as pooled,
+      segment as segment,
+      profile_id as profile_id,
+      rank as rank,
+      slots as slots,
+      cast(null as double precision) as clicks
+    from geofair_slot_counts
+    union all
+    select
+      run,
+      grain,
+      "day",
+      surface,
+      pooled,
+      segment,
+      profile_id,
+      rank,
+      slots,
+      clicks
+    from geofair_served_counts
+),
+
+geofair_discounts as (
     select
       cast(ranks.rank as int) as rank,
       cast(1 as double precision) / log(2, ranks.rank + 1) as weight
     from generate_series(1, 1001 - 1) as ranks(rank)
+),
+
+geofair_weight_by_rank as (
+    select run, rank, weight from geofair_discounts cross join geofair_runs
 ),
 
 geofair_settings as (
@@ -468,25 +536,6 @@ geofair_profiles as (
     select 0, scheme, 'unknown', 1, true from geofair_scheme_rules
 ),
 
-geofair_audiences as (
-    select
-      true as pooled,
-      '' as segment
-    union all
-    select
-      false as pooled,
-      named.segment as segment
-    from (
-      select
-        segment
-      from geofair_segments
-      union
-      select
-        'unassigned' as segment
-      from geofair_segments
-    ) as named
-),
-
 geofair_own_targets as (
     select
         scheme,
@@ -539,22 +588,32 @@ geofair_shown as (
     with by_profile as (
       select
         counts.run,
+        counts.grain,
+        counts."day",
+        counts.surface,
         counts.pooled,
         counts.segment,
         counts.profile_id,
-        cast(sum(counts.slots) as double precision) as slots,
-        cast(sum(cast(counts.slots * ranks.weight as decimal(38, 18))) as double precision) as exposure
-      from geofair_slot_counts as counts
-      inner join geofair_rank_weights as ranks
-        on ranks.rank = counts.rank
+        cast(sum(cast(counts.slots as decimal(38, 18))) as double precision) as slots,
+        cast(sum(cast(counts.slots * ranks.weight as decimal(38, 18))) as double precision) as exposure,
+        coalesce(sum(counts.clicks), 0) as clicks
+      from geofair_counts as counts
+      inner join geofair_weight_by_rank as ranks
+        on ranks.run = counts.run and ranks.rank = counts.rank
       group by
         counts.run,
+        counts.grain,
+        counts."day",
+        counts.surface,
         counts.pooled,
         counts.segment,
         counts.profile_id
     ), parts as (
       select
         shown.run,
+        shown.grain,
+        shown."day",
+        shown.surface,
         shown.pooled,
         shown.segment,
         profiles.scheme,
@@ -562,38 +621,54 @@ geofair_shown as (
         profiles.weight,
         profiles.counts_item,
         shown.slots,
-        shown.exposure
+        shown.exposure,
+        shown.clicks
       from by_profile as shown
       inner join geofair_profiles as profiles
         on profiles.profile_id = shown.profile_id
       union all
       select
-        runs.run,
-        audiences.pooled,
-        audiences.segment,
+        cuts.*,
         known.scheme,
         known.group_name,
         0 as weight,
         false as counts_item,
         0 as slots,
-        0 as exposure
-      from geofair_runs as runs
-      cross join geofair_audiences as audiences
+        0 as exposure,
+        0 as clicks
+      from (
+        select distinct
+          run,
+          grain,
+          "day",
+          surface,
+          pooled,
+          segment
+        from by_profile
+      ) as cuts
       cross join geofair_groups as known
     ), by_group as (
       select
         run,
+        grain,
+        "day",
+        surface,
         pooled,
         segment,
         scheme,
         group_name,
         cast(sum(cast(slots * weight as decimal(38, 18))) as double precision) as slots,
         cast(sum(cast(exposure * weight as decimal(38, 18))) as double precision) as exposure,
-        sum(case when counts_item then slots else 0 end) as slots_once,
-        sum(cast(case when counts_item then exposure else 0 end as decimal(38, 18))) as exposure_once
+        cast(sum(cast(clicks * weight as decimal(38, 18))) as double precision) as clicks,
+        sum(cast(case when counts_item then slots else 0 end as decimal(38, 18))) as slots_once,
+        sum(cast(case when counts_item then exposure else 0 end as decimal(38, 18))) as exposure_once,
+        sum(case when counts_item then clicks else 0 end) as clicks_once
       from parts
       group by
         run,
+        grain,
+        "day",
+        surface,
         pooled,
         segment,
         scheme,
@@ -601,18 +676,24 @@ geofair_shown as (
     )
     select
       run as run,
+      grain as grain,
+      "day" as "day",
+      surface as surface,
       pooled as pooled,
       segment as segment,
       scheme as scheme,
       group_name as group_name,
       slots as slots,
       exposure as exposure,
-      sum(slots_once) over lists as all_slots,
+      clicks as clicks,
+      cast(sum(slots_once) over lists as double precision) as all_slots,
       cast(sum(exposure_once) over lists as double precision) as all_exposure,
-      sum(case when group_name <> 'unknown' then slots_once else 0 end) over lists as labelled_slots,
-      cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over lists as double precision) as labelled_exposure
+      sum(clicks_once) over lists as all_clicks,
+      cast(sum(case when group_name <> 'unknown' then slots_once else 0 end) over lists as double precision) as labelled_slots,
+      cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over lists as double precision) as labelled_exposure,
+      sum(case when group_name <> 'unknown' then clicks_once else 0 end) over lists as labelled_clicks
     from by_group
-    window lists as (partition by run, pooled, segment, scheme)
+    window lists as (partition by run, grain, "day", surface, pooled, scheme, segment)
 ),
 
 geofair_ratings as (
@@ -620,6 +701,43 @@ geofair_ratings as (
     from (
     select distinct cast(user_id as text) as user_id, cast(item_id as text) as item_id from {{ geofair.optional('geofair_ratings', ['user_id', 'item_id']) }}
     ) as pairs
+),
+
+geofair_batches as (
+    select cast(c0 as text) as segment
+    from (values
+        (null)
+    ) as listed (c0) where false
+),
+
+geofair_audiences as (
+    with named as (
+      select
+        segment
+      from geofair_segments
+      union
+      select
+        segment
+      from geofair_batches
+      where
+        not segment is null
+    )
+    select
+      true as pooled,
+      '' as segment
+    union all
+    select
+      false as pooled,
+      segments.segment as segment
+    from (
+      select
+        segment
+      from named
+      union
+      select
+        'unassigned' as segment
+      from named
+    ) as segments
 ),
 
 geofair_segment_items as (
@@ -873,6 +991,9 @@ geofair_gaps as (
     with shares as (
       select
         shown.run,
+        shown.grain,
+        shown."day",
+        shown.surface,
         shown.pooled,
         shown.segment,
         shown.scheme,
@@ -880,11 +1001,13 @@ geofair_gaps as (
         shown.group_name,
         wanted.min_share,
         wanted.max_share,
+        wanted.is_own,
         cast(shown.slots as double precision) / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0) as visibility,
         cast(shown.exposure as double precision) / nullif(
           case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end,
           0
         ) as exposure,
+        cast(shown.clicks as double precision) / nullif(case when wanted.is_own then shown.all_clicks else shown.labelled_clicks end, 0) as click_share,
         cast((
           shown.all_slots - shown.labelled_slots
         ) as double precision) / shown.all_slots as unknown_share
@@ -900,6 +1023,9 @@ geofair_gaps as (
     select
       runs.run_id as run_id,
       shares.run as run,
+      shares.grain as grain,
+      shares."day" as "day",
+      shares.surface as surface,
       shares.pooled as pooled,
       shares.segment as segment,
       shares.scheme as scheme,
@@ -928,7 +1054,9 @@ geofair_gaps as (
       shares.max_share as max_share,
       runs.k as k,
       known.coproductions as coproductions,
-      shares.unknown_share as unknown_share
+      shares.unknown_share as unknown_share,
+      shares.click_share as click_share,
+      shares.is_own as is_own
     from shares
     inner join geofair_runs as runs
       on runs.run = shares.run
@@ -954,7 +1082,7 @@ geofair_disparity as (
       unknown_share as unknown_share
     from geofair_gaps
     where
-      pooled
+      grain = 'run' and pooled
 ),
 
 geofair_disparity_by_segment as (
@@ -976,10 +1104,14 @@ geofair_disparity_by_segment as (
       unknown_share as unknown_share
     from geofair_gaps
     where
-      not pooled and exists(
+      grain = 'run'
+      and not pooled
+      and exists(
         select
           1
-        from geofair_segments
+        from geofair_audiences
+        where
+          not pooled
       )
 ),
 

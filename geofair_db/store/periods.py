@@ -1,0 +1,127 @@
+"""Choose some days or one surface of a log, so that the views measure only those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Self
+
+from geofair_db.errors import InputError
+from geofair_db.store import logs
+from geofair_db.store.labels import UNASSIGNED, listed
+from geofair_db.store.runs import Run
+from geofair_db.store.sqltext import literal
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+UNITS = ("day", "week", "month")
+CUTS = (*UNITS, "surface")
+
+
+@dataclass(frozen=True)
+class Period:
+    """The impressions from `since` to the day before `until`, on one surface or all, and how to cut them.
+
+    It is false if it is a whole run, uncut.
+    """
+
+    since: date | None = None
+    until: date | None = None
+    surface: str | None = None
+    by: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        surface: str | None = None,
+        by: str | Sequence[str] | None = None,
+    ) -> Self:
+        """Return the period that these options ask for, or say what is wrong with them."""
+        cuts = tuple(dict.fromkeys([by] if isinstance(by, str) else by or ()))
+        if not set(cuts) <= set(CUTS) or len(set(cuts) & set(UNITS)) > 1:
+            raise InputError(f"--by is one of day, week and month, or surface, or both, not {listed(cuts)}.")
+        if surface is not None and not isinstance(surface, str):
+            raise InputError(f"--surface is the name of one surface, not {quoted(surface)}.")
+        first, end = _day("--since", since), _day("--until", until)
+        if first and end and first >= end:
+            raise InputError(f"There is no day from {first} until {end}: --until does not include its date.")
+        return cls(first, end, surface, cuts)
+
+    def __bool__(self) -> bool:
+        return self != Period()
+
+    def __str__(self) -> str:
+        parts = {
+            "since": self.since,
+            "until": self.until,
+            "on surface": self.surface and quoted(self.surface),
+        }
+        return " ".join(f"{words} {value}" for words, value in parts.items() if value)
+
+    @property
+    def unit(self) -> str | None:
+        """Day, week or month, if the period is cut in time."""
+        return next((cut for cut in self.by if cut in UNITS), None)
+
+    @property
+    def grain(self) -> str:
+        """The rows of the views that hold its figures."""
+        return "surface" if "surface" in self.by else "day" if self.unit else "run"
+
+    @property
+    def where(self) -> str:
+        """The condition on rows of geofair_impressions or geofair_batches."""
+        parts = [
+            self.since and f"\"day\" >= date '{self.since}'",
+            self.until and f"\"day\" < date '{self.until}'",
+            self.surface is not None and f"coalesce(surface, '{UNASSIGNED}') = {literal(self.surface)}",
+        ]
+        return " and ".join(part for part in parts if part) or "true"
+
+    def impressions(self, store: Store, runs: Sequence[Run]) -> str:
+        """Return a select to put in the place of geofair_impressions. Its days are the first of each cut."""
+        day = {None: "date '0001-01-01'", "day": '"day"'}.get(
+            self.unit, f"cast(date_trunc('{self.unit}', \"day\") as date)"
+        )
+        surface = "surface" if "surface" in self.by else "cast(null as varchar)"
+        return f"""
+            select * replace ({day} as "day", {surface} as surface) from {store.ns}.geofair_impressions
+            where run_id in ({", ".join(str(run.run_id) for run in runs) or "null"}) and {self.where}
+        """
+
+    def check(self, store: Store, run: Run) -> None:
+        """Refuse a run that is no log, a surface that it never had, and days that were pruned from it."""
+        if run.kind != "served":
+            if self:
+                raise InputError(
+                    f"Run {quoted(run.run)} is not a log from load-log, and has no days or surfaces."
+                )
+            return
+        kept_from = logs.find(store, run).kept_from
+        if kept_from and self.since and self.since < kept_from:
+            raise InputError(
+                f"The days of log {quoted(run.run)} before {kept_from} were pruned. Pass that date or a "
+                "later one as --since. The view disparity_history has the earlier days."
+            )
+        held = store.rows(
+            f"select distinct coalesce(surface, '{UNASSIGNED}') from {store.ns}.geofair_batches "
+            f"where run_id = {run.run_id} order by 1"
+        )
+        if self.surface is not None and (self.surface,) not in held:
+            raise InputError(
+                f"Log {quoted(run.run)} has no surface {quoted(self.surface)}. "
+                f"It has {listed([name for (name,) in held])}."
+            )
+
+
+def _day(option: str, given: date | str | None) -> date | None:
+    if given is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(str(given))
+        if moment.time() == time() and not moment.utcoffset():
+            return moment.date()
+    except ValueError:
+        pass
+    raise InputError(f"{option} is a date in UTC, such as 2026-03-01, not {quoted(given)}.")

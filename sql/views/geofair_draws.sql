@@ -1,0 +1,45 @@
+-- One row per slot, grain, audience, scheme and group of the slot's item, with the cluster that drew it.
+-- A cluster is a user or, failing that, a request. It is null for an impression that names neither.
+with slots as (
+    select
+        run, 'run' as grain, date '0001-01-01' as "day", cast(null as varchar) as surface, pooled, segment,
+        hash(user_id) as cluster, item_id, rank, coalesce(cast(traffic as double), 1) as traffic
+    from geofair_list_slots
+    union all
+    select
+        runs.run,
+        grains.grain,
+        case when grains.by_day then served."day" else date '0001-01-01' end as "day",
+        case when grains.by_surface then coalesce(served.surface, 'unassigned') end as surface,
+        served.pooled,
+        served.segment,
+        case
+            when served.user_id is not null then hash(served.user_id)
+            when served.request_id is not null then hash(served.request_id, 'request')
+        end as cluster,
+        served.item_id,
+        served.rank,
+        1 as traffic
+    from geofair_served_slots as served
+    inner join geofair_runs as runs on runs.run_id = served.run_id
+    cross join geofair_grains as grains
+)
+
+select
+    slots.run as run,
+    slots.grain as grain,
+    slots."day" as "day",
+    slots.surface as surface,
+    slots.pooled as pooled,
+    slots.segment as segment,
+    profiles.scheme as scheme,
+    profiles.group_name as group_name,
+    slots.cluster as cluster,
+    slots.traffic as traffic,
+    ranks.weight as rank_weight,
+    profiles.weight as part,
+    cast(profiles.counts_item as double) as once
+from slots
+inner join geofair_weight_by_rank as ranks on ranks.run = slots.run and ranks.rank = slots.rank
+left join geofair_items as items on items.item_id = slots.item_id
+inner join geofair_profiles as profiles on profiles.profile_id = coalesce(items.profile_id, 0)

@@ -1,0 +1,27 @@
+-- One row per impression and audience. An impression without a segment of its own has its user's.
+select
+    run_id as run_id,
+    true as pooled,
+    '' as segment,
+    "day" as "day",
+    surface as surface,
+    user_id as user_id,
+    request_id as request_id,
+    item_id as item_id,
+    rank as rank,
+    clicked as clicked
+from geofair_impressions
+union all
+select
+    served.run_id as run_id,
+    false as pooled,
+    coalesce(served.segment, segments.segment, 'unassigned') as segment,
+    served."day" as "day",
+    served.surface as surface,
+    served.user_id as user_id,
+    served.request_id as request_id,
+    served.item_id as item_id,
+    served.rank as rank,
+    served.clicked as clicked
+from geofair_impressions as served
+left join geofair_segments as segments on segments.user_id = served.user_id

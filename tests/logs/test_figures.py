@@ -1,0 +1,161 @@
+"""A log's figures and margins against a plain loop, and the margins against the truth."""
+
+import json
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import geofair_db
+from geofair_db import GeofairError
+from geofair_db.store import figures, runs
+from geofair_db.store.periods import Period
+from tests.logs import served
+from tests.logs.served import assert_agree
+
+LOG = served.generate()
+
+
+@pytest.fixture(scope="module")
+def logged():
+    with geofair_db.connect(":memory:") as db:
+        served.label(db).load_log(served.generate(9), run="other")
+        for batch in LOG.iter_slices(700):
+            db.load_log(batch, run="served", append=True)
+        yield db
+
+
+@pytest.mark.parametrize("basis", ["items", "law"])
+@pytest.mark.parametrize(
+    "by",
+    [
+        (),
+        ("day",),
+        ("surface",),
+        ("segment",),
+        ("day", "surface", "segment"),
+        ("week", "surface"),
+        ("month",),
+    ],
+)
+def test_shares_clicks_and_margins_equal_a_plain_loops(logged, by, basis):
+    cuts = [cut for cut in by if cut != "segment"]
+    found = logged.measure(
+        "served", scheme="eu", basis=basis, by=cuts, per_segment="segment" in by, margins=True
+    )
+    assert {"visibility_margin", "exposure_margin", "click_share"} <= set(found.columns)
+    keys = [cut if cut in ("surface", "segment") else "period" for cut in by]
+    assert_agree(found, served.figures(LOG.to_dicts(), by, of_all=basis == "law"), keys)
+
+
+def test_a_period_includes_its_first_day_and_not_its_last(logged):
+    inside = LOG.filter(
+        pl.col("timestamp").is_between(datetime(2026, 2, 27), datetime(2026, 3, 3), "left"), surface="home"
+    )
+    options = {"since": "2026-02-27", "until": date(2026, 3, 3), "surface": "home"}
+    found = logged.measure("served", scheme="eu", basis="law", margins=True, **options)
+    assert_agree(found, served.figures(inside.to_dicts(), of_all=True), [])
+    with logged.reading():
+        log = runs.find(logged, "served", allow_log=True)
+        amounts = figures.served(logged, log, Period.of(**options), schemes=["eu"], per_segment=True)
+    north = [
+        served.parts(row["item_id"]) for row in inside.to_dicts() if served.CUTS["segment"](row) == "north"
+    ]
+    assert amounts.filter(segment="north", group_name="EU").select(
+        "slots", "all_slots", "labelled_slots"
+    ).rows() == [(sum(part.get("EU", 0) for part in north), len(north), sum(map(bool, north)))]
+
+
+def test_the_views_measure_a_log_as_measure_does(logged):
+    which = "where run = 'served' and scheme = 'eu' and basis = 'law'"
+    for view, by, keys in [
+        (f"disparity {which}", (), []),
+        (f"disparity_by_segment {which}", ("segment",), ["segment"]),
+        (f"disparity_by_day {which} and surface is null", ("day",), ["period"]),
+        (f"disparity_by_day {which} and surface is not null", ("day", "surface"), ["period", "surface"]),
+        (f"disparity_history {which} and segment is null", ("day",), ["run_date"]),
+    ]:
+        assert_agree(logged.frame(f"from {view}"), served.figures(LOG.to_dicts(), by, of_all=True), keys)
+    by_rank = logged.rows(
+        "select rank, slots from exposure_by_rank where run = 'served' and group_name = 'JP'"
+    )
+    japanese = LOG.filter(pl.col("item_id").is_in([i for i, c in served.MADE_IN.items() if c == ["JP"]]))
+    assert dict(by_rank) == dict(japanese["rank"].value_counts().rows())
+
+
+def test_rank_weights_of_a_log_and_its_k(db):
+    served.label(db).load_log(LOG, run="served", k=5, rank_weights="geometric:0.7")
+    expected = served.figures(
+        LOG.filter(pl.col("rank") <= 5).to_dicts(), of_all=True, weight=lambda r: 0.7**r
+    )
+    assert_agree(db.measure(scheme="eu", basis="law", margins=True), expected, [])
+
+
+def test_margins_need_a_user_or_a_request_on_every_row_and_more_than_one_of_them(db):
+    served.label(db)
+    logs = {
+        "nobody": LOG.drop("user_id", "request_id"),
+        "some": LOG.drop("request_id"),
+        "one": LOG.with_columns(user_id=100),
+        "requests": LOG.drop("user_id"),
+    }
+    for name, log in logs.items():
+        db.load_log(log, run=name)
+    found = db.measure(scheme="eu", basis="law", margins=True)
+    assert found.filter(pl.col("exposure_margin").is_not_null())["run"].unique().to_list() == ["requests"]
+    by_request = served.figures(LOG.with_columns(user_id=None).to_dicts(), of_all=True)
+    assert_agree(found.filter(run="requests"), by_request, [])
+
+
+@pytest.mark.parametrize("heavy", ["lognormal", "pareto"])
+def test_margins_cover_the_true_share_in_95_of_100_logs_with_heavy_users(db, heavy):
+    """Each day is a log of its own, with new users whose tastes for French items have a mean of 0.3."""
+    random, logs, users = np.random.default_rng(1), 1000, 150
+    size = logs * users
+    activity = random.lognormal(1.5, 1.3, size) if heavy == "lognormal" else 4 + 4 * random.pareto(1.3, size)
+    user = np.repeat(np.arange(size), np.minimum(np.ceil(activity), 5000).astype(int))
+    french = random.random(len(user)) < random.beta(0.9, 2.1, size)[user]
+    log = {
+        "timestamp": served.START.timestamp() + 86_400 * (user // users + 0.5),
+        "user_id": user,
+        "item_id": np.where(french, 11, 12),
+        "rank": random.integers(1, 11, len(user)),
+    }
+    db.load_countries(pl.DataFrame({"item_id": [11, 12], "country": ["FR", "US"]}))
+    db.load_log(pl.DataFrame(log), run="served")
+    found = db.measure(scheme="country", basis="items", by="day", margins=True).filter(group_name="FR")
+    assert found.height == logs
+    for name in ("visibility", "exposure"):
+        assert 0.92 <= ((found[name] - 0.3).abs() <= found[f"{name}_margin"]).mean() <= 0.98
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": ["day", "week"]}, "--by is one of"),
+        ({"by": "hour"}, "--by is one of"),
+        ({"since": "1/3/2026"}, "--since is a date in UTC"),
+        ({"until": "2026-03-01T12:00"}, "--until is a date in UTC"),
+        ({"since": "2026-03-01", "until": "2026-03-01"}, "no day from"),
+        ({"since": served.START + timedelta(days=30)}, "no impressions since 2026-03-27"),
+        ({"surface": "it's"}, 'no surface "it\'s". It has "home"'),
+    ],
+)
+def test_a_period_that_cannot_be_measured_is_refused(logged, options, message):
+    with pytest.raises(GeofairError, match=message):
+        logged.measure("served", **options)
+
+
+def test_the_command_prints_a_trend(geofair, tmp_path):
+    with geofair_db.connect(path := tmp_path / "shop.duckdb") as db:
+        served.label(db)
+    LOG.write_csv(tmp_path / "log.csv")
+    assert geofair("load-log", path, tmp_path / "log.csv", "--run", "served")[0] == 0
+    asked = ["measure", path, "--by", "day", "--by", "surface", "--margins", "--basis", "law"]
+    code, out, _ = geofair(*asked)
+    assert code == 0
+    assert all(word in out for word in ('surface "search"', "2026-03-01", "exposure_margin", "click_share"))
+    found = pl.DataFrame(json.loads(geofair(*asked, "--format", "json")[1]), infer_schema_length=None)
+    expected = served.figures(LOG.to_dicts(), ("day", "surface"), of_all=True)
+    assert_agree(found.with_columns(pl.col("period").str.to_date()), expected, ["period", "surface"])
