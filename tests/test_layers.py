@@ -11,7 +11,7 @@ LAYERS = [
     ["verbs"],
     ["report", "engines", "labelling"],
     ["countries"],
-    ["reading", "engines.postgres", "engines.dialects"],
+    ["reading"],
     ["store"],
     ["rerank", "recommenders"],
     ["rank_weights"],
@@ -21,8 +21,8 @@ LAYERS = [
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
 
-def depth(module):
-    return DEPTH[max((part for part in DEPTH if module.startswith(part)), key=len, default="__init__")]
+def part(module):
+    return max((part for part in DEPTH if module.startswith(part)), key=len, default="__init__")
 
 
 def imports(path):
@@ -34,6 +34,7 @@ def imports(path):
 def test_imports_run_one_way():
     root = Path(geofair_db.__file__).parent
     modules = {".".join(path.relative_to(root).parts): path for path in root.rglob("*.py")}
-    pairs = [(module, imported) for module, path in modules.items() for imported in imports(path)]
-    assert len(pairs) > 100
-    assert [pair for pair in pairs if depth(pair[1]) < depth(pair[0])] == []
+    pairs = {(part(module), part(imported)) for module, path in modules.items() for imported in imports(path)}
+    assert len(pairs) > 40
+    assert [pair for pair in pairs if DEPTH[pair[1]] < DEPTH[pair[0]]] == []
+    assert [(a, b) for a, b in pairs if a < b and (b, a) in pairs] == []

@@ -21,6 +21,9 @@ SOURCE = (
     Argument("--query", metavar="SELECT", help="read the result of this query at the URL"),
     Argument("--separator", help="comma, semicolon, tab, pipe, space, or the characters themselves"),
     Argument(
+        "--quote", metavar="KIND", help="double if quotes enclose cells, none if they are plain characters"
+    ),
+    Argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns"
     ),
     Argument("--skip", type=int, metavar="N", help="pass over the first N lines"),
@@ -31,6 +34,9 @@ SOURCE = (
 )
 USER = column("--user", "user ids")
 ITEM = column("--item", "item ids")
+ITEM_SEPARATOR = Argument(
+    "--item-separator", metavar="MARK", help="what parts a user's items in one cell: as --separator, or none"
+)
 ALLOW_MISMATCH = flag("--allow-mismatch", "go on although the ids seem not to match those of other tables")
 
 COMMANDS = [
@@ -40,6 +46,7 @@ COMMANDS = [
             *SOURCE,
             USER,
             ITEM,
+            ITEM_SEPARATOR,
             column("--rating", "ratings"),
             column("--timestamp", "times"),
             Argument("--date-format", metavar="FORM", help="how dates are written, such as %%d/%%m/%%Y"),
@@ -61,6 +68,7 @@ COMMANDS = [
             Argument("--k", type=int, help="how many items each user sees (default: 10)"),
             USER,
             ITEM,
+            ITEM_SEPARATOR,
             column("--score", "scores"),
             column("--rank", "ranks"),
             column("--algorithm", "algorithm names, each of which becomes a run"),

@@ -1,7 +1,8 @@
 """Find the countries in one cell."""
 
+import html
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +16,11 @@ _BARS = re.compile("[|;\n\r\t\uff1b\uff5c]")
 _COMMAS = re.compile(r"[,\uff0c\u3001\uff0f\u060c]|(?<!\b[Nn])/|/(?![Aa]\b)")
 _CONJUNCTIONS = re.compile(r" and | ?[&+] ?| - ", re.IGNORECASE)
 _QUALIFIER = re.compile(r"(the )?(d[eé]m|r[eé]p|d\.? ?r\b)", re.IGNORECASE)
+# Scraped pages keep their entities, some of them escaped twice.
+_ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
+_STATE = re.compile(r"(?!U\.?[SK])[A-Z]\.?[A-Z]\.?|Georgia", re.IGNORECASE)
+# Chinese and Japanese have no spaces within a name.
+_UNSPACED = re.compile(r"[\s\u3040-\u30ff\u3400-\u9fff]+")
 _LONGEST_RUN = 3
 _MOST_CONJUNCTIONS = 20
 _COUNTRY_KEYS = re.compile(r"iso.*|alpha.?[23]|cca[23]|(country.?)?(code|name)|country|label", re.IGNORECASE)
@@ -67,10 +73,21 @@ class Recogniser:
         if self.has_alias(text):
             return list(self._whole(text))
         found: list[Mention] = []
-        for stretch in _BARS.split(text):
+        for stretch in _BARS.split(_ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)):
             pieces = [piece for piece in map(str.strip, _COMMAS.split(stretch)) if piece]
-            found += self._in_pieces(pieces, ", ")
+            found += self._without_states(self._in_pieces(pieces, ", "))
         return found
+
+    def _without_states(self, mentions: Iterable[Mention]) -> list[Mention]:
+        """After a name that is no country, a code may be a state's: "Los Angeles, CA" is not Canada."""
+        kept: list[Mention] = []
+        for name, country in mentions:
+            after_place = bool(kept) and not kept[-1].country and len(kept[-1].name) > 3
+            if after_place and _STATE.fullmatch(name) and not self.has_alias(name):
+                kept[-1] = Mention(f"{kept[-1].name}, {name}", None)
+            else:
+                kept.append(Mention(name, country))
+        return kept
 
     def _in_pieces(self, pieces: Sequence[str], glue: str) -> Iterator[Mention]:
         """Take the longest name at each place, so that "Virgin Islands, U.S." is not the United States."""
@@ -112,7 +129,7 @@ class Recogniser:
     def _run_together(self, text: str) -> tuple[Mention, ...]:
         """Read "France and Italy" or "FR IT", but only if every part is a country."""
         parts = [part for part in map(str.strip, _CONJUNCTIONS.split(f" {text}")) if part]
-        if all(word in codes() and word.isalpha() for word in text.split()):
+        if _UNSPACED.fullmatch(text) or all(word in codes() and word.isalpha() for word in text.split()):
             parts = text.split()
         if parts == [text] or len(parts) > _MOST_CONJUNCTIONS:
             return ()

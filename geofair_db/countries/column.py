@@ -1,5 +1,6 @@
 """Read a whole column of country cells, each distinct cell once, and settle what NA means in it."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -57,6 +58,8 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
 def describe(name: str) -> str:
     """Return a name that was not recognised, for a message."""
     choice = _AMBIGUOUS.get(name.lower())
+    if re.search(r", \S+$", name):
+        return f"{quoted(name, 60)} (a place, and not a country?)"
     return quoted(name, 60) + (f" (ambiguous: write {choice})" if choice else "")
 
 

@@ -1,15 +1,12 @@
 """All that DuckDB, PostgreSQL and Spark spell differently."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from geofair_db.errors import InputError
-from geofair_db.store.sqltext import literal
+from geofair_db.store.sqltext import literal, table_name
 from geofair_db.text import quoted
-
-_NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`]+'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,17 +74,7 @@ class Dialect:
         >>> print(DIALECTS["postgres"].table('Recs."Top 10"'), DIALECTS["spark"].table("a.b; c"))
         "recs"."Top 10" `a`.`b; c`
         """
-        valid = isinstance(name, str) and re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART})){{0,2}}", name)
-        if not valid or not name.isprintable() or "${" in name:
-            raise InputError(f"{quoted(name)} is not the name of a table. Write NAME or SCHEMA.NAME.")
-        return ".".join(map(self._identifier, re.findall(_NAME_PART, name)))
-
-    def _identifier(self, part: str) -> str:
-        if part[0] in '"`':
-            part = part[1:-1].replace(2 * part[0], part[0])
-        elif self.name == "postgres":
-            part = re.sub("[A-Z]+", lambda letters: letters[0].lower(), part)
-        return self.quote + part.replace(self.quote, 2 * self.quote) + self.quote
+        return table_name(name, self.quote, fold=self.name == "postgres")
 
 
 def _is_safe(character: str) -> bool:

@@ -1,26 +1,15 @@
-"""Read a source from PostgreSQL, and write lists to it, through ADBC."""
+"""Write lists to PostgreSQL, through ADBC."""
 
-from collections.abc import Generator
 from typing import Any
 
-import polars as pl
-
 from geofair_db.engines.dialects import DIALECTS
-from geofair_db.engines.postgres_session import session
 from geofair_db.errors import InputError
-from geofair_db.reading.request import Part, Request, in_blocks
-from geofair_db.reading.roles import find_named
-from geofair_db.store.sqltext import identifier
+from geofair_db.store.postgres_session import frame, session
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
 _KEYS = ("user_id", "item_id", "rank")
 _TYPES = {"BIGINT": "bigint", "INTEGER": "integer", "DOUBLE": "double precision", "VARCHAR": "text"}
-_NAMES = """
-select json_object_keys(to_json(blank.*)) from (
-    select given.* from (select) as one left join (select * from {} as given limit 0) as given on true
-) as blank
-"""
 _COLUMNS = """
 select attname::text, format_type(atttypid, atttypmod) from pg_attribute
 where attrelid = to_regclass({}) and attnum > 0 and not attisdropped
@@ -29,33 +18,6 @@ _PLACE = """
 select nspname::text, relname::text from pg_class inner join pg_namespace on pg_namespace.oid = relnamespace
 where pg_class.oid = to_regclass({})
 """
-
-
-def parts(url: str, request: Request) -> Generator[Part]:
-    """Yield the wanted columns of a table or a query, read in a transaction that cannot write."""
-    table, query = request.options.get("table"), request.options.get("query")
-    if (table is None) == (query is None):
-        raise InputError("With a URL, name one thing to read: --table NAME or --query SELECT.")
-    source = (
-        f"(\n{query.strip().rstrip(';')}\n)" if query is not None else DIALECTS["postgres"].table(str(table))
-    )
-    label = "the query" if table is None else f"table {quoted(table)}"
-    with session(url, f"read {label}") as cursor:
-        cursor.execute("set transaction read only")
-        names = _frame(cursor, _NAMES.format(source)).to_series().to_list()
-        found = find_named(request.roles, names, label)
-        # Columns go by their place, since a query may give two of them one name.
-        source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
-        types = _frame(
-            cursor, f"select {', '.join(f'c{n}' for n in found.values())} from {source} limit 0"
-        ).schema
-        columns = [
-            f"c{n}{'' if _arrives_whole(types[f'c{n}']) else '::text'} as {identifier(role)}"
-            for role, n in found.items()
-        ]
-        cursor.execute(f"select {', '.join(columns)} from {source}")
-        rows = pl.scan_arrow_c_stream(cursor.fetch_arrow())
-        yield Part(label, {role: names[n] for role, n in found.items()}, in_blocks(rows))
 
 
 def export_lists(store: Store, select: str, url: str, *, table: str, replace: bool) -> int:
@@ -105,14 +67,4 @@ def _empty(cursor: Any, name: str, table: str, columns: dict[str, str], replace:
 
 
 def _rows(cursor: Any, select: str, name: str) -> list[Any]:
-    return _frame(cursor, select.format(DIALECTS["postgres"].constant(name))).rows()
-
-
-def _frame(cursor: Any, select: str) -> pl.DataFrame:
-    cursor.execute(select)
-    return pl.DataFrame(cursor.fetch_arrow())
-
-
-def _arrives_whole(dtype: pl.DataType) -> bool:
-    """The driver hands over a type that it does not know, such as uuid, as bytes."""
-    return dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.List(pl.String))
+    return frame(cursor, select.format(DIALECTS["postgres"].constant(name))).rows()

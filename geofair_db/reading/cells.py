@@ -3,6 +3,8 @@
 import polars as pl
 
 EMPTY_MARKS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-")
+# Not "[REC]" or "[unknown]", which are names, nor a GUID in braces.
+LIST_OR_OBJECT = r"""(?s)^\[(\s*[\d"'({\[][^\]]*|[^\]]*,[^\]]*|[\[{].*|)\]$|^\{(\s*["'].*|[^}]*,[^}]*)\}$"""
 # Above these, a float no longer tells neighbouring integers apart.
 EXACT_FLOATS = {"Float64": 2**53, "Float32": 2**24, "Float16": 2**11}
 
@@ -30,6 +32,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if cells.dtype == pl.Binary and _are_uuids(cells):
         return cells.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
+    if cells.dtype == pl.Decimal:  # A warehouse's NUMERIC has nine decimals, whatever it holds.
+        return cells.cast(pl.String).str.replace(r"\.0+$", "")
     text = cells.cast(pl.String).str.strip_chars()
     empty = text == ""
     return text.set(empty.fill_null(False), None) if empty.any() else text
@@ -56,6 +60,8 @@ def as_ids(cells: pl.Series) -> pl.Series:
     text = as_text(cells)
     if (integers := plain_integers(text)) is not None:
         return integers
+    if (text >= "[").any() and (lists := text.str.contains(LIST_OR_OBJECT)).any():
+        raise BadCells(lists, "is a list or an object", "Give each id a row of its own.")
     if text.head(20).str.contains(r"^\d+$").any():
         # Among integers, R's NA and its like are empty cells. Among names they are names.
         other = text.cast(pl.Int64, strict=False).is_null()
@@ -80,5 +86,9 @@ def plain_integers(cells: pl.Series) -> pl.Series | None:
 
 
 def _are_uuids(cells: pl.Series) -> bool:
-    """Parquet holds a UUID as 16 bytes, of which the ninth is 0x80 to 0xBF. Other bytes are text."""
-    return cells.bin.encode("hex").str.contains("^.{16}[89ab].{15}$").all()
+    """Parquet holds a UUID as any 16 bytes. Bytes of another length, or that all read as words, are text."""
+    if not (cells.bin.size() == 16).all():
+        return False
+    return not all(
+        cell.decode(errors="surrogateescape").isprintable() for cell in cells.drop_nulls().head(100)
+    )

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 from geofair_db.errors import InputError
-from geofair_db.reading.request import Request
-from geofair_db.reading.roles import Role, find_named, find_unnamed
+from geofair_db.reading.picking import pick_columns
+from geofair_db.reading.request import Pick, Request
+from geofair_db.reading.roles import Role, find_unnamed
 from geofair_db.text import quoted
 
 HEAD_ROWS = 200
@@ -18,13 +19,12 @@ Rows = list[list[str]]
 
 @dataclass(frozen=True)
 class Heading:
-    """The first row of data and the column of each role, both from 0, and what those columns are called."""
+    """The first row of data, from 0, the number of columns, where each role is, and any header."""
 
     first_row: int
     width: int
-    places: dict[str, int]
-    headers: dict[str, str]
-    named: bool
+    picks: dict[str, Pick]
+    header: Sequence[str] = ()
 
 
 def filled(row: Sequence[str]) -> int:
@@ -36,7 +36,7 @@ def named_header(rows: Rows, roles: Sequence[Role]) -> tuple[int, int]:
     """Return how many roles the likeliest header names, and its row. No header scores 0."""
     best = (0, 0)
     for number, row in enumerate(rows[:50]):
-        if named := len({place for role in roles for place in role.matches(row)[:1]}):
+        if named := _names_in(row, roles):
             best = max(best, (named, -number))
         if _is_surely_data(row) and best[0]:
             break
@@ -46,6 +46,21 @@ def named_header(rows: Rows, roles: Sequence[Role]) -> tuple[int, int]:
     return (
         (0, 0) if len(above) > 0 and (named < 2 or sum(map(_is_surely_data, above)) > 0) else (named, number)
     )
+
+
+def _names_in(row: Sequence[str], roles: Sequence[Role]) -> int:
+    """Count the cells that name a role. A position names nothing: a cell that equals it is data.
+
+    Positions also suggest a file with no header, where a stray word such as "movie" or "run" is data. So a
+    role with a position counts only if it is named there, and then the optional roles do not count alone.
+    """
+    named = {}
+    for role in roles:
+        places = replace(role, given=None).matches(row) if role.position is not None else role.matches(row)
+        if places := [place for place in places if role.position in (None, place + 1)]:
+            named[places[0]] = role.required or role.given is not None
+    by_position = any(role.position is not None for role in roles)
+    return 0 if by_position and not any(named.values()) else len(named)
 
 
 def find_heading(rows: Rows, request: Request) -> Heading:
@@ -60,16 +75,25 @@ def find_heading(rows: Rows, request: Request) -> Heading:
     if header is None:
         header = bool(named) or _is_header(rows[top], body, request)
     if header:
-        places = find_named(request.roles, rows[top], request.label)
-        names = {role: rows[top][place] for role, place in places.items()}
-        return Heading(top + 1, len(rows[top]), places, names, named=True)
+        samples = {
+            place: [cell for row in body for cell in row[place : place + 1]]
+            for place in range(len(rows[top]))
+        }
+        return Heading(top + 1, len(rows[top]), pick_columns(request, rows[top], samples), rows[top])
     table = [rows[top], *body]
     width = mode(map(len, table))
     used = max(place + 1 for row in table for place, cell in enumerate(row[:width]) if cell or not place)
     places = find_unnamed(request.roles, [row[:used] for row in table], request.layout, request.label)
-    return Heading(
-        top, width, places, {role: f"column {place + 1}" for role, place in places.items()}, named=False
-    )
+    picks = {role: Pick(place, f"column {place + 1}") for role, place in places.items()}
+    return Heading(top, width, picks)
+
+
+def lines_to_skip(request: Request) -> int:
+    """Return the value of --skip."""
+    skip = request.options.get("skip") or 0
+    if not isinstance(skip, int) or not 0 <= skip <= 10_000:
+        raise InputError(f"--skip is a number of lines from 0 to 10,000, not {quoted(skip)}.")
+    return skip
 
 
 def _first_table_row(rows: Rows, request: Request) -> int:
@@ -106,7 +130,7 @@ def _is_header(first: list[str], body: Rows, request: Request) -> bool:
         return False
     if unlike_data and not counting:
         return True
-    if any(role.matches(first) for role in request.roles if role.given is not None):
+    if any(role.matches(first) for role in request.roles if role.given is not None and role.position is None):
         return True
     raise InputError(
         f"Cannot tell whether the first row of {request.label}, {quoted(', '.join(first))}, is a header: "

@@ -6,22 +6,49 @@ from itertools import pairwise
 
 from geofair_db.reading.heading import NUMBER, Rows
 from geofair_db.reading.options import Column
-from geofair_db.reading.roles import Role, item_role, user_role
+from geofair_db.reading.roles import ITEM_NAMES, Role, user_role
 
 RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
 RATING_FALLBACKS = ("score", "weight", "value", "preference", "label")
 TIME_NAMES = ("timestamp", "tstamp", "ts", "unix_timestamp", "unix_review_time", "rated_at", "event_time")
 TIME_FALLBACKS = ("time", "date", "datetime", "created_at")
 SCORE_NAMES = ("score", "prediction", "predicted_score", "predicted_rating", "pred", "est")
-SCORE_FALLBACKS = ("model_score", "rating", "relevance", "similarity", "probability")
+SCORE_FALLBACKS = ("model_score", "rating", "relevance", "similarity", "probability", "scores", "predictions")
 # Our own export, whose `score` is only 1 / rank.
 SCORE_IN_EXPORT = ("model_score", "rank", "score")
 RANK_NAMES = ("rank", "ranking", "rnk")
-RANK_FALLBACKS = ("position", "pos")
+RANK_FALLBACKS = ("position", "pos", "ranks")
 ALGORITHM_NAMES = ("algorithm", "algo", "recommender", "run", "run_name")
 ALGORITHM_FALLBACKS = ("model", "model_name")
 
+LIST_NAMES = (
+    *(
+        "recommendations",
+        "recommended_items",
+        "recs",
+        "candidates",
+        "top_items",
+        "top_k",
+        "top_n",
+        "item_list",
+    ),
+    *("item_id_list", *(f"{name}s" for name in ITEM_NAMES)),
+)
+
 IDS: list[str | None] = ["user_id", "item_id"]
+
+
+def listed_item_role(given: Column | None) -> Role:
+    """Return the role of the item id, where a row may hold one item or a user's whole list."""
+    return Role("item_id", ITEM_NAMES, given, "id", fallback=LIST_NAMES, listed=True)
+
+
+def rating_roles(rating: Column | None, timestamp: Column | None, *, rated: bool) -> list[Role]:
+    """Return the roles of the rating, which is required if `rated`, and of its time."""
+    return [
+        Role("rating", RATING_NAMES, rating, "number", rated, False, RATING_FALLBACKS, listed=True),
+        Role("timestamp", TIME_NAMES, timestamp, "time", False, fallback=TIME_FALLBACKS, listed=True),
+    ]
 
 
 def candidate_roles(
@@ -30,16 +57,23 @@ def candidate_roles(
     """Return the roles of the user, the item and the score, which is required if `scored`."""
     return [
         user_role(user),
-        item_role(item),
+        listed_item_role(item),
         Role(
-            "score", SCORE_NAMES, score, "score", scored, fallback=SCORE_FALLBACKS, preferred=SCORE_IN_EXPORT
+            "score",
+            SCORE_NAMES,
+            score,
+            "score",
+            scored,
+            fallback=SCORE_FALLBACKS,
+            preferred=SCORE_IN_EXPORT,
+            listed=True,
         ),
     ]
 
 
 def rank_role(given: Column | None) -> Role:
     """Return the role of an optional column of ranks."""
-    return Role("rank", RANK_NAMES, given, "number", required=False, fallback=RANK_FALLBACKS)
+    return Role("rank", RANK_NAMES, given, "number", required=False, fallback=RANK_FALLBACKS, listed=True)
 
 
 def algorithm_role(given: Column | None) -> Role:

@@ -23,6 +23,8 @@ class ReadOptions(TypedDict, total=False):
     table: str | None
     query: str | None
     separator: str | None
+    item_separator: str | None
+    quote: str | None
     header: bool | None
     skip: int | None
     encoding: str | None

@@ -1,7 +1,5 @@
 """Find the files behind a path, and read each by what it holds rather than by its name."""
 
-import glob
-import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +12,9 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.reading import delimited, jsonlines, unpacking, workbook
 from geofair_db.reading.decoding import as_utf8
-from geofair_db.reading.request import Part, Request, named_part
+from geofair_db.reading.folders import files_at
+from geofair_db.reading.picking import frame_part
+from geofair_db.reading.request import Part, Pick, Request
 from geofair_db.text import quoted
 
 NOT_TABLES = {
@@ -31,43 +31,11 @@ NOT_TABLES = {
 
 def parts(source: str, request: Request) -> Iterator[Part]:
     """Yield a part for the file, for each file under the folder, or for each match of the pattern."""
-    root, files = _files(source, request.label)
+    root, files = files_at(source, request.label)
     for file in files:
-        about = request if file == root else request.about(quoted(file))
+        about = request if file == root else replace(request, label=quoted(file))
         with tempfile.TemporaryDirectory(prefix="geofair-") as folder:
             yield from _partitioned(file, Path(folder), _partition(file.relative_to(root).parent), about)
-
-
-def _files(source: str, label: str) -> tuple[Path, list[Path]]:
-    try:
-        root = Path(source).expanduser()
-    except RuntimeError:
-        root = Path(source)
-    if source and root.is_dir():
-        # Spark and its like leave _SUCCESS, .crc and _temporary beside the parts.
-        found = [
-            file
-            for file in root.rglob("*")
-            if file.is_file() and not any(name[0] in "._" for name in file.relative_to(root).parts)
-        ]
-        if len(kinds := sorted({file.suffix for file in found})) > 1:
-            raise InputError(
-                f"The folder {label} holds files of several kinds ({', '.join(map(quoted, kinds[:5]))}). "
-                'Name one file, or give a pattern such as "folder/*.parquet".'
-            )
-    elif source and root.exists():
-        return root, [root]
-    else:
-        matches = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207
-        found = [file for file in matches if file.is_file()]
-        root = Path(root.anchor)
-    if not found:
-        raise InputError(f"There is no file at {label}. Check the path; for a table, use --table.")
-    return root, sorted(found, key=_in_natural_order)
-
-
-def _in_natural_order(file: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file))
 
 
 def _partition(folder: Path) -> dict[str, str | None]:
@@ -85,7 +53,7 @@ def _partitioned(
     known = {
         role.name: names[places[0]]
         for role in request.roles
-        if (places := role.matches(names)) and not str(role.given).isdecimal()
+        if (places := role.matches(names)) and role.position is None
     }
     roles = [
         replace(role, required=False, given=None) if role.name in known else role for role in request.roles
@@ -94,7 +62,7 @@ def _partitioned(
         added = {role: name for role, name in known.items() if role not in part.headers}
         cells = {role: pl.lit(values[name], pl.String) for role, name in added.items()}
         blocks = map(methodcaller("with_columns", **cells), filter(len, part.blocks))
-        yield Part(part.label, part.headers | added, blocks)
+        yield Part(part.label, part.picks | {role: Pick(-1, name) for role, name in added.items()}, blocks)
 
 
 def _file_parts(file: Path, scratch: Path, request: Request) -> Iterator[Part]:
@@ -103,7 +71,7 @@ def _file_parts(file: Path, scratch: Path, request: Request) -> Iterator[Part]:
         start = opened.read(16)
     if start.startswith((b"PAR1", b"ARROW1")):
         frame = (pl.scan_parquet if start.startswith(b"PAR1") else pl.scan_ipc)(file.resolve(), glob=False)
-        yield named_part(frame, request)
+        yield frame_part(frame, request)
     elif start.startswith(unpacking.ZIP):
         yield workbook.part(file, request)
     elif start[8:12] == b"DUCK":
@@ -114,6 +82,7 @@ def _file_parts(file: Path, scratch: Path, request: Request) -> Iterator[Part]:
         raise InputError(f"{request.label} is {kind}. Save the table as CSV, Parquet or xlsx.")
     else:
         text = as_utf8(file, scratch, request)
-        if text.head.strip():
-            reader = jsonlines if jsonlines.is_json(text.head) else delimited
-            yield from reader.parts(text, request)
+        if jsonlines.is_json(text.head):
+            yield from jsonlines.parts(text, request)
+        elif text.head.strip():
+            yield from delimited.parts(text, scratch, request)

@@ -1,15 +1,20 @@
 """What a loader asks of each kind of source, and what it gets back."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import polars as pl
 
 from geofair_db.reading.options import ReadOptions
-from geofair_db.reading.roles import Layout, Role, find_named
+from geofair_db.reading.roles import Layout, Role
 
 BLOCK_ROWS = 2**20
+# One row may hold a long list, so rows of lists or text are gathered in small steps, up to a size.
+STEP_ROWS = 2**13
+BLOCK_BYTES = 2**25
+
+# The way to a value inside a cell: the names of fields, with None for the entries of a list.
+Way = tuple[str | None, ...]
 
 
 @dataclass(frozen=True)
@@ -21,28 +26,42 @@ class Request:
     layout: Layout | None
     options: ReadOptions
 
-    def about(self, label: str) -> Self:
-        """Return the same request of one part of the source."""
-        return replace(self, label=label)
+
+@dataclass(frozen=True)
+class Pick:
+    """Where a role's values are: the column's place from 0, its name, and the way into its cells."""
+
+    place: int
+    header: str
+    way: Way = ()
 
 
 @dataclass(frozen=True)
 class Part:
-    """One file or frame: the header found for each role, and the raw cells under the roles' names."""
+    """One file or frame. Raw cells go by the keys of `picks`: a role, or "role#2" in numbered columns."""
 
     label: str
-    headers: dict[str, str]
+    picks: dict[str, Pick]
     blocks: Iterable[pl.DataFrame]
 
-
-def named_part(frame: pl.LazyFrame, request: Request) -> Part:
-    """Return the wanted columns of a source whose columns have names."""
-    names = frame.collect_schema().names()
-    found = find_named(request.roles, names, request.label)
-    wanted = frame.select(**{role: pl.nth(place) for role, place in found.items()})
-    return Part(request.label, {role: names[place] for role, place in found.items()}, in_blocks(wanted))
+    @property
+    def headers(self) -> dict[str, str]:
+        """The source's own name for each role."""
+        found: dict[str, list[str]] = {}
+        for key, pick in self.picks.items():
+            found.setdefault(key.partition("#")[0], []).append(pick.header)
+        return {role: " ... ".join([names[0], *names[1:][-1:]]) for role, names in found.items()}
 
 
 def in_blocks(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """Yield the rows in order, without holding them all."""
-    yield from frame.collect_batches(chunk_size=BLOCK_ROWS)
+    narrow = all(dtype.is_numeric() for dtype in frame.collect_schema().dtypes())
+    held, rows, size = [], 0, 0.0
+    for step in frame.collect_batches(chunk_size=BLOCK_ROWS if narrow else min(BLOCK_ROWS, STEP_ROWS)):
+        held.append(step)
+        rows, size = rows + step.height, size + step.estimated_size()
+        if rows >= BLOCK_ROWS or size >= BLOCK_BYTES:
+            yield pl.concat(held, rechunk=False)
+            held, rows, size = [], 0, 0
+    if held:
+        yield pl.concat(held, rechunk=False)

@@ -22,6 +22,12 @@ ITEM_NAMES = (
     *("content_id", "game_id", "business_id", "asin", "sku", "doc_id", "docno"),
 )
 
+MATRIX = (
+    "If each is an item and holds scores, give each score a row, in DuckDB: copy (unpivot (from 'FILE') on "
+    "columns(* exclude (USER_COLUMN)) into name item_id value score) to 'rows.parquet'. If they hold each "
+    "user's items in order, head them rec_1, rec_2 and so on."
+)
+
 
 @dataclass(frozen=True)
 class Role:
@@ -50,6 +56,13 @@ class Role:
     preferred: Sequence[str] = ()
     # Whether a row may have several values, so that a column such as "country_2" must not be passed over.
     several: bool = False
+    # Whether one row may hold a user's whole list of these.
+    listed: bool = False
+
+    @property
+    def position(self) -> int | None:
+        """The user's choice, if it is a number."""
+        return int(str(self.given)) if re.fullmatch(r"-?[0-9]{1,9}", str(self.given)) else None
 
     @property
     def noun(self) -> str:
@@ -119,6 +132,8 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
             found[role.name] = places[0]
             _check_not_continued(role, headers[places[0]], headers, label)
         elif role.required or role.given is not None:
+            if role.listed and role.required and 2 * sum(map(str.isdecimal, headers)) > len(headers):
+                raise InputError(f"The columns of {label} are {listed}. {MATRIX}")
             wanted = f"{role.noun} column" if role.given is None else f"column {quoted(role.given)}"
             raise InputError(
                 f"There is no {wanted} in {label}, whose columns are {listed}. "
@@ -185,13 +200,11 @@ def _check_not_continued(role: Role, first: str, headers: Sequence[str], label: 
 
 
 def _position(role: Role, width: int, label: str) -> int | None:
-    if not re.fullmatch(r"-?[0-9]{1,9}", str(role.given)):
-        return None
-    if not 1 <= int(str(role.given)) <= width:
+    if role.position is not None and not 1 <= role.position <= width:
         raise InputError(
             f"{role.flag} is {role.given}, but {label} has {counted(width, 'column')}. Count from 1."
         )
-    return int(str(role.given)) - 1
+    return None if role.position is None else role.position - 1
 
 
 def _checked(found: dict[str, int], roles: Sequence[Role], label: str) -> dict[str, int]:

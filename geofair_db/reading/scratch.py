@@ -3,6 +3,8 @@
 import glob
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -28,6 +30,18 @@ def scratch_connection(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
     limit = memory.BASE_MEBIBYTES + memory.MEBIBYTES_PER_THREAD * threads
     con.execute(f"set enable_progress_bar = false; set memory_limit = '{limit}MiB'")
     return con
+
+
+@contextmanager
+def parser() -> Iterator[duckdb.DuckDBPyConnection]:
+    """Yield a scratch connection whose result Polars will stream."""
+    con = scratch_connection()
+    try:
+        yield con
+    finally:
+        # After a refusal Polars may still be reading ahead. The connection then ends with its stream.
+        with suppress(duckdb.ResourceInUseException):
+            con.close()
 
 
 def exact_path(file: Path) -> str:

@@ -29,7 +29,7 @@ def single_spaced(lines: bytes) -> bytes:
     return lines.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
 
 
-def split_rows(head: str, separator: str) -> tuple[Rows, list[int]]:
+def split_rows(head: str, separator: str, quote: str) -> tuple[Rows, list[int]]:
     """Return the first rows, and the number of lines before each of them and after the last."""
     if separator == " ":
         head = single_spaced(head.encode()).decode()
@@ -40,7 +40,11 @@ def split_rows(head: str, separator: str) -> tuple[Rows, list[int]]:
         for line in lines
     )
     reader = csv.reader(
-        shortened, delimiter=STAND_IN if len(separator) > 1 else separator, skipinitialspace=True
+        shortened,
+        delimiter=STAND_IN if len(separator) > 1 else separator,
+        skipinitialspace=True,
+        quotechar=quote or None,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
     )
     rows, starts = [], [0]
     try:
@@ -52,14 +56,14 @@ def split_rows(head: str, separator: str) -> tuple[Rows, list[int]]:
     return rows, starts
 
 
-def find_separator(head: str, request: Request) -> str:
+def find_separator(head: str, quote: str, request: Request) -> str:
     """Return the separator under which a header shows, or else the one that fits every row."""
     if (given := request.options.get("separator")) is not None:
         given = BY_NAME.get(given.lower(), given)
         if not 1 <= len(given.encode()) <= 4 or set(given) & set('"\r\n\0'):
             raise InputError(f"{quoted(given)} cannot be a separator. Try one of {', '.join(BY_NAME)}.")
         return given
-    tables = {each: split_rows(head, each)[0] for each in SEPARATORS if each in head or each == ","}
+    tables = {each: split_rows(head, each, quote)[0] for each in SEPARATORS if each in head or each == ","}
     if request.options.get("header") is not False:
         headers = {each: named_header(rows, request.roles) for each, rows in tables.items()}
         # Spaces also divide a title or a name such as "User Name", so they must fit the rows as well.
@@ -89,17 +93,6 @@ def find_separator(head: str, request: Request) -> str:
     return max(
         (each for each in tables if each != " "), key=lambda each: sum(len(row) > 1 for row in tables[each])
     )
-
-
-def find_escape(lines: list[str], separator: str) -> str:
-    """Return what stands before a quote inside quotes: another quote, unless only a backslash makes sense."""
-    between = re.escape(separator)
-
-    def well_formed(inside: str) -> int:
-        cell = f'(?: *"(?:{inside})*+" *|(?!")(?:(?!{between}).)*+)'
-        return sum(bool(re.fullmatch(f"{cell}(?:{between}{cell})*+", line)) for line in lines)
-
-    return "\\" if lines and well_formed(r'[^"\\]|\\.') > well_formed(r'[^"]|""') else '"'
 
 
 def _fits(rows: Rows, *, every: bool = False) -> bool:

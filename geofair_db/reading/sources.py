@@ -8,13 +8,13 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from geofair_db.engines import postgres_session
 from geofair_db.errors import InputError
-from geofair_db.reading import paths
+from geofair_db.reading import paths, postgres
 from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.request import Part, Request, in_blocks, named_part
-from geofair_db.reading.roles import find_named
-from geofair_db.reading.scratch import scratch_connection
+from geofair_db.reading.picking import frame_part, pick_columns
+from geofair_db.reading.request import Part, Request, in_blocks
+from geofair_db.reading.scratch import parser
+from geofair_db.store import postgres_session
 from geofair_db.store.sqltext import identifier
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
@@ -33,8 +33,6 @@ def label(source: Source | None, options: ReadOptions) -> str:
 def parts(store: Store, source: Source | None, request: Request) -> Generator[Part]:
     """Yield each file or frame of the source. A part must be read before the next is asked for."""
     if postgres_session.is_url(source):
-        from geofair_db.engines import postgres
-
         yield from postgres.parts(str(source), request)
         return
     if request.options.get("query") is not None:
@@ -51,11 +49,11 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
             raise InputError(f"{request.label} is a URL. Download the file, and give its path.")
         yield from paths.parts(os.fspath(source), request)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        yield named_part(source.lazy(), request)
+        yield frame_part(source.lazy(), request)
     elif "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         # pandas' own Arrow export needs pyarrow, and DuckDB's reading of it does not.
         frame: Any = source
-        with scratch_connection() as con:
+        with parser() as con:
             # A column of objects is typed from a sample, outside which "007" would become 7.
             con.execute(f"set pandas_analyze_sample = {len(frame) + 1}")
             indexed = any(name is not None and name not in frame.columns for name in frame.index.names)
@@ -71,12 +69,15 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
 def stream_part(stream: Any, request: Request) -> Part:
     """Return the part for anything with `__arrow_c_stream__`, which is called once."""
     if not isinstance(stream, duckdb.DuckDBPyRelation):
-        return named_part(pl.scan_arrow_c_stream(stream), request)
+        return frame_part(pl.scan_arrow_c_stream(stream), request)
     # The other columns would be read for nothing, and may be of types that Polars cannot take.
-    found = find_named(request.roles, stream.columns, request.label)
-    wanted = stream.project(", ".join(f"#{place + 1} as {identifier(role)}" for role, place in found.items()))
-    headers = {role: stream.columns[place] for role, place in found.items()}
-    return Part(request.label, headers, in_blocks(pl.scan_arrow_c_stream(wanted)))
+    nested = [place for place, kind in enumerate(stream.types) if str(kind).startswith("STRUCT")]
+    types = {place: pl.DataFrame(stream.project(f"#{place + 1}").limit(0)).dtypes for place in nested}
+    picks = pick_columns(request, stream.columns, types)
+    wanted = stream.project(
+        ", ".join(f"#{pick.place + 1} as {identifier(key)}" for key, pick in picks.items())
+    )
+    return Part(request.label, picks, in_blocks(pl.scan_arrow_c_stream(wanted)))
 
 
 def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:

@@ -12,8 +12,7 @@ import polars as pl
 from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.reading.cells import as_text
-from geofair_db.reading.delimited import lines_to_skip
-from geofair_db.reading.heading import HEAD_ROWS, Heading, Rows, find_heading, named_header
+from geofair_db.reading.heading import HEAD_ROWS, Heading, Rows, find_heading, lines_to_skip, named_header
 from geofair_db.reading.request import Part, Request
 from geofair_db.text import quoted
 
@@ -45,7 +44,7 @@ def part(file: Path, request: Request) -> Part:
         ValueError,
     ) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
-    return Part(request.label, heading.headers, blocks)
+    return Part(request.label, heading.picks, blocks)
 
 
 def _cells(book: "ExcelReader", sheet: str, skip: int, heading: Heading, request: Request) -> pl.DataFrame:
@@ -53,15 +52,16 @@ def _cells(book: "ExcelReader", sheet: str, skip: int, heading: Heading, request
         cells = book.load_sheet(
             sheet, header_row=None, skip_rows=skip, schema_sample_rows=None, dtypes=dtypes
         )
-        return pl.DataFrame(cells).select(**{role: pl.nth(place) for role, place in heading.places.items()})
+        return pl.DataFrame(cells).select(
+            pl.nth(pick.place).alias(key) for key, pick in heading.picks.items()
+        )
 
-    cells = load(None)
-    for role in request.roles:
-        if role.kind == "number" and cells.schema.get(role.name) == pl.String:
-            # In a column that also holds text, the library rounds numbers to nine decimals.
-            text, exact = cells[role.name], load("float")[role.name]
-            rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-            cells = cells.with_columns(exact.cast(pl.String).zip_with(rounded, text))
+    cells, numbers = load(None), [role.name for role in request.roles if role.kind in ("number", "score")]
+    mixed = [text for text in cells if text.dtype == pl.String and text.name.partition("#")[0] in numbers]
+    floats = load("float") if mixed else cells
+    for text in mixed:  # In a column that also holds text, the library rounds numbers to nine decimals.
+        rounded = (text.cast(pl.Float64, strict=False) != floats[text.name]).fill_null(False)
+        cells = cells.with_columns(floats[text.name].cast(pl.String).zip_with(rounded, text))
     return cells
 
 
@@ -95,7 +95,7 @@ def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str
     heads = {name: rows for name in names if (rows := _head(book, name, skip))}
     named = {name: named_header(rows, request.roles)[0] for name, rows in heads.items()}
     needed = max(1, sum(role.required for role in request.roles))
-    likely = [name for name in heads if named[name] >= needed] or list(heads)
+    likely = [name for name in heads if named[name] >= min(needed, max(named.values()))]
     if len(likely) > 1:
         raise InputError(
             f"Several sheets of {request.label} could be the table: {listed}. Choose with --sheet."

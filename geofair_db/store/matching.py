@@ -20,7 +20,6 @@ from geofair_db.store.mismatches import (
     disjoint,
     examples,
     indices,
-    off_by_one,
     other_numbering,
     respelled,
 )
@@ -142,11 +141,11 @@ def _item_faults(
     asked = [side for side in schemes if only is None or side is only]
     for listed in (side for side in catalogues if only is None or side is only):
         fault = respelled(used, listed) or disjoint(used, listed)
-        # A run that keeps to rated items has their numbering, and the ratings are checked on their own.
-        if used is rated or used.without(rated):
-            fault = fault or indices(used, listed) or off_by_one(used, listed)
         if used is rated:
-            fault = fault or indices(listed, used, (0.95, 1.02)) or other_numbering(used, listed)
+            fault = fault or other_numbering(used, listed) or indices(used, listed) or indices(listed, used)
+        # A run that keeps to rated items has their numbering, and the ratings are checked on their own.
+        elif used.without(rated):
+            fault = fault or indices(used, listed)
         yield _about("item", used, listed, fault)
     for listed in asked:
         yield _about("item", used, listed, respelled(used, listed))
@@ -161,18 +160,14 @@ def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
     fault = respelled(run, rated)
     # A run of listed items may well hold some that nobody has rated yet.
     if run.without(sides.of_table(store, "", "item_id", "geofair_items")):
-        fault = fault or indices(run, rated, (0.5, 1.01)) or off_by_one(run, rated)
-        # Where nearly every id is rated, even a short run of bestsellers should not fall into the few gaps.
-        fault = fault or (indices(run, rated, (0.1, 1.01), evidence=4) if rated.density > 0.85 else None)
+        fault = fault or indices(run, rated)
         fault = fault or (disjoint(run, rated) if not _labelled(store) and len(run) >= ENOUGH_IDS else None)
     return _about("item", run, rated, fault)
 
 
 def _user_fault(ours: Side, theirs: Side) -> str | None:
     """New users are no fault, so tables with no user in common pass, with a note."""
-    fault = respelled(ours, theirs) or indices(ours, theirs, (0.9, 1.01))
-    fault = fault or off_by_one(ours, theirs, whole_range=True)
-    return _about("user", ours, theirs, fault)
+    return _about("user", ours, theirs, respelled(ours, theirs) or indices(ours, theirs))
 
 
 def _about(noun: str, ours: Side, theirs: Side, fault: str | None) -> str | None:

@@ -14,6 +14,8 @@ from geofair_db.text import counted, quoted
 
 # With fewer ids than this, a pattern is as likely to be chance.
 ENOUGH_IDS = 50
+# A library may have numbered a few more ids than the other table has.
+SPARE_INDICES = 1.1
 GROUPED = r"^[1-9]\d{0,2}([.,\s']\d{3})+$"
 
 
@@ -100,62 +102,33 @@ def other_numbering(ours: Side, theirs: Side) -> str | None:
     )
 
 
-def indices(
-    ours: Side, theirs: Side, fit: tuple[float, float] = (0.8, 1.1), evidence: int = 14
-) -> str | None:
-    """Find a library's row numbers, 0 to N-1 or 1 to N, in place of ids that have gaps.
+def indices(ours: Side, theirs: Side) -> str | None:
+    """Find a library's row numbers, 0 to N-1 or 1 to N, in place of the real ids, which are theirs.
 
-    Row numbers end near the count of the real ids (within `fit` times it), never reach the real ids above
-    that, and land in the gaps between real ids as often as chance would have it. Real ids would miss all
-    of those above with a chance of at most exp(-evidence).
+    Row numbers stay within the count of the real ids, so they stop short of the highest, and they fall into
+    the gaps between real ids as often as chance would. Where the real ids have no gaps, row numbers show only
+    by starting at 0 in place of 1, or the reverse.
     """
     a, b = ours.integers, theirs.integers
-    if min(len(a), len(b)) < ENOUGH_IDS or a[0] < 0 or not fit[0] * len(b) <= a[-1] <= fit[1] * len(b):
+    if min(len(a), len(b)) < ENOUGH_IDS or a[0] < 0 or a[-1] > SPARE_INDICES * len(b):
         return None
-    if _round_ranges(ours, theirs):
-        return None
-    span = int(a[-1] - a[0]) + 1
-    gaps = 1 - ((a[0] <= b) & (b <= a[-1])).sum() / span
-    in_gaps = (~np.isin(a, b)).sum()
-    expected_above = (b > a[-1]).sum() * len(a) / span
-    if expected_above < evidence or in_gaps < max(5, 0.6 * gaps * len(a)):
+    span, in_gaps = int(a[-1] - a[0]) + 1, (~np.isin(a, b)).sum()
+    by_chance = len(a) * (1 - ((a[0] <= b) & (b <= a[-1])).sum() / span)
+    # Real ids, as dense as ours, would miss all of theirs above ours with a chance of exp(-missed).
+    missed = (b > a[-1]).sum() * len(a) / span
+    if theirs.density < 1:
+        found = missed >= 4 and in_gaps >= max(5, 0.6 * by_chance)
+    else:
+        lower = (a[0], b[0]) == (0, 1) and a[-1] < b[-1]
+        # Ids that hold half of the range or more would hardly miss all of its first ten.
+        found = lower or (b[0] == 0 < a[0] <= 10 and a[-1] == b[-1] + 1 and 2 * len(a) >= len(b))
+    if not found:
         return None
     return (
-        f"Those in {ours.name} look like a library's internal indices: they stop at {a[-1]}, while the "
-        f"{len(b):,} ids in {theirs.name} go on to {b[-1]}, and {1 - in_gaps / len(a):.0%} of them match, as "
-        f"they would by chance. {examples(ours, theirs)} Map the indices back to the ids."
-    )
-
-
-def _round_ranges(ours: Side, theirs: Side) -> bool:
-    """Say whether ours fill a range up to a round hundred, and theirs are a sample of another such range.
-
-    The first 900 of 1,000 ids look just like indices for a sample of 900. But generated data is made so,
-    whereas a real count of items and a real greatest id are both that round about 3 times in 1,000.
-    """
-    a, b = ours.integers, theirs.integers
-    filled = ours.density >= 0.9 and a[0] <= 3 and -int(a[-1]) % 100 <= 3
-    # A sample misses the last ids of its range with a chance of at most exp(-7).
-    sampled = theirs.density >= 0.2 and -int(b[-1]) % 100 * theirs.density <= 7
-    return bool(filled and sampled and not a[0] == 0 < b[0])
-
-
-def off_by_one(ours: Side, theirs: Side, *, whole_range: bool = False) -> str | None:
-    """Find 0 to N-1 in place of 1 to N, or the reverse, where all ids but one match and all are wrong.
-
-    With `whole_range` both ends must be off by one. That suits users, of whom one may well be new.
-    """
-    a, b = ours.integers, theirs.integers
-    if len(a) < max(ENOUGH_IDS, len(b) / 2) or theirs.density < 1:
-        return None
-    lower = (a[0], b[0]) == (0, 1) and a[-1] < b[-1]
-    # Ours hold half of the range or more, so they would hardly miss all of its first ten ids.
-    higher = b[0] == 0 < a[0] <= 10 and a[-1] == b[-1] + 1
-    if not (lower or higher) or (whole_range and a[0] - b[0] != a[-1] - b[-1]):
-        return None
-    return (
-        f"They run from {a[0]} to {a[-1]} in {ours.name} and from {b[0]} to {b[-1]} in {theirs.name}, so one "
-        "side looks like a library's internal indices. Map the indices back to the ids."
+        f"They run from {a[0]} to {a[-1]} in {ours.name} and from {b[0]} to {b[-1]} in {theirs.name}, and "
+        f"{1 - in_gaps / len(a):.0%} of the first match, as a library's internal indices would by chance. "
+        f"{examples(ours, theirs)} Map the indices back to the ids. Real ids can look the same, where only "
+        "some of them are labelled or rated."
     )
 
 

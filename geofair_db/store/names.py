@@ -9,6 +9,10 @@ from geofair_db.text import quoted
 
 # Python keeps the bytes of an argument that are not UTF-8 as lone surrogates.
 NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+# Names that DuckDB hands to an extension, or keeps in memory.
+SERVICE = re.compile(
+    r"(md|motherduck|ducklake|quack|iceberg|sqlite|postgres(ql)?|mysql|duckdb|:memory):", re.I
+)
 
 
 def check(name: object, what: str) -> None:
@@ -27,6 +31,11 @@ def local_path(path: str | os.PathLike[str]) -> Path:
     check(text, "file")
     if "://" in text:  # The rest of a URL may hold a password.
         raise InputError(f"{quoted(text.partition('://')[0] + '://...')} is a URL. Give the path of a file.")
+    if service := SERVICE.match(text):  # The rest may hold a token.
+        raise InputError(
+            f"{quoted(service[0] + '...')} names a service or a catalogue, and geofair_db opens only files. "
+            "Give the path of a file, or pass an open DuckDB connection to geofair_db.connect."
+        )
     resolved = os.path.realpath(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises on "~nobody.db")
     check(resolved, "file")
     return Path(resolved)

@@ -6,6 +6,11 @@ from functools import cache
 from importlib.resources import files
 from itertools import takewhile
 
+from geofair_db.errors import InputError
+from geofair_db.text import quoted
+
+_NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`]+'
+
 
 def identifier(name: str) -> str:
     """Quote a name for DuckDB or PostgreSQL.
@@ -14,6 +19,21 @@ def identifier(name: str) -> str:
     "a""b"
     """
     return '"' + name.replace('"', '""') + '"'
+
+
+def table_name(name: str, quote: str = '"', *, fold: bool = False) -> str:
+    """Quote a user's NAME or SCHEMA.NAME. With `fold`, bare parts go to lower case, as in PostgreSQL."""
+    valid = isinstance(name, str) and re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART})){{0,2}}", name)
+    if not valid or not name.isprintable() or "${" in name:
+        raise InputError(f"{quoted(name)} is not the name of a table. Write NAME or SCHEMA.NAME.")
+    parts = []
+    for part in re.findall(_NAME_PART, name):
+        if part[0] in '"`':
+            part = part[1:-1].replace(2 * part[0], part[0])
+        elif fold:
+            part = re.sub("[A-Z]+", lambda letters: letters[0].lower(), part)
+        parts.append(quote + part.replace(quote, 2 * quote) + quote)
+    return ".".join(parts)
 
 
 def literal(text: str) -> str:

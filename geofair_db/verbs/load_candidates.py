@@ -142,6 +142,13 @@ def _order(table: Table, asked: Order | None) -> Order:
     if "rank" not in table and asked == "rank":
         raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
     if "rank" not in table and "score" not in table and not asked:
+        users = next(table.blocks())["user_id"]
+        if len(users) > 1 and users.is_unique().all():
+            raise InputError(
+                f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
+                "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
+                "lists of one item, add a column of ranks. Nothing was written."
+            )
         raise InputError(
             f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
             "--score, or pass --order rows if each user's rows come best first. Nothing was written."

@@ -96,7 +96,9 @@ def load_groups(
             members, notes = _by_country(rows, recogniser(store, aliases))
         else:
             grouped_by, into = "item", "geofair_item_labels"
-            members, notes = _by_item(rows, label_separator)
+            # RecBole says in the header that a column holds lists, and parts them with spaces.
+            tokens = table.headers["group_name"].endswith(":token_seq")
+            members, notes = _by_item(rows, label_separator or (" " if tokens else None))
         labels.check_size(scheme, members["group_name"].drop_nulls().n_unique())
         for name in ("geofair_country_groups", "geofair_item_labels"):
             store.execute(f"delete from {store.ns}.{name} where scheme = ?", [scheme])

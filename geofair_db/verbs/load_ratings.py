@@ -8,17 +8,7 @@ from typing import Literal, Unpack
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import (
-    Column,
-    ReadOptions,
-    Role,
-    Source,
-    Table,
-    item_role,
-    layouts,
-    open_source,
-    user_role,
-)
+from geofair_db.reading import Column, ReadOptions, Role, Source, Table, layouts, open_source, user_role
 from geofair_db.reading.loading import loading
 from geofair_db.reading.ordering import Group, by_user
 from geofair_db.store import history, lists, matching, memory, split
@@ -89,9 +79,8 @@ def load_ratings(
     needed = implicit_value is not None or (min_relevant_rating is not None and part != "train")
     roles = [
         user_role(user),
-        item_role(item),
-        Role("rating", layouts.RATING_NAMES, rating, "number", needed, False, layouts.RATING_FALLBACKS),
-        Role("timestamp", layouts.TIME_NAMES, timestamp, "time", False, fallback=layouts.TIME_FALLBACKS),
+        layouts.listed_item_role(item),
+        *layouts.rating_roles(rating, timestamp, rated=needed),
         Role("part", ("part", "split"), part_column, required=False, option="--part-column"),
     ]
     scope = f"where part = '{part}'" if part else ""

@@ -146,3 +146,25 @@ def test_na_in_an_object_is_namibia_and_an_alias_settles_any_other():
     assert column('[{"iso_3166_1": "NA"}]', "France", "Italy")[0] == "NA"
     assert column("NA", "US", aliases={"na": []})[0] is None
     assert column("NA", "France", aliases={"na": ["NA"]})[0] == "NA"
+
+
+@pytest.mark.parametrize(
+    ("cell", "found"),
+    [
+        ("Los Angeles, CA", "?Los Angeles, CA"),
+        ("Atlanta, Georgia", "?Atlanta, Georgia"),
+        ("Adelaide, S.A.", "?Adelaide, S.A."),
+        ("Nashville, TN, USA", "?Nashville, TN US"),
+        ("Leeds, UK | Lyon, France", "?Leeds GB ?Lyon FR"),
+        ("France, CA, Georgia", "FR CA GE"),
+        ("CS, DE", "?CS DE"),
+        ("France, Côte d&#x27;Ivoire; Italy", "FR CI IT"),
+        ("Bosnia &amp; Herzegovina, Trinidad &amp;amp; Tobago, M&eacute;xico", "BA TT MX"),
+        ("美国 / 中国大陆 / 中国香港 / 中國台灣", "US CN HK TW"),
+        ("西德 苏联 南斯拉夫", "DE SU YU"),
+        ("日本\u3000フランス", "JP FR"),
+        ("美国 纳尼亚", "?美国 纳尼亚"),
+    ],
+)
+def test_places_entities_and_chinese_lists(cell, found):
+    assert read(cell) == found

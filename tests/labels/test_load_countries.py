@@ -147,3 +147,8 @@ def test_a_second_column_of_countries_is_not_passed_over(db, second):
         db.load_countries(source)
     db.load_countries(source, country=second)
     assert db.rows("select country from geofair_item_countries") == [("FR",)]
+
+
+def test_a_column_of_towns_and_states_is_refused(db):
+    with pytest.raises(InputError, match=r'2 of 3 items .*"Chicago, IL" .a place, and not a country'):
+        db.load_countries(frame("Los Angeles, CA", "Chicago, IL", "Leeds, UK"))

@@ -142,3 +142,11 @@ def test_replacing_cannot_orphan_targets(films, csv):
     assert 'Deleted the targets "quota"' in str(loaded)
     assert films.rows("select basis from geofair_own_targets") == [("ceiling",)]
     assert set(representation(films, "own")) == {"EEA", "rest"}
+
+
+def test_recbole_s_sequences_of_tokens_are_lists(db, tmp_path):
+    (file := tmp_path / "films.item").write_text(
+        "item_id:token\tclass:token_seq\n1\tDrama Comedy\n2\tDrama\n"
+    )
+    db.load_groups(file, scheme="genre", group="class")
+    assert memberships(db, "genre") == {(1, "Drama"): 0.5, (1, "Comedy"): 0.5, (2, "Drama"): 1}

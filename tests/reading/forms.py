@@ -45,7 +45,7 @@ def as_workbook(sheets, top=0, left=0):
 
 def as_parquet(header, rows):
     out = io.BytesIO()
-    pl.DataFrame(rows, schema=header, orient="row").write_parquet(out)
+    pl.DataFrame(rows, schema=header, orient="row", infer_schema_length=None).write_parquet(out)
     return out.getvalue()
 
 

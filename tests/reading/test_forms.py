@@ -116,7 +116,7 @@ def test_stray_quotes_and_short_rows_give_what_python_s_csv_gives(read):
         pieces = chance.choices(["x", "y,z\n", ",", "\n", '"', '"q"', '"q,\nr"'], [3, 4, 2, 3, 1, 1, 1], k=8)
         text = "a,b,c\n" + "".join(pieces)
         try:
-            found = read(text.encode(), roles)
+            found = read(text.encode(), roles, quote="double")
         except InputError:
             found = []
         assert found == by_python(text), text

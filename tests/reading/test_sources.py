@@ -10,7 +10,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import Role, item_role, open_source, user_role
+from geofair_db.reading import Role, item_role, open_source, progress, user_role
 
 FRAME = pl.DataFrame({"user": [1, 2], "item": ["007", "7"], "rating": [4.5, 3.0]})
 ROWS = [(1, "007", 4.5), (2, "7", 3.0)]
@@ -78,6 +78,55 @@ def test_a_folder_or_pattern_of_parts_whose_types_differ(read, tmp_path):
     FRAME.drop("rating").write_parquet(tmp_path / "part-11.parquet")
     with pytest.raises(InputError, match="only some have a rating column"):
         read(tmp_path)
+
+
+def test_a_pattern_passes_over_unfinished_parts_but_not_folders_that_were_typed(read, tmp_path):
+    (unfinished := tmp_path / "_out" / "_temporary" / "0").mkdir(parents=True)
+    for folder in (unfinished, tmp_path / "_out"):
+        FRAME.write_parquet(folder / "part-0.parquet")
+    (tmp_path / "_out" / "_committed_1").write_text("{}")
+    for pattern in ("_out", "_out/**/*.parquet", "_out/**", "_out/*", "_out/_temporary/*/*"):
+        assert read(f"{tmp_path}/{pattern}") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        ("_delta_log/0.json", "a Delta table.*scan_delta"),
+        ("metadata/v1.metadata.json", "an Iceberg table.*scan_iceberg"),
+        (".hoodie/hoodie.properties", "a Hudi table"),
+    ],
+)
+def test_a_table_that_keeps_its_deleted_rows_is_refused_however_it_is_reached(read, tmp_path, log, message):
+    for file in (tmp_path / "t" / log, part := tmp_path / "t" / "data" / "0.parquet"):
+        file.parent.mkdir(parents=True)
+        FRAME.write_parquet(file)
+    for source in ("", "t", "t/data", "t/data/*.parquet", "**/*.parquet"):
+        with pytest.raises(InputError, match=message):
+            read(f"{tmp_path}/{source}")
+    assert read(part) == ROWS
+
+
+@pytest.mark.parametrize("name", ["md:films?motherduck_token=secret", "ducklake:films.ducklake", "MD:"])
+def test_the_name_of_a_service_is_not_made_a_file(geofair, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    FRAME.write_csv("r.csv")
+    code, _, errors = geofair("load-ratings", name, "r.csv")
+    assert code == 2 and "opens only files" in errors and "secret" not in errors
+    assert [file.name for file in tmp_path.iterdir()] == ["r.csv"]
+
+
+@pytest.mark.parametrize(("terminal", "quiet"), [(True, []), (True, ["--quiet"]), (False, [])])
+def test_progress_shows_on_a_terminal(geofair, tmp_path, monkeypatch, terminal, quiet):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    FRAME.write_csv(tmp_path / "r.csv")
+    code, _, errors = geofair(
+        "load-candidates", tmp_path / "a.duckdb", tmp_path / "r.csv", "--run", "a", *quiet
+    )
+    assert code == 0 and (
+        "Reading" in errors and "storing" in errors if terminal and not quiet else not errors
+    )
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])

@@ -129,3 +129,40 @@ def test_a_stray_cell_at_the_end_of_a_sheet_is_refused_before_memory_is_taken(re
     rows = [["user", "item", *[None] * 16_000, "x"], *[[1, 2]] * 4000]
     with pytest.raises(InputError, match=r"reaches to cell [A-Z]+4001"):
         read(as_workbook({"a": rows}))
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", "::"])
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ['"Open quote', "Plain", 'Twelve inch 12"', "Last"],
+        ["Plain", '"Ferry" Tales', '"Never closed', "Last"],
+        ["Plain", "Plain", "Plain", '"Never closed'],
+    ],
+)
+def test_a_literal_quote_swallows_no_row(read, separator, titles):
+    rows = list(zip(["t1", "t2", "t3", "t4"], titles, ["FR", "US", "JP", "DE"], strict=True))
+    content = "\n".join(map(separator.join, [("item", "title", "country"), *rows])).encode()
+    with pytest.raises(InputError, match="--quote none"):
+        read(content, LABELS)
+    assert read(content, LABELS, quote="none") == [(item, country) for item, _, country in rows]
+
+
+def test_a_literal_quote_swallows_no_cell_and_real_quotes_need_no_option(read):
+    joined = b'item\ttitle\toriginal\tcountry\n1\t"Heat\t12"\tUS\n'
+    with pytest.raises(InputError, match=r"quotes in line 2 .*--quote"):
+        read(joined, LABELS)
+    assert read(joined, LABELS, quote="double") == [(1, None)]
+    prose = b'item,country,plot\n1,FR,"a\nb, c, d"\n2,US,"e\nf"\n3,"DE, AT",g\n'
+    assert read(prose, LABELS) == [(1, "FR"), (2, "US"), (3, "DE, AT")]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("美国", "gbk"), ("Россия", "cp1251"), ("대한민국", "euc_kr"), ("Ελλάδα", "cp1253")],
+)
+def test_another_script_is_not_taken_for_cp1252(read, name, encoding):
+    content = f"item,country\n1,{name}\n".encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        read(content, LABELS)
+    assert read(content, LABELS, encoding=encoding) == [(1, name)]

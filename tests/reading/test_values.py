@@ -114,6 +114,10 @@ def test_day_and_month_are_not_guessed(read):
         (pl.Series([2**63, 1], dtype=pl.UInt64), [str(2**63), "1"]),
         (pl.Series(["b", "a"], dtype=pl.Categorical), ["b", "a"]),
         ([Decimal(7)], [7]),
+        (pl.Series([Decimal(1), Decimal(20)], dtype=pl.Decimal(38, 9)), [1, 20]),
+        ([bytes(15) + b"\1"], ["00000000-0000-0000-0000-000000000001"]),
+        ([b"\xcf" * 16], ["cfcfcfcf-cfcf-cfcf-cfcf-cfcfcfcfcfcf"]),
+        ([b"sixteen letters!", b"0123456789abcdef"], ["sixteen letters!", "0123456789abcdef"]),
     ],
 )
 def test_ids_are_integers_only_when_nothing_is_lost(read, cells, ids):

@@ -63,6 +63,29 @@ FAULTS = {
     "a round count of indices": (labels(some(range(1, 953), 900)), run(DENSE[:900]), "internal indices"),
     "users shifted up": (ratings(DENSE, range(1000)), run(DENSE, DENSE), "user ids .* 1 to 1000"),
     "parts": (ratings([1, 2], part="train"), ratings(["2.0"], part="test"), '"2.0" in the test part'),
+    "indices of a filtered training set": (labels(FILMS), run(range(736)), "internal indices"),
+    "filtered indices of ids without gaps": (labels(DENSE), run(range(300)), "0 to 299 .* 1 to 1000"),
+    # These are honest, and nothing in them tells them from indices.
+    "bestsellers, partly labelled": (
+        labels(some(DENSE, 800)),
+        run(DENSE[:200]),
+        "Real ids can look the same",
+    ),
+    "the first 900 rated, any 900 labelled": (
+        labels(some(DENSE, 900)),
+        ratings(DENSE[:900]),
+        "Real ids can look the same",
+    ),
+    "the first 300 labelled, any 297 rated": (
+        labels(DENSE[:300]),
+        ratings(some(DENSE, 297)),
+        "Real ids can look the same",
+    ),
+    "a run of the first 800, any 800 labelled": (
+        labels(some(DENSE, 800)),
+        run(DENSE[:800]),
+        "Real ids can look the same",
+    ),
 }
 HONEST = {
     "gaps and a few unlabelled": (labels(some(FILMS, 905)), ratings(FILMS)),
@@ -70,16 +93,12 @@ HONEST = {
     "dense ids, partly labelled": (labels(some(DENSE, 900)), run(DENSE)),
     "dense ids, few labelled": (labels(some(DENSE, 300)), ratings(DENSE)),
     "the first ids labelled": (labels(DENSE[:700]), ratings(DENSE)),
-    "bestsellers, partly labelled": (labels(some(DENSE, 800)), run(DENSE[:200])),
     "a larger table of labels": (labels([*some(FILMS, 890), *range(2000, 9000, 3)]), ratings(FILMS)),
     "unrated items": (ratings(some(DENSE, 900)), run(DENSE)),
     "a rare slip": (labels(ISBNS), ratings([*ISBNS[1:], "0" + ISBNS[0]])),
     "both spellings are items": (labels(["7", "007"]), run(["007"])),
     "one new user": (ratings(DENSE[:100], range(100)), run(DENSE[:61], range(40, 101))),
     "one new item": (labels(range(100)), run(range(40, 101))),
-    "the first 900 rated, any 900 labelled": (labels(some(DENSE, 900)), ratings(DENSE[:900])),
-    "the first 300 labelled, any 297 rated": (labels(DENSE[:300]), ratings(some(DENSE, 297))),
-    "a run of the first 800, any 800 labelled": (labels(some(DENSE, 800)), run(DENSE[:800])),
     "new users": (ratings([1, 2], [1, 2]), run([1, 2], [3, 4])),
 }
 
@@ -128,3 +147,16 @@ def test_a_load_answers_only_for_its_own_table(db):
         db.load_groups(groups.with_columns(pl.col("item_id") + 5000), scheme="z")
     with pytest.raises(InputError, match="internal indices"):
         labels(FILMS)(db, replace=True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_real_ids_with_gaps_pass_and_their_indices_do_not_however_many_were_filtered_out(db, seed):
+    chance = random.Random(seed)
+    films = sorted(chance.sample(range(1, 4000), chance.choice([1500, 3700])))
+    labels(chance.sample(films, len(films) * 99 // 100))(db)
+    for kept in (0.95, 0.8, 0.3):
+        trained = sorted(chance.sample(films, int(kept * len(films))))
+        offered = chance.sample(range(len(trained)), len(trained) // 2)
+        assert "do not match" not in str(run([trained[n] for n in offered])(db, replace=True))
+        with pytest.raises(InputError, match="internal indices"):
+            run([n + seed % 2 for n in offered])(db, replace=True)

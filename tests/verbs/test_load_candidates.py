@@ -223,3 +223,72 @@ def test_a_relation_of_a_file_that_is_open_to_read_is_a_source(tmp_path):
             db.load_candidates(db.con.sql("select user_id, error('no') as item_id, rank from top_k"), run="b")
         db.load_candidates(db.con.sql("select user_id, item_id, -model_score as score from top_k"), run="b")
         assert stored(db, "b") == [(1, 5, 1, -0.25), (1, 8, 2, -0.5)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_share_of_slots_tied_with_an_item_left_out_is_said_and_refused_above_a_tenth(db, seed):
+    chance = random.Random(seed)
+    scores = {
+        user: [chance.randrange(5 * 3**seed) for _ in range(chance.randint(2, 30))] for user in range(60)
+    }
+    best = [sorted(each, reverse=True) for each in scores.values()]
+    share = sum(score in each[5:] for each in best for score in each[:5]) / sum(
+        len(each[:5]) for each in best
+    )
+    source = frame([(u, i, float(s)) for u, each in scores.items() for i, s in enumerate(each)], "score")
+    said = f"{share:.1%} of the top-k slots"
+    assert said in str(db.load_candidates(source, run="a", k=5, order="score"))
+    if share > 0.1:
+        with pytest.raises(InputError, match=f"{said}.*--order rows.*--order score"):
+            db.load_candidates(source, run="b", k=5)
+    else:
+        assert said in str(db.load_candidates(source, run="b", k=5))
+
+
+def test_equal_scores_in_the_order_of_the_rows_invent_no_disparity(db):
+    db.load_countries(pl.DataFrame({"item_id": [1, 2, 3, 4], "country": ["US", "US", "FR", "FR"]}))
+    source = frame([(user, (user + n) % 4 + 1, 1.0) for user in range(4) for n in range(4)], "score")
+    with pytest.raises(InputError, match=r"100.0% of the top-k slots"):
+        db.load_candidates(source, run="a", k=2)
+    for order, gap in [("rows", 0), ("score", 0.5)]:
+        db.load_candidates(source, run="a", k=2, order=order, replace=True)
+        assert db.value("select max(disparate_visibility) from disparity") == gap
+    assert "Item ids set the order of 100.0%" in str(db.load_candidates(source, run="all", k=4))
+
+
+def test_gaps_in_the_ranks_are_closed_and_counted(db):
+    ranks = {1: [1, 2, 35], 2: [0, 1, 2], 3: [1, 2, 3], 4: [4, 5, 6]}
+    said = str(
+        db.load_candidates(frame([(u, r, r) for u, each in ranks.items() for r in each], "rank"), run="a")
+    )
+    assert "gaps in the ranks of 2 users" in said and "load-log" in said
+    assert [row[2] for row in stored(db)] == [1, 2, 3] * 4
+
+
+def test_traffic_and_rank_weights_belong_to_the_run(geofair, tmp_path):
+    (lists := tmp_path / "lists.csv").write_text("user,item,score\n1,7,1\n2,7,1\n3,7,1\n")
+    (visits := tmp_path / "visits.csv").write_text("user_id,weight\n1,10\n2,30\nnew,5\n")
+    options = ["--run", "a", "--k", "2", "--traffic", visits, "--rank-weights", "3,1"]
+    code, out, _ = geofair("load-candidates", tmp_path / "a.duckdb", lists, *options)
+    assert code == 0 and "the mean weight: 1 of 3 users" in out
+    with geofair_db.connect(tmp_path / "a.duckdb") as db:
+        assert db.frame("from geofair_traffic order by user_no")["weight"].to_list() == pytest.approx(
+            [0.5, 1.5, 1]
+        )
+        assert db.rows("select weight from geofair_run_weights order by rank") == [(3,), (1,)]
+
+
+@pytest.mark.parametrize(
+    ("users", "weights", "message"),
+    [
+        ([1, 2], [1, -1], 'negative weight for 1 user .first: user "2"'),
+        ([1, 1], [1, 2], "several rows for 1 user"),
+        ([1, 2], [1, None], "weight .* is empty"),
+        (["01", "02"], [1, 2], "spelled alike"),
+        ([8, 9], [1, 2], "None is in both"),
+    ],
+)
+def test_wrong_traffic_is_refused(db, users, weights, message):
+    traffic = pl.DataFrame({"user_id": users, "weight": weights})
+    with pytest.raises(InputError, match=message):
+        db.load_candidates(frame([(1, 7, 1.0), (2, 7, 1.0)], "score"), run="a", traffic=traffic)

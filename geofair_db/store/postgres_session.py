@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
 
+import polars as pl
+
 from geofair_db.errors import GeofairError, InputError, StoreError
 from geofair_db.text import printable
 
@@ -50,6 +52,12 @@ def session(url: str, doing: str) -> Iterator[Any]:
     finally:
         with suppress(dbapi.Error):
             connection.close()
+
+
+def frame(cursor: Any, select: str) -> pl.DataFrame:
+    """Return a small result."""
+    cursor.execute(select)
+    return pl.DataFrame(cursor.fetch_arrow())
 
 
 def _without_secrets(message: str, rest: str) -> str:

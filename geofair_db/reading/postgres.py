@@ -1,0 +1,49 @@
+"""Read a table or a query from PostgreSQL, through ADBC."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.reading.picking import pick_columns
+from geofair_db.reading.request import Part, Request, in_blocks
+from geofair_db.store.postgres_session import frame, session
+from geofair_db.store.sqltext import identifier, table_name
+from geofair_db.text import quoted
+
+_NAMES = """
+select json_object_keys(to_json(blank.*)) from (
+    select given.* from (select) as one left join (select * from {} as given limit 0) as given on true
+) as blank
+"""
+
+
+def parts(url: str, request: Request) -> Generator[Part]:
+    """Yield the wanted columns of a table or a query, read in a transaction that cannot write."""
+    table, query = request.options.get("table"), request.options.get("query")
+    if (table is None) == (query is None):
+        raise InputError("With a URL, name one thing to read: --table NAME or --query SELECT.")
+    source = table_name(str(table), fold=True) if query is None else f"(\n{query.strip().rstrip(';')}\n)"
+    label = "the query" if table is None else f"table {quoted(table)}"
+    with session(url, f"read {label}") as cursor:
+        cursor.execute("set transaction read only")
+        names = frame(cursor, _NAMES.format(source)).to_series().to_list()
+        picks = pick_columns(replace(request, label=label), names, {})
+        # Columns go by their place, since a query may give two of them one name.
+        source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
+        wanted = ", ".join({f"c{pick.place}" for pick in picks.values()})
+        types = frame(cursor, f"select {wanted} from {source} limit 0").schema
+        columns = [
+            f"c{pick.place}{'' if _arrives_whole(types[f'c{pick.place}']) else '::text'} as {identifier(key)}"
+            for key, pick in picks.items()
+        ]
+        cursor.execute(f"select {', '.join(columns)} from {source}")
+        yield Part(label, picks, in_blocks(pl.scan_arrow_c_stream(cursor.fetch_arrow())))
+
+
+def _arrives_whole(dtype: Any) -> bool:
+    """The driver hands over a type that it does not know, such as uuid, as bytes."""
+    dtype = dtype.inner if dtype == pl.List else dtype
+    return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.String
