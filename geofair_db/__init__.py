@@ -8,10 +8,10 @@ from geofair_db.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from geofair_db.database import Database, connect
-    from geofair_db.rerank.serving import Prices
+    from geofair_db.pricing.serving import Prices
 
 # These are imported on first use, so that the command can provide for Ctrl-C before the slow imports.
-_HOMES = {"Database": "database", "connect": "database", "Prices": "rerank.serving"}
+_HOMES = {"Database": "database", "connect": "database", "Prices": "pricing.serving"}
 
 __all__ = [
     "Database",

@@ -11,3 +11,4 @@ ALWAYS_UNPACKED_BYTES = 256 * 2**20  # Up to here, any ratio will do.
 MAX_WORKBOOK_BYTES = 2**30
 MAX_SHEET_CELLS = 50_000_000
 MAX_RUNS_PER_LOAD = 200
+LOWEST_SCORE = -1e38  # Below this lie -inf and the lowest 32-bit float, with which implicit pads a list.

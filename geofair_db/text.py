@@ -1,6 +1,8 @@
 """Put users' text and our figures into messages and terminal tables."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -25,6 +27,21 @@ def quoted(value: object, limit: int = 120) -> str:
     # A URL typed in the wrong place must not give away its password.
     text = _PASSWORD.sub(r"\1\2***", str(value)[: 100 * limit]) if "://" in str(value) else str(value)
     return f'"{printable(text[:limit])}{"..." if len(text) > limit else ""}"'
+
+
+def listed(names: Sequence[str], limit: int = 12) -> str:
+    """Return the first few names of groups or segments, for a message.
+
+    >>> print(listed(["a", "b", "c"], 2))
+    "a", "b" and 1 more
+    """
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(quoted(name, 40) for name in names[:limit]) + more
+
+
+def loose(name: str) -> str:
+    """Return a name without what a slip of the hand changes: case, spacing, width and a final period."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def counted(number: int, noun: str) -> str:

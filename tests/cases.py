@@ -24,7 +24,9 @@ class Case:
     def load(self, db, k=10, run="plain"):
         labels = {"item_id": list(self.countries), "country": ["|".join(c) for c in self.countries.values()]}
         db.load_countries(pl.DataFrame(labels))
-        db.load_candidates(self.candidates, run=run, k=k, order="score")
+        db.load_candidates(
+            self.candidates, run=run, k=k, order=None if "rank" in self.candidates else "score"
+        )
         return db
 
     def ranked(self):

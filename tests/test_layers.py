@@ -13,7 +13,7 @@ LAYERS = [
     ["countries"],
     ["reading"],
     ["store"],
-    ["rerank", "recommenders"],
+    ["pricing", "recommenders"],
     ["rank_weights"],
     ["files", "text"],
     ["errors", "limits", "version"],

@@ -34,6 +34,7 @@ class Command:
 RUN = Argument("run", metavar="RUN", help="the name of a run")
 REPLACE = flag("--replace", "overwrite what is there")
 SCHEME = Argument("--scheme", help="majority, continent, country or a scheme of your own")
+SCHEMES = Argument("--scheme", action="append", help=f"{SCHEME.settings['help']}; may repeat")
 BASIS = Argument("--basis", help="items, ratings or the name of your own targets")
 PER_SEGMENT = flag("--per-segment", "take each segment of users on its own")
 RANK_WEIGHTS = Argument(

@@ -1,6 +1,6 @@
 """The command that hands the work to another SQL engine."""
 
-from geofair_db.cli.command import BASIS, PER_SEGMENT, RUN, SCHEME, Argument, Command, flag
+from geofair_db.cli.command import BASIS, PER_SEGMENT, RUN, SCHEMES, Argument, Command, flag
 
 
 def _table(option: str, help: str) -> Argument:
@@ -22,7 +22,7 @@ COMMANDS = [
             _table("--ratings", "with --disparity: user_id and item_id of the training ratings"),
             _table("--traffic", "with --disparity: user_id and weight"),
             _table("--catalogue", "with --disparity: item_id of the items on offer"),
-            SCHEME,
+            SCHEMES,
             BASIS,
             PER_SEGMENT,
         ],

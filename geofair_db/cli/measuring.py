@@ -9,14 +9,14 @@ from geofair_db.cli.command import (
     PER_SEGMENT,
     REPLACE,
     RUN,
-    SCHEME,
+    SCHEMES,
     Argument,
     Command,
     flag,
 )
 from geofair_db.cli.formats import formatted
 from geofair_db.cli.logs import SINCE, SURFACE, UNTIL
-from geofair_db.rerank.serving import Prices
+from geofair_db.pricing.serving import Prices
 from geofair_db.store.periods import CUTS
 from geofair_db.text import quoted, table
 
@@ -25,13 +25,18 @@ MOST_GROUPS = 8
 HEADINGS = ("scheme", "basis", "segment", "surface")
 
 POLICY = [
-    SCHEME,
+    SCHEMES,
     BASIS,
     Argument("--k", type=int, help="the length of the new lists (default: the run's)"),
     Argument("--passes", choices=["visibility", "both"], help="stop after pass 1, or make both (default)"),
     PER_SEGMENT,
     Argument("--protect-top", type=int, metavar="N", help="leave the first N ranks as they are"),
     Argument("--max-changes", type=int, metavar="N", help="bring at most N new items into any list"),
+    Argument(
+        "--loss",
+        choices=["score", "relative"],
+        help="give up the least score (default), or the least part of each user's best",
+    ),
     Argument("--order", choices=["rank", "score"], help="what to trust where scores rise with rank"),
     ALLOW_UNLABELLED,
 ]
@@ -108,7 +113,7 @@ COMMANDS = [
         "measure",
         [
             Argument("run", metavar="RUN", nargs="?", help="a run (default: all)"),
-            Argument("--scheme", action="append", help=f"{SCHEME.settings['help']}; may repeat"),
+            SCHEMES,
             BASIS,
             PER_SEGMENT,
             flag("--margins", "give half the width of each share's 95%% interval"),
@@ -133,9 +138,15 @@ COMMANDS = [
             Argument(
                 "--prices-from", metavar="RUN", help="apply the prices of this re-ranked run, without fitting"
             ),
+            Argument("--make-up", metavar="LOG", help="shift the limits to repay this log's shortfall"),
+            Argument(
+                "--remaining", type=float, metavar="N", help="with --make-up: the impressions still to come"
+            ),
+            SINCE,
+            SURFACE,
             flag("--dry-run", "print the outcome and write nothing"),
             flag("--certify", "bound how far the loss can be from the least possible"),
-            flag("--strict", "exit 1 and write nothing if a target is out of reach"),
+            flag("--strict", "exit 1 and write nothing if a target is out of reach or missed"),
             REPLACE,
         ],
     ),
@@ -144,5 +155,9 @@ COMMANDS = [
         [RUN, Argument("--steps", type=int, help="how many steps (default: 10)"), *POLICY, FORMAT],
         formatted(_frontier),
     ),
-    Command("prices", [RUN], Prices.to_json),
+    Command(
+        "prices",
+        [RUN, Argument("--examples", type=int, metavar="N", help="add N inputs with their right lists")],
+        Prices.to_json,
+    ),
 ]

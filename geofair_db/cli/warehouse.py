@@ -10,7 +10,7 @@ from geofair_db.cli.command import (
     FORMAT,
     REPLACE,
     RUN,
-    SCHEME,
+    SCHEMES,
     Argument,
     Command,
     flag,
@@ -59,7 +59,7 @@ COMMANDS = [
             Argument(
                 "--tolerance", type=float, required=True, metavar="T", help="the largest gap that passes"
             ),
-            SCHEME,
+            SCHEMES,
             BASIS,
             Argument(
                 "--per-segment",

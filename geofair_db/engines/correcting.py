@@ -1,165 +1,132 @@
 """Fit prices on a sample of users, and correct them until the counts over all users are on target."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from geofair_db.rerank.fit import Fit, fit
-from geofair_db.rerank.outcome import OUT_OF_REACH, as_rows, gaps
-from geofair_db.rerank.policy import Policy
-from geofair_db.rerank.stage import Stage
+from geofair_db.pricing import reach, statuses
+from geofair_db.pricing.batch import Shortfall
+from geofair_db.pricing.limits import ROUNDING, SLOTS, Limits, Tally
+from geofair_db.pricing.pool import Pool
+from geofair_db.pricing.repair import Repair, repair
 
 MOST_ROUNDS = 8
-# A share within rounding of a limit is on it, as in the views.
-ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Prices by segment and group, each segment's tie width, and the share by which each target gave way."""
+class Everyone(Protocol):
+    """All users, of whom only counts can be had.
 
-    admit: np.ndarray
-    position: np.ndarray
-    tie_width: np.ndarray
-    gave_way: np.ndarray
+    A trial is by segment and group: the admit price, the position price, and the tie term's width and slope.
+    """
 
-    @classmethod
-    def of(cls, stage: Stage, found: Fit) -> Self:
-        """Return what a fit on the sample proposes."""
-        admit, position = stage.market.stored(found.admit), stage.market.stored(found.position)
-        return cls(
-            admit, position, stage.tie_width[:, None].copy(), found.shortfall / stage.totals[0][:, None]
-        )
+    def plain(self, trial: np.ndarray) -> Tally:
+        """Count the plain lists, and get ready for trials like this one."""
 
-    def keeping(self, segments: np.ndarray, other: Self) -> Self:
-        """Return this trial with the other's prices for some segments. No segment affects another."""
-        mixed = {
-            name: np.where(segments[:, None], kept, getattr(self, name)) for name, kept in vars(other).items()
-        }
-        return replace(self, **mixed)
+    def count(self, trial: np.ndarray) -> Tally:
+        """Make the lists of a trial, and count them."""
 
-
-@dataclass(frozen=True)
-class Counts:
-    """Each segment and group's amount, and each segment's total. The first axis is slots, then exposure."""
-
-    amounts: np.ndarray
-    totals: np.ndarray
-
-    @property
-    def parts(self) -> np.ndarray:
-        return self.amounts / self.totals[:, :, None]
-
-    def shares(self, policy: Policy) -> np.ndarray:
-        """Return visibility and exposure as the views give them."""
-        base = np.array([policy.base(*pair) for pair in zip(self.amounts, self.totals, strict=True)])
-        return self.amounts / np.where(base > 1e-6, base, np.nan)
-
-    def limits(self, policy: Policy) -> np.ndarray:
-        """Return the low and the high limits as parts of the totals, if these are the plain lists' counts."""
-        limits = [policy.limits(self.amounts[kind], self.totals[kind], kind) for kind in (0, 1)]
-        return np.array(limits).swapaxes(0, 1) / self.totals[:, :, None]
+    def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each cell's supply, and its slots and exposure in lists that go by `standing` alone."""
 
 
 @dataclass(frozen=True)
 class Corrected:
-    """The last trial that was counted, its counts, and whether every segment came to rest."""
+    """The rows of outcomes over all users, and whether every segment came to rest."""
 
-    trial: Trial
-    counts: Counts
+    outcomes: pl.DataFrame
     settled: bool
 
 
 def correct(
-    stage: Stage, found: Fit, plain: Counts, count: Callable[[Trial], Counts], precision: float
+    pool: Pool, limits: Limits, everyone: Everyone, precision: float, *, both_passes: bool
 ) -> Corrected:
-    """Shift the sample's aim by what it got wrong about all users, and fit again, until little is wrong."""
-    policy, kinds = stage.policy, 1 + stage.policy.both_passes
-    sample = Counts(np.array(stage.plain), np.array(stage.totals))
-    (low, high), (sample_low, sample_high) = plain.limits(policy), sample.limits(policy)
-    partial = (plain.totals[0] > sample.totals[0] + 0.5)[:, None]
-    firm = _firm(policy)
-    margin = np.where(firm & partial, precision / 2, 0) + 0 * low
+    """Shift the sample's limits by what it got wrong about all users, and fit again, until little is wrong.
 
-    def shift(seen: np.ndarray, true: np.ndarray) -> np.ndarray:
-        at_floor = np.abs(true - low) <= np.abs(true - high)
-        inside = np.minimum(margin, (high - low) / 2)
-        limit = np.where(at_floor, low - sample_low + inside, high - sample_high - inside)
-        return np.where(partial, seen - true + limit, 0)
+    The last lists that `everyone` made are the best.
+    """
+    made = repair(pool, limits, both_passes=both_passes)
+    plain, kinds = everyone.plain(_trial(pool, made)), slice(1 + both_passes)
+    partial = ~np.isclose(plain.totals[SLOTS], pool.plain.totals[SLOTS], rtol=1e-9)[:, None]
+    low, high = (np.where(limits.held, limits.shares(plain), end) for end in limits.ranges)
+    whole = limits.within(np.array([low, high]))
+    margin = np.where(limits.firm & partial, precision / 2, np.zeros(low.shape))
 
-    aim, best, least = shift(sample.parts, plain.parts), None, np.full(len(policy.segments), np.inf)
-    stride = np.ones(len(least))
+    def error(sample: Tally, true: Tally) -> np.ndarray:
+        return np.nan_to_num(limits.shares(sample) - limits.shares(true)) * partial
+
+    shift, best = error(pool.plain, plain), _trial(pool, made)
+    least, stride = np.full(len(partial), np.inf), np.ones(len(partial))
     for _ in range(MOST_ROUNDS):
-        if aim.any():
-            found = fit(stage, replace(policy, correction=(aim[0], aim[1])), start=found)
-        trial = Trial.of(stage, found)
-        trial = trial if best is None else trial.keeping(least <= 1, best)
-        counts = count(trial)
-        seen = Counts(np.array(stage.tallies(found.lists)), sample.totals).parts
-        gap = _gaps(policy, plain, counts)
-        drift = np.abs(shift(seen, counts.parts) - aim)
-        # A target that gave way can come no nearer than where the sample put it.
-        yielded = np.abs(trial.gave_way) > margin[0]
-        broken = firm & ~yielded & (np.abs(gap) > ROUNDING)
+        if partial.any():
+            inside = np.minimum(margin, (high - low) / 2)
+            shifted = limits.within(np.array([low + shift + inside, high + shift - inside]))
+            made = repair(pool, shifted, both_passes=both_passes, start=made.prices)
+        # No segment affects another, so one that has come to rest keeps its prices.
+        trial = np.where((least <= 1)[:, None], best, _trial(pool, made))
+        counts = everyone.count(trial)
+        gap, drift = np.abs(whole.gaps(counts)), error(made.lists.tally, counts) - shift
+        # A limit that gave way can come no nearer than where the sample put it.
+        yielded = np.zeros(limits.free.shape, dtype=bool)
+        for each in made.shortfalls:
+            yielded[each.segment] |= each.proof.gave_way
+        broken = limits.firm & ~yielded & (gap > ROUNDING)
         # Going further inside a range than it asks breaks no rule, and only costs score.
-        waste = np.where(firm & ((trial.admit != 0) | (trial.position != 0)), drift / 3, 0)
-        miss = np.where(yielded, np.minimum(drift, np.abs(gap)), np.maximum(np.abs(gap), waste)) / precision
-        miss = np.where(partial & ~policy.free, miss + 1e3 * broken, 0)[:kinds].max(axis=(0, 2))
+        waste = np.where(limits.firm & trial[:2].any(axis=0), np.abs(drift) / 3, 0)
+        miss = np.where(yielded, np.minimum(np.abs(drift), gap), np.maximum(gap, waste)) / precision
+        miss = np.where(partial & ~limits.free, miss + 1e3 * broken, 0)[kinds].max(axis=(0, 2))
         better = (miss < least) | (least <= 1)
-        best = trial if best is None else trial.keeping(~better, best)
-        least = np.where(least <= 1, least, np.minimum(least, miss))
+        best, least = (
+            np.where(better[:, None], trial, best),
+            np.where(least <= 1, least, np.minimum(least, miss)),
+        )
         if (least <= 1).all():
             break
-        margin = np.where(broken & (np.abs(gap) < 4 * margin), 2 * margin, margin)
+        margin = np.where(broken & (gap < 4 * margin), 2 * margin, margin)
         # A step that made things worse is followed by shorter ones.
         stride = np.where(better, stride, stride / 2)
-        aim = aim + np.where(least <= 1, 0, stride)[:, None] * (shift(seen, counts.parts) - aim)
-    assert best is not None
-    return Corrected(best, counts if better.all() else count(best), bool((least <= 1).all()))
-
-
-def outcomes(policy: Policy, plain: Counts, found: Corrected, precision: float) -> pl.DataFrame:
-    """Return one row per segment and group, with the shares over all users, like the view rerank_outcomes."""
-    before, after, trial = plain.shares(policy), found.counts.shares(policy), found.trial
-    gap = np.abs(_gaps(policy, plain, found.counts)[: 1 + policy.both_passes]).max(axis=0)
-    one_slot = 1 / np.maximum(policy.base(plain.amounts[1], plain.totals[1]), 1)
-    low, high = policy.shares
-    anchored = (
-        (trial.gave_way < 0) & (low == high) & (trial.gave_way > 0).any(axis=1, keepdims=True) & (high > 0)
+        shift = shift + np.where(least <= 1, 0, stride)[:, None] * drift
+    counts = counts if better.all() else everyone.count(best)
+    shortfalls = (
+        _proved(limits, plain, made, everyone) if partial.any() and made.shortfalls else made.shortfalls
     )
-    cases = [
-        (np.arange(len(policy.groups)) == len(policy.groups) - 1, "held", None),
-        (np.isnan(policy.min_share + after[0]), "no_target", "there is nothing to take a share of"),
-        (policy.free, "free", None),
-        (gap <= np.where(_firm(policy), ROUNDING, precision), "met", None),
-        (
-            (high - low < 2 * one_slot) & (high > 0) & (gap <= one_slot),
-            "nearest",
-            "the target lies between two slots",
-        ),
-        (anchored, "adjusted", "it takes up its part of what other groups fell short by"),
-        (trial.gave_way != 0, OUT_OF_REACH, "the candidates and any guard rails allow no nearer share"),
-        (True, "missed", "the corrections to the sample did not settle"),
+    outcomes = statuses.outcomes(
+        limits,
+        pool.rails,
+        plain,
+        counts,
+        shortfalls,
+        {"admit_price": best[0], "position_price": best[1]},
+        both_passes=both_passes,
+        precision=precision,
+        excuse="the corrections to the sample did not settle" if partial.any() else None,
+    )
+    return Corrected(outcomes, bool((least <= 1).all()))
+
+
+def _trial(pool: Pool, made: Repair) -> np.ndarray:
+    return np.array(np.broadcast_arrays(*made.prices, pool.tie_width[:, None], pool.tie_slope[:, None]))
+
+
+def _proved(limits: Limits, plain: Tally, made: Repair, everyone: Everyone) -> list[Shortfall]:
+    """What the sample cannot reach, all users might. Its proofs only show where to look for theirs."""
+    weights, (low, high) = np.zeros(limits.free.shape), limits.amounts(plain)
+    for each in made.shortfalls:
+        weights[each.segment] += each.proof.weights
+    order, standing = reach.chain_order(np.array([limits.members.mean(own) for own in weights]))
+    supply, greediest = everyone.fence(standing)
+    most = np.take_along_axis(greediest, order[None], axis=2).cumsum(axis=2)
+    return [
+        Shortfall(segment, kind, proof)
+        for kind, segment in sorted({(each.kind, each.segment) for each in made.shortfalls})
+        for proof in reach.proofs(
+            limits.members,
+            supply[segment],
+            plain.totals[kind, segment],
+            [(order[segment], most[kind, segment])],
+            low[kind, segment],
+            high[kind, segment],
+            limits.held,
+        )
     ]
-    case = np.select([np.broadcast_to(test, gap.shape) for test, _, _ in cases], range(len(cases))).ravel()
-    status, reason = np.array([(name, why or "") for _, name, why in cases])[case].T
-    prices = {"admit_price": trial.admit, "position_price": trial.position}
-    return as_rows(policy, prices, before, after, status, reason)
-
-
-def _firm(policy: Policy) -> np.ndarray:
-    """Mark the floors, caps and bans, which must hold to the letter."""
-    low, high = policy.shares
-    named = np.arange(len(policy.groups)) < len(policy.groups) - 1
-    return named & ~policy.free & ((low < high) | ((high == 0) & policy.of_all_slots))
-
-
-def _gaps(policy: Policy, plain: Counts, counts: Counts) -> np.ndarray:
-    """Return the distance from each share to its range. That of `unknown` is the share that it had."""
-    shares = counts.shares(policy)
-    gap = gaps(shares, *policy.shares)
-    gap[:, :, -1] = (shares - plain.shares(policy))[:, :, -1]
-    return gap

@@ -1,6 +1,6 @@
 """Steps that give a warehouse's tables the shape of ours, so that the files in sql/ can read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from textwrap import fill
 
@@ -66,8 +66,10 @@ class Inputs:
             "geofair_item_countries": f"{pairs}\nwhere item_id is not null and country is not null",
         }
 
-    def groups(self, table: str, scheme: str, *, ordered: bool, known: list[str]) -> dict[str, str]:
-        """Return geofair_item_labels. A cell that holds a list stops the query."""
+    def groups(
+        self, table: str, schemes: Sequence[str], *, ordered: bool, known: list[str]
+    ) -> dict[str, str]:
+        """Return geofair_item_labels. Several schemes need a column. A list in a cell stops the query."""
         d = self.dialect
         failure = d.fail.format("'geofair: ' || code || ' is a list of groups. Give each its own row'")
         checked = f"""case
@@ -76,13 +78,15 @@ class Inputs:
         when (code like '%|%' or code like '[%]') and code not in ({self._listing(known)}) then {failure}
         else code
     end"""
-        numbered = self._numbered("geofair_given_groups", "group_name")
+        numbered = self._numbered("geofair_given_groups", "group_name", "scheme, item_id")
+        scheme = f"cast({'trim(scheme)' if len(schemes) > 1 else d.constant(schemes[0])} as {d.text})"
+        if len(schemes) > 1:
+            table = f"{table} where trim(scheme) in ({self._listing(schemes)})"
         return {
             "geofair_given_groups": self._pairs(
-                table, f"trim(cast(group_name as {d.text}))", checked, "group_name", ordered
+                table, f"trim(cast(group_name as {d.text}))", checked, "group_name", ordered, scheme
             ),
-            "geofair_item_labels": f"""select cast({d.constant(scheme)} as {d.text}) as scheme, pairs.*
-from (\n{numbered}\n) as pairs
+            "geofair_item_labels": f"""select *\nfrom (\n{numbered}\n) as pairs
 where item_id is not null and (group_name is not null or {self._position} = 1)""",
         }
 
@@ -123,21 +127,23 @@ group by user_id"""
     def _listing(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.dialect.constant, names))
 
-    def _pairs(self, table: str, given: str, checked: str, label: str, ordered: bool) -> str:
+    def _pairs(
+        self, table: str, given: str, checked: str, label: str, ordered: bool, scheme: str = ""
+    ) -> str:
         return f"""select{self.dialect.hint("repartition(item_id)")}
-    item_id,
+    {"scheme, " * bool(scheme)}item_id,
     place,
     {checked} as {label}
 from (
     select
-        {self.listed("item_id")} as item_id,
+        {scheme and f"{scheme} as scheme, "}{self.listed("item_id")} as item_id,
         {given} as code,
         {self._position if ordered else 1} as place
     from {table}
 ) as given"""
 
-    def _numbered(self, step: str, label: str) -> str:
+    def _numbered(self, step: str, label: str, key: str = "item_id") -> str:
         """Return each item's distinct labels, numbered from 1, with a null last."""
         order = f"{label} is null, min(place) nulls last, {self.dialect.by_bytes.format(label)}"
-        place = f"row_number() over (partition by item_id order by {order}) as {self._position}"
-        return f"    select item_id, {label}, {place}\n    from {step} group by item_id, {label}"
+        place = f"row_number() over (partition by {key} order by {order}) as {self._position}"
+        return f"    select {key}, {label}, {place}\n    from {step} group by {key}, {label}"

@@ -7,10 +7,9 @@ from geofair_db.engines.narrowing import narrow_steps
 from geofair_db.engines.pricing import price_range, price_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.sorting import checked_lists, sort_steps
-from geofair_db.rerank.lists import Rails
-from geofair_db.rerank.stage import PRICE_STEP
-from geofair_db.store import audit, policies, reranks
-from geofair_db.store.labels import REST, UNKNOWN
+from geofair_db.pricing.policy import named
+from geofair_db.pricing.pool import PRICE_STEP
+from geofair_db.store import labels, policies, reranks
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -20,40 +19,39 @@ def lists_query(
 ) -> tuple[list[str], dict[str, str], str]:
     """Return the sentences that introduce the query, its steps and its last select."""
     made, stored, outcomes = reranks.find(store, run)
-    audit.check_request(store, stored.scheme, None, per_segment=False)
-    _, coproductions, labels_id = policies.read_groups(store, stored.scheme)
+    policy, d = stored.policy, inputs.dialect
+    overlapping = {scheme for scheme, rule in labels.rules(store).items() if rule == "whole"}
     rule = Rule(
-        rails=Rails(made.k, stored.protect_top, stored.max_changes),
-        both_passes=stored.passes == "both",
+        policy=policy,
         by_rank=stored.scored_by == "rank",
         input_order=stored.parent_ranked_by == "input",
         numeric_items=stored.numeric_items,
-        price_range=price_range(outcomes, stored.price_step, overlapping=coproductions == "whole"),
-        widest_tie=max(outcomes["tie_width"]),
+        min_score=made.min_score,
+        price_range=price_range(outcomes, stored.price_step, overlapping),
+        widest_tie=max(outcomes["tie_width"] + outcomes["tie_slope"]),
+        sloped=max(outcomes["tie_slope"]) > 0,
         scale=stored.price_step / PRICE_STEP,
     )
-    d = inputs.dialect
     candidates = tables.read("candidates", _columns(rule), "The prices apply to candidates")
-    # The prices belong to the majority of their day, whichever country leads now.
-    named = [name for name in outcomes["group_name"] if name not in (REST, UNKNOWN)]
-    majority = named[0] if stored.scheme == "majority" else None
-    steps = labelling.label_steps(store, stored.scheme, inputs, tables, majority)
-    if not labelling.groups_items(store, stored.scheme):
+    # The prices belong to the groups of their day, whichever countries those have now.
+    steps = labelling.label_steps(store, policy.schemes, inputs, tables, stored.countries)
+    if labels.item_schemes(store).isdisjoint(policy.schemes):
         steps["geofair_listed_items"] = "select distinct item_id from geofair_item_countries"
         tables.needs.pop("catalogue", None)
-    if stored.per_segment:
+    if policy.per_segment:
         table = tables.read(
             "segments", "user_id and segment", f"Run {quoted(run)} has prices for each of the users' segments"
         )
         steps["geofair_segments"] = inputs.segments(table)
     pricing, priced = price_steps(rule, inputs, outcomes, stored.price_step)
     steps |= pricing | narrow_steps(rule, d, candidates, made.users, priced)
-    steps |= sort_steps(rule, d, ranked=rule.by_rank)
+    steps |= sort_steps(rule, d, ranked=rule.by_rank or rule.sloped)
     about = [
         f"Each user's top {made.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
-        f"Scheme {quoted(stored.scheme)}, basis {quoted(stored.basis)}. Co-productions: {coproductions}.",
+        f"S{named(policy.schemes)[1:]}, basis {quoted(policy.basis)}. "
+        f"Co-productions: {policies.read_groups(store, policy.schemes)[1]}.",
     ]
-    if labels_id != stored.labels_id:
+    if reranks.labels_id(store, policy) != stored.labels_id:
         about.append("The labels in the database have changed since these prices were fitted.")
     return about, steps, checked_lists(rule, d)
 

@@ -20,38 +20,48 @@ def narrow_steps(
 ) -> dict[str, str]:
     """Return geofair_contenders, with `base` as the score to price and `bar` as the floor to reach.
 
+    They have their plain_rank if the rule goes by rank or is sloped.
     `priced` is the least admit price of a row of `contenders`, and the joins that give it.
     """
+    given = f"{rule.given(d, candidates)} as given"
+    steps = {"geofair_numbered": numbered(given, rule.plain_order(d), "plain_rank")}
     if rule.by_rank:
-        ranked = numbered(f"{rule.given(d, candidates)} as given", rule.plain_order(d), "plain_rank")
-        return {"geofair_ranked": ranked, "geofair_contenders": _near_ranks(rule, d)}
-    given, none = rule.given(d, candidates), d.number(-math.inf)
-    broadcast = d.takes_hints and users <= MOST_BROADCAST
+        return steps | {"geofair_contenders": _near_ranks(rule, d)}
+    based = f"(\nselect given.*, score as base from {given}\n)"
+    if rule.policy.relative:
+        top = rule.rails.protect_top
+        unprotected = f"geofair_numbered where plain_rank > {top}" if top else given
+        unit = "case when max(score) > 0 then max(score) else 1 end as unit"
+        steps["geofair_units"] = f"select user_id, {unit}\nfrom {unprotected}\ngroup by user_id"
+        based = f"""(
+select given.*, score / coalesce(unit, 1) as base from {given}
+left join geofair_units as units on units.user_id = given.user_id
+)"""
+    none, broadcast = d.number(-math.inf), d.takes_hints and users <= MOST_BROADCAST
     bar = f"coalesce(floors.bar, {none})"
     if rule.input_order or rule.far_apart:
         # Guard rails and the plain counts need the plain top k, which this floor could cut into.
         bar = f"case when {_standing(rule, 'given')} < floors.standing then {bar} else {none} end"
     hashed = f",\n    coalesce(floors.user_hash, {text_hash(d, 'given.user_id')}) as user_hash"
-    return {
-        "geofair_floors": _floors(rule, d, given, priced)
-        + (f"\nlimit {MOST_BROADCAST}" if broadcast else ""),
-        "geofair_contenders": f"""select{d.hint("broadcast(floors)" if broadcast else "shuffle_hash(floors)")}
+    steps["geofair_floors"] = _floors(rule, d, based, priced) + f"\nlimit {MOST_BROADCAST}" * broadcast
+    near = f"""select{d.hint("broadcast(floors)" if broadcast else "shuffle_hash(floors)")}
     given.*,
-    given.score as base,
     {bar} as bar{hashed if rule.widest_tie else ""}
-from {given} as given
+from {based} as given
 left join geofair_floors as floors on floors.user_id = given.user_id
-where given.score + {d.number(rule.widest_tie)} + {d.number(rule.price_range[1])} >= {bar}""",
-    }
+where given.base + {d.number(rule.widest_tie)} + {d.number(rule.price_range[1])} >= {bar}"""
+    # These rows are the first of each user's, so they are numbered as they would be among all.
+    ranked = numbered("geofair_near", rule.plain_order(d), "plain_rank")
+    return steps | {"geofair_near": near, "geofair_contenders": ranked if rule.sloped else near}
 
 
 def _floors(rule: Rule, d: Dialect, given: str, priced: tuple[str, str]) -> str:
     """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
     k, item = rule.rails.k, "contenders.item_id"
     heap = f"cast({item} as bigint)" if rule.numeric_items else d.scatter.format(f"cast({item} as {d.text})")
-    bests = {"bar": f"max(score) + {d.number(rule.price_range[0])}"}
+    bests = {"bar": f"max(base) + {d.number(rule.price_range[0])}"}
     if rule.far_apart:
-        bests["bar"] = f"max(score + {priced[0]})"
+        bests["bar"] = f"max(base + {priced[0]})"
     if rule.far_apart or rule.input_order:
         bests["standing"] = f"max({_standing(rule, 'contenders')})"
     worst = "".join(f",\n    case when count({name}) >= {k} then min({name}) end as {name}" for name in bests)
@@ -82,7 +92,7 @@ def _near_ranks(rule: Rule, d: Dialect) -> str:
     reach = f"\nwhere plain_rank <= {int(rule.rails.k * math.exp(spread)) + 1}" if spread < 10 else ""
     base = f"-ln(cast(plain_rank as {d.double}))"
     return (
-        f"select *, {base} as base, {d.number(bar)} as bar{_user_hash(rule, d)}\nfrom geofair_ranked{reach}"
+        f"select *, {base} as base, {d.number(bar)} as bar{_user_hash(rule, d)}\nfrom geofair_numbered{reach}"
     )
 
 

@@ -1,22 +1,28 @@
-"""Steps that put a run's prices on candidates. They do the sums of rerank/members.py and rerank/ties.py."""
+"""Steps that put a run's prices on candidates. They do the sums of pricing/members.py and pricing/ties.py."""
 
 import polars as pl
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.rule import Rule, text_hash
-from geofair_db.rerank import ties
+from geofair_db.pricing import ties
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 
-# What holds for all of a segment's users: the width of the tie term, and the prices of unlabelled items.
-OF_SEGMENT = ("tie_width", "admit_price", "position_price")
+# What holds for all of a segment's users: the size of the tie term, and the prices of unlabelled items.
+TIES, PRICES = ("tie_width", "tie_slope"), ("admit_price", "position_price")
+OF_SEGMENT = TIES + PRICES
 
 
-def price_range(prices: pl.DataFrame, price_step: float, *, overlapping: bool) -> tuple[float, float]:
-    """Return bounds on any item's admit price. Where groups overlap, an item takes the sum of theirs."""
+def price_range(prices: pl.DataFrame, price_step: float, overlapping: set[str]) -> tuple[float, float]:
+    """Return bounds on any item's admit price: a sum over schemes, and over groups that overlap."""
     low, high = pl.col("admit_price").clip(upper_bound=0), pl.col("admit_price").clip(lower_bound=0)
-    low, high = (low.sum(), high.sum()) if overlapping else (low.min(), high.max())
-    ends = prices.group_by("segment").agg(low=low, high=high, groups=pl.len())
+    summed = pl.when(pl.col("scheme").first().is_in(list(overlapping)))
+    ends = prices.group_by("segment", "scheme").agg(
+        low=summed.then(low.sum()).otherwise(low.min()),
+        high=summed.then(high.sum()).otherwise(high.max()),
+        groups=pl.len(),
+    )
+    ends = ends.drop("scheme").group_by("segment").sum()
     # Each group's part of a price is rounded down by up to a step.
     room = max(ends["groups"]) * price_step
     return min(ends["low"]) * (1 + 1e-9) - room, max(ends["high"]) * (1 + 1e-9) + room
@@ -27,17 +33,21 @@ def price_steps(
 ) -> tuple[dict[str, str], tuple[str, str]]:
     """Return the steps up to geofair_offers, and the admit price of a row of `contenders` with its joins."""
     d = inputs.dialect
-    segments = prices.filter(group_name=UNKNOWN).sort("segment").with_row_index("segment_no")
-    segments = segments.select("segment_no", "segment", *OF_SEGMENT)
+    segments = prices.filter(group_name=UNKNOWN).group_by("segment").agg(pl.max(*TIES), pl.sum(*PRICES))
+    segments = segments.sort("segment").with_row_index("segment_no")
     groups = prices.join(segments.drop(OF_SEGMENT), on="segment", nulls_equal=True).select(
-        "segment_no", "group_name", pl.col("admit_price", "position_price") / price_step
+        "segment_no", "scheme", "group_name", pl.col(PRICES) / price_step
     )
-    in_steps = dict.fromkeys(("admit_steps", "position_steps"), d.double)
+    types = {
+        "segment_no": "integer",
+        "scheme": d.text,
+        "group_name": d.text,
+        "admit_steps": d.double,
+        "position_steps": d.double,
+    }
     offers, priced = _offers(rule, inputs, segments)
     steps = {
-        "geofair_group_prices": d.rows(
-            {"segment_no": "integer", "group_name": d.text} | in_steps, sorted(groups.rows())
-        ),
+        "geofair_group_prices": d.rows(types, sorted(row for row in groups.rows() if any(row[3:]))),
         "geofair_segment_prices": d.rows(
             {"segment_no": "integer", "segment": d.text} | dict.fromkeys(OF_SEGMENT, d.double),
             segments.rows(),
@@ -47,11 +57,6 @@ def price_steps(
         "geofair_offers": offers,
     }
     return steps, priced
-
-
-def tie_term(width: str, key: str) -> str:
-    """Return `ties.tie_term` as SQL, for rows that have a user_hash."""
-    return f"{width} * ((user_hash * {key}) % {ties.MODULUS}) / {ties.MODULUS}"
 
 
 def _item_prices(rule: Rule, d: Dialect, price_step: float) -> str:
@@ -68,7 +73,8 @@ def _item_prices(rule: Rule, d: Dialect, price_step: float) -> str:
 from geofair_memberships as members
 cross join geofair_segment_prices as segments
 left join geofair_group_prices as prices
-    on prices.segment_no = segments.segment_no and prices.group_name = members.group_name
+    on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
+    and prices.group_name = members.group_name
 group by segments.segment_no, members.item_id"""
 
 
@@ -94,11 +100,13 @@ def _offers(rule: Rule, inputs: Inputs, segments: pl.DataFrame) -> tuple[str, tu
             f"left join geofair_user_prices as users on users.user_id = {inputs.user('contenders.user_id')}"
         )
         joins = f"{users}\n{joins}\n    and prices.segment_no = {of_user['segment_no']}"
-    admit, position = (f"coalesce(prices.{name}, {of_user[name]})" for name in OF_SEGMENT[1:])
+    admit, position = (f"coalesce(prices.{name}, {of_user[name]})" for name in PRICES)
     worth = "base"
     if rule.widest_tie:
-        key = ties.group_keys([UNKNOWN])[0] % ties.MODULUS
-        worth += " + " + tie_term(of_user["tie_width"], f"coalesce(prices.tie_key, {key})")
+        key = len(rule.policy.schemes) * ties.group_keys([UNKNOWN])[0] % ties.MODULUS
+        worth += " + " + rule.tie_term(
+            of_user["tie_width"], of_user["tie_slope"], f"coalesce(prices.tie_key, {key})"
+        )
     offers = f"""select{d.hint("broadcast(prices)")}
     contenders.*,
     {worth} as worth,

@@ -1,15 +1,13 @@
-"""Steps that turn priced candidates into lists. They are the two sorts of rerank/lists.py."""
-
-import math
+"""Steps that turn priced candidates into lists. They are the two sorts of pricing/lists.py."""
 
 from geofair_db.engines.dialects import Dialect
-from geofair_db.engines.rule import Rule, numbered
+from geofair_db.engines.rule import Order, Rule, numbered
 
 
 def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
     """Return the steps from geofair_offers to geofair_lists. `ranked` offers have their plain_rank."""
     rails, k = rule.rails, rule.rails.k
-    limited = rails.newcomers < rails.open_slots
+    limited = rails.limits_newcomers
     steps, source = {}, "geofair_offers"
     if (limited or rails.protect_top) and not ranked:
         steps["geofair_ranked"] = numbered(source, rule.plain_order(d), "plain_rank")
@@ -21,22 +19,14 @@ def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
         steps["geofair_outsiders"] = numbered(source, admission, "outsider", f"user_id, plain_rank > {k}")
         source, allowed = "geofair_outsiders", f"\nwhere plain_rank <= {k} or outsider <= {rails.newcomers}"
     steps["geofair_admitted"] = numbered(source, admission, "admitted") + allowed
-    order = f"{protected}worth + position_price desc, {plain}" if rule.both_passes else plain
+    order = f"{protected}worth + position_price desc, {plain}" if rule.policy.both_passes else plain
     steps["geofair_lists"] = numbered("geofair_admitted", order, "rank") + f"\nwhere admitted <= {k}"
     return steps
 
 
-def checked_lists(rule: Rule, d: Dialect, columns: str = "") -> str:
+def checked_lists(order: Order, d: Dialect, columns: str = "") -> str:
     """Return the lists, with any further columns. A row that a load would refuse stops the query."""
-    faults = {
-        "user_id is null or item_id is null": "has a row without an id",
-        "count(*) over (partition by user_id, item_id) > 1": "has an item twice",
-    }
-    if rule.reads_scores:
-        faults[f"abs(score) >= {d.number(math.inf)}"] = "has a score that is null, NaN or infinite"
-    if rule.input_order:
-        faults["input_rank is null"] = "has a row without a rank"
-    cases = "".join(f"\n            when {test} then '{fault}'" for test, fault in faults.items())
+    cases = "".join(f"\n            when {test} then '{fault}'" for test, fault in order.faults(d).items())
     message = f"'geofair: user ' || coalesce(cast(user_id as {d.text}), 'null') || ' ' || fault"
     return f"""select user_id, item_id, cast(rank as integer) as rank{columns}
 from (

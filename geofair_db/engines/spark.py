@@ -1,25 +1,25 @@
 """Measure and re-rank a Spark DataFrame. Only labels, counts and a bounded sample reach the driver."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
-from geofair_db.engines import correcting
+from geofair_db.engines.correcting import correct
 from geofair_db.engines.disparity import top_k_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.spark_pool import SparkPool
 from geofair_db.engines.spark_sample import Sampler, staged
-from geofair_db.engines.spark_tables import Job, check_columns, collect
+from geofair_db.engines.spark_tables import Job, collect
 from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.pricing.statuses import sentences
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.rerank.fit import fit
-from geofair_db.store import audit, runs
-from geofair_db.store.repairs import Request
+from geofair_db.store import audit, policies, runs
 from geofair_db.text import quoted
-from geofair_db.verbs.rerank_summary import shortfalls
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -40,12 +40,13 @@ def measure(
     labels: Any,
     *,
     k: int = 10,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     segments: "DataFrame | None" = None,
     ratings: "DataFrame | None" = None,
     rank_weights: RankWeights = LOG,
     traffic: "DataFrame | None" = None,
+    min_score: float | None = None,
     allow_unlabelled: bool = False,
 ) -> "DataFrame":
     """Return the rows of the view `disparity`, or with `segments` those of `disparity_by_segment`.
@@ -55,33 +56,34 @@ def measure(
     """
     runs.check_k(k)
     by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
-    if traffic is not None:
-        check_columns(traffic, "weights of traffic", "user_id", "weight")
-    with Job.opened(lists, labels, segments, ratings, basis) as job:
-        audit.check_request(job.db, scheme, None, per_segment=False)
+    with Job.opened(lists, labels, segments, ratings, basis, traffic) as job:
+        schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+        for name in schemes if schemes else (None,):
+            audit.check_request(job.db, name, None, per_segment=False)
         ranked = "rank" in job.columns
         numeric = job.inputs.item_type == "bigint" or (not ranked and Sampler(job, 0).numeric_items)
         run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
-        steps = top_k_steps(job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric)
+        steps = top_k_steps(
+            job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric, min_score=min_score
+        )
         steps["geofair_runs"] = "select 'lists' as run"
         steps |= weight_steps(job.inputs, k, LOG, None if traffic is None else "{traffic}")
         wanted = f"select * from geofair_slot_counts where pooled = {segments is None}"
-        counts = collect(job.select(wanted, steps, traffic=traffic))
+        counts = collect(job.select(wanted, steps))
         if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
             raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
-        filters = {name: value for name, value in (("scheme", scheme), ("basis", basis)) if value}
         rows = job.view(
             "disparity_by_segment" if job.per_segment else "disparity",
             counts["segment"].unique().to_list() if job.per_segment else [],
-            " and ".join([f"{name} = ${name}" for name in filters] or ["true"]),
-            filters,
+            f"{policies.among(schemes) if schemes else 'true'} and basis = coalesce($basis, basis)",
+            {"basis": basis},
             geofair_slot_counts=counts,
             geofair_runs=run,
             geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
         )
         if rows.is_empty():
             if counts.height:
-                audit.check_request(job.db, scheme, basis, per_segment=False)
+                audit.check_request(job.db, schemes[0] if schemes else None, basis, per_segment=False)
             raise InputError("There are no rows in the frame.")
         _check_labelled(rows, counts, allow_unlabelled)
         keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
@@ -111,7 +113,7 @@ def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
     The options are those of `repair`. A target that is not met brings a warning with the share reached.
     """
     repaired = repair(candidates, labels, **options)
-    for line in shortfalls(repaired.outcomes):
+    for line in sentences(repaired.outcomes):
         warnings.warn(line, stacklevel=2)
     return repaired.lists
 
@@ -122,6 +124,9 @@ def repair(
     *,
     segments: "DataFrame | None" = None,
     ratings: "DataFrame | None" = None,
+    rank_weights: RankWeights = LOG,
+    traffic: "DataFrame | None" = None,
+    min_score: float | None = None,
     precision: float = 0.0003,
     sample_rows: int = 5_000_000,
     strict: bool = False,
@@ -131,39 +136,52 @@ def repair(
 ) -> Repaired:
     """Fit prices on a sample, correct them by counts over all users, and apply them.
 
-    `options` are scheme, basis, k, passes, tolerance, protect_top, max_changes and order, as for
+    `options` are scheme, basis, k, passes, tolerance, protect_top, max_changes, loss and order, as for
     `Database.rerank`. An exact target is met to within `precision`, and a floor or a cap to the letter.
     The sample has about `sample_rows` rows at most.
     """
-    request = Request(per_segment=segments is not None, **options)
+    if strays := options.keys() - (set(policies.OPTIONS) - {"per_segment"}):
+        raise TypeError(f"repair() got an unexpected keyword argument {min(strays)!r}")
+    asked = policies.asked_among(options | {"per_segment": segments is not None})
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
-    with Job.opened(candidates, labels, segments, ratings, request.basis or "items") as job:
-        groups = job.db.value("select count(*) from geofair_groups where scheme = ?", [request.scheme])
-        sampler = Sampler(job, sample_rows, groups)
+    loading = {
+        "k": asked.get("k", 10),
+        "rank_weights": rank_weights,
+        "min_score": min_score,
+        "allow_mismatch": allow_mismatch,
+    }
+    with Job.opened(candidates, labels, segments, ratings, asked.get("basis", "items"), traffic) as job:
+        schemes = np.atleast_1d(asked.get("scheme", "")).tolist()
+        sampler = Sampler(
+            job,
+            sample_rows,
+            job.db.value(f"select count(*) from geofair_groups where {policies.among(schemes)}"),
+        )
         while True:
-            with staged(
-                job, sampler.draw(), request, allow_unlabelled=allow_unlabelled, allow_mismatch=allow_mismatch
-            ) as sample:
-                stage, policy = sample.stage, sample.stage.policy
+            with staged(job, sampler.draw(), asked, loading, allow_unlabelled=allow_unlabelled) as sample:
                 rule = Rule(
-                    rails=policy.rails,
-                    both_passes=policy.both_passes,
+                    policy=sample.policy,
                     by_rank=sample.scored_by == "rank",
                     input_order=sample.ranked_by == "input",
                     numeric_items=sampler.numeric_items,
+                    min_score=sample.parent.min_score,
                 )
-                pool, done = SparkPool(job, stage, rule, sample.scheme, sampler.users), False
+                everyone, done = SparkPool(job, sample, rule, sampler.users), False
                 try:
-                    first = fit(stage, policy)
-                    plain = pool.plain(correcting.Trial.of(stage, first))
-                    found = correcting.correct(stage, first, plain, pool.count, precision)
+                    found = correct(
+                        sample.pool, sample.limits, everyone, precision, both_passes=sample.policy.both_passes
+                    )
                     if not found.settled and sampler.grow():
                         continue
-                    outcomes = correcting.outcomes(policy, plain, found, precision)
-                    if strict and (missed := shortfalls(outcomes)):
+                    if strict and (missed := sentences(found.outcomes)):
                         raise OutOfReachError("\n".join(missed))
                     done = True
-                    return Repaired(pool.lists.drop("cell"), outcomes, sampler.users, sample.parent.users)
+                    return Repaired(
+                        everyone.lists.drop("cell", "weight"),
+                        found.outcomes,
+                        sampler.users,
+                        sample.parent.users,
+                    )
                 finally:
-                    pool.release(keep_lists=done)
+                    everyone.release(keep_lists=done)

@@ -6,63 +6,81 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.correcting import Counts, Trial
 from geofair_db.engines.narrowing import narrow_steps
-from geofair_db.engines.pricing import tie_term
 from geofair_db.engines.rule import Rule, numbered
 from geofair_db.engines.sorting import checked_lists, sort_steps
 from geofair_db.engines.spark_tables import SPARK, Job, collect
-from geofair_db.rerank import ties
-from geofair_db.rerank.stage import Stage
+from geofair_db.pricing import ties
+from geofair_db.pricing.limits import Tally
 from geofair_db.store import policies
+from geofair_db.verbs.repairing import Prepared
 
 
 class SparkPool:
-    """`lists` is the cached frame of the last trial. They equal the lists that all candidates would give."""
+    """The `Everyone` of correcting.py. `lists` is the cached frame of the last trial.
 
-    def __init__(self, job: Job, stage: Stage, rule: Rule, scheme: str, users: int) -> None:
+    They equal the lists that all candidates would give. A cell is a pattern within a segment.
+    """
+
+    def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
         self.lists: Any = None
-        self._job, self._stage, self._rule = job, stage, rule
-        self._users = users
-        self._members, self._segments = stage.policy.members, len(stage.policy.segments)
-        self._pattern_of = policies.read_members(job.db, scheme, stage.policy.groups)[1]
+        self._job, self._sample, self._rule, self._users = job, sample, rule, users
+        self._members, self._segments = sample.limits.members, len(sample.limits.segments)
+        self._pattern_of = policies.read_members(job.db, rule.policy.schemes, sample.limits.groups)[1]
         self._pool: Any = None
         # The pool serves all admit prices between these, by cell. The highest has the tie term in it.
         self._lowest, self._highest = (
             np.full((self._segments, self._members.patterns), end) for end in (np.inf, -np.inf)
         )
 
-    def plain(self, trial: Trial) -> Counts:
-        """Count the plain lists, with a pool that will serve this trial too."""
+    def plain(self, trial: np.ndarray) -> Tally:
         self._cover(trial)
-        return self._counts(self._pool.where(f"plain_rank <= {self._rule.rails.k}"), "plain_rank")
+        self._plain = self._tally(self._pool.where(f"plain_rank <= {self._rule.rails.k}"), "plain_rank")
+        return self._plain
 
-    def count(self, trial: Trial) -> Counts:
-        """Make the lists of a trial, and count them."""
+    def count(self, trial: np.ndarray) -> Tally:
         self._cover(trial)
-        members, rule = self._members, self._rule
-        prices = pl.DataFrame(
-            {
-                "admit_price": self._by_cell(trial.admit),
-                "position_price": self._by_cell(trial.position),
-                "tie_width": np.repeat(trial.tie_width, members.patterns),
-                "tie_key": np.tile(
-                    ties.pattern_keys(members, ties.group_keys(self._stage.policy.groups)), self._segments
-                ),
-            }
-        ).with_columns(cell=pl.int_range(pl.len(), dtype=pl.Int32))
-        worth = f"base + {tie_term('tie_width', 'tie_key')}" if rule.widest_tie else "base"
+        rule, (width, slope) = self._rule, np.repeat(trial[2:, :, 0], self._members.patterns, axis=1)
+        keys = ties.pattern_keys(self._members, [name for _, name in self._sample.limits.groups])
+        prices = self._by_cell(
+            admit_price=self._cell_prices(trial[0]).ravel(),
+            position_price=self._cell_prices(trial[1]).ravel(),
+            tie_width=width,
+            tie_slope=slope,
+            tie_key=np.tile(keys, self._segments),
+        )
+        worth = f"base + {rule.tie_term('tie_width', 'tie_slope', 'tie_key')}" if rule.widest_tie else "base"
         steps = sort_steps(rule, SPARK, ranked=True)
         steps["geofair_offers"] = (
             f"select *, {worth} as worth from {{pool}} inner join {{prices}} using (cell)"
         )
         score = "score" if rule.reads_scores else f"cast(null as {SPARK.double})"
-        last = checked_lists(rule, SPARK, f", {score} as model_score, cell")
+        last = checked_lists(rule, SPARK, f", {score} as model_score, cell, weight")
         self._drop("lists")
-        self.lists = self._job.select(
-            last, steps, pool=self._pool, prices=self._job.to_spark(prices)
-        ).persist()
-        return self._counts(self.lists, "rank")
+        self.lists = self._job.select(last, steps, pool=self._pool, prices=prices).persist()
+        tally = self._tally(self.lists, "rank")
+        assert np.allclose(tally.totals, self._plain.totals, rtol=1e-9), (
+            "a user was lost, or the frame changed meanwhile"
+        )
+        return tally
+
+    def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rule = replace(self._rule, policy=replace(self._rule.policy, passes="both"))
+        joins, cells = self._joins()
+        steps = sort_steps(rule, SPARK, ranked=False) | {
+            "geofair_offers": f"""
+                select contenders.*, prices.cell, {self._job.weight} as weight, 0 as worth,
+                    standing as admit_price, standing as position_price
+                from {rule.given(SPARK, "{candidates}")} as contenders {joins}
+                inner join {{standings}} as standings on standings.cell = prices.cell
+            """
+        }
+        frames = {"cells": cells, "standings": self._by_cell(standing=standing)}
+        offers, lists = (
+            self._job.select(last, steps, **frames)
+            for last in ("select *, 1 as rank from geofair_offers", "select * from geofair_lists")
+        )
+        return self._amounts(offers, "rank")[0], self._amounts(lists, "rank")
 
     def release(self, *, keep_lists: bool) -> None:
         """Give the cache back."""
@@ -75,40 +93,48 @@ class SparkPool:
             getattr(self, name).unpersist()
             setattr(self, name, None)
 
-    def _by_cell(self, by_group: np.ndarray) -> np.ndarray:
-        return self._members.prices(by_group, self._stage.market.price_step)
+    def _cell_prices(self, by_group: np.ndarray) -> np.ndarray:
+        return np.array([self._members.prices(own, self._sample.pool.price_step) for own in by_group])
 
-    def _cover(self, trial: Trial) -> None:
+    def _by_cell(self, **columns: np.ndarray) -> Any:
+        return self._job.to_spark(
+            pl.DataFrame(columns).with_columns(cell=pl.int_range(pl.len(), dtype=pl.Int32))
+        )
+
+    def _cover(self, trial: np.ndarray) -> None:
         """Read the candidates again if the trial could lift one that the pool lacks into a list."""
-        prices, scale = self._by_cell(trial.admit).reshape(self._segments, -1), self._stage.scale[:, None]
+        prices, scale, tie = (
+            self._cell_prices(trial[0]),
+            self._sample.pool.scale[:, None],
+            trial[2:, :, :1].sum(axis=0),
+        )
         room = 0.05 * scale + 0.3 * np.abs(prices)
         # Keeping clear of the bounds by a little outweighs any rounding.
-        covered = (self._lowest <= prices - room / 100) & (
-            prices + trial.tie_width + room / 100 <= self._highest
-        )
-        if covered.all() and (self._rule.widest_tie or not trial.tie_width.any()):
+        covered = (self._lowest <= prices - room / 100) & (prices + tie + room / 100 <= self._highest)
+        if covered.all() and (self._rule.widest_tie or not tie.any()):
             return
         self._lowest = np.minimum(self._lowest, prices - room)
-        self._highest = np.maximum(self._highest, prices + trial.tie_width + room)
+        self._highest = np.maximum(self._highest, prices + tie + room)
         self._rule = replace(
             self._rule,
             price_range=(float(self._lowest.min()), float(self._highest.max())),
-            widest_tie=float(trial.tie_width.max()),
+            widest_tie=float(tie.max()),
+            sloped=bool(tie.any()),
             scale=float(scale.min()),
         )
         self._drop("lists")
         self._drop("_pool")
         self._pool = self._read().persist()
 
-    def _read(self) -> Any:
-        job, rule, patterns = self._job, self._rule, self._members.patterns
-        names = [name or "" for name in self._stage.policy.segments]
+    def _joins(self) -> tuple[str, Any]:
+        """Return the joins that give rows of `contenders` their cell, and the frame that they read."""
+        job, names = self._job, [name or "" for name in self._sample.limits.segments]
         number, profile = np.indices((self._segments, len(self._pattern_of))).reshape(2, -1)
         cells = pl.DataFrame(
             {
                 "segment": pl.Series(names).gather(number),
                 "profile_id": profile,
-                "cell": (number * patterns + self._pattern_of[profile]).astype(np.int32),
+                "cell": (number * self._members.patterns + self._pattern_of[profile]).astype(np.int32),
                 "lowest": self._lowest[number, self._pattern_of[profile]],
                 "highest": self._highest[number, self._pattern_of[profile]],
             }
@@ -120,24 +146,40 @@ class SparkPool:
             inner join {{cells}} as prices
                 on prices.profile_id = coalesce(items.profile_id, 0) and prices.segment = {segment}
         """
+        return joins, job.to_spark(cells)
+
+    def _read(self) -> Any:
+        rule, (joins, cells) = self._rule, self._joins()
+        # The rows that are kept must be numbered as all of a user's would be, and only then thinned out.
         steps = narrow_steps(rule, SPARK, "{candidates}", self._users, ("lowest", joins))
         steps["geofair_pool"] = f"""
-            select contenders.*, cell from geofair_contenders as contenders {joins}
+            select contenders.*, cell, {self._job.weight} as weight
+            from geofair_contenders as contenders {joins}
             where base + highest >= bar
         """
+        numbers = rule.by_rank or rule.sloped
         last = (
             "select * from geofair_pool"
-            if rule.by_rank
+            if numbers
             else numbered("geofair_pool", rule.plain_order(SPARK), "plain_rank")
         )
-        return job.select(last, steps, cells=job.to_spark(cells)).drop("bar")
+        return self._job.select(last, steps, cells=cells).drop("bar")
 
-    def _counts(self, lists: Any, rank: str) -> Counts:
-        cell, place, slots = collect(lists.groupBy("cell", rank).count()).sort("cell", rank).to_numpy().T
-        assert slots[place == 1].sum() == self._users, "a user was lost, or the frame changed meanwhile"
+    def _amounts(self, lists: Any, rank: str) -> np.ndarray:
+        """Return the slots and exposure of each segment and pattern."""
+        counts, weights = (
+            collect(lists.groupBy("cell", rank).sum("weight")).sort("cell", rank),
+            self._sample.pool.weights,
+        )
+        cell, place, slots = (column.to_numpy() for column in counts)
+        size = self._segments * self._members.patterns
         by_cell = [
-            np.bincount(cell, amounts, self._segments * self._members.patterns)
-            for amounts in (slots, slots * self._stage.weights[place - 1])
+            np.bincount(cell, amounts, size) for amounts in (slots, slots * weights[place - 1] / weights[0])
         ]
-        totals = np.array(by_cell).reshape(2, self._segments, -1).sum(axis=2)
-        return Counts(np.array([self._members.by_group(amounts) for amounts in by_cell]), totals)
+        return np.array(by_cell).reshape(2, self._segments, -1)
+
+    def _tally(self, lists: Any, rank: str) -> Tally:
+        amounts = self._amounts(lists, rank)
+        return Tally(
+            np.array([[self._members.by_group(own) for own in kind] for kind in amounts]), amounts.sum(axis=2)
+        )

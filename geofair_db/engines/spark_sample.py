@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from geofair_db.engines.spark_tables import SPARK, Job, collect
 from geofair_db.errors import InputError
 from geofair_db.labelling import segments
+from geofair_db.limits import LOWEST_SCORE
 from geofair_db.reading.cells import as_ids
-from geofair_db.rerank.stage import Stage
-from geofair_db.store import policies, repairs
+from geofair_db.store import policies
 from geofair_db.store.labels import UNASSIGNED
-from geofair_db.store.repairs import Repair, Request
+from geofair_db.verbs.repairing import Prepared, prepared
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
 FIRST_USERS = 500
@@ -29,15 +30,22 @@ class Sampler:
         self._job, self._most_rows = job, most_rows
         plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
         numeric = "true" if job.inputs.item_type == "bigint" else f"bool_and({plain})"
+        lowest = (
+            f"min(case when score >= {SPARK.number(LOWEST_SCORE)} then score end)"
+            if "score" in job.columns
+            else "0"
+        )
         segment, joined = job.segment_of("users")
         self._users = f"""
-            select users.*, {segment} as segment
+            select users.*, {segment} as segment, {job.weight} as weight
             from (
-                select user_id, count(*) as size, {numeric} as numeric_items
+                select user_id, count(*) as size, {numeric} as numeric_items, {lowest} as lowest
                 from {{candidates}} group by user_id
             ) as users {joined}
         """
         sizes = "count(*) as users, sum(size) as size, bool_and(numeric_items) as numeric_items"
+        who = f"cast(min_by(user_id, struct(lowest is null, lowest, user_id)) as {SPARK.text})"
+        sizes += f", min(cast(lowest as double)) as lowest, {who} as who"
         self.sizes = collect(job.select(f"select segment, {sizes} from ({self._users}) group by segment"))
         if self.sizes.is_empty():
             raise InputError("There are no candidates in the frame.")
@@ -47,6 +55,7 @@ class Sampler:
             int(self.sizes["users"].sum()),
             bool(self.sizes["numeric_items"].all()),
         )
+        self._lowest = self.sizes.sort("lowest", "who", nulls_last=True)["who"][0]
         depth = int(self.sizes["size"].sum()) / self.users
         self._each = max(FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / depth / self.sizes.height)
         while self._rows(self._each) > most_rows and self._each > 20:
@@ -67,15 +76,18 @@ class Sampler:
             f"when {SPARK.constant(name)} then {int(min(1, self._each / users) * _SCALE)}"
             for name, users in self.sizes.select("segment", "users").rows()
         )
+        # The user with the lowest score comes too, so that the sample has a mask if any row is one.
         drawn = f"pmod(xxhash64(user_id), {_SCALE}) < case segment {limits} end"
+        drawn = f"({drawn} or cast(user_id as {SPARK.text}) = {SPARK.constant(self._lowest)})"
         columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
-        if not job.per_segment:
+        if not job.segment_of("users")[1]:
             rows = f"select {columns}, '' as segment from {{candidates}}"
             return collect(job.select(f"select {columns} from ({rows}) where {drawn}"))
         rows = f"""
-            select /*+ broadcast(drawn) */ {columns}, drawn.segment
+            select /*+ broadcast(drawn) */ {columns}, drawn.segment, drawn.weight
             from {{candidates}}
-            inner join (select user_id, segment from ({self._users}) where {drawn}) as drawn using (user_id)
+            inner join (select user_id, segment, weight from ({self._users}) where {drawn}) as drawn
+                using (user_id)
         """
         return collect(job.select(rows))
 
@@ -85,40 +97,38 @@ class Sampler:
 
 @contextmanager
 def staged(
-    job: Job, sample: pl.DataFrame, request: Request, *, allow_unlabelled: bool, allow_mismatch: bool
-) -> Iterator[Repair]:
+    job: Job, sample: pl.DataFrame, asked: dict[str, Any], loading: dict[str, Any], *, allow_unlabelled: bool
+) -> Iterator[Prepared]:
     """Load a sample into the job's database, with all of a load's checks, and yield it ready for a fit."""
-    db = job.db
+    db, users = job.db, sample.select("user_id", "^(segment|weight)$").unique()
     db.load_candidates(
-        sample.drop("segment", strict=False),
+        sample.drop("segment", "weight", strict=False),
         run="sample",
-        k=request.k or 10,
         order="rank" if "rank" in sample.columns else "score",
-        allow_mismatch=allow_mismatch,
+        traffic=users.select("user_id", "weight") if job.has_traffic else None,
         replace=True,
+        **loading,
     )
     with db.writing():
         if job.per_segment:
-            users = sample.select("user_id", "segment").unique()
             db.execute(f"delete from {db.ns}.geofair_segments")
-            db.insert("geofair_segments", users.with_columns(as_ids(users["user_id"])))
+            db.insert("geofair_segments", users.select(as_ids(users["user_id"]), "segment"))
         # The ratings stay in Spark, so their shares are put in afterwards.
-        by_ratings = request.basis == "ratings"
-        asked = replace(request, basis="items") if by_ratings else request
-        with repairs.prepared(db, "sample", asked, allow_unlabelled=allow_unlabelled) as repair:
-            if job.per_segment:
-                segments.check_named(db, allow_empty_segments=False, basis=(repair.scheme, repair.basis))
-            yield _on_ratings(job, repair) if by_ratings else repair
+        by_ratings = asked.get("basis") == "ratings"
+        with prepared(
+            db,
+            "sample",
+            asked | {"basis": "items"} if by_ratings else asked,
+            allow_unlabelled=allow_unlabelled,
+        ) as ready:
+            for scheme in ready.policy.schemes if job.per_segment else ():
+                segments.check_named(db, allow_empty_segments=False, basis=(scheme, ready.policy.basis))
+            yield _on_ratings(job, ready) if by_ratings else ready
 
 
-def _on_ratings(job: Job, repair: Repair) -> Repair:
-    policy = repair.stage.policy
-    ranges = job.view(
-        "geofair_ranges",
-        [name for name in policy.segments if name],
-        f"scheme = $scheme and basis = 'ratings' and pooled = {not job.per_segment}",
-        {"scheme": repair.scheme},
-    )
-    low, high = policies.grids(ranges, policy.segments, policy.groups, "min_share", "max_share")
-    stage = Stage(repair.stage.pool.source, replace(policy, min_share=low, max_share=high))
-    return replace(repair, stage=stage, basis="ratings")
+def _on_ratings(job: Job, ready: Prepared) -> Prepared:
+    policy, limits = replace(ready.policy, basis="ratings"), ready.limits
+    where = f"{policies.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
+    ranges = job.view("geofair_ranges", [name for name in limits.segments if name], where, {})
+    limits = policies.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
+    return replace(ready, policy=policy, limits=limits)

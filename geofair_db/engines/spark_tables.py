@@ -12,10 +12,12 @@ from geofair_db.engines.dialects import DIALECTS
 from geofair_db.engines.disparity import ratings_step
 from geofair_db.engines.formulas import Formulas, query
 from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError
+from geofair_db.rank_weights import LOG
 from geofair_db.store import ids, labels
 from geofair_db.store.sqltext import statements
-from geofair_db.text import printable, quoted
+from geofair_db.text import listed, printable, quoted
 
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")
@@ -28,12 +30,12 @@ LABEL_TABLES = (
 class Job:
     """One frame of lists or candidates, the frames beside it, and a private copy of the labels in `db`."""
 
-    def __init__(self, rows: Any, db: Database, segments: Any) -> None:
-        types = check_columns(rows, "candidates", "user_id", "item_id")
+    def __init__(self, rows: Any, db: Database, segments: Any, traffic: Any) -> None:
+        types = _check_columns(rows, "candidates", "user_id", "item_id")
         if not {"score", "rank"} & types.keys():
             raise InputError("The frame has neither a column score nor a column rank. Add one.")
         self.rows, self.db, self.columns, self.spark = rows, db, types.keys(), rows.sparkSession
-        self.per_segment = segments is not None
+        self.per_segment, self.has_traffic = segments is not None, traffic is not None
         self.inputs = Inputs(
             SPARK, *("bigint" if types[name] in INTEGERS else SPARK.text for name in ("item_id", "user_id"))
         )
@@ -44,13 +46,24 @@ class Job:
             "geofair_segments": SPARK.rows({"user_id": self.inputs.user_type, "segment": SPARK.text}, []),
         }
         if self.per_segment:
-            check_columns(segments, "segments", "user_id", "segment")
+            _check_columns(segments, "segments", "user_id", "segment")
             self._frames["segments"] = segments
             self._steps["geofair_segments"] = self.inputs.segments("{segments}")
+        # What a user counts for, in rows that have the joins of `segment_of`.
+        self.weight = SPARK.number(1.0)
+        if traffic is not None:
+            _check_columns(traffic, "weights of traffic", "user_id", "weight")
+            self._frames["traffic"], self.weight = traffic, "traffic.weight"
+            self._steps |= weight_steps(self.inputs, 1, LOG, "{traffic}") | {
+                "geofair_top_k": f"select {self.inputs.user('user_id')} as user_id from {{candidates}}",
+                "geofair_runs": "select 'lists' as run",
+            }
 
     @classmethod
     @contextmanager
-    def opened(cls, rows: Any, given: Any, segments: Any, ratings: Any, basis: str | None) -> Iterator[Self]:
+    def opened(
+        cls, rows: Any, given: Any, segments: Any, ratings: Any, basis: str | None, traffic: Any
+    ) -> Iterator[Self]:
         """Yield a job whose labels are those of a `Database`, or come from a frame of countries."""
         from pyspark.errors import PySparkException
 
@@ -60,7 +73,7 @@ class Job:
                     _copy_labels(given, db)
                 else:
                     db.load_countries(given.toArrow() if hasattr(given, "toArrow") else given)
-                job = cls(rows, db, segments)
+                job = cls(rows, db, segments, traffic)
                 if basis in (None, "ratings"):
                     job._count_ratings(ratings, given)
                 if basis == "ratings" and job.pairs_rated is None:
@@ -85,13 +98,14 @@ class Job:
         )
 
     def segment_of(self, rows: str) -> tuple[str, str]:
-        """Return the segment of the user of some rows, which is '' for all, and the join that it needs."""
+        """Return the segment of some rows' user, which is '' for all, and the joins for it and `weight`."""
+        user = self.inputs.user(f"{rows}.user_id")
+        joins = f"inner join geofair_weight_by_user as traffic on traffic.user_id = {user}" * self.has_traffic
         if not self.per_segment:
-            return "''", ""
-        on = f"segments.user_id = {self.inputs.user(f'{rows}.user_id')}"
+            return "''", joins
         return (
             f"coalesce(segments.segment, '{labels.UNASSIGNED}')",
-            f"left join geofair_segments as segments on {on}",
+            f"{joins} left join geofair_segments as segments on segments.user_id = {user}",
         )
 
     def to_spark(self, frame: pl.DataFrame) -> Any:
@@ -103,7 +117,7 @@ class Job:
         name: str,
         segments: list[str],
         where: str,
-        parameters: Mapping[str, str],
+        parameters: Mapping[str, str | None],
         **counted: pl.DataFrame,
     ) -> pl.DataFrame:
         """Return rows of a view on the driver, with counts from Spark in place of some that it reads."""
@@ -141,7 +155,7 @@ class Job:
             f"where basis = 'ratings' and pooled = {not self.per_segment}"
         )
         if ratings is not None:
-            check_columns(ratings, "ratings", "user_id", "item_id")
+            _check_columns(ratings, "ratings", "user_id", "item_id")
             steps = {
                 "geofair_ratings": ratings_step(self.inputs, "{ratings}"),
                 "geofair_segment_items": SPARK.rows(
@@ -172,16 +186,14 @@ def _copy_labels(source: Database, db: Database) -> None:
             db.insert(f"geofair_{table}", source.frame(f"select * from {source.ns}.geofair_{table}"))
 
 
-def check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
+def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:
     """Return the types of a frame's columns. It must have these, and ids that are exact."""
     if not hasattr(frame, "sparkSession"):
         raise InputError(f"The {what} must be a Spark DataFrame, not a {type(frame).__name__}.")
     types = {name.lower(): kind for name, kind in frame.dtypes}
     for name in needed:
         if name not in types:
-            raise InputError(
-                f"The {what} have no column {name}, only {labels.listed(list(types))}. Rename one."
-            )
+            raise InputError(f"The {what} have no column {name}, only {listed(list(types))}. Rename one.")
         if name.endswith("_id") and types[name] not in (*INTEGERS, SPARK.text):
             raise InputError(
                 f"Column {name} of the {what} is of type {quoted(types[name])}. Cast it to bigint or string."

@@ -7,11 +7,11 @@ import polars as pl
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.labelling.own_labels import GAPS, loose
+from geofair_db.labelling.own_labels import GAPS
 from geofair_db.reading import impressions
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.logs import Log
-from geofair_db.text import quoted
+from geofair_db.text import loose, quoted
 
 MOST_NAMES = {"surface": limits.MAX_SURFACES, "segment": limits.MAX_SEGMENTS}
 

@@ -1,23 +1,16 @@
 """Read the user's own names of groups and segments, which are free text."""
 
-import unicodedata
-
 import polars as pl
 
 from geofair_db.countries.lists import entries
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
-from geofair_db.text import quoted
+from geofair_db.text import loose, quoted
 
 # NA and None are missing from these: they can be North America, or a label.
 GAPS = ("n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "")
 # The exact count is known only once spellings are merged, but a column of titles need not be read to its end.
 _MOST_SPELLINGS = 20 * MAX_GROUPS
-
-
-def loose(name: str) -> str:
-    """Return a name without what a slip of the hand changes: case, spacing, width and a final period."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def tidied(rows: pl.DataFrame, column: str, *, reserved: str) -> tuple[pl.DataFrame, tuple[str, ...]]:

@@ -5,9 +5,9 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.labelling.own_labels import tidied
 from geofair_db.limits import MAX_SEGMENTS
-from geofair_db.store.labels import UNASSIGNED, listed
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted, listed, quoted
 
 SEGMENT_NAMES = ("segment", "segment_name", "segment_id", "user_segment", "market", "territory")
 

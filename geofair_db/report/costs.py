@@ -8,7 +8,7 @@ from geofair_db.errors import InputError
 from geofair_db.report import charts
 from geofair_db.report.blocks import Chart, Columns, Section, Table, table
 from geofair_db.report.facts import Facts
-from geofair_db.report.lead import Row
+from geofair_db.report.lead import Aim, Row
 from geofair_db.report.wording import ARROW, aim_phrase, brief_percent, name, ndcg_change, number, percent
 from geofair_db.store import runs
 from geofair_db.text import counted, printable
@@ -31,11 +31,15 @@ def steps_to_repair(facts: Facts, steps: int) -> Section | None:
     )
     options: Row = {}
     if facts.repair:
-        options = {key: getattr(facts.rule, key) for key in ("passes", "protect_top", "max_changes")}
-        options |= {"k": facts.run["k"], "order": facts.rule.scored_by}
+        options = {
+            key: getattr(facts.rule.policy, key)
+            for key in ("k", "passes", "protect_top", "max_changes", "loss")
+        }
+        options |= {"order": facts.rule.order}
+        options |= {"scheme": facts.rule.policy.schemes} if Aim.of(facts.repair) == aim else {}
     try:
         found = facts.frontier(
-            run, steps=steps, allow_unlabelled=facts.allow_unlabelled, **vars(aim), **options
+            run, steps=steps, allow_unlabelled=facts.allow_unlabelled, **vars(aim) | options
         )
     except InputError as error:
         return Section("frontier", title, [f"Not drawn. {error}"])

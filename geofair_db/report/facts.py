@@ -36,7 +36,7 @@ class Facts:
         # Targets that name segments need no flag here: the page takes them per segment by itself.
         audit.check_request(store, scheme, basis, per_segment=per_segment or self.has_segments)
         self.runs = self.select(
-            "runs.*, scored_by from {ns}.runs join {ns}.geofair_runs using (run) "
+            "runs.*, scored_by, schemes from {ns}.runs join {ns}.geofair_runs using (run) "
             "left join {ns}.geofair_reranks using (run_id) where runs.kind <> 'served' order by run_id"
         ).to_dicts()
         self.representation = self.select("* from {ns}.representation order by scheme, basis, group_name")
@@ -48,6 +48,9 @@ class Facts:
         chosen = lead.choose(
             self.runs,
             available,
+            lambda name: reranks.policy_for(
+                store, runs.find(store, name), {"scheme": scheme, "basis": basis}
+            ),
             {name: row["ndcg"] or 0 for name, row in self.accuracy.items()},
             run=run,
             scheme=scheme,
@@ -98,7 +101,9 @@ class Facts:
     def rule(self) -> reranks.Rerank:
         """The options of the repair that leads."""
         assert self.repair
-        return reranks.find(self.store, self.repair["run"])[1]
+        made = reranks.read(self.store, runs.find(self.store, self.repair["run"]))
+        assert made
+        return made
 
     @cached_property
     def has_unlabelled(self) -> bool:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from geofair_db.pricing.limits import MET
 from geofair_db.report.lead import Row
-from geofair_db.rerank.outcome import MET
 
 MEASURES = ("visibility", "exposure")
 GAPS = tuple(f"disparate_{measure}" for measure in MEASURES)

@@ -1,8 +1,10 @@
 """Choose the run, scheme and basis that lead the page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from geofair_db.pricing.policy import Policy
 from geofair_db.store.labels import BUILT_IN_BASES
 
 Row = dict[str, Any]
@@ -20,8 +22,8 @@ class Aim:
 
     @classmethod
     def of(cls, repair: Row) -> "Aim":
-        """Return what a re-ranked run was made for."""
-        return cls(repair["scheme"], repair["basis"], repair["per_segment"])
+        """Return what a re-ranked run was made for, or the first of its schemes."""
+        return cls((repair["schemes"] or [None])[0], repair["basis"], repair["per_segment"])
 
     @property
     def is_own(self) -> bool:
@@ -52,6 +54,7 @@ def staleness(run: Row) -> list[str]:
 def choose(
     runs: list[Row],
     available: Available,
+    policy_for: Callable[[str], Policy],
     ndcg: dict[str, float],
     *,
     run: str | None,
@@ -72,7 +75,7 @@ def choose(
             for row in runs
             if is_repair(row)
             and (run is None or (row["parent_run"] == run and not row["parent_changed"]))
-            and scheme in (None, row["scheme"])
+            and scheme in (None, *row["schemes"])
             and basis in (None, row["basis"])
             and (row["per_segment"] or not per_segment)
             # Yesterday's repair must not hide today's lists.
@@ -82,16 +85,12 @@ def choose(
         named = _best(
             pool, {row["run"]: ndcg.get(row["run"], 0) for row in runs if row["kind"] == "recommended"}
         )
-    made = Aim.of(named) if named and is_repair(named) else Aim()
-    wishes = [
-        (made.scheme, made.basis),
-        (made.scheme, "items"),
-        ("majority", made.basis),
-        ("majority", "items"),
-    ]
-    ranked = [*(pair for pair in wishes if pair in available), *available]
+    # Where the file cannot serve the usual policy, the page takes what it can.
+    policy = policy_for(named["run"]) if named else None
+    wishes = [(each, policy.basis) for each in policy.schemes] if policy else []
+    ranked = [*(pair for pair in [*wishes, ("majority", "items")] if pair in available), *available]
     chosen = next(pair for pair in ranked if scheme in (None, pair[0]) and basis in (None, pair[1]))
-    return Lead(named, Aim(*chosen, per_segment or made.per_segment or available[chosen]))
+    return Lead(named, Aim(*chosen, per_segment or bool(policy and policy.per_segment) or available[chosen]))
 
 
 def _best(pool: list[Row], trained: dict[str, float]) -> Row | None:

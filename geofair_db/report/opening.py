@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from geofair_db.pricing.limits import MET
 from geofair_db.report.facts import Facts
 from geofair_db.report.gaps import MEASURES, Gaps, is_free, side, sides
 from geofair_db.report.lead import Aim, Row, staleness
 from geofair_db.report.wording import aim_phrase, brief_percent, name, number, percent, places, points
-from geofair_db.rerank.outcome import MET
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.text import counted
 

@@ -45,6 +45,14 @@ def cautions(facts: Facts) -> list[str]:
             f"{listed([STALE[what] for what in stale])} since it was "
             "made. Its lists, before and after, are measured here against today's labels and targets."
         )
+    if (
+        facts.repair
+        and (others := [name(each) for each in facts.repair["schemes"] if each != facts.aim.scheme])
+        and len(facts.repair["schemes"]) > 1
+    ):
+        found.append(
+            f"{name(facts.repair['run'])} was also made for {listed(others)}. Pass --scheme to see each."
+        )
     if facts.run and facts.before and facts.before.unknown_share > NOTABLE_UNKNOWN_SHARE:
         found.append(
             f"{brief_percent(facts.before.unknown_share)} of the slots hold an item with no label. Labelling "
@@ -130,12 +138,13 @@ def _labels(facts: Facts) -> str:
 
 
 def _repair(facts: Facts, repair: Row) -> str:
-    rule = facts.rule
+    rule = facts.rule.policy
     parts = ["both passes" if rule.passes == "both" else "the visibility pass only"]
     parts += [f"a tolerance of {rule.tolerance * 100:g} points"] * bool(rule.tolerance)
     parts += [f"the top {rule.protect_top} left as it was"] * bool(rule.protect_top)
     if rule.max_changes is not None:
         parts.append(f"at most {counted(rule.max_changes, 'new item')} in a list")
+    parts += ["relative loss"] * rule.relative
     if earlier := json.loads(repair["options"]).get("prices_from"):
         parts.append(f"the prices of {name(earlier)}")
     return (

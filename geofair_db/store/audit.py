@@ -1,6 +1,7 @@
 """Check that what a user asks to measure or repair exists, and that a figure for it would mean something."""
 
 from geofair_db.errors import InputError
+from geofair_db.pricing.policy import Policy
 from geofair_db.store import matching
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.runs import Run
@@ -17,18 +18,10 @@ def own_bases(store: Store) -> dict[tuple[str, str], bool]:
     return {(scheme, basis): by_segment for scheme, basis, by_segment in rows}
 
 
-def scheme_for(store: Store, basis: str | None, made_for: str | None = None) -> str:
-    """Return the scheme meant when none is named: the one that has this basis, or else `majority`.
-
-    `made_for`, the scheme that a run was re-ranked for, comes first unless only others have the basis.
-    """
-    own = {} if basis is None or basis in BUILT_IN_BASES else own_bases(store)
-    schemes = [scheme for scheme, name in own if name == basis]
-    if not schemes or made_for in schemes:
-        return made_for or "majority"
-    if len(schemes) > 1:
-        raise InputError(f"Several schemes have a basis {quoted(basis)}. Pass --scheme.")
-    return schemes[0]
+def check_policy(store: Store, policy: Policy, *, served: bool = False) -> None:
+    """Refuse a policy that the file cannot serve."""
+    for scheme in policy.schemes:
+        check_request(store, scheme, policy.basis, per_segment=policy.per_segment, served=served)
 
 
 def check_request(

@@ -43,13 +43,40 @@ def read_users(store: Store, run: Run, *, per_segment: bool) -> pl.DataFrame:
     ).sort("user_no")
 
 
-@contextmanager
-def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
-    """Yield SQL for the run's rows. With `by_score`, they are ranked afresh by score and item id."""
-    rows = " union all ".join(
+def scores_below(store: Store, run: Run, protected: int) -> tuple[bool, int]:
+    """Say whether unprotected scores vary, and give the deepest rank at which one rises, or else 0."""
+    rows, deepest = f"(select * from ({_rows(store, run)}) where rank > {protected})", 0
+    if run.score_order == "rising":
+        before = "lag(model_score) over (partition by user_no order by rank)"
+        deepest = store.value(f"select max(rank) from (from {rows} qualify model_score > {before})") or 0
+    if run.score_order == "flat" or not protected or deepest:
+        return run.score_order != "flat", deepest
+    firsts = f"(select user_no, model_score as first from {rows} where rank = {protected + 1})"
+    return bool(
+        store.rows(f"from {rows} inner join {firsts} using (user_no) where model_score <> first limit 1")
+    ), 0
+
+
+def has_score_below(store: Store, run: Run, score: float, protected: int = 0) -> bool:
+    """Say whether any candidate below the protected ranks has a lower score than this."""
+    return bool(
+        store.rows(
+            f"from ({_rows(store, run)}) where rank > {protected} and model_score < ? limit 1", [score]
+        )
+    )
+
+
+def _rows(store: Store, run: Run) -> str:
+    return " union all ".join(
         f"select user_no, item_id, rank, model_score from {store.ns}.{table} where run_id = {run.run_id}"
         for table in ("geofair_top", "geofair_deep")
     )
+
+
+@contextmanager
+def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
+    """Yield SQL for the run's rows. With `by_score`, they are ranked afresh by score and item id."""
+    rows = _rows(store, run)
     if not by_score:
         yield f"({rows})"
         return
@@ -69,7 +96,7 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCandidates:
-    """The `Candidates` of rerank/pool.py, read from the file. They carry their item_id and model_score."""
+    """The `Candidates` of pricing/pool.py, read from the file. They carry their item_id and model_score."""
 
     store: Store
     run: Run
@@ -77,6 +104,7 @@ class StoredCandidates:
     rows: str
     user_ids: pl.Series
     segment: np.ndarray
+    traffic: np.ndarray | None
     pattern_of_profile: np.ndarray
     by_rank: bool
 
@@ -86,49 +114,46 @@ class StoredCandidates:
                 f"{self._labels} where rank <= {depth} and user_no between {start} and {stop - 1}"
             )
 
-    def deeper(self, depth: int, prices: np.ndarray, floors: np.ndarray) -> Iterator[pl.DataFrame]:
-        table = prices.reshape(self.segment.max() + 1, -1)
-        near_end, highest = max(depth, self.run.k + NEAR_RANKS), table.max(axis=1)[self.segment]
+    def deeper(
+        self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+    ) -> Iterator[pl.DataFrame]:
+        near_end = max(depth, self.run.k + NEAR_RANKS)
         for start, stop in self._blocks(self.run.rows // self.run.users):
             users = start + np.flatnonzero(floors[start:stop] < np.inf)
             if not len(users):
                 continue
             # The near ranks are cheap to read, and the last of them shows who needs which deep ones.
-            with self._among(users, floors) as (join, where):
+            with self._among(users, floors, units) as (join, where):
                 ranks = f"rank between {min(depth + 1, near_end)} and {near_end}"
                 near = self._read(f"{self._labels} {join} where {where} and {ranks}")
             user = near["user_no"].to_numpy()
-            lacking = floors[user] - near["score"].to_numpy()
-            wanted = table[self.segment[user], near["pattern"].to_numpy()] >= lacking
-            found = [near.filter(wanted & (near_end > depth))]
-            last = np.flatnonzero((near["rank"] == near_end).to_numpy() & (highest[user] >= lacking))
+            lacking, price = (
+                floors[user] - near["score"].to_numpy() / units[user],
+                prices[near["pattern"].to_numpy()],
+            )
+            found = [near.filter((price >= lacking) & (price > -np.inf) & (near_end > depth))]
+            last = np.flatnonzero((near["rank"] == near_end).to_numpy() & (prices.max() >= lacking))
             if len(last):
-                least = np.full((len(table), 1), np.inf)
-                np.minimum.at(least[:, 0], self.segment[user[last]], lacking[last])
-                found.append(
-                    self._deep(
-                        near_end, np.sort(user[last]), floors, np.where(table >= least, table, -np.inf)
-                    )
-                )
+                useful = np.where(prices >= lacking[last].min(), prices, -np.inf)
+                found.append(self._deep(near_end, np.sort(user[last]), useful, floors, units))
             yield pl.concat(found)
 
-    def _deep(self, below: int, users: np.ndarray, floors: np.ndarray, table: np.ndarray) -> pl.DataFrame:
+    def _deep(
+        self, below: int, users: np.ndarray, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+    ) -> pl.DataFrame:
         """Read the rows below a rank whose priced score reaches their user's floor."""
-        table = table[:, self.pattern_of_profile]
-        segment, profile = np.nonzero(table > -np.inf)
-        priced = pl.DataFrame(
-            {"segment": segment, "profile": profile.astype(np.int32), "price": table[segment, profile]}
-        )
-        with self.store.registered(priced) as prices, self._among(users, floors) as (join, where):
+        prices = prices[self.pattern_of_profile]
+        profile = np.flatnonzero(prices > -np.inf).astype(np.int32)
+        priced = pl.DataFrame({"profile": profile, "price": prices[profile]})
+        with self.store.registered(priced) as table, self._among(users, floors, units) as (join, where):
             # Most rows are of items with no high price. Dropping them first takes a third of the time.
             items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
-            labels = f"inner join ({items} semi join {prices} on profile = profile_id) using (item_id)"
+            labels = f"inner join ({items} semi join {table} on profile = profile_id) using (item_id)"
             return self._read(
                 f"""
                 {self._labels if 0 in profile else labels} {join}
-                inner join {prices} as priced
-                    on priced.segment = wanted.segment and priced.profile = coalesce(profile_id, 0)
-                where {where} and rank > {below} and {self._score} + price >= floor
+                inner join {table} as priced on priced.profile = coalesce(profile_id, 0)
+                where {where} and rank > {below} and {self._score} / unit + price >= floor
                 """
             )
 
@@ -137,9 +162,9 @@ class StoredCandidates:
         return ((start, min(start + size, self.run.users)) for start in range(0, self.run.users, size))
 
     @contextmanager
-    def _among(self, users: np.ndarray, floors: np.ndarray) -> Iterator[tuple[str, str]]:
-        """Yield a join and a filter that keep these users' rows, and give them a segment and a floor."""
-        wanted = {"user_no": users.astype(np.int32), "segment": self.segment[users], "floor": floors[users]}
+    def _among(self, users: np.ndarray, floors: np.ndarray, units: np.ndarray) -> Iterator[tuple[str, str]]:
+        """Yield a join and a filter that keep these users' rows, and give them a floor and a unit."""
+        wanted = {"user_no": users.astype(np.int32), "floor": floors[users], "unit": units[users]}
         with self.store.registered(pl.DataFrame(wanted)) as name:
             yield (
                 f"inner join {name} as wanted using (user_no)",

@@ -1,16 +1,14 @@
 """Turn the loaded labels into memberships."""
 
-from collections.abc import Sequence
-
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
+from geofair_db.pricing.limits import UNKNOWN
 from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
 BUILT_IN_SCHEMES = ("majority", "continent", "country")
 BUILT_IN_BASES = ("items", "ratings")
-UNKNOWN = "unknown"
 REST = "rest"
 UNASSIGNED = "unassigned"
 GROUP_NAMES = ("group_name", "group", "groups", "label", "labels")
@@ -48,14 +46,12 @@ def rules(store: Store) -> dict[str, str]:
     return dict(store.rows(f"{select} select scheme, coproductions from geofair_scheme_rules"))
 
 
-def listed(names: Sequence[str], limit: int = 12) -> str:
-    """Return the first few names of groups or segments, for a message.
-
-    >>> print(listed(["a", "b", "c"], 2))
-    "a", "b" and 1 more
-    """
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(quoted(name, 40) for name in names[:limit]) + more
+def item_schemes(store: Store) -> set[str]:
+    """Return the schemes that give labels to items, rather than to their countries."""
+    return {
+        name
+        for (name,) in store.rows(f"select scheme from {store.ns}.geofair_schemes where grouped_by = 'item'")
+    }
 
 
 def check_size(scheme: str, groups: int) -> None:

@@ -7,11 +7,11 @@ from typing import Self
 
 from geofair_db.errors import InputError
 from geofair_db.store import logs
-from geofair_db.store.labels import UNASSIGNED, listed
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.runs import Run
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
-from geofair_db.text import quoted
+from geofair_db.text import listed, quoted
 
 UNITS = ("day", "week", "month")
 CUTS = (*UNITS, "surface")

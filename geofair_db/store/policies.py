@@ -1,69 +1,175 @@
-"""Read memberships and targets into the arrays that the re-ranker takes."""
+"""Fill in the defaults of a policy, and read its memberships and limits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from geofair_db.rerank.members import Members, distinct_patterns
-from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.errors import InputError
+from geofair_db.pricing.limits import UNKNOWN, Limits
+from geofair_db.pricing.members import Members
+from geofair_db.pricing.policy import Policy
+from geofair_db.store import audit, runs
+from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+Group = tuple[str, str]
+DEFAULTS: dict[str, Any] = {
+    "per_segment": False,
+    "passes": "both",
+    "tolerance": 0.0,
+    "protect_top": 0,
+    "max_changes": None,
+    "loss": "score",
+}
+CHOICES = {"passes": ("visibility", "both"), "loss": ("score", "relative"), "order": ("rank", "score")}
+OPTIONS = ("scheme", "basis", "k", *DEFAULTS, "order")
 
 
-def read_groups(store: Store, scheme: str) -> tuple[list[str], str, str]:
-    """Return the scheme's groups with `unknown` last, its rule for co-productions and its fingerprint."""
+def asked_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of a policy that a verb was given, checked as far as that needs no database."""
+    asked = {name: arguments[name] for name in OPTIONS if arguments.get(name) is not None}
+    asked = {name: value.item() if isinstance(value, np.generic) else value for name, value in asked.items()}
+    if not isinstance(asked.get("scheme", ""), str):
+        schemes = list(dict.fromkeys(asked.pop("scheme")))
+        asked |= {"scheme": schemes if len(schemes) > 1 else schemes[0]} if schemes else {}
+    for name, choices in CHOICES.items():
+        if asked.get(name, choices[0]) not in choices:
+            raise InputError(f"--{name} is {' or '.join(choices)}, not {quoted(asked[name])}.")
+    tolerance = asked.get("tolerance", 0)
+    if not isinstance(tolerance, int | float) or not 0 <= tolerance <= 1:
+        raise InputError(f"--tolerance is a share from 0 to 1, such as 0.01, not {tolerance!r}.")
+    for name in ("protect_top", "max_changes"):
+        if not isinstance(value := asked.get(name, 0), int) or value < 0:
+            raise InputError(f"--{name.replace('_', '-')} is a whole number from 0, not {quoted(value)}.")
+    runs.check_k(asked.get("k", 1))
+    return asked
+
+
+def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], usual: Policy | None = None) -> Policy:
+    """Return the policy that these options mean for a run. `usual` is the one that it was made for.
+
+    What is not asked for is as usual, or else the default. A basis of the user's own brings its schemes, and
+    the usual basis gives way to `items` for a scheme that lacks it.
+    """
+    basis = asked.get("basis") or (usual.basis if usual else "items")
+    own = (
+        []
+        if basis in BUILT_IN_BASES
+        else [scheme for scheme, name in audit.own_bases(store) if name == basis]
+    )
+    if schemes := asked.get("scheme"):
+        schemes = [schemes] if isinstance(schemes, str) else schemes
+        basis = "items" if own and "basis" not in asked and not set(schemes) <= set(own) else basis
+    elif usual and (usual.basis == basis or not own):
+        schemes = usual.schemes
+    options: dict[str, Any] = DEFAULTS | (
+        {each.name: getattr(usual, each.name) for each in fields(usual)} if usual else {}
+    )
+    options |= {"schemes": tuple(sorted(schemes or own or ["majority"])), "basis": basis, "k": run.k}
+    options |= {name: value for name, value in asked.items() if name in ("k", *DEFAULTS)}
+    options |= {"rank_weights": run.rank_weights, "protect_top": min(options["protect_top"], options["k"])}
+    options["per_segment"] = bool(options["per_segment"])
+    return Policy(**options)
+
+
+def read_groups(store: Store, schemes: Sequence[str]) -> tuple[list[Group], str]:
+    """Return each scheme and group, with every scheme's `unknown` last, and the rules for co-productions."""
     rows = store.rows(
-        f"select group_name, coproductions, labels_id from {store.ns}.geofair_groups where scheme = ?",
-        [scheme],
+        f"select scheme, group_name, coproductions from {store.ns}.geofair_groups where {among(schemes)}"
     )
-    return sorted((row[0] for row in rows), key=lambda name: (name == UNKNOWN, name)), rows[0][1], rows[0][2]
-
-
-def read_members(store: Store, scheme: str, groups: list[str]) -> tuple[Members, np.ndarray]:
-    """Return the scheme's patterns of membership, and the pattern of each profile."""
-    entries = store.frame(
-        f"select profile_id, group_name, weight from {store.ns}.geofair_profiles where scheme = ?", [scheme]
+    rules = dict(sorted({(scheme, rule) for scheme, _, rule in rows}))
+    alike = set(rules.values())
+    named = (
+        alike.pop()
+        if len(alike) == 1
+        else ", ".join(f"{rule} in {quoted(name)}" for name, rule in rules.items())
     )
-    profile, group = entries["profile_id"].to_numpy(), numbered(entries["group_name"], groups)
-    order = np.lexsort((group, profile))
-    profiles, owner = np.unique(profile[order], return_inverse=True)
-    members, patterns = distinct_patterns(
-        owner, group[order], entries["weight"].to_numpy()[order], len(groups)
+    return in_order([row[:2] for row in rows]), named
+
+
+def in_order(groups: Sequence[Group]) -> list[Group]:
+    """Return distinct groups as `Limits` wants them."""
+    return sorted(set(groups), key=lambda group: (group[0], group[1] == UNKNOWN, group[1]))
+
+
+def read_members(store: Store, schemes: Sequence[str], groups: list[Group]) -> tuple[Members, np.ndarray]:
+    """Return the patterns of membership in these schemes, and the pattern of each profile."""
+    rows = store.frame(
+        f"select profile_id, scheme, group_name, weight from {store.ns}.geofair_profiles "
+        f"where {among(schemes)}"
     )
-    pattern_of = np.zeros(profiles[-1] + 1, dtype=np.int32)
-    pattern_of[profiles] = patterns
-    return members, pattern_of
+    return as_members(rows["profile_id"].to_numpy(), rows, groups)
 
 
-def read_ranges(
-    store: Store, scheme: str, basis: str, segments: list[str | None], groups: list[str]
-) -> list[np.ndarray]:
-    """Return the lowest and highest share of each segment and group, or NaN where there is no target."""
+def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tuple[Members, np.ndarray]:
+    """Return the patterns in rows of scheme, group_name and weight, and each owner's. Those count from 0."""
+    return Members.distinct(
+        owner, _group_numbers(rows, groups), rows["weight"].to_numpy(), owner.max() + 1, len(groups)
+    )
+
+
+def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
+    """Return the lowest and highest share of each segment and group."""
     # For a built-in basis, the simpler view takes half the time to plan.
     columns, view = "min_share, max_share", "geofair_ranges"
-    if basis in BUILT_IN_BASES:
+    if policy.basis in BUILT_IN_BASES:
         columns, view = "share as min_share, share as max_share", "geofair_shares"
-    rows = store.rows(
+    return store.frame(
         f"""
-        select segment, group_name, {columns} from {store.ns}.{view}
-        where scheme = ? and basis = ? and pooled = {segments == [None]}
-        """,
-        [scheme, basis],
+        select segment, scheme, group_name, {columns} from {store.ns}.{view}
+        where {among(policy.schemes)} and basis = {literal(policy.basis)}
+            and pooled = {not policy.per_segment}
+        """
     )
-    schema = {"segment": pl.String, "group_name": pl.String, "min_share": pl.Float64, "max_share": pl.Float64}
-    return grids(pl.DataFrame(rows, schema, orient="row"), segments, groups, "min_share", "max_share")
 
 
-def grids(
-    rows: pl.DataFrame, segments: list[str | None], groups: list[str], *columns: str
-) -> list[np.ndarray]:
-    """Return columns of rows by segment and group_name as arrays, with NaN where there is no row."""
-    segment, group = numbered(rows["segment"], segments), numbered(rows["group_name"], groups)
+def as_limits(
+    policy: Policy, ranges: pl.DataFrame, members: Members, groups: list[Group], segments: list[str | None]
+) -> Limits:
+    """Return the limits that these rows of ranges set."""
+    low, high = grids(ranges, segments, groups, "min_share", "max_share")
+    if np.isnan(low).all():
+        raise InputError(
+            f"Basis {quoted(policy.basis)} gives no targets, since none of its {policy.basis} has a label."
+        )
+    return Limits(
+        members=members,
+        groups=groups,
+        segments=segments,
+        min_share=low,
+        max_share=high,
+        of_all_slots=policy.basis not in BUILT_IN_BASES,
+        tolerance=policy.tolerance,
+    )
+
+
+def grids(rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *columns: str) -> np.ndarray:
+    """Return columns of rows by segment, scheme and group_name as arrays, with NaN where there is no row."""
+    segment, group = segment_numbers(rows["segment"], segments), _group_numbers(rows, groups)
     known = (segment >= 0) & (group >= 0)
     found = np.full((len(columns), len(segments), len(groups)), np.nan)
-    found[:, segment[known], group[known]] = rows.select(columns).to_numpy().T[:, known]
-    return list(found)
+    found[:, segment[known], group[known]] = np.array([rows[name].to_numpy() for name in columns])[:, known]
+    return found
 
 
-def numbered(names: pl.Series, known: list[str] | list[str | None]) -> np.ndarray:
+def segment_numbers(names: pl.Series, known: list[str | None]) -> np.ndarray:
     """Return each name's place among the known ones, or -1. The one segment of all users has no name."""
-    places = {name or "": place for place, name in enumerate(known)}
-    return np.fromiter((places.get(name or "", -1) for name in names.to_list()), np.int32, len(names))
+    return _numbers(names.fill_null(""), [name or "" for name in known])
+
+
+def among(schemes: Sequence[str]) -> str:
+    """Return the condition that a row's scheme is one of these."""
+    return f"scheme in ({', '.join(map(literal, schemes))})"
+
+
+def _group_numbers(rows: pl.DataFrame, groups: list[Group]) -> np.ndarray:
+    return _numbers(rows["scheme"] + "\0" + rows["group_name"], list(map("\0".join, groups)))
+
+
+def _numbers(names: pl.Series, known: list[str]) -> np.ndarray:
+    return names.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

@@ -1,5 +1,6 @@
 """Price the steps between the plain lists and the full repair."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -7,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.rerank import outcome
-from geofair_db.rerank.fit import Fit, fit
-from geofair_db.store import ndcg, repairs
-from geofair_db.store.repairs import Request
+from geofair_db.pricing.cost import cost
+from geofair_db.pricing.repair import Lists, repair
+from geofair_db.store import ndcg, policies
 from geofair_db.store.store import Store
+from geofair_db.verbs.repairing import prepared
 
 MOST_STEPS = 100
 # A step in between need only land within this part of the distance to the next.
@@ -23,13 +24,14 @@ def frontier(
     run: str,
     *,
     steps: int = 10,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     k: int | None = None,
     passes: Literal["visibility", "both"] | None = None,
     per_segment: bool | None = None,
     protect_top: int | None = None,
     max_changes: int | None = None,
+    loss: Literal["score", "relative"] | None = None,
     order: Literal["rank", "score"] | None = None,
     allow_unlabelled: bool = False,
 ) -> pl.DataFrame:
@@ -37,61 +39,51 @@ def frontier(
 
     Each row is a re-rank at a smaller tolerance, with the largest gaps that it leaves. Nothing is written.
     """
-    request = Request.among(locals())
+    asked = policies.asked_among(locals())
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
-    with store.reading(), repairs.prepared(store, run, request, allow_unlabelled=allow_unlabelled) as repair:
-        stage, policy = repair.stage, repair.stage.policy
-        scored = ndcg.has_test_ratings(store)
+    with store.reading(), prepared(store, run, asked, allow_unlabelled=allow_unlabelled) as ready:
+        pool, limits, policy = ready.pool, ready.limits, ready.policy
+        scored, rows, shown = ndcg.has_test_ratings(store), {}, {}
+        widest = float(np.abs(limits.gaps(pool.plain))[: 1 + policy.both_passes].max())
 
-        def measured(columns: np.ndarray) -> dict[str, float]:
-            shares = outcome.shares(stage, stage.tallies(columns))
-            visibility, exposure = (
-                float(np.abs(outcome.gaps(share, *policy.shares)).max()) for share in shares
+        def keep(step: int, lists: Lists) -> None:
+            (visibility, exposure), bill = (
+                np.abs(limits.gaps(lists.tally)).max(axis=(1, 2)).tolist(),
+                cost(pool, lists),
             )
-            cost = outcome.cost(stage, columns)
-            return {
+            rows[step] = {
+                "step": step,
+                "tolerance": widest * (steps - step) / steps,
                 "visibility_gap": visibility,
                 "exposure_gap": exposure,
-                "score_loss": cost.score_loss,
-                "relative_score_loss": cost.score_loss / (abs(cost.plain_score) or np.nan),
-                "lists_changed": cost.lists_changed,
+                "score_loss": bill.score_loss,
+                "relative_score_loss": bill.relative_score_loss,
+                "lists_changed": bill.lists_changed,
             }
-
-        plain = measured(stage.plain_lists)
-        widest = max(plain["visibility_gap"], plain["exposure_gap"] * policy.both_passes)
-        rows, lists = {}, {}
-
-        def keep(step: int, columns: np.ndarray) -> None:
-            rows[step] = {"tolerance": widest * (steps - step) / steps, **measured(columns)}
             if scored:
-                lists[step] = repair.lists(columns)
+                shown[step] = ready.rows(lists)
 
-        keep(0, stage.plain_lists)
+        keep(0, Lists.plain(pool))
         # The full repair comes first, so that it is the very one that `rerank` makes.
-        keep(steps, fit(stage, policy).lists)
-        fits: list[Fit] = []
+        keep(steps, repair(pool, limits, both_passes=policy.both_passes).lists)
+        before = last = np.zeros((2, *limits.free.shape))
         for step in range(1, steps):
-            partly = replace(policy, tolerance=widest * (steps - step) / steps)
-            fits.append(fit(stage, partly, start=_ahead(fits), roughly=STEP_PRECISION * widest / steps))
-            keep(step, fits[-1].lists)
-        in_order = [lists[step] for step in sorted(lists)]
-        scores = (
-            ndcg.unsaved_changes(store, repair.parent, policy.rails.k, lists[0], in_order) if scored else []
-        )
+            partly = replace(limits, tolerance=widest * (steps - step) / steps)
+            # Each step starts from the last prices, moved on as they moved before.
+            start, roughly = 2 * last - before, STEP_PRECISION * widest / steps
+            made = repair(pool, partly, both_passes=policy.both_passes, start=start, roughly=roughly)
+            before, last = made.prices if made.shortfalls else last, made.prices
+            keep(step, made.lists)
+        in_order = [shown[step] for step in sorted(shown)]
+        scores = ndcg.unsaved_changes(store, ready.parent, policy.k, shown[0], in_order) if scored else []
     changes = [change for change, _ in scores] or [None] * len(rows)
-    figures = pl.DataFrame([{"step": step, **rows[step]} for step in sorted(rows)]).fill_nan(None)
+    figures = pl.DataFrame(
+        [rows[step] for step in sorted(rows)], schema_overrides={"relative_score_loss": pl.Float64}
+    )
     return figures.hstack(ndcg.as_columns(changes)).with_columns(
         run=pl.lit(run),
-        scheme=pl.lit(repair.scheme),
-        basis=pl.lit(repair.basis),
-        coproductions=pl.lit(repair.coproductions),
+        scheme=pl.lit(policy.scheme),
+        basis=pl.lit(policy.basis),
+        coproductions=pl.lit(ready.coproductions),
     )
-
-
-def _ahead(fits: list[Fit]) -> Fit | None:
-    """Return a start for the next step: the last prices, moved on as they moved before."""
-    if len(fits) < 2 or fits[-1].shortfall.any():
-        return fits[-1] if fits else None
-    before, last = fits[-2:]
-    return replace(last, admit=2 * last.admit - before.admit, position=2 * last.position - before.position)

@@ -7,13 +7,14 @@ from typing import Literal
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import audit, ndcg, runs
+from geofair_db.pricing.limits import ROUNDING
+from geofair_db.pricing.policy import Policy, named
+from geofair_db.store import audit, figures, ndcg, policies, reranks, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 from geofair_db.verbs.gate_verdict import Verdict
 
 MEASURES = ("visibility", "exposure")
-ROUNDING = 1e-12  # As in the views: a gap this near to a limit is on it.
 UNCHECKED = "The gate could not check."
 
 
@@ -22,7 +23,7 @@ def gate(
     run: str,
     *,
     tolerance: float,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool | None = None,
     segment: str | Sequence[str] | None = None,
@@ -33,7 +34,7 @@ def gate(
     """Check that each group is within a tolerance of its target: exit 0 if so, 1 if not, 2 if unknown.
 
     The scheme, basis and segments default to those that the run was made for, otherwise to `majority`,
-    `items` and all users. A basis of your own brings its scheme.
+    `items` and all users. A basis of your own brings its schemes.
     Both gaps are checked, whichever passes made the run, unless `only` names one.
     The verdict is true if it passed. What cannot be checked raises, since it has neither passed nor failed.
     """
@@ -48,30 +49,27 @@ def gate(
     measures = MEASURES if only is None else (only,)
     with store.reading():
         found = runs.find(store, run)
-        made_for = store.rows(
-            f"select scheme, basis, per_segment from {store.ns}.geofair_reranks where run_id = {found.run_id}"
-        )
-        usual_scheme, usual_basis, usual_split = made_for[0] if made_for else (None, "items", False)
-        scheme = audit.scheme_for(store, basis, usual_scheme) if scheme is None else scheme
-        basis = usual_basis if basis is None else basis
-        per_segment = bool(segments or usual_split) if per_segment is None else per_segment
-        audit.check_request(store, scheme, basis, per_segment=per_segment)
-        rows = _figures(store, run, scheme, basis, per_segment=per_segment)
+        asked = {"scheme": scheme, "basis": basis, "per_segment": True if segments else per_segment}
+        policy = reranks.policy_for(store, found, asked)
+        per_segment = policy.per_segment
+        audit.check_policy(store, policy)
+        rows = _figures(store, found, policy)
         if per_segment:
-            _check_segments(rows, run, segments or _segments_with_targets(store, scheme, basis))
+            _check_segments(rows, run, segments or _segments_with_targets(store, policy))
             rows = rows.filter(pl.col("segment").is_in(segments)) if segments else rows
-        _check_figures(store, found, scheme, rows, measures, allow_unlabelled=allow_unlabelled)
+        _check_figures(store, found, policy, rows, measures, allow_unlabelled=allow_unlabelled)
+        coproductions = policies.read_groups(store, policy.schemes)[1]
         change = None if max_ndcg_drop is None else _ndcg_change(store, found)
     within = pl.all_horizontal(pl.col(f"disparate_{name}").abs() <= tolerance + ROUNDING for name in measures)
     return Verdict(
         run=run,
-        scheme=scheme,
-        basis=basis,
-        coproductions=rows["coproductions"][0],
+        scheme=policy.scheme,
+        basis=policy.basis,
+        coproductions=coproductions,
         per_segment=per_segment,
         tolerance=float(tolerance),
         checked=measures,
-        groups=rows.drop("coproductions").with_columns(passed=within),
+        groups=rows.with_columns(passed=within),
         ndcg=change,
         max_ndcg_drop=None if max_ndcg_drop is None else float(max_ndcg_drop),
     )
@@ -84,28 +82,25 @@ def _check_limit(option: str, limit: float) -> None:
         )
 
 
-def _figures(store: Store, run: str, scheme: str, basis: str, *, per_segment: bool) -> pl.DataFrame:
-    segment, view = ("segment", "disparity_by_segment") if per_segment else ("null::varchar", "disparity")
-    return store.frame(
-        f"""
-        select
-            {segment} as segment, group_name, min_share, max_share,
-            visibility, disparate_visibility, exposure, disparate_exposure, unknown_share, coproductions
-        from {store.ns}.{view}
-        where run = ? and scheme = ? and basis = ?
-        order by segment, group_name
-        """,
-        [run, scheme, basis],
+def _figures(store: Store, run: runs.Run, policy: Policy) -> pl.DataFrame:
+    rows = figures.disparity(
+        store, [run], schemes=policy.schemes, basis=policy.basis, per_segment=policy.per_segment
+    )
+    segment = "segment" if policy.per_segment else pl.lit(None, pl.String).alias("segment")
+    shown = ("min_share", "max_share", "visibility", "disparate_visibility", "exposure", "disparate_exposure")
+    return rows.select(segment, "scheme", "group_name", *shown, "unknown_share").sort(
+        "segment", "scheme", "group_name"
     )
 
 
-def _segments_with_targets(store: Store, scheme: str, basis: str) -> list[str]:
+def _segments_with_targets(store: Store, policy: Policy) -> list[str]:
     rows = store.rows(
         f"""
         select distinct segment from {store.ns}.geofair_own_targets
-        where scheme = ? and basis = ? and segment in (select segment from {store.ns}.geofair_segments)
+        where {policies.among(policy.schemes)} and basis = ?
+            and segment in (select segment from {store.ns}.geofair_segments)
         """,
-        [scheme, basis],
+        [policy.basis],
     )
     return [name for (name,) in rows]
 
@@ -122,17 +117,19 @@ def _check_segments(rows: pl.DataFrame, run: str, wanted: list[str]) -> None:
 def _check_figures(
     store: Store,
     run: runs.Run,
-    scheme: str,
+    policy: Policy,
     rows: pl.DataFrame,
     measures: Sequence[str],
     *,
     allow_unlabelled: bool,
 ) -> None:
-    if not rows.height:
-        raise InputError(f"Run {quoted(run.run)} has no figures in scheme {quoted(scheme)}. {UNCHECKED}")
+    if blank_schemes := tuple(sorted(set(policy.schemes) - set(rows["scheme"]))):
+        raise InputError(f"Run {quoted(run.run)} has no figures in {named(blank_schemes)}. {UNCHECKED}")
     worst = rows.sort("unknown_share", descending=True, maintain_order=True).row(0, named=True)
     try:
-        audit.check_labelled(store, run, scheme, worst["unknown_share"], allow_unlabelled=allow_unlabelled)
+        audit.check_labelled(
+            store, run, worst["scheme"], worst["unknown_share"], allow_unlabelled=allow_unlabelled
+        )
     except InputError as error:
         where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
         raise InputError(f"{where}{error} {UNCHECKED}") from error

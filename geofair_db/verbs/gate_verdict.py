@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 import polars as pl
 
+from geofair_db.pricing.policy import named
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.text import counted, quoted, table
 
@@ -57,8 +58,9 @@ class Verdict:
     def __str__(self) -> str:
         failed = self.groups.filter(~pl.col("passed")).sort(self._gap, descending=True, maintain_order=True)
         where = f", {counted(self.groups['segment'].n_unique(), 'segment')}" if self.per_segment else ""
+        schemes = tuple(self.groups["scheme"].unique().sort())
         lines = [
-            f"{'PASSED' if self.passed else 'FAILED'}: run {quoted(self.run)}, scheme {quoted(self.scheme)}, "
+            f"{'PASSED' if self.passed else 'FAILED'}: run {quoted(self.run)}, {named(schemes)}, "
             f"basis {quoted(self.basis)}{where}. Co-productions: {self.coproductions}.",
             f"{self.groups.height - failed.height:,} of {self.groups.height:,} groups are within "
             f"{self.tolerance:g} of their target in {' and '.join(self.checked)}. "
@@ -70,7 +72,12 @@ class Verdict:
         if failed.height:
             figures = [column for name in self.checked for column in (name, f"disparate_{name}")]
             shown = failed.select(
-                *["segment"] * self.per_segment, "group_name", "min_share", "max_share", *figures
+                *["segment"] * self.per_segment,
+                *["scheme"] * (len(schemes) > 1),
+                "group_name",
+                "min_share",
+                "max_share",
+                *figures,
             )
             lines += ["", table(shown.head(MOST_ROWS).rename({"group_name": "group"}))]
         if failed.height > MOST_ROWS:

@@ -7,9 +7,8 @@ from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
 from geofair_db.reading.loading import loading
 from geofair_db.store import history, sides
-from geofair_db.store.labels import listed
 from geofair_db.store.store import Store
-from geofair_db.text import counted
+from geofair_db.text import counted, listed
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from geofair_db.countries.names import country_of
 from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
-from geofair_db.labelling.own_labels import loose, one_label_to_a_row, tidied
+from geofair_db.labelling.own_labels import one_label_to_a_row, tidied
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
 from geofair_db.reading.loading import loading
 from geofair_db.store import labels, sides
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted, loose, quoted
 
 GROUPS_SHOWN = 20
 

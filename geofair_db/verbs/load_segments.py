@@ -10,9 +10,9 @@ from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
 from geofair_db.reading.loading import loading
 from geofair_db.store import matching
-from geofair_db.store.labels import UNASSIGNED, listed
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted, listed, quoted
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,13 +9,12 @@ from geofair_db import text
 from geofair_db.countries.cells import Recogniser
 from geofair_db.errors import InputError
 from geofair_db.labelling import ranges, relabelling, segments, targets
-from geofair_db.labelling.own_labels import loose
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
 from geofair_db.reading.loading import loading
 from geofair_db.store import labels
-from geofair_db.store.labels import UNKNOWN, listed
+from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted, listed, loose, quoted
 
 ROWS_SHOWN = 20
 

@@ -1,20 +1,25 @@
 """Re-rank a run so that each group gets its share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from dataclasses import replace as changed
-from typing import Literal
+from datetime import date
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError, OutOfReachError
-from geofair_db.rerank import certificate, outcome, reuse
-from geofair_db.rerank.fit import Fit, fit
-from geofair_db.store import candidates, ndcg, policies, repairs, reranks, runs
-from geofair_db.store.repairs import Repair, Request
+from geofair_db.pricing import certificate, reuse, statuses
+from geofair_db.pricing.cost import cost
+from geofair_db.pricing.limits import MET, SLOTS
+from geofair_db.pricing.repair import Lists, Repair, apply, repair
+from geofair_db.store import candidates, ndcg, policies, reranks, runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.verbs.rerank_summary import Reranked, shortfalls
+from geofair_db.verbs import making_up
+from geofair_db.verbs.repairing import Prepared, prepared
+from geofair_db.verbs.rerank_summary import Reranked
 
 
 def rerank(
@@ -22,7 +27,7 @@ def rerank(
     run: str,
     *,
     into: str | None = None,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     k: int | None = None,
     passes: Literal["visibility", "both"] | None = None,
@@ -30,8 +35,13 @@ def rerank(
     per_segment: bool | None = None,
     protect_top: int | None = None,
     max_changes: int | None = None,
+    loss: Literal["score", "relative"] | None = None,
     order: Literal["rank", "score"] | None = None,
     prices_from: str | None = None,
+    make_up: str | None = None,
+    remaining: float | None = None,
+    since: date | str | None = None,
+    surface: str | None = None,
     dry_run: bool = False,
     certify: bool = False,
     strict: bool = False,
@@ -41,126 +51,160 @@ def rerank(
     """Re-rank a run so that each group gets its share, giving up the least score.
 
     The defaults are scheme `majority`, basis `items`, the run's k and both passes. With `prices_from`, they
-    are the options of that run.
+    are the options of that run. With `make_up`, the limits shift so that this log, `since` a date and on one
+    `surface` or all, would meet them together with the `remaining` impressions.
     """
-    request = Request.among(locals())
+    asked = policies.asked_among(locals())
+    debt = making_up.Debt.of(make_up, remaining, since, surface, fitting=prices_from is None)
     if into is None and not dry_run:
         raise InputError("Name the new run with --into, or pass --dry-run to see the outcome only.")
-    if into == run:
-        raise InputError(f"--into must differ from {quoted(run)}, whose candidates would be lost.")
+    if into == run or (into is not None and into == make_up):
+        raise InputError(f"--into must differ from {quoted(into)}, whose rows would be lost.")
     with store.reading() if dry_run else store.writing():
         if into is not None and not dry_run:
             runs.check_free(store, into, replace=replace)
         earlier = None if prices_from is None else reranks.find(store, prices_from)
-        if earlier:
-            request = _as_earlier(request, *earlier[:2])
-        with repairs.prepared(store, run, request, allow_unlabelled=allow_unlabelled) as repair:
-            stage = repair.stage
-            found = _reuse(repair, *earlier) if earlier else fit(stage, stage.policy)
-            outcomes = outcome.outcomes(stage, found, fitted=not earlier)
-            if strict and (missed := shortfalls(outcomes)):
+        asked = _as_earlier(asked, *earlier[:2]) if earlier else asked
+        with prepared(store, run, asked, allow_unlabelled=allow_unlabelled) as ready:
+            policy, pool = ready.policy, ready.pool
+            limits, owed = debt.limits(store, ready) if debt else (ready.limits, None)
+            made = (
+                _reused(store, ready, *earlier)
+                if earlier
+                else repair(pool, limits, both_passes=policy.both_passes)
+            )
+            outcomes = statuses.outcomes(
+                limits,
+                policy.rails,
+                pool.plain,
+                made.lists.tally,
+                made.shortfalls,
+                _price_columns(ready, made, fitted=not earlier),
+                both_passes=policy.both_passes,
+                excuse="the prices were fitted on other candidates" if earlier else None,
+            )
+            owed = owed if owed is None else making_up.with_verdicts(owed, outcomes, policy)
+            if strict and (missed := statuses.sentences(outcomes) + making_up.too_late(owed)):
                 raise OutOfReachError("\n".join([*missed, "Nothing was written, since --strict is on."]))
-            lists, displaced = repair.lists(found.lists), repair.displaced(found.lists)
-            cost = outcome.cost(stage, found.lists)
-            change, withheld = _ndcg_change(store, repair, lists)
-            bound = certificate.loss_bound(stage, found) if certify else None
-        rule = _rule(store, repair, request, cost, bound)
+            lists, bill = ready.rows(made.lists), cost(pool, made.lists)
+            change, withheld = None, None
+            if ndcg.has_test_ratings(store):
+                plain = ready.rows(Lists.plain(pool))
+                change, withheld = ndcg.unsaved_changes(store, ready.parent, policy.k, plain, [lists])[0]
+            bound = certificate.loss_bound(pool, limits, made, bill.fitted_loss) if certify else None
         if into is not None and not dry_run:
-            made = changed(
-                repair.parent, run=into, k=stage.policy.rails.k, kind="reranked", ranked_by="input"
+            record = reranks.Rerank(
+                policy=policy,
+                parent_run=run,
+                parent_run_id=ready.parent.run_id,
+                labels_id=reranks.labels_id(store, policy),
+                countries=reranks.countries_of(store, limits.groups),
+                scored_by=ready.scored_by,
+                parent_ranked_by=ready.ranked_by,
+                numeric_items=candidates.has_numeric_items(store, ready.parent),
+                price_step=pool.price_step,
+                lists_changed=bill.lists_changed,
+                score_loss=bill.score_loss,
+                plain_score=bill.plain_score,
+                fitted_loss=bill.fitted_loss,
+                loss_bound=bound,
             )
-            options = {name: value for name, value in asdict(request).items() if value is not None}
-            options |= {"prices_from": prices_from} if earlier else {}
-            reranks.write(
-                store,
-                made,
-                rule,
-                options,
-                lists=lists,
-                displaced=displaced,
-                outcomes=outcomes,
-                overwrite=replace,
+            child = changed(ready.parent, run=into, k=policy.k, kind="reranked", ranked_by="input")
+            child = (
+                changed(child, min_score=earlier[0].min_score)
+                if earlier and child.min_score is None
+                else child
             )
+            options = asked | ({"prices_from": prices_from} if earlier else debt.options if debt else {})
+            tables = {
+                "geofair_top": lists,
+                "geofair_displaced": ready.displaced(made.lists),
+                "geofair_outcomes": outcomes,
+            }
+            reranks.write(store, child, record, options, tables, overwrite=replace)
     return Reranked(
         run=None if dry_run else into,
         parent_run=run,
-        scheme=repair.scheme,
-        basis=repair.basis,
-        coproductions=repair.coproductions,
-        k=stage.policy.rails.k,
-        scored_by=repair.scored_by,
-        users=repair.parent.users,
-        short_lists=int(np.isinf(stage.pool.score[:, stage.policy.rails.k - 1]).sum()),
+        policy=policy,
+        coproductions=ready.coproductions,
+        scored_by=ready.scored_by,
+        users=ready.parent.users,
+        short_lists=int(np.isinf(pool.score[:, policy.k - 1]).sum()),
         outcomes=outcomes,
-        **asdict(cost),
+        making_up=owed,
+        **asdict(bill),
         loss_bound=bound,
         ndcg=change,
         ndcg_withheld=withheld,
     )
 
 
-def _rule(
-    store: Store, repair: Repair, request: Request, cost: outcome.Cost, bound: float | None
-) -> reranks.Rerank:
-    policy = repair.stage.policy
-    return reranks.Rerank(
-        parent_run=repair.parent.run,
-        parent_run_id=repair.parent.run_id,
-        scheme=repair.scheme,
-        basis=repair.basis,
-        per_segment=bool(request.per_segment),
-        labels_id=repair.labels_id,
-        passes=request.passes or "both",
-        scored_by=repair.scored_by,
-        parent_ranked_by=repair.ranked_by,
-        numeric_items=candidates.has_numeric_items(store, repair.parent),
-        protect_top=policy.rails.protect_top,
-        max_changes=policy.rails.max_changes,
-        tolerance=policy.tolerance,
-        price_step=repair.stage.market.price_step,
-        loss_bound=bound,
-        **asdict(cost),
-    )
+def _price_columns(ready: Prepared, made: Repair, *, fitted: bool) -> dict[str, np.ndarray]:
+    # A price on a group that is not shown is untested. Left high, it could flood tomorrow's lists.
+    kept = (made.lists.tally.amounts[SLOTS] > 0) | (not fitted)
+    return {
+        "admit_price": np.where(kept, made.prices[0], np.minimum(made.prices[0], 0)) + 0.0,
+        "position_price": np.where(kept, made.prices[1], 0) + 0.0,
+        "tie_width": ready.pool.tie_width[:, None],
+        "tie_slope": ready.pool.tie_slope[:, None],
+    }
 
 
-def _ndcg_change(
-    store: Store, repair: Repair, lists: pl.DataFrame
-) -> tuple[ndcg.NdcgChange | None, str | None]:
-    k = repair.stage.policy.rails.k
-    return ndcg.unsaved_changes(store, repair.parent, k, repair.plain_lists(), [lists])[0]
-
-
-def _as_earlier(request: Request, run: runs.Run, rule: reranks.Rerank) -> Request:
+def _as_earlier(asked: dict[str, Any], run: runs.Run, earlier: reranks.Rerank) -> dict[str, Any]:
     """Take the options of the run whose prices are reused. They are part of what the prices mean."""
-    settled = {name: value for name, value in asdict(rule).items() if hasattr(request, name)}
-    settled |= {"k": run.k, "order": rule.scored_by}
-    for name, value in settled.items():
-        if getattr(request, name) not in (None, value):
-            option = "--" + name.replace("_", "-")
+    settled = policies.asked_among(
+        asdict(earlier.policy) | {"scheme": earlier.policy.schemes, "order": earlier.scored_by}
+    )
+    for name, value in asked.items():
+        if (sorted(value) if isinstance(value, list) else value) != settled.get(name):
             raise InputError(
-                f"The prices of {quoted(run.run)} were fitted with {option} {quoted(value)}, "
-                f"not {quoted(getattr(request, name))}. Leave the option out, or fit new prices."
+                f"The prices of {quoted(run.run)} were fitted with --{name.replace('_', '-')} "
+                f"{quoted(settled.get(name))}, not {quoted(value)}. Leave the option out, or fit new prices."
             )
     # Scores that rise with rank need a decision today, whatever was right on another day.
-    settled["order"] = "rank" if rule.scored_by == "rank" else request.order
-    return changed(request, **settled)
+    if earlier.scored_by == "score" and "order" not in asked:
+        del settled["order"]
+    return settled
 
 
-def _reuse(repair: Repair, run: runs.Run, rule: reranks.Rerank, outcomes: pl.DataFrame) -> Fit:
-    stage, policy = repair.stage, repair.stage.policy
-    if repair.scored_by != rule.scored_by:
+def _reused(
+    store: Store, ready: Prepared, run: runs.Run, earlier: reranks.Rerank, outcomes: pl.DataFrame
+) -> Repair:
+    pool, limits, prices_of = ready.pool, ready.limits, f"The prices of {quoted(run.run)}"
+    if ready.scored_by != earlier.scored_by:
+        raise InputError(f"{prices_of} are in units of score, and this run has no scores.")
+    if run.min_score is not None and candidates.has_score_below(store, ready.parent, run.min_score):
         raise InputError(
-            f"The prices of {quoted(run.run)} are in units of score, and this run has no scores."
+            f"{prices_of} take a score below {run.min_score!r} for a mask, and this run has some. "
+            "Load it with that number as --min-score."
         )
-    columns = "admit_price", "position_price", "tie_width", "visibility_before", "exposure_before"
-    admit, position, width, *before = policies.grids(outcomes, policy.segments, policy.groups, *columns)
-    stage.adopt(rule.price_step, np.nan_to_num(width).max(axis=1))
-    found = reuse.apply_prices(stage, np.nan_to_num(admit), np.nan_to_num(position))
-    plain, priced = reuse.distances(stage, found.lists, before[: 1 + policy.both_passes])
-    if priced > plain + outcome.MET:
+    today = reranks.countries_of(store, limits.groups)
+    if moved := [
+        scheme for scheme in ready.policy.schemes if today.get(scheme) != earlier.countries.get(scheme)
+    ]:
         raise InputError(
-            f"The prices of {quoted(run.run)} would leave the lists {priced:.4f} from their targets, "
+            f"{prices_of} were fitted when the groups of scheme {quoted(moved[0])} held other countries. "
+            "Fit new prices: leave out --prices-from. Nothing was written."
+        )
+    columns = (
+        "admit_price",
+        "position_price",
+        "tie_width",
+        "tie_slope",
+        "visibility_before",
+        "exposure_before",
+    )
+    prices, term, before = np.split(policies.grids(outcomes, limits.segments, limits.groups, *columns), 3)
+    pool.price_step = earlier.price_step
+    pool.part_ties(*np.nan_to_num(term).max(axis=2))
+    made = apply(pool, limits, np.nan_to_num(prices), both_passes=ready.policy.both_passes)
+    plain, priced = reuse.distances(
+        limits, pool.plain, made.lists.tally, before[: 1 + ready.policy.both_passes]
+    )
+    if priced > plain + MET:
+        raise InputError(
+            f"{prices_of} would leave the lists {priced:.4f} from their targets, "
             f"worse than the {plain:.4f} of no repair. The scale of the scores may have changed. "
             "Fit new prices: leave out --prices-from. Nothing was written."
         )
-    return found
+    return made

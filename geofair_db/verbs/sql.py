@@ -2,6 +2,7 @@
 
 import re
 from collections import ChainMap
+from collections.abc import Sequence
 from typing import Literal
 
 from geofair_db.engines.dialects import dialect_named
@@ -12,7 +13,6 @@ from geofair_db.engines.labelling import Tables
 from geofair_db.engines.lists import lists_query
 from geofair_db.errors import InputError
 from geofair_db.store import ids
-from geofair_db.store.repairs import Request
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -34,7 +34,7 @@ def sql(
     lists: str | None = None,
     ratings: str | None = None,
     traffic: str | None = None,
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool | None = None,
 ) -> str:
@@ -56,8 +56,7 @@ def sql(
             d, *(d.text if ids.is_text(store, name) else "bigint" for name in ("item_id", "user_id"))
         )
         if disparity:
-            asked = Request(scheme=scheme, basis=basis, per_segment=per_segment)
-            about, steps, last = disparity_query(store, run, inputs, tables, asked)
+            about, steps, last = disparity_query(store, run, inputs, tables, given)
         else:
             about, steps, last = lists_query(store, run, inputs, tables)
     known = ChainMap(steps, Formulas(d))  # type: ignore[arg-type]

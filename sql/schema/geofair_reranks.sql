@@ -3,10 +3,15 @@ create table geofair_reranks (
     run_id integer not null,
     parent_run varchar not null,
     parent_run_id integer not null,
-    scheme varchar not null,
+    schemes varchar[] not null,
     basis varchar not null,
     per_segment boolean not null,
+    -- The fingerprint of each scheme's memberships.
     labels_id varchar not null,
+    -- As JSON, the group that each country was in, for `majority` and for the user's own groups of countries.
+    countries varchar not null,
+    -- 'score', or 'relative' if each user's scores were divided by their best.
+    loss varchar not null,
     -- 'visibility' or 'both'.
     passes varchar not null,
     -- 'score' for the model's scores, 'rank' for -ln(rank).
@@ -23,6 +28,8 @@ create table geofair_reranks (
     lists_changed bigint not null,
     score_loss double not null,
     plain_score double not null,
-    -- With --certify: no lists as near to the targets lose less than this.
+    -- The score loss, or with relative loss that of the divided scores.
+    fitted_loss double not null,
+    -- With --certify: no lists as near to the targets have a lower fitted_loss.
     loss_bound double
 )

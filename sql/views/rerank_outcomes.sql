@@ -1,4 +1,4 @@
--- One row per re-ranked run, segment and group: its prices, what it aimed at, and what it reached.
+-- One row per re-ranked run, segment, scheme and group: its prices, what it aimed at, and what it reached.
 -- The segment is null unless the run was made per segment.
 select
     runs.run as run,
@@ -14,6 +14,7 @@ select
     outcomes.exposure_before as exposure_before,
     outcomes.exposure as exposure,
     outcomes.status as status,
-    outcomes.reason as reason
+    outcomes.reason as reason,
+    outcomes.scheme as scheme
 from geofair_outcomes as outcomes
 inner join geofair_runs as runs on runs.run_id = outcomes.run_id

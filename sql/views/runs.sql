@@ -4,13 +4,21 @@ with moved_targets as (
     from geofair_reranks as reranks
     inner join geofair_outcomes as outcomes on outcomes.run_id = reranks.run_id
     left join geofair_ranges as wanted
-        on wanted.scheme = reranks.scheme
+        on wanted.scheme = outcomes.scheme
         and wanted.basis = reranks.basis
         and wanted.segment = coalesce(outcomes.segment, '')
         and wanted.group_name = outcomes.group_name
     where outcomes.group_name <> 'unknown'
         and (wanted.min_share is distinct from outcomes.min_share
             or wanted.max_share is distinct from outcomes.max_share)
+),
+
+labels as (
+    select reranks.run_id, string_agg(today.labels_id, ' ' order by today.scheme) as labels_id
+    from geofair_reranks as reranks
+    inner join geofair_label_ids as today
+        on today.per_segment = reranks.per_segment and list_contains(reranks.schemes, today.scheme)
+    group by reranks.run_id
 )
 
 select
@@ -20,7 +28,7 @@ select
     made.kind as kind,
     nullif(made.users, 0) as users,
     made."rows" as "rows",
-    reranks.scheme as scheme,
+    array_to_string(reranks.schemes, ', ') as scheme,
     reranks.basis as basis,
     reranks.per_segment as per_segment,
     reranks.passes as passes,
@@ -33,9 +41,11 @@ select
     made.version as version,
     reranks.run_id is not null and parent.run_id is null as parent_changed,
     reranks.run_id is not null and labels.labels_id is distinct from reranks.labels_id as labels_changed,
-    moved_targets.run_id is not null as targets_changed
+    moved_targets.run_id is not null as targets_changed,
+    reranks.loss as loss,
+    reranks.fitted_loss as fitted_loss
 from geofair_runs as made
 left join geofair_reranks as reranks on reranks.run_id = made.run_id
 left join geofair_runs as parent on parent.run_id = reranks.parent_run_id
-left join geofair_label_ids as labels on labels.scheme = reranks.scheme and labels.per_segment = reranks.per_segment
+left join labels on labels.run_id = made.run_id
 left join moved_targets on moved_targets.run_id = made.run_id

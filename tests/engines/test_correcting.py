@@ -6,34 +6,55 @@ import pytest
 
 import geofair_db
 from geofair_db.engines import correcting
-from geofair_db.engines.correcting import Counts
-from geofair_db.rerank.fit import fit
-from geofair_db.rerank.reuse import apply_prices
-from geofair_db.store.repairs import Request, prepared
+from geofair_db.pricing.lists import admit, arrange, pick
+from geofair_db.pricing.repair import apply
+from geofair_db.verbs.repairing import prepared
 from tests.engines import worlds
 
 LAW = {"Europe": (0.3, 1), "North America": (0, 0.38), "Oceania": (0.06, 0.07), "Africa": (0, 0)}
 
 
-def corrected(db, request, precision=0.0003):
+class InMemory:
+    def __init__(self, everyone, price_step):
+        self.ready, self.pool, self.rounds = everyone, everyone.pool, 0
+        self.pool.price_step = price_step
+
+    def plain(self, trial):
+        return self.pool.plain
+
+    def count(self, trial):
+        self.rounds += 1
+        self.pool.part_ties(*trial[2:, :, 0])
+        return apply(
+            self.pool, self.ready.limits, trial[:2], both_passes=self.ready.policy.both_passes
+        ).lists.tally
+
+    def fence(self, standing):
+        pool, patterns = self.pool, self.pool.members.patterns
+        pool.complete(np.ones(patterns, dtype=bool))
+        cell = pool.pattern + patterns * pool.segment[:, None]
+        shown = pick(cell, admit(standing[cell], pool.rails)[0])
+        shown = pick(shown, arrange(standing[shown], pool.rails))
+        found = [
+            np.bincount(cells.ravel(), (0 * cells + worth).ravel(), len(standing)).reshape(-1, patterns)
+            for cells, worth in ((cell, 1), (shown, 1), (shown, pool.weights))
+        ]
+        found[0][:, -1] = 0
+        return found[0], np.array(found[1:])
+
+
+def corrected(db, asked, precision=0.0003):
     """Fit on the run "sample" and count on the run "all". Return the outcomes and the number of counts."""
-    rounds = []
     with (
         db.reading(),
-        prepared(db, "sample", request, allow_unlabelled=False) as sample,
-        prepared(db, "all", request, allow_unlabelled=False) as everyone,
+        prepared(db, "sample", asked, allow_unlabelled=False) as sample,
+        prepared(db, "all", asked, allow_unlabelled=False) as whole,
     ):
-        whole, policy = everyone.stage, sample.stage.policy
-
-        def count(trial):
-            rounds.append(trial)
-            whole.adopt(sample.stage.market.price_step, trial.tie_width[:, 0])
-            lists = apply_prices(whole, trial.admit, trial.position).lists
-            return Counts(np.array(whole.tallies(lists)), plain.totals)
-
-        plain = Counts(np.array(whole.plain), np.array(whole.totals))
-        found = correcting.correct(sample.stage, fit(sample.stage, policy), plain, count, precision)
-        return correcting.outcomes(policy, plain, found, precision), len(rounds)
+        everyone = InMemory(whole, sample.pool.price_step)
+        found = correcting.correct(
+            sample.pool, sample.limits, everyone, precision, both_passes=sample.policy.both_passes
+        )
+        return found.outcomes, everyone.rounds
 
 
 @pytest.fixture(scope="module", params=["fine", "shared"])
@@ -41,16 +62,16 @@ def both(request):
     tables = worlds.tables(users=8000, scores=request.param)
     with geofair_db.connect(":memory:") as db:
         db.load_countries(tables["countries"])
-        db.load_segments(tables["segments"])
         db.load_targets(worlds.ranges(LAW), scheme="continent", basis="law")
-        db.load_candidates(tables["candidates"], run="all")
-        db.load_candidates(tables["candidates"].filter(pl.col("user_id") < 1800), run="sample")
+        db.load_candidates(tables["candidates"], run="all", order="score")
+        db.load_candidates(tables["candidates"].filter(pl.col("user_id") < 1800), run="sample", order="score")
+        db.load_segments(tables["segments"], allow_mismatch=True)
         yield db
 
 
 @pytest.mark.parametrize("options", [{}, {"scheme": "country"}, {"per_segment": True}, {"max_changes": 3}])
 def test_exact_targets_are_met_over_all_users(both, options):
-    rows = corrected(both, Request(basis="items", **options))[0].filter(pl.col("group_name") != "unknown")
+    rows = corrected(both, dict(basis="items", **options))[0].filter(pl.col("group_name") != "unknown")
     assert set(rows["status"]) == {"met"}
     for kind in ("visibility", "exposure"):
         assert (rows[kind] - rows["min_share"]).abs().max() <= 0.0003
@@ -58,7 +79,7 @@ def test_exact_targets_are_met_over_all_users(both, options):
 
 @pytest.mark.parametrize("options", [{}, {"per_segment": True}, {"passes": "visibility"}])
 def test_floors_and_caps_hold_to_the_letter(both, options):
-    rows = corrected(both, Request(basis="law", **options))[0]
+    rows = corrected(both, dict(basis="law", **options))[0]
     for group, (low, high) in LAW.items():
         # Short lists keep all their items, so a ban cannot be met.
         if group != "Africa":
@@ -71,7 +92,7 @@ def test_floors_and_caps_hold_to_the_letter(both, options):
 
 def test_targets_that_the_rounds_do_not_reach_are_reported_as_missed(both, monkeypatch):
     monkeypatch.setattr(correcting, "MOST_ROUNDS", 1)
-    rows, rounds = corrected(both, Request(basis="items", scheme="country"))
+    rows, rounds = corrected(both, {"basis": "items", "scheme": "country"})
     missed = rows.filter(status="missed")
     assert rounds == 1 and missed.height
     assert (

@@ -161,5 +161,5 @@ def test_a_basis_of_ones_own_brings_its_scheme(big):
     big.rerank("plain", into="fair", basis="h")
     big.load_targets(pl.DataFrame({"group_name": ["rest"], "min_share": 0.1}), scheme="majority", basis="h")
     assert big.gate("fair", tolerance=0.1, basis="h").scheme == "continent"
-    with pytest.raises(InputError, match="Several schemes"):
-        big.gate("plain", tolerance=0.1, basis="h")
+    assert set(big.gate("plain", tolerance=0.1, basis="h").groups["scheme"]) == {"continent", "majority"}
+    assert big.gate("plain", tolerance=0.1, basis="h", scheme="majority").scheme == "majority"

@@ -1,0 +1,192 @@
+"""Some segments that are fitted side by side: their market, and what of their limits can be reached."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geofair_db.pricing import reach, ties
+from geofair_db.pricing.fit import fit
+from geofair_db.pricing.goal import Goal, by_segment
+from geofair_db.pricing.limits import EXPOSURE, MET, ROUNDING, SLOTS, Limits, Tally
+from geofair_db.pricing.market import Market
+from geofair_db.pricing.members import Members
+from geofair_db.pricing.pool import Pool
+
+# A share this near to its limit needs no further step. A lone price can come ten times as near.
+NEAR = 2e-5
+# With several prices, neither does an amount this near, in slots and in exposure.
+GRAIN = np.array([0.5, 0.1])[:, None, None]
+# Segments are fitted side by side until they have about this many limits between them.
+BATCH_LIMITS = 300
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """A proof that the limits of a segment cannot be met, in slots or in exposure."""
+
+    segment: int
+    kind: int
+    proof: reach.Proof
+
+
+class Batch:
+    """`prices` and `radius` are by kind, segment and group, and each fit starts where the last one ended."""
+
+    def __init__(self, pool: Pool, limits: Limits, segments: slice) -> None:
+        self.pool, self.limits, self.segments = pool, limits.part(segments), segments
+        self.plain = Tally(pool.plain.amounts[:, segments], pool.plain.totals[:, segments])
+        users = pool.users[segments]
+        self.users = slice(None) if len(users) == len(pool.users) else np.concatenate(users)
+        self.asked = self.limits.amounts(self.plain)
+        self.low, self.high = self.asked
+        self.shortfalls: list[Shortfall] = []
+        self._segment = pool.segment[self.users] - segments.start
+        self._doubted = np.zeros(len(users), dtype=bool)
+        self._weightings: list[np.ndarray] = []
+
+    def cells(self, pattern: np.ndarray, prices: np.ndarray) -> tuple[np.ndarray, Members, Members]:
+        """Return the cells of these users' rows, the groups of each cell, and the same for one segment.
+
+        There are cells only for patterns that the users have, and that the limits or the prices tell apart.
+        """
+        present, count = np.zeros(self.pool.members.patterns, dtype=bool), len(self.limits.segments)
+        present[pattern] = True
+        members, cell_of = self.pool.members.among(
+            present, (~self.limits.free | prices.any(axis=0)).any(axis=0)
+        )
+        cell = cell_of.take(pattern)
+        if count > 1:
+            cell += (self._segment * members.patterns)[:, None]
+        return cell, members.blocks(np.eye(count)), members
+
+    def open(self, worth: np.ndarray, pattern: np.ndarray, kinds: list[int]) -> None:
+        """Make the market for these users' rows."""
+        pool, count = self.pool, len(self.limits.segments)
+        cell, members, self._members = self.cells(pattern, self.prices)
+        self.market = Market(
+            worth=worth,
+            cell=cell,
+            segment=self._segment,
+            traffic=None if pool.traffic is None else pool.traffic[self.users],
+            members=members,
+            segments=count,
+            rails=pool.rails,
+            exposure=pool.weights / pool.weights[0],
+            price_step=pool.price_step,
+            kinds=kinds,
+        )
+        self._supply = self.market.supply()
+        self._offered = self.market.members.by_group(self._supply.ravel()).reshape(count, -1)
+        self._chains: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def start(self, prices: np.ndarray) -> None:
+        """Set the prices from which the next fit starts."""
+        self.prices = prices
+        self.radius = np.broadcast_to(self.pool.scale[self.segments, None] / 4, prices.shape)
+
+    def settle(self, roughly: float) -> None:
+        """Fit the prices to limits that can be met, unless it takes unread candidates to tell which can."""
+        kinds = self.market.kinds
+        tie = None if self.pool.tie_width.any() else ties.EQUAL * self.pool.scale[self.segments].min()
+        self.reach(kinds)
+        while not (SLOTS in kinds and self.pool.unread(self.wanted())):
+            found = fit(self.market, self._goal(roughly), self.prices, self.radius, tie)
+            self.prices, self.radius = found.prices, found.radius
+            if found.settled.all():
+                return
+            # Prices that do not settle run off in the direction of a proof.
+            self._doubted |= ~found.settled
+            self._weightings += list(np.cumsum(found.last[::-1], axis=0))
+            before = self.low, self.high
+            self.reach(kinds)
+            moved = by_segment(
+                np.any, ~np.isclose(np.vstack((self.low, self.high)), np.vstack(before), rtol=0, atol=0.01)
+            )
+            if not moved.any():
+                return
+            self.start(self.prices * ~moved[:, None])
+
+    def reach(self, kinds: list[int]) -> None:
+        """Bring the limits of these kinds within reach, in the segments where that is in doubt."""
+        self.shortfalls = [each for each in self.shortfalls if each.kind not in kinds]
+        self.low, self.high = self.asked[0].copy(), self.asked[1].copy()
+        for kind in range(max(kinds) + 1):
+            if kind in kinds:
+                self._doubted |= (self._offered < self.low[kind] - GRAIN[SLOTS]).any(axis=1)
+                for segment in np.flatnonzero(self._doubted).tolist():
+                    self.shortfalls += self._shortfalls(segment, kind)
+            for each in self.shortfalls:
+                if each.kind == kind:
+                    self._give_way(each)
+
+    def wanted(self) -> np.ndarray:
+        """Mark the patterns in short supply. The proofs hold once all their candidates have been read."""
+        wanted = np.zeros(self.pool.members.patterns, dtype=bool)
+        for each in self.shortfalls:
+            wanted |= self.pool.members.mean(each.proof.weights) > each.proof.level + reach.TINY
+        return wanted
+
+    def _shortfalls(self, segment: int, kind: int) -> list[Shortfall]:
+        low, high, total = self.low[kind, segment], self.high[kind, segment], self.plain.totals[kind, segment]
+        if not self._chains:
+            plain = self.plain.amounts[SLOTS]
+            aim = np.clip(plain, self.asked[0][SLOTS], self.asked[1][SLOTS])
+            self._chains.append(self.market.chain((aim - plain) / np.maximum(aim, 1)))
+        self._chains += map(self.market.chain, self._weightings[len(self._chains) - 1 :])
+        chains = [(order[segment], most[kind, segment]) for order, most in self._chains]
+        proofs = reach.proofs(
+            self._members, self._supply[segment], total, chains, low, high, self.limits.held
+        )
+        return [Shortfall(self.segments.start + segment, kind, proof) for proof in proofs]
+
+    def _give_way(self, shortfall: Shortfall) -> None:
+        """Move limits to what can be reached. Where slots fall short, exposure aims at the same share."""
+        segment, proof, totals = shortfall.segment - self.segments.start, shortfall.proof, self.plain.totals
+        for kind in range(shortfall.kind, 2):
+            low, high = self.low[kind, segment], self.high[kind, segment]
+            reached = proof.reached * totals[kind, segment] / totals[shortfall.kind, segment]
+            exact = proof.gave_way & (low == high)
+            low[:] = np.where(exact | (proof.gave_way & (proof.weights > 0) & (reached < low)), reached, low)
+            high[:] = np.where(
+                exact | (proof.gave_way & (proof.weights < 0) & (reached > high)), reached, high
+            )
+
+    def _goal(self, roughly: float) -> Goal:
+        limits, kinds, totals = self.limits, self.market.kinds, self.plain.totals[..., None]
+        in_play = self._offered > 0
+        low, high = np.where(in_play, self.low, -np.inf), np.where(in_play, self.high, np.inf)
+        lone = ((in_play & ~limits.free).sum(axis=1) + (in_play & limits.free).any(axis=1) <= 2)[:, None]
+        near = np.where(
+            limits.firm, NEAR * totals, np.where(lone, NEAR / 10 * totals, np.maximum(NEAR * totals, GRAIN))
+        )
+        near = np.maximum(near, roughly * totals)
+        firm = (
+            limits.firm & in_play & (self.low == self.asked[0]) & (self.high == self.asked[1]) & (not roughly)
+        )
+        anchor = np.full(in_play.shape, -1)
+        for scheme in range(limits.held.sum()):
+            largest = np.where(limits.scheme == scheme, low[SLOTS], -np.inf).argmax(axis=1)
+            anchor = np.where(limits.closed & (limits.scheme == scheme), largest[:, None], anchor)
+
+        def ours(amounts: np.ndarray) -> np.ndarray:
+            return amounts[kinds] * self.market.slot_worth[:, None, None]
+
+        def measured(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            gaps = np.abs(limits.gaps(Tally(amounts, self.plain.totals))) if firm.any() else 0
+            return ours(amounts), ours(firm * (gaps > ROUNDING) * gaps * totals)
+
+        return Goal(
+            low=ours(low),
+            high=ours(high),
+            near=ours(near),
+            tolerable=ours(np.maximum(near, totals * np.maximum(MET / 2, 1 / totals[EXPOSURE]))),
+            margin=ours(firm * np.clip((high - low) / 2, ROUNDING, near / 2)),
+            measured=measured,
+            anchor=anchor,
+        )
+
+
+def batches_of(pool: Pool, limits: Limits) -> list[Batch]:
+    """Share out the segments, so that no programme grows with their number."""
+    count, size = len(limits.segments), max(1, BATCH_LIMITS // int((~limits.free).sum(axis=1).max()))
+    return [Batch(pool, limits, slice(first, min(first + size, count))) for first in range(0, count, size)]

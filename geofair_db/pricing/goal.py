@@ -1,0 +1,98 @@
+"""What one fit aims at, and how far from it some amounts are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """The goal as the programme sees it: one entry per kind, segment and group."""
+
+    segment: np.ndarray
+    price: np.ndarray
+    radius: np.ndarray
+    amount: np.ndarray
+    need: np.ndarray
+    # The range to aim at, how far from it an amount may stay, and the range that must hold to the letter.
+    low: np.ndarray
+    high: np.ndarray
+    leeway: np.ndarray
+    floor: np.ndarray
+    cap: np.ndarray
+
+    def only(self, kept: np.ndarray) -> Self:
+        """Return some of the rules."""
+        return type(self)(**{name: values[kept] for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """Amounts by kind, segment and group. A group with no rule has a range without ends."""
+
+    low: np.ndarray
+    high: np.ndarray
+    # How near to a limit is near enough, and how near is tolerable if no step comes nearer.
+    near: np.ndarray
+    tolerable: np.ndarray
+    # How far inside its limits a rule is aimed. It is above zero for those that must hold to the letter.
+    margin: np.ndarray
+    # Turns a market's slots and exposure into these amounts, and says by how much they break such rules.
+    measured: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    # By segment and group, where only differences between prices matter: the group priced at zero. Else -1.
+    anchor: np.ndarray
+
+    @cached_property
+    def ruled(self) -> np.ndarray:
+        return np.isfinite(self.low) | np.isfinite(self.high)
+
+    def need(self, prices: np.ndarray, amounts: np.ndarray, breach: np.ndarray) -> np.ndarray:
+        """Return how much more each group should get. A rule that holds without a price needs no margin."""
+        margin = self.margin * ((prices != 0) | (breach > 0))
+        return needs(prices, amounts, self.low + margin, self.high - margin)
+
+    def further_in(self, breach: np.ndarray) -> Self:
+        """Aim from further inside at the floors and caps that whole swaps keep missing."""
+        wider = np.minimum(2 * self.margin + breach, (self.high - self.low) / 2)
+        return replace(self, margin=np.where(breach > 0, np.maximum(wider, self.margin), self.margin))
+
+    def allowed(self, prices: np.ndarray) -> np.ndarray:
+        """Return the nearest prices that push only towards a limit that there is."""
+        return prices.clip(
+            np.where(np.isfinite(self.high), -np.inf, 0), np.where(np.isfinite(self.low), np.inf, 0)
+        )
+
+    def anchored(self, step: np.ndarray) -> np.ndarray:
+        """Return a step in prices that has the same effect, and leaves each anchor where it is."""
+        return step - np.take_along_axis(step, self.anchor[None], axis=2) * ((self.anchor >= 0) & self.ruled)
+
+    def rules(self, prices: np.ndarray, radius: np.ndarray, amounts: np.ndarray, need: np.ndarray) -> Rules:
+        """Return the rules as they stand at these prices."""
+        firm = self.margin > 0
+        figures = {
+            "segment": np.indices(prices.shape)[1],
+            "price": prices,
+            "radius": radius,
+            "amount": amounts,
+            "need": need,
+            "low": self.low + self.margin,
+            "high": self.high - self.margin,
+            "leeway": np.where(firm, 0, self.near / 2),
+            "floor": np.where(firm, self.low + self.margin / 2, -np.inf),
+            "cap": np.where(firm, self.high - self.margin / 2, np.inf),
+        }
+        return Rules(**{name: values.ravel() for name, values in figures.items()})
+
+
+def needs(prices: np.ndarray, amounts: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return the distance to the aim. A positive price holds a rule at its floor, a negative at its cap."""
+    aim = np.where(prices > 0, low, np.where(prices < 0, high, np.clip(amounts, low, high)))
+    return np.where(np.isfinite(aim), aim - amounts, 0)
+
+
+def by_segment(reduce: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
+    """Reduce over kinds and groups."""
+    return reduce(values, axis=(0, 2))

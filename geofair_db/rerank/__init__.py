@@ -1,1 +1,0 @@
-"""The re-ranker. It works on arrays, and never sees a connection."""

@@ -1,0 +1,134 @@
+"""Read what a log has served, and say what a re-rank must make up for."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.pricing import make_up
+from geofair_db.pricing.limits import MET, ROUNDING, Limits, Tally
+from geofair_db.pricing.policy import Policy
+from geofair_db.store import figures, policies, runs
+from geofair_db.store.periods import Period
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+from geofair_db.verbs.repairing import Prepared
+
+MEASURES = ("visibility", "exposure")
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Debt:
+    """A period of a log, and the impressions that remain to repay its shortfall."""
+
+    log: str
+    remaining: float
+    period: Period
+
+    @classmethod
+    def of(
+        cls,
+        log: str | None,
+        remaining: float | None,
+        since: date | str | None,
+        surface: str | None,
+        *,
+        fitting: bool,
+    ) -> Self | None:
+        """Return what these options ask to make up for, if anything."""
+        if log is None:
+            if (remaining, since, surface) != (None, None, None):
+                raise InputError("--remaining, --since and --surface go with --make-up, which names the log.")
+            return None
+        if not fitting:
+            raise InputError("--make-up fits new prices, and --prices-from does not. Leave one out.")
+        if (
+            isinstance(remaining, bool)
+            or not isinstance(remaining, Real)
+            or not 1 <= float(remaining) < math.inf
+        ):
+            raise InputError("--make-up needs --remaining: the number of impressions still to come, from 1.")
+        return cls(log, float(remaining), Period.of(since, None, surface))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {
+            "make_up": self.log,
+            "remaining": self.remaining,
+            "since": self.period.since,
+            "surface": self.period.surface,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+    def limits(self, store: Store, ready: Prepared) -> tuple[Limits, pl.DataFrame]:
+        """Return the shifted limits, and a row for each limit that the log is short of or past."""
+        log, limits, policy = runs.find(store, self.log, allow_log=True), ready.limits, ready.policy
+        if log.kind != "served":
+            raise InputError(f"--make-up names a log from load-log, and run {quoted(self.log)} is none.")
+        if log.rank_weights != policy.rank_weights:
+            raise InputError(
+                f"Log {quoted(self.log)} has the rank weights {quoted(log.rank_weights)}, and the candidates "
+                f"{quoted(policy.rank_weights)}. Load both with the same, so that their exposure adds up."
+            )
+        rows = figures.served(store, log, self.period, schemes=policy.schemes, per_segment=policy.per_segment)
+        if not rows.height:
+            raise InputError(
+                f"Log {quoted(self.log)} has no impressions {self.period}, and so nothing to make up for."
+            )
+        columns = "slots", "exposure", "all_slots", "all_exposure"
+        found = np.nan_to_num(policies.grids(rows, limits.segments, limits.groups, *columns))
+        amounts, totals = np.split(found / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
+        if lacking := sorted(set(rows["segment"]) - set(limits.segments) - {"unassigned"}):
+            raise InputError(
+                f"Log {quoted(self.log)} has impressions in segment {quoted(lacking[0])}, and run "
+                f"{quoted(ready.parent.run)} has no user there. Load candidates for every segment."
+            )
+        served = Tally(amounts, totals.max(axis=2))
+        everywhere = rows.unique("segment")["all_slots"].sum()
+        needed = make_up.needed(limits, ready.pool.plain, served, self.remaining / float(everywhere))
+        return make_up.making_up(limits, needed), _owed(limits, served, needed)
+
+
+def _owed(limits: Limits, served: Tally, needed: np.ndarray) -> pl.DataFrame:
+    gaps, shares = limits.gaps(served), limits.shares(served)
+    kind, segment, group = spots = np.nonzero(np.abs(gaps) > ROUNDING)
+    return pl.DataFrame(
+        {
+            "segment": pl.Series(limits.segments, dtype=pl.String).gather(segment),
+            **pl.DataFrame(limits.groups, ["scheme", "group_name"], orient="row")[group].to_dict(),
+            "measure": pl.Series(MEASURES).gather(kind),
+            "served": shares[spots],
+            "limit": (shares - gaps)[spots],
+            "needed": np.where(gaps < 0, *needed)[spots],
+        }
+    ).sort(-(pl.col("served") - pl.col("limit")).abs(), maintain_order=True)
+
+
+def with_verdicts(owed: pl.DataFrame, outcomes: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """Add the share that the new lists have, and whether it repays the debt in time."""
+    keys = ["segment", "scheme", "group_name"]
+    rows = owed.join(
+        outcomes.select(*keys, *MEASURES, "status"), on=keys, nulls_equal=True, maintain_order="left"
+    )
+    reached = pl.when(pl.col("measure") == "visibility").then("visibility").otherwise("exposure")
+    surplus = (reached - pl.col("needed")) * (pl.col("limit") - pl.col("served")).sign()
+    coarse = (pl.col("status") == "nearest") & pl.col("needed").is_between(0, 1)
+    rows = rows.filter((pl.col("measure") == "visibility") | policy.both_passes)
+    return rows.select(*owed.columns, reached=reached, in_time=(surplus >= -MET) | coarse)
+
+
+def too_late(owed: pl.DataFrame | None) -> list[str]:
+    """Return a sentence for each debt that these lists cannot repay in time, or for the first few of many."""
+    late = [] if owed is None else owed.filter(~pl.col("in_time")).to_dicts()
+    return [
+        f"Cannot make up in time: {quoted(row['group_name'])}"
+        + ("" if row["segment"] is None else f" in segment {quoted(row['segment'])}")
+        + f" needs {row['measure']} {row['needed']:.4f} from here on, and gets {row['reached']:.4f}."
+        for row in late[:MOST_NAMED]
+    ] + [f"The same holds for {len(late) - MOST_NAMED:,} more."] * (len(late) > MOST_NAMED)

@@ -1,0 +1,143 @@
+"""Set a stored run before the re-ranker, and turn its columns back into rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.pricing.limits import SLOTS, Limits
+from geofair_db.pricing.policy import Policy
+from geofair_db.pricing.pool import Pool
+from geofair_db.pricing.repair import Lists
+from geofair_db.store import audit, candidates, memory, policies, runs, weights
+from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+# Below this many candidates DuckDB's cache stays small by itself.
+LARGE_RUN = 20_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A run with its first candidates read."""
+
+    parent: runs.Run
+    policy: Policy
+    limits: Limits
+    pool: Pool
+    coproductions: str
+    scored_by: str
+    ranked_by: str
+
+    def rows(self, lists: Lists) -> pl.DataFrame:
+        """Return lists in the columns of geofair_top."""
+        user, place = self._spots(lists.score > -np.inf)
+        return self._rows(lists, user, place).with_columns(
+            user_no=user.astype(np.int32), rank=place.astype(np.int32) + 1
+        )
+
+    def displaced(self, lists: Lists) -> pl.DataFrame:
+        """Return the items of the plain lists that these leave out."""
+        k = self.policy.k
+        left_out = np.ones((len(lists.column), k + 1), dtype=bool)
+        np.put_along_axis(left_out, np.minimum(lists.column, k), False, axis=1)
+        return self._rows(Lists.plain(self.pool), *self._spots(left_out[:, :k]))
+
+    def _spots(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.divmod(np.flatnonzero(marked), marked.shape[1])
+
+    def _rows(self, lists: Lists, user: np.ndarray, place: np.ndarray) -> pl.DataFrame:
+        rows = self.pool.rows(lists.row[user, place]).rename({"rank": "parent_rank"})
+        if self.scored_by == "score":
+            rows = rows.with_columns(model_score=lists.score[user, place])
+        return rows.with_columns(user_id=self.pool.source.user_ids.gather(user))
+
+
+@contextmanager
+def prepared(
+    store: Store, run: str, asked: Mapping[str, Any], *, allow_unlabelled: bool
+) -> Iterator[Prepared]:
+    """Check what was asked for, and yield the run ready for a fit. Use it inside a verb."""
+    parent = runs.find(store, run)
+    if "basis" not in asked and (own := audit.own_bases(store)):
+        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
+        raise InputError(
+            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
+        )
+    policy = policies.resolve(store, parent, asked)
+    scored_by = _scored_by(store, parent, policy, asked.get("order"))
+    audit.check_policy(store, policy)
+    users = candidates.read_users(store, parent, per_segment=policy.per_segment)
+    segments = users["segment"].unique().sort().to_list()
+    traffic = weights.traffic(store, parent)
+    if policy.per_segment and traffic is not None:
+        weights.check_segments(store, parent)
+    groups, coproductions = policies.read_groups(store, policy.schemes)
+    members, pattern_of = policies.read_members(store, policy.schemes, groups)
+    limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
+    by_score = parent.score_order == "rising" and asked.get("order") == "score"
+    with (
+        memory.bounded(store) if parent.rows > LARGE_RUN else nullcontext(),
+        candidates.ranked_rows(store, parent, by_score=by_score) as rows,
+    ):
+        source = candidates.StoredCandidates(
+            store=store,
+            run=parent,
+            rows=rows,
+            user_ids=users["user_id"],
+            segment=policies.segment_numbers(users["segment"], segments),
+            traffic=traffic,
+            pattern_of_profile=pattern_of,
+            by_rank=scored_by == "rank",
+        )
+        pool = Pool(source, limits, policy.rails, policy.weights, relative=policy.relative)
+        unknown = pool.plain.amounts[SLOTS][:, limits.held].sum(axis=0) / pool.plain.totals[SLOTS].sum()
+        for scheme, share in zip(policy.schemes, unknown.round(12).tolist(), strict=True):
+            audit.check_labelled(store, parent, scheme, share, allow_unlabelled=allow_unlabelled)
+        yield Prepared(
+            parent=parent,
+            policy=policy,
+            limits=limits,
+            pool=pool,
+            coproductions=coproductions,
+            scored_by=scored_by,
+            ranked_by="score" if by_score else parent.ranked_by,
+        )
+
+
+def _scored_by(store: Store, parent: runs.Run, policy: Policy, order: str | None) -> str:
+    """Say whether prices are added to the model's scores or to -ln(rank). Protected scores have no say."""
+    varies, rise = (
+        (parent.score_order != "flat", 0)
+        if order
+        else candidates.scores_below(store, parent, policy.protect_top)
+    )
+    if rise and parent.kind == "reranked":
+        raise InputError(
+            f"Run {quoted(parent.run)} is itself re-ranked, and has only k items a user. "
+            "Re-rank its parent, or pass --order rank to reorder these lists."
+        )
+    if rise:
+        picks = (
+            f"If the ranks above {rise} hold editors' picks, pass --protect-top {rise - 1}. Otherwise pass"
+        )
+        raise InputError(
+            f"In run {quoted(parent.run)} scores rise with rank, so the two disagree on what is best. "
+            f"{picks if rise <= policy.k else 'Pass'} --order rank to keep the ranks and ignore the scores, "
+            "or --order score if higher is better."
+        )
+    scored_by = (order or "score") if varies else "rank"
+    if policy.relative and (
+        scored_by == "rank" or candidates.has_score_below(store, parent, 0, policy.protect_top * (not order))
+    ):
+        has = "is re-ranked by its ranks" if scored_by == "rank" else "has negative scores"
+        raise InputError(
+            f"--loss relative divides by each user's best score, and run {quoted(parent.run)} {has}. "
+            "Use it with probabilities, ratings or counts."
+        )
+    return scored_by
