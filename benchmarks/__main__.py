@@ -8,6 +8,7 @@ import sys
 BENCHMARKS = {
     "reranking": True,
     "loading": True,
+    "logs": True,
     "commands": True,
     "sizes": False,
     "labels": False,

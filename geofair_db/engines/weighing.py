@@ -9,11 +9,12 @@ TRAFFIC_COLUMNS = "user_id and weight"
 def weight_steps(inputs: Inputs, k: int, rank_weights: str, traffic: str | None) -> dict[str, str]:
     """Return the weights of the run in geofair_runs and geofair_top_k. `traffic` is a table's name as SQL."""
     d, ranks = inputs.dialect, "geofair_discounts"
+    cut = {f"{d.quote}day{d.quote}": "date", "surface": d.text}
     steps = {
         # A warehouse's lists are no log.
-        "geofair_batches": d.rows({"segment": d.text}, []),
+        "geofair_batches": d.rows({"run_id": "integer", **cut, "segment": d.text}, []),
         "geofair_served_counts": d.rows(
-            {"run": d.text, "grain": d.text, f"{d.quote}day{d.quote}": "date", "surface": d.text}
+            {"run": d.text, "grain": d.text, **cut}
             | {"pooled": "boolean", "segment": d.text, "profile_id": "integer", "rank": "integer"}
             | {"slots": d.double, "clicks": d.double},
             [],

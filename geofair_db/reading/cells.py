@@ -34,6 +34,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
     if cells.dtype == pl.Decimal:  # A warehouse's NUMERIC has nine decimals, whatever it holds.
         return cells.cast(pl.String).str.replace(r"\.0+$", "")
+    if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.String)
     text = cells.cast(pl.String).str.strip_chars()
     empty = text == ""
     return text.set(empty.fill_null(False), None) if empty.any() else text

@@ -9,7 +9,7 @@ import duckdb
 import polars as pl
 
 from geofair_db.reading.options import Source
-from geofair_db.reading.table import read_errors
+from geofair_db.reading.stream import read_errors
 from geofair_db.store.store import Store
 
 

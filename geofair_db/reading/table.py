@@ -1,4 +1,4 @@
-"""Read a source once, checking every cell that is wanted, and keep the result for the loader."""
+"""Keep the checked rows of a source for the loader."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,12 @@ from typing import Unpack, get_args
 import duckdb
 import polars as pl
 
-from geofair_db.errors import InputError
-from geofair_db.reading import sources
-from geofair_db.reading.checking import Checker
 from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.progress import progress_bar
-from geofair_db.reading.request import Request
-from geofair_db.reading.roles import Layout, Role, noun_of
+from geofair_db.reading.roles import Layout, Role
 from geofair_db.reading.rows import Rows
+from geofair_db.reading.stream import Stream
 from geofair_db.store import ids
 from geofair_db.store.store import Store
-from geofair_db.text import counted, printable, quoted
 
 
 class Table(Rows):
@@ -29,18 +24,15 @@ class Table(Rows):
     An optional role that must be complete counts as not found if its column is wholly empty.
     """
 
-    def __init__(self, store: Store, label: str, stack: ExitStack) -> None:
+    def __init__(self, store: Store, stream: Stream, stack: ExitStack) -> None:
         super().__init__(store.path.parent if store.path else None)
-        self.label = label
-        self.headers: dict[str, str] = {}
-        self.empty_lists = 0
+        self.label, self.headers = stream.label, stream.headers
+        self._stream = stream
         self._store = store
         self._stack = stack
 
     def __str__(self) -> str:
-        columns = ", ".join(f"{noun_of(role)} from {quoted(header)}" for role, header in self.headers.items())
-        empty = f" Passed over {counted(self.empty_lists, 'empty list')}." if self.empty_lists else ""
-        return f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}.{empty}"
+        return str(self._stream)
 
     def frame(self) -> pl.DataFrame:
         """Return all rows, with user_id and item_id in the type in which they are stored."""
@@ -84,38 +76,12 @@ def open_source(
     The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
     of the columns in a file with no header; without it, they come in the order of `roles`.
     """
-    if unknown := reading.keys() - ReadOptions.__annotations__.keys():
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    if reading.get("decimal") not in (None, ".", ","):
-        raise InputError(f'--decimal is "." or ",", not {quoted(reading["decimal"])}.')
-    label = sources.label(source, reading)
-    request = Request(quoted(label), roles, layout, reading)
+    stream = Stream(store, source, roles, layout, reading)
     with ExitStack() as stack:
-        table, checker = stack.enter_context(closing(Table(store, label, stack))), Checker(request)
-        with (
-            read_errors(request.label),
-            closing(sources.parts(store, source, request)) as parts,
-            progress_bar("Reading", None, shown=bool(reading.get("progress"))) as advance,
-        ):
-            for block in (block for part in parts for block in checker.checked(part)):
-                table.add(block)
-                advance(block.height)
-        if not table.rows:
-            raise InputError(f"There are no rows in {request.label}. Nothing was written.")
-        table.headers = {role: header for role, header in checker.headers.items() if role in table}
-        table.empty_lists = checker.empty_lists
+        table = stack.enter_context(closing(Table(store, stream, stack)))
+        for block in stack.enter_context(closing(stream.blocks())):
+            table.add(block)
         for name in get_args(ids.IdColumn):
             if table.schema.get(name) == pl.String:
                 ids.widen(store, name)
         yield table
-
-
-@contextmanager
-def read_errors(label: str) -> Iterator[None]:
-    """Turn a library's failure to read a source into our own error."""
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError) as error:
-        first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
-        reason = printable(first_line[:300]).rstrip(". ")
-        raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error

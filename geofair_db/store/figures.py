@@ -28,7 +28,7 @@ def disparity(
     A period that is cut adds `period` or `surface`, a log with clicks `click_share`, and `margins` two more.
     """
     where = _where(runs, schemes, per_segment, period)
-    steps = _steps(store, runs, period)
+    steps = period.steps(store, runs)
     steps |= {"geofair_asked_draws": f"select * from geofair_draws where {where}"} if margins else {}
     columns = [
         "run",
@@ -60,16 +60,11 @@ def served(
         select
             nullif(segment, '') as segment, scheme, group_name, slots, exposure,
             all_slots, all_exposure, labelled_slots, labelled_exposure
-        from {rebuilt(store, "geofair_shown", _steps(store, [log], period))}
-        where {_where([log], schemes, per_segment, period)}
+        from {rebuilt(store, "geofair_shown", period.steps(store, [log]))}
+        where all_slots > 0 and {_where([log], schemes, per_segment, period)}
         order by segment, scheme, group_name
         """
     )
-
-
-def _steps(store: Store, runs: Sequence[Run], period: Period) -> dict[str, str]:
-    logs = [run for run in runs if run.kind == "served"]
-    return {"geofair_impressions": period.impressions(store, logs)} if logs else {}
 
 
 def _where(runs: Sequence[Run], schemes: Sequence[str], per_segment: bool, period: Period) -> str:

@@ -51,7 +51,7 @@ class Writer:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Take more rows, and store some if enough have gathered."""
-        self._held.append(rows)
+        self._held += [rows] if rows.height else []
         self._rows += rows.height
         if self._rows >= WRITE_ROWS:
             self.write(keep=self._rows % ROW_GROUP)
@@ -61,7 +61,7 @@ class Writer:
         if not self._rows:
             return
         held = pl.concat(self._held, rechunk=False)
-        self._held, self._rows = [held.tail(keep)], keep
+        self._held, self._rows = [held.tail(keep)] if keep else [], keep
         batches = [
             rows.rechunk().to_struct() for rows in held.head(held.height - keep).iter_slices(ROW_GROUP)
         ]

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import date
+from typing import get_args
 
 import polars as pl
 
-from geofair_db.store import history, runs
+from geofair_db.store import history, ids, runs
 from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
 
@@ -48,8 +49,14 @@ def add_batch(store: Store, log: Log, blocks: Iterable[pl.DataFrame]) -> int:
         f"select coalesce(max(batch_no), 0) + 1 from {ns}.geofair_batches where run_id = {run_id}"
     )
     writer = Writer(store, "geofair_impressions", f"{run_id} as run_id", f"{batch_no} as batch_no")
+    texts: list[str] = []
     for block in blocks:
-        writer.add(block)
+        for column in get_args(ids.LogId):
+            if block.schema.get(column) == pl.String and column not in texts:
+                writer.write()
+                ids.widen(store, column)
+                texts.append(column)
+        writer.add(block.cast(dict.fromkeys(texts, pl.String)))
     writer.write()
     store.execute(
         f"""

@@ -80,9 +80,9 @@ def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
 
 
-def text_ids(con: duckdb.DuckDBPyConnection, ns: Namespace) -> list[str]:
-    """Return which of user_id and item_id are stored as VARCHAR rather than BIGINT."""
-    ids = con.sql(f"select user_id, item_id from {ns}.geofair_top")
+def text_ids(con: duckdb.DuckDBPyConnection, ns: Namespace, table: str = "geofair_top") -> list[str]:
+    """Return the table's columns of ids that are stored as VARCHAR rather than BIGINT, as in every table."""
+    ids = con.sql(f"select columns('_id$') from {ns}.{table}")
     return [column for column, kind in zip(ids.columns, ids.types, strict=True) if str(kind) == "VARCHAR"]
 
 

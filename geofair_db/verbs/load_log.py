@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import date
 from itertools import chain
 from typing import Literal, Unpack
@@ -9,8 +10,9 @@ from typing import Literal, Unpack
 from geofair_db.errors import InputError
 from geofair_db.labelling.batch import MOST_NAMES, Batch, Spellings
 from geofair_db.rank_weights import LOG, RankWeights, checked
-from geofair_db.reading import Column, ReadOptions, Source, impressions, open_source
+from geofair_db.reading import Column, ReadOptions, Source, impressions
 from geofair_db.reading.loading import loading
+from geofair_db.reading.stream import Stream
 from geofair_db.store import logs, matching, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -73,8 +75,8 @@ def load_log(
         raise InputError("--append and --replace contradict each other. Leave one out.")
     with loading(store, source) as readable, memory.bounded(store):
         earlier = _earlier(store, run, k, spec, append=append, replace=replace)
-        with open_source(store, readable, roles, layout=impressions.layout, **reading) as table:
-            blocks = table.blocks()
+        stream = Stream(store, readable, roles, impressions.layout, reading)
+        with closing(stream.blocks()) as blocks:
             head = next(blocks)
             if earlier:
                 made, log = earlier, logs.find(store, earlier)
@@ -82,13 +84,13 @@ def load_log(
                 made = _new_run(runs.claim(store, run, replace=replace), run, k, spec)
                 seems = 0 if (head["rank"] == 0).any() else 1
                 log = logs.Log(made.run_id, seems if first_rank is None else first_rank, k)
-                runs.register(store, made, {"source": table.label, "columns": table.headers})
+                runs.register(store, made, {"source": stream.label, "columns": stream.headers})
                 logs.start(store, log)
             names = [Spellings(column, logs.known_names(store, log, column)) for column in MOST_NAMES]
             batch = Batch(log, log.first_rank if first_rank is None else first_rank, names)
             batch_no = logs.add_batch(store, log, map(batch.rows, chain([head], blocks)))
         batch.check_first_rank(given=first_rank is not None)
-        notes = [str(table), *_notes(batch)]
+        notes = [str(stream), *_notes(batch)]
         if skipped := logs.repeats(store, log, batch_no):
             logs.remove_batch(store, log, batch_no)
             notes.append("Skipped, since an earlier batch has exactly these rows.")
@@ -98,7 +100,7 @@ def load_log(
             logs.count_in(store, made, log, batch_no)
             notes += matching.check_run(store, made.run_id, allow_mismatch=allow_mismatch).notes
         elif not earlier:
-            raise InputError(f"No row of {quoted(table.label)} is within --k {k}. Nothing was written.")
+            raise InputError(f"No row of {quoted(stream.label)} is within --k {k}. Nothing was written.")
     return LoadedLog(run, rows, made.rows, made.k, first_day, last_day, skipped, tuple(notes))
 
 

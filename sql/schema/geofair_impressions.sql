@@ -6,7 +6,7 @@ create table geofair_impressions (
     "day" date not null,
     "timestamp" timestamp not null,
     user_id bigint,
-    request_id varchar,
+    request_id bigint,
     item_id bigint not null,
     rank integer not null,
     surface varchar,

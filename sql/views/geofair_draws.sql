@@ -7,7 +7,7 @@ with slots as (
     from geofair_list_slots
     union all
     select
-        runs.run,
+        served.run,
         grains.grain,
         case when grains.by_day then served."day" else date '0001-01-01' end as "day",
         case when grains.by_surface then coalesce(served.surface, 'unassigned') end as surface,
@@ -21,7 +21,6 @@ with slots as (
         served.rank,
         1 as traffic
     from geofair_served_slots as served
-    inner join geofair_runs as runs on runs.run_id = served.run_id
     cross join geofair_grains as grains
 )
 

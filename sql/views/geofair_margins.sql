@@ -1,4 +1,4 @@
--- One row per day, cut, scheme, group and kind of basis, with half the width of a 95% interval for each share.
+-- One row per day, cut, scheme and kind of basis, with half the width of a 95% interval for each group's shares.
 -- It is Student's, on the clusters' residuals y - n * share. docs/logs.md gives the formula and its reasons.
 with spreads as (
     select
@@ -9,7 +9,7 @@ with spreads as (
         -- One over the degrees of freedom: the number of equal clusters that would do as well, less one.
         1 / greatest(n * n / nn - 1, 1) as x
     from geofair_moments
-    where n > 0
+    where clustered and n > 0
 ),
 
 margins as (
@@ -27,9 +27,8 @@ select
     "day" as "day",
     scheme as scheme,
     cut as cut,
-    group_name as group_name,
     is_own as is_own,
-    max(case when measure = 'visibility' then margin end) as visibility_margin,
-    max(case when measure = 'exposure' then margin end) as exposure_margin
+    map_from_entries(list((group_name, margin)) filter (where measure = 'visibility')) as visibility,
+    map_from_entries(list((group_name, margin)) filter (where measure = 'exposure')) as exposure
 from margins
-group by "day", scheme, cut, group_name, is_own
+group by "day", scheme, cut, is_own

@@ -1,17 +1,17 @@
 -- One row per served run, grain, day, surface, audience, profile and rank, or more where a grain pools them.
 with counts as (
     select
-        slots.run_id, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank,
+        slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank,
         items.profile_id,
         count(*) as slots,
         sum(cast(slots.clicked as integer)) as clicks
     from geofair_served_slots as slots
     left join geofair_items as items on items.item_id = slots.item_id
-    group by slots.run_id, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank, items.profile_id
+    group by slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank, items.profile_id
 )
 
 select
-    runs.run as run,
+    counts.run as run,
     grains.grain as grain,
     case when grains.by_day then counts."day" else date '0001-01-01' end as "day",
     case when grains.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
@@ -22,5 +22,4 @@ select
     cast(counts.slots as double) as slots,
     cast(counts.clicks as double) as clicks
 from counts
-inner join geofair_runs as runs on runs.run_id = counts.run_id
 cross join geofair_grains as grains

@@ -1,6 +1,6 @@
 -- One row per impression and audience. An impression without a segment of its own has its user's.
 select
-    run_id as run_id,
+    run as run,
     true as pooled,
     '' as segment,
     "day" as "day",
@@ -10,10 +10,10 @@ select
     item_id as item_id,
     rank as rank,
     clicked as clicked
-from geofair_impressions
+from served_impressions
 union all
 select
-    served.run_id as run_id,
+    served.run as run,
     false as pooled,
     coalesce(served.segment, segments.segment, 'unassigned') as segment,
     served."day" as "day",
@@ -23,5 +23,5 @@ select
     served.item_id as item_id,
     served.rank as rank,
     served.clicked as clicked
-from geofair_impressions as served
+from served_impressions as served
 left join geofair_segments as segments on segments.user_id = served.user_id

@@ -21,9 +21,11 @@ parts as (
     union all
     -- A group that nobody was shown must still get a row: it is the worst case.
     select
-        cuts.*, known.scheme, known.group_name,
+        cuts.run, cuts.grain, cuts."day", cuts.surface, audiences.pooled, audiences.segment,
+        known.scheme, known.group_name,
         0 as weight, false as counts_item, 0 as slots, 0 as exposure, 0 as clicks
-    from (select distinct run, grain, "day", surface, pooled, segment from by_profile) as cuts
+    from geofair_cuts as cuts
+    cross join geofair_audiences as audiences
     cross join geofair_groups as known
 ),
 

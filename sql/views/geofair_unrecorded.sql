@@ -19,15 +19,10 @@ select
     gaps.unknown_share as unknown_share
 from geofair_gaps as gaps
 inner join geofair_runs as runs on runs.run_id = gaps.run_id
-where gaps.grain = case when runs.kind = 'served' then 'day' else 'run' end
-    and gaps.grain <> 'surface'
-    and not exists (
-        select 1
-        from geofair_history as recorded
-        where recorded.run_id = gaps.run_id
-            and recorded.created_at
-            = case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
-            and recorded.scheme = gaps.scheme
-            and recorded.basis = gaps.basis
-            and (recorded.segment is null) = gaps.pooled
-    )
+anti join geofair_history as recorded
+    on recorded.run_id = gaps.run_id
+    and recorded.created_at = case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
+    and recorded.scheme = gaps.scheme
+    and recorded.basis = gaps.basis
+    and (recorded.segment is null) = gaps.pooled
+where gaps.grain <> 'surface' and (gaps.grain = 'day') = (runs.kind = 'served')

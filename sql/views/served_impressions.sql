@@ -1,6 +1,7 @@
 -- One row per impression of a served run, with ranks from 1 and times in UTC.
 select
     runs.run as run,
+    served."day" as "day",
     served."timestamp" as "timestamp",
     served.user_id as user_id,
     served.request_id as request_id,

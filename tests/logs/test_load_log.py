@@ -2,11 +2,14 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import geofair_db
 from geofair_db import GeofairError
+from geofair_db.store.store import ArrowStream
 from tests.logs import served
 from tests.warehouse.shop import CANDIDATES, stock
 
@@ -18,7 +21,7 @@ EU_BY_DAY = """
 
 
 def stored(db):
-    return db.frame("select * exclude (run) from served_impressions").cast(
+    return db.frame("select * exclude (run, day) from served_impressions").cast(
         {"request_id": pl.Int64, "rank": pl.Int64}
     )
 
@@ -61,6 +64,26 @@ def test_times_are_read_in_utc_whatever_their_unit(db, form):
         log.with_columns(forms[form] if form in forms else pl.col("timestamp").dt.epoch(form)), run="served"
     )
     assert_holds(db, log)
+
+
+def test_ids_that_turn_to_text_in_a_later_file_keep_every_row(db, tmp_path):
+    ids = ("user_id", "request_id", "item_id")
+    texts = LOG[100:200].with_columns(pl.format("x{}", column).alias(column) for column in ids)
+    for number, part in enumerate([LOG[:100], texts, LOG[200:]]):
+        part.write_csv(tmp_path / f"part-{number}.csv")
+    db.load_log(tmp_path, run="served")
+    expected = pl.concat([LOG[:100], texts, LOG[200:]], how="vertical_relaxed")
+    found = db.frame("select * exclude (run, day) from served_impressions")
+    assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False)
+
+
+def test_a_table_or_a_relation_of_the_same_file_is_a_source(tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as con:
+        con.from_arrow(ArrowStream(LOG)).create("impressions")
+    with geofair_db.connect(tmp_path / "shop.duckdb") as db:
+        db.load_log(table="impressions", run="served")
+        assert db.load_log(db.con.sql("from served_impressions"), run="served", append=True).skipped
+        assert_holds(db, LOG)
 
 
 def test_positions_from_0_are_recognised_and_never_mixed_with_others(db):

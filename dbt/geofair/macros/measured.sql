@@ -131,7 +131,7 @@ geofair_given_countries as (
                 /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
                 /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
             when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
-            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
         end as country
     from (
         select
@@ -163,7 +163,7 @@ geofair_given_countries as (
                 /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
                 /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
             when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
-            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
         end as country
     from (
         select
@@ -536,6 +536,80 @@ geofair_profiles as (
     select 0, scheme, 'unknown', 1, true from geofair_scheme_rules
 ),
 
+geofair_batches as (
+    select cast(c0 as integer) as run_id, cast(c1 as date) as "day", cast(c2 as text) as surface, cast(c3 as text) as segment
+    from (values
+        (null, null, null, null)
+    ) as listed (c0, c1, c2, c3) where false
+),
+
+geofair_grains as (
+    select
+      'run' as grain,
+      false as by_day,
+      false as by_surface
+    union all
+    select
+      'day' as grain,
+      true as by_day,
+      false as by_surface
+    union all
+    select
+      'surface' as grain,
+      true as by_day,
+      true as by_surface
+),
+
+geofair_cuts as (
+    select
+      run as run,
+      'run' as grain,
+      cast('0001-01-01' as date) as "day",
+      cast(null as text) as surface
+    from geofair_runs
+    union all
+    select distinct
+      runs.run,
+      grains.grain,
+      batches."day",
+      case when grains.by_surface then coalesce(batches.surface, 'unassigned') end as surface
+    from geofair_batches as batches
+    inner join geofair_runs as runs
+      on runs.run_id = batches.run_id
+    inner join geofair_grains as grains
+      on grains.by_day
+),
+
+geofair_audiences as (
+    with named as (
+      select
+        segment
+      from geofair_segments
+      union
+      select
+        segment
+      from geofair_batches
+      where
+        not segment is null
+    )
+    select
+      true as pooled,
+      '' as segment
+    union all
+    select
+      false as pooled,
+      segments.segment as segment
+    from (
+      select
+        segment
+      from named
+      union
+      select
+        'unassigned' as segment
+      from named
+    ) as segments
+),
+
 geofair_own_targets as (
     select
         scheme,
@@ -628,7 +702,12 @@ geofair_shown as (
         on profiles.profile_id = shown.profile_id
       union all
       select
-        cuts.*,
+        cuts.run,
+        cuts.grain,
+        cuts."day",
+        cuts.surface,
+        audiences.pooled,
+        audiences.segment,
         known.scheme,
         known.group_name,
         0 as weight,
@@ -636,16 +715,8 @@ geofair_shown as (
         0 as slots,
         0 as exposure,
         0 as clicks
-      from (
-        select distinct
-          run,
-          grain,
-          "day",
-          surface,
-          pooled,
-          segment
-        from by_profile
-      ) as cuts
+      from geofair_cuts as cuts
+      cross join geofair_audiences as audiences
       cross join geofair_groups as known
     ), by_group as (
       select
@@ -701,43 +772,6 @@ geofair_ratings as (
     from (
     select distinct cast(user_id as text) as user_id, cast(item_id as text) as item_id from {{ geofair.optional('geofair_ratings', ['user_id', 'item_id']) }}
     ) as pairs
-),
-
-geofair_batches as (
-    select cast(c0 as text) as segment
-    from (values
-        (null)
-    ) as listed (c0) where false
-),
-
-geofair_audiences as (
-    with named as (
-      select
-        segment
-      from geofair_segments
-      union
-      select
-        segment
-      from geofair_batches
-      where
-        not segment is null
-    )
-    select
-      true as pooled,
-      '' as segment
-    union all
-    select
-      false as pooled,
-      segments.segment as segment
-    from (
-      select
-        segment
-      from named
-      union
-      select
-        'unassigned' as segment
-      from named
-    ) as segments
 ),
 
 geofair_segment_items as (
