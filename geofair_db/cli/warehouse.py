@@ -16,6 +16,7 @@ from geofair_db.cli.command import (
     flag,
 )
 from geofair_db.cli.formats import formatted
+from geofair_db.cli.logs import SINCE, SURFACE, UNTIL
 from geofair_db.text import table
 from geofair_db.verbs.gate import MEASURES
 
@@ -69,6 +70,9 @@ COMMANDS = [
             Argument(
                 "--segment", action="append", metavar="NAME", help="check only this segment; may repeat"
             ),
+            SINCE,
+            UNTIL,
+            SURFACE,
             Argument("--only", choices=MEASURES, help="check one gap (default: both)"),
             Argument(
                 "--max-ndcg-drop",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal
 
 import polars as pl
@@ -9,7 +10,8 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, ndcg, policies, reranks, runs
+from geofair_db.store import audit, figures, ndcg, policies, reranks, runs, weights
+from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 from geofair_db.verbs.gate_verdict import Verdict
@@ -27,6 +29,9 @@ def gate(
     basis: str | None = None,
     per_segment: bool | None = None,
     segment: str | Sequence[str] | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    surface: str | None = None,
     only: Literal["visibility", "exposure"] | None = None,
     max_ndcg_drop: float | None = None,
     allow_unlabelled: bool = False,
@@ -36,6 +41,7 @@ def gate(
     The scheme, basis and segments default to those that the run was made for, otherwise to `majority`,
     `items` and all users. A basis of your own brings its schemes.
     Both gaps are checked, whichever passes made the run, unless `only` names one.
+    Of a log, it checks one `surface` or all, from the day `since` to the day before `until`.
     The verdict is true if it passed. What cannot be checked raises, since it has neither passed nor failed.
     """
     segments = [segment] if isinstance(segment, str) else list(segment or [])
@@ -47,15 +53,21 @@ def gate(
     if segments and per_segment is False:
         raise InputError("--segment and --no-per-segment contradict each other. Leave one out.")
     measures = MEASURES if only is None else (only,)
+    period = Period.of(since, until, surface)
     with store.reading():
-        found = runs.find(store, run)
+        found = runs.find(store, run, allow_log=True)
+        period.check(store, found)
         asked = {"scheme": scheme, "basis": basis, "per_segment": True if segments else per_segment}
         policy = reranks.policy_for(store, found, asked)
         per_segment = policy.per_segment
-        audit.check_policy(store, policy)
-        rows = _figures(store, found, policy)
+        audit.check_policy(store, policy, served=found.kind == "served")
+        rows = _figures(store, found, policy, period)
+        if period and not rows.height:
+            raise InputError(f"Log {quoted(run)} has no impressions {period}. {UNCHECKED}")
         if per_segment:
-            _check_segments(rows, run, segments or _segments_with_targets(store, policy))
+            if not segments:
+                weights.check_segments(store, found)
+            _check_segments(rows, found, segments or _segments_with_targets(store, found, policy))
             rows = rows.filter(pl.col("segment").is_in(segments)) if segments else rows
         _check_figures(store, found, policy, rows, measures, allow_unlabelled=allow_unlabelled)
         coproductions = policies.read_groups(store, policy.schemes)[1]
@@ -67,6 +79,9 @@ def gate(
         basis=policy.basis,
         coproductions=coproductions,
         per_segment=per_segment,
+        since=period.since,
+        until=period.until,
+        surface=period.surface,
         tolerance=float(tolerance),
         checked=measures,
         groups=rows.with_columns(passed=within),
@@ -82,9 +97,14 @@ def _check_limit(option: str, limit: float) -> None:
         )
 
 
-def _figures(store: Store, run: runs.Run, policy: Policy) -> pl.DataFrame:
+def _figures(store: Store, run: runs.Run, policy: Policy, period: Period) -> pl.DataFrame:
     rows = figures.disparity(
-        store, [run], schemes=policy.schemes, basis=policy.basis, per_segment=policy.per_segment
+        store,
+        [run],
+        schemes=policy.schemes,
+        basis=policy.basis,
+        per_segment=policy.per_segment,
+        period=period,
     )
     segment = "segment" if policy.per_segment else pl.lit(None, pl.String).alias("segment")
     shown = ("min_share", "max_share", "visibility", "disparate_visibility", "exposure", "disparate_exposure")
@@ -93,23 +113,27 @@ def _figures(store: Store, run: runs.Run, policy: Policy) -> pl.DataFrame:
     )
 
 
-def _segments_with_targets(store: Store, policy: Policy) -> list[str]:
+def _segments_with_targets(store: Store, run: runs.Run, policy: Policy) -> list[str]:
+    """A log names its own segments, so one that it spells otherwise must not pass as having no users."""
+    with_users = (
+        "is not null" if run.kind == "served" else f"in (select segment from {store.ns}.geofair_segments)"
+    )
     rows = store.rows(
         f"""
         select distinct segment from {store.ns}.geofair_own_targets
-        where {policies.among(policy.schemes)} and basis = ?
-            and segment in (select segment from {store.ns}.geofair_segments)
+        where {policies.among(policy.schemes)} and basis = ? and segment {with_users}
         """,
         [policy.basis],
     )
     return [name for (name,) in rows]
 
 
-def _check_segments(rows: pl.DataFrame, run: str, wanted: list[str]) -> None:
+def _check_segments(rows: pl.DataFrame, run: runs.Run, wanted: list[str]) -> None:
     """A market that dropped out of tonight's lists has no rows, and must not pass for lack of them."""
     if missing := sorted(set(wanted) - set(rows["segment"])):
+        what = "impressions" if run.kind == "served" else "lists"
         raise InputError(
-            f"Run {quoted(run)} has no lists in {counted(len(missing), 'segment')} "
+            f"Run {quoted(run.run)} has no {what} in {counted(len(missing), 'segment')} "
             f"(first: {quoted(missing[0])}). Name the segments to check with --segment. {UNCHECKED}"
         )
 

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass
+from datetime import date
 
 import polars as pl
 
 from geofair_db.pricing.policy import named
 from geofair_db.store.ndcg import NdcgChange
+from geofair_db.store.periods import Period
 from geofair_db.text import counted, quoted, table
 
 MOST_ROWS = 20
@@ -21,6 +23,9 @@ class Verdict:
     basis: str
     coproductions: str
     per_segment: bool
+    since: date | None
+    until: date | None
+    surface: str | None
     tolerance: float
     checked: tuple[str, ...]
     groups: pl.DataFrame
@@ -53,11 +58,12 @@ class Verdict:
         whole["groups"] = self.groups.to_dicts()
         if self.ndcg is not None:
             whole["ndcg"] = asdict(self.ndcg) | {"change": self.ndcg.change, "passed": self.ndcg_passed}
-        return json.dumps(whole)
+        return json.dumps(whole, default=date.isoformat)
 
     def __str__(self) -> str:
         failed = self.groups.filter(~pl.col("passed")).sort(self._gap, descending=True, maintain_order=True)
         where = f", {counted(self.groups['segment'].n_unique(), 'segment')}" if self.per_segment else ""
+        where += f", {period}" if (period := Period(self.since, self.until, self.surface)) else ""
         schemes = tuple(self.groups["scheme"].unique().sort())
         lines = [
             f"{'PASSED' if self.passed else 'FAILED'}: run {quoted(self.run)}, {named(schemes)}, "
