@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -49,10 +50,13 @@ def bare(file: Path) -> None:
         con.execute(f"create table candidates as from '{file}'")
 
 
-def load(file: Path, k: int = 10) -> None:
+def load(file: Path, k: int = 10, **options: Any) -> None:
     """Load the file into a new database, as ratings if it is named so."""
     with tempfile.TemporaryDirectory() as folder, geofair_db.connect(Path(folder) / "ours.duckdb") as db:
-        db.load_ratings(file) if file.stem == "ratings" else db.load_candidates(file, run="bench", k=k)
+        if file.stem == "ratings":
+            db.load_ratings(file)
+        else:
+            db.load_candidates(file, run="bench", k=k, **options)
 
 
 def against_bare(scored: pl.DataFrame, folder: Path, only: str) -> Iterator[Ratio]:
@@ -83,9 +87,54 @@ def against_bare(scored: pl.DataFrame, folder: Path, only: str) -> Iterator[Rati
             if only in (what := f"{'load-' if case == 'ratings' else 'load-candidates, '}{case}, {kind}"):
                 file = folder / f"{'ratings' if case == 'ratings' else 'candidates'}.{kind}"
                 getattr(make(), f"write_{kind}")(file)
-                ours = partial(load, file, 100 if "k = 100" in case else 10)
+                ours = partial(
+                    load, file, 100 if "k = 100" in case else 10, order="score" if "ties" in case else None
+                )
                 seconds = side_by_side(ours, partial(bare, file), rounds=ROUNDS)
                 yield Ratio(what, seconds[0], BARE, seconds[1], goal)
+
+
+def per_user(scored: pl.DataFrame, folder: Path, only: str) -> Iterator[Ratio]:
+    """Save one row per user, in each layout. The yardstick copies the same candidates from a row each."""
+    lists = scored.group_by("user_id", maintain_order=True).all()
+    depth = int(lists["item_id"].list.len().to_numpy().max())
+    structs = scored.group_by("user_id", maintain_order=True).agg(
+        recommendations=pl.struct("item_id", "score")
+    )
+
+    def joined(form: str, mark: str) -> pl.DataFrame:
+        both = [
+            pl.col(name).cast(pl.List(pl.String)).list.join(mark).alias(name) for name in ("item_id", "score")
+        ]
+        return lists.with_columns(pl.format(form, cells).alias(cells.meta.output_name()) for cells in both)
+
+    def numbered() -> pl.DataFrame:
+        cells = {
+            f"{name}_{n + 1}": pl.col(name).list.get(n, null_on_oob=True)
+            for name in ("item_id", "score")
+            for n in range(depth)
+        }
+        return lists.select("user_id", **cells)
+
+    cases: dict[tuple[str, str], Callable[[], pl.DataFrame]] = {
+        ("parallel lists", "parquet"): lambda: lists,
+        ("lists of structs", "parquet"): lambda: structs,
+        ("numbered columns", "parquet"): numbered,
+        ("numbered columns", "csv"): numbered,
+        ("JSON arrays", "csv"): lambda: joined("[{}]", ", "),
+        ("separated ids", "csv"): lambda: joined("{}", " "),
+        ("nested objects", "ndjson"): lambda: lists.select(
+            input=pl.struct(userId="user_id"), output=pl.struct(recommendedItems="item_id", scores="score")
+        ),
+    }
+    for (case, kind), make in cases.items():
+        if only in (what := f"load-candidates, one row per user, {case}, {kind}"):
+            file, plain = folder / f"lists.{kind}", folder / f"rows.{kind}"
+            getattr(make(), f"write_{kind}")(file)
+            getattr(scored, f"write_{kind}")(plain)
+            ours = partial(load, file, item_separator="space" if case == "separated ids" else None)
+            seconds = side_by_side(ours, partial(bare, plain), rounds=ROUNDS)
+            yield Ratio(what, seconds[0], BARE, seconds[1], 3)
 
 
 def against_clean(scored: pl.DataFrame, folder: Path, only: str) -> Iterator[Ratio]:
@@ -163,6 +212,7 @@ def main() -> None:
         print(Ratio.HEADER)
         for rows in (
             against_bare(scored, folder, options.only),
+            per_user(scored, folder, options.only),
             against_clean(scored, folder, options.only),
             growth(options.users, folder, options.only),
         ):

@@ -1,10 +1,10 @@
 """Find what separates the cells of a text file."""
 
-import csv
+import importlib.util
 import io
-import re
 from itertools import islice
 from statistics import mode
+from typing import Any
 
 from geofair_db.errors import InputError
 from geofair_db.reading.heading import HEAD_ROWS, NUMBER, Rows, filled, named_header
@@ -15,6 +15,12 @@ SEPARATORS = (",", ";", "\t", "|", "::", " ")
 BY_NAME = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 # Stands for a separator of several characters, which Python's csv module cannot take.
 STAND_IN = "\x1f"
+
+# The csv module refuses long cells. Its limit is process-wide, so we raise it in an instance of our own.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(2**30)
 
 
 def single_spaced(lines: bytes) -> bytes:
@@ -34,24 +40,18 @@ def split_rows(head: str, separator: str, quote: str) -> tuple[Rows, list[int]]:
     if separator == " ":
         head = single_spaced(head.encode()).decode()
     lines = io.StringIO(head.replace(separator, STAND_IN) if len(separator) > 1 else head, newline="\n")
-    # The csv module refuses long cells, and its limit is process-wide. Only their start matters here.
-    shortened = (
-        re.sub(r'(?<![^"])[^"]{20000,}', lambda cell: cell[0][:10000] + cell[0][-10000:], line)
-        for line in lines
-    )
-    reader = csv.reader(
-        shortened,
+    reader = _csv.reader(
+        lines,
         delimiter=STAND_IN if len(separator) > 1 else separator,
         skipinitialspace=True,
-        quotechar=quote or None,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        quoting=_csv.QUOTE_MINIMAL if quote else _csv.QUOTE_NONE,
     )
     rows, starts = [], [0]
     try:
         for row in islice(reader, HEAD_ROWS):
             rows.append([cell.strip() for cell in row])
             starts.append(reader.line_num)
-    except csv.Error:  # The parser of the whole file says what is wrong with this row, if anything is.
+    except _csv.Error:  # The parser of the whole file says what is wrong with this row, if anything is.
         pass
     return rows, starts
 

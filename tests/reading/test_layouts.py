@@ -1,5 +1,6 @@
 """Any lists, in any layout and saved in any form, give the same run. No list ever becomes an id."""
 
+import csv
 import json
 import random
 import re
@@ -190,3 +191,11 @@ def test_ratings_may_come_as_a_list_for_each_user(db):
     ]
     with pytest.raises(InputError, match="--item-separator space"):
         db.load_ratings(pl.DataFrame({"user": [1, 2], "item": ["7 8", "7 9"]}), replace=True)
+
+
+@pytest.mark.parametrize("layout", ["numbered columns", "json objects", "spaces"])
+def test_long_lists_make_long_lines(load, layout):
+    lists = {user: [(item, 1 / item) for item in range(1, 4000)] for user in (1, 2)}
+    header, rows, options = LAYOUTS[layout](lists)
+    assert load(as_text(header, rows), **options) == expected(lists, layout)
+    assert csv.field_size_limit() == 131072
