@@ -6,6 +6,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.reading.rows import Rows
+from geofair_db.reading.survey import Survey
 from geofair_db.text import counted, quoted
 
 # Below this lie -inf and the lowest 32-bit float, with which implicit pads a list.
@@ -21,19 +22,16 @@ def leave_out(rows: Rows, run: str, min_score: float | None) -> tuple[float | No
 
     A `min_score` takes the place of the search for a gap.
     """
-    if not _suspected(rows, min_score):
-        return min_score, []
-    before, users = rows.run("sizes")
-    cut, low = min_score, 0
-    if rows.schema["item_id"] == pl.Int64:
-        rows.run("drop_zero_padding" if "score" in rows else "drop_minus_one_padding")
-    if "score" in rows:
-        if cut is None:
-            (cut,) = rows.run("mask_cut", padding=PADDING, gap=GAP, below_logs=BELOW_LOGS) or [None]
-        least = max(PADDING, -math.inf if cut is None else cut)
-        (low,) = rows.run("drop_masked", min_score=least)
-        cut = least if low else cut
-    rows.rows, kept_users = rows.run("sizes")
+    seen, before, cut, low, lost = rows.survey, rows.rows, min_score, 0, 0
+    if seen.padded and rows.schema["item_id"] == pl.Int64:
+        if "score" in rows:
+            rows.rows -= rows.run("drop_zero_padding")[0]
+        else:
+            lost, _ = _drop(rows, "drop_minus_one_padding")
+    if cut is None and _may_have_gap(seen):
+        (cut,) = rows.run("mask_cut", padding=PADDING, gap=GAP, below_logs=BELOW_LOGS) or [None]
+    if seen.lowest < (least := max(PADDING, -math.inf if cut is None else cut)):
+        cut, (lost, low) = least, _drop(rows, "drop_masked", min_score=least)
     if not rows.rows:
         raise InputError(
             f"Every row of run {quoted(run)} is masked, padding or below --min-score. Nothing was written."
@@ -42,27 +40,20 @@ def leave_out(rows: Rows, run: str, min_score: float | None) -> tuple[float | No
     padding = f"{before - rows.rows - low:,} of implicit's padding" if before - rows.rows > low else ""
     kinds = " and ".join(filter(None, [scored, padding]))
     notes = [f"Left out {counted(before - rows.rows, 'masked row')}: {kinds}."] if kinds else []
-    if lost := users - kept_users:
+    if lost:
         notes.append(f"Not in the run, since all their rows are masked: {counted(lost, 'user')}.")
     return cut, notes
 
 
-def _suspected(rows: Rows, min_score: float | None) -> bool:
-    """Say whether any row may be masked. False is certain, and spares most loads the way through SQL."""
-    top, lowest, least_above_zero = -math.inf, math.inf, math.inf
-    for block in rows.blocks():
-        items, scores = block["item_id"], block.get_column("score", default=None)
-        if (
-            items.dtype == pl.Int64
-            and (items == -1 if scores is None else (items == 0) & (scores == 0)).any()
-        ):
-            return True
-        if scores is not None:
-            values = scores.to_numpy()
-            top, lowest = max(top, float(values.max())), min(lowest, float(values.min()))
-            some = values[:10_000]
-            least_above_zero = float(some[some >= 0].min(initial=least_above_zero))
-    if min_score is not None:
-        return lowest < max(min_score, PADDING)
+def _drop(rows: Rows, statement: str, **parameters: float) -> tuple[int, int]:
+    """Run a deletion, and return how many users and rows it took."""
+    (users,), (deleted,) = rows.run("users"), rows.run(statement, **parameters)
+    rows.rows -= deleted
+    return users - rows.run("users")[0], deleted
+
+
+def _may_have_gap(seen: Survey) -> bool:
+    """False is certain, and spares most loads the way through SQL."""
     # A gap that ends above BELOW_LOGS counts only if it starts at 0 or higher.
-    return lowest < BELOW_LOGS or (lowest < 0 <= top and GAP * (top - least_above_zero) < top - lowest)
+    from_zero = seen.lowest < 0 <= seen.top and GAP * (seen.top - seen.above_zero) < seen.top - seen.lowest
+    return seen.lowest < BELOW_LOGS or from_zero

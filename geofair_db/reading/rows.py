@@ -9,6 +9,7 @@ import polars as pl
 
 from geofair_db.reading import request
 from geofair_db.reading.scratch import scratch_connection
+from geofair_db.reading.survey import Survey
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import ArrowStream
 
@@ -23,6 +24,7 @@ class Rows:
         self.folder = folder
         self.rows = 0
         self.schema: dict[str, pl.DataType] = {}
+        self.survey = Survey()
         self._held: list[pl.DataFrame] = []
         self._room = MEMORY_BYTES
         self._con: duckdb.DuckDBPyConnection | None = None
@@ -37,6 +39,8 @@ class Rows:
                 self.schema[name] = dtype
                 if self._con:
                     self._con.execute(f'alter table source alter "{name}" type varchar')
+        if "user_id" in block and "item_id" in block:
+            self.survey.add(block)
         self.rows += block.height
         self._held.append(block)
         # Polars counts the characters of text, and not the 16 bytes with which it points at each cell.

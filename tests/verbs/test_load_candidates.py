@@ -51,7 +51,9 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
         for rank, (item, value) in enumerate(sorted(by_user[user], key=lambda pair: (-pair[1], pair[0])), 1)
     ]
     rows = [(user, item, value, rank * 3) for user, item, rank, value in expected]
-    for run, ordered in {"a": rows, "b": chance.sample(rows, len(rows)), "c": rows[::-1]}.items():
+    mixed = chance.sample(rows, len(rows))
+    orders = {"a": rows, "b": mixed, "c": rows[::-1], "d": sorted(mixed, key=lambda row: row[0])}
+    for run, ordered in orders.items():
         source = frame(ordered, "score", "rank")
         db.load_candidates(source, run=run, k=3, order="score" if seed % 4 < 2 else None)
         assert stored(db, run) == expected
@@ -292,3 +294,17 @@ def test_wrong_traffic_is_refused(db, users, weights, message):
     traffic = pl.DataFrame({"user_id": users, "weight": weights})
     with pytest.raises(InputError, match=message):
         db.load_candidates(frame([(1, 7, 1.0), (2, 7, 1.0)], "score"), run="a", traffic=traffic)
+
+
+@pytest.mark.parametrize("memory", [0, 10**6])
+def test_order_is_judged_across_blocks_and_when_ids_turn_to_text(db, monkeypatch, memory):
+    monkeypatch.setattr(request, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(held, "MEMORY_BYTES", memory)
+    db.load_candidates(frame([(1, 1, 4.0), (1, 2, 2.0), (1, 3, 3.0), (1, 4, 1.0)], "score"), run="a")
+    assert [row[1] for row in stored(db)] == [1, 3, 2, 4]
+    db.load_candidates(frame([(user, 1, 1.0) for user in ("9", "10", "x")], "score"), run="b")
+    assert db.rows("select user_id from geofair_top where run_id = 2 order by user_no") == [
+        ("10",),
+        ("9",),
+        ("x",),
+    ]
