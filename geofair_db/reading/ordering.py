@@ -13,7 +13,10 @@ import polars as pl
 
 from geofair_db.reading.progress import progress_bar
 from geofair_db.reading.rows import Rows
-from geofair_db.reading.survey import GROUP_ROWS, KEYS
+from geofair_db.reading.survey import KEYS
+
+# So many rows are worked on within the processor's cache.
+GROUP_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -53,5 +56,7 @@ def by_user(rows: Rows, order: str, *, progress: bool = False) -> Generator[Grou
 def _group(pieces: list[pl.DataFrame], keys: list[str]) -> Group:
     rows = pl.concat(pieces, rechunk=True)
     rows = rows.sort(keys, descending=[key == "score" for key in keys]) if keys else rows
-    lengths = rows["user_id"].rle().struct.field("len").to_numpy().astype(np.int32)
+    users = rows["user_id"]
+    ends = np.append((users[1:] != users[:-1]).arg_true().to_numpy() + 1, len(users))
+    lengths = np.diff(ends, prepend=0).astype(np.int32)
     return Group(rows, lengths, np.repeat(np.arange(len(lengths), dtype=np.int32), lengths))

@@ -6,8 +6,6 @@ import polars as pl
 
 # The columns by which each order sorts, as in sql/loading. Only scores fall.
 KEYS = {"rank": ["user_id", "rank"], "score": ["user_id", "score", "item_id"], "rows": ["user_id"]}
-# So many rows are worked on within the processor's cache.
-GROUP_ROWS = 2**17
 
 
 class Survey:
@@ -35,8 +33,9 @@ class Survey:
         self.orders &= {"rows", "rank" if "rank" in block else "score" if scores is not None else ""}
         if self._last is not None and self._last.schema != block.schema:
             self.orders = set()  # Ids that have become text sort in another way.
-        pieces = [block.slice(at, GROUP_ROWS + 1) for at in range(0, block.height, GROUP_ROWS)]
-        pieces += [pl.concat([self._last, block[0]])] if self.orders and self._last is not None else []
+        pieces = (
+            [block, pl.concat([self._last, block[0]])] if self.orders and self._last is not None else [block]
+        )
         self.orders = {order for order in self.orders if all(_sorted(rows, KEYS[order]) for rows in pieces)}
         self._last = block[-1]
 
