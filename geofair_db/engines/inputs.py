@@ -79,9 +79,13 @@ class Inputs:
         else code
     end"""
         numbered = self._numbered("geofair_given_groups", "group_name", "scheme, item_id")
-        scheme = f"cast({'trim(scheme)' if len(schemes) > 1 else d.constant(schemes[0])} as {d.text})"
-        if len(schemes) > 1:
-            table = f"{table} where trim(scheme) in ({self._listing(schemes)})"
+        scheme = f"trim(cast(scheme as {d.text}))"
+        table = f"(select * from {table} as given where {scheme} in ({self._listing(schemes)})) as given"
+        if len(schemes) == 1:
+            # One scheme needs no column, but a table that has one may hold others. A name is looked for in
+            # the inner table first.
+            scheme, only = "wanted.scheme", f"select cast({d.constant(schemes[0])} as {d.text}) as scheme"
+            table = f"({only}) as wanted, lateral {table}"
         return {
             "geofair_given_groups": self._pairs(
                 table, f"trim(cast(group_name as {d.text}))", checked, "group_name", ordered, scheme

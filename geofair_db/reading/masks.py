@@ -6,7 +6,6 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.reading.rows import Rows
-from geofair_db.reading.survey import Survey
 from geofair_db.text import counted, quoted
 
 # Below this lie -inf and the lowest 32-bit float, with which implicit pads a list.
@@ -15,6 +14,7 @@ PADDING = -1e38
 GAP = 1000
 # No log of a probability is this low: the least is about -745.
 BELOW_LOGS = -1000
+SEARCH = {"padding": PADDING, "gap": GAP, "below_logs": BELOW_LOGS}
 
 
 def leave_out(rows: Rows, run: str, min_score: float | None) -> tuple[float | None, list[str]]:
@@ -28,8 +28,8 @@ def leave_out(rows: Rows, run: str, min_score: float | None) -> tuple[float | No
             rows.rows -= rows.run("drop_zero_padding")[0]
         else:
             lost, _ = _drop(rows, "drop_minus_one_padding")
-    if cut is None and _may_have_gap(seen):
-        (cut,) = rows.run("mask_cut", padding=PADDING, gap=GAP, below_logs=BELOW_LOGS) or [None]
+    if cut is None and may_have_gap(seen.top, seen.lowest, seen.above_zero):
+        (cut,) = rows.run("mask_cut", **SEARCH) or [None]
     if seen.lowest < (least := max(PADDING, -math.inf if cut is None else cut)):
         cut, (lost, low) = least, _drop(rows, "drop_masked", min_score=least)
     if not rows.rows:
@@ -52,8 +52,8 @@ def _drop(rows: Rows, statement: str, **parameters: float) -> tuple[int, int]:
     return users - rows.run("users")[0], deleted
 
 
-def _may_have_gap(seen: Survey) -> bool:
+def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
     """False is certain, and spares most loads the way through SQL."""
     # A gap that ends above BELOW_LOGS counts only if it starts at 0 or higher.
-    from_zero = seen.lowest < 0 <= seen.top and GAP * (seen.top - seen.above_zero) < seen.top - seen.lowest
-    return seen.lowest < BELOW_LOGS or from_zero
+    from_zero = lowest < 0 <= top and GAP * (top - above_zero) < top - lowest
+    return lowest < BELOW_LOGS or from_zero

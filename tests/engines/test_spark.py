@@ -6,8 +6,9 @@ from polars.testing import assert_frame_equal
 
 from geofair_db import InputError, OutOfReachError
 from geofair_db.engines import spark as on_spark
-from geofair_db.engines import spark_pool, spark_sample
+from geofair_db.engines.spark import census, pool, sample
 from tests.engines import worlds
+from tests.engines.policies import LAW, Case
 from tests.engines.worlds import ODD, in_order, lists_of
 
 pytestmark = pytest.mark.xdist_group("spark")
@@ -20,13 +21,13 @@ def rows_of(frame):
 @pytest.fixture
 def collected(monkeypatch):
     """Record the number of rows of each frame that reaches the driver."""
-    heights, collect = [], spark_sample.collect
+    heights, collect = [], sample.collect
 
     def counting(frame):
         heights.append((rows := collect(frame)).height)
         return rows
 
-    for module in (spark_pool, spark_sample):
+    for module in (census, pool, sample):
         monkeypatch.setattr(module, "collect", counting)
     return heights
 
@@ -127,6 +128,42 @@ def test_floors_and_caps_hold_over_all_users_of_each_segment(db, spark):
     )
 
 
+def test_a_sample_is_corrected_to_the_shares_that_traffic_gives(db, spark):
+    case = Case({"basis": "law"}, loading={"rank_weights": "geometric:0.8"})
+    case.load(db, tables := case.tables(users=4000))
+    weighing = case.loading | {"traffic": spark.frame(tables["traffic"])}
+    repaired = on_spark.repair(
+        spark.frame(tables["candidates"]), db, basis="law", sample_rows=40_000, **weighing
+    )
+    assert repaired.sampled_users < 1200
+    db.load_candidates(rows_of(repaired.lists), run="fair", **weighing | {"traffic": tables["traffic"]})
+    found = db.measure("fair", basis="law").join(
+        repaired.outcomes, on=["scheme", "group_name"], suffix="_said"
+    )
+    found = found.join(LAW, on=["scheme", "group_name"], suffix="_asked")
+    assert found["status"].to_list() == ["met"] * 4
+    for kind in ("visibility", "exposure"):
+        assert found[kind].is_between(found["min_share_asked"], found["max_share_asked"]).all()
+        assert (found[kind] - found[f"{kind}_said"]).abs().max() < 1e-9
+
+
+def test_a_floor_is_out_of_reach_only_if_it_is_so_for_all_users(db, spark):
+    tables = worlds.tables(users=3000)
+    db.load_countries(tables["countries"])
+    db.load_targets(worlds.ranges({"Oceania": (0.9, 1)}), scheme="continent", basis="law")
+    options = {"basis": "law", "protect_top": 1}
+    repaired = on_spark.repair(spark.frame(tables["candidates"]), db, sample_rows=20_000, **options)
+    assert repaired.sampled_users < 600
+    db.load_candidates(tables["candidates"], run="plain")
+    said, whole = (
+        rows.row(by_predicate=pl.col("group_name") == "Oceania", named=True)
+        for rows in (repaired.outcomes, db.rerank("plain", dry_run=True, **options).outcomes)
+    )
+    assert said["status"] == whole["status"] == "out_of_reach"
+    assert said["reason"] == whole["reason"]
+    assert said["visibility"] == pytest.approx(whole["visibility"], abs=0.001)
+
+
 def test_a_floor_out_of_reach_is_reported_and_leaves_nothing_cached(db, spark):
     tables = worlds.tables()
     db.load_countries(tables["countries"])
@@ -137,6 +174,51 @@ def test_a_floor_out_of_reach_is_reported_and_leaves_nothing_cached(db, spark):
     assert spark.session._jsparkSession.sharedState().cacheManager().isEmpty()
     with pytest.warns(UserWarning, match='Out of reach: "Oceania"'):
         on_spark.rerank(spark.frame(tables["candidates"]), db, basis="law")
+
+
+def test_only_the_lists_are_left_cached_and_the_source_is_read_once(spark, tmp_path):
+    tables, session = worlds.tables(), spark.session
+    session.catalog.clearCache()
+    tables["candidates"].write_parquet(source := tmp_path / "candidates.parquet")
+    candidates = session.read.parquet(str(source)).persist()
+    candidates.count()
+    source.unlink()
+    before = session._jsc.getPersistentRDDs().size()
+    lists = on_spark.rerank(candidates, tables["countries"])
+    assert candidates.storageLevel.useMemory and lists.storageLevel.useMemory
+    assert session._jsc.getPersistentRDDs().size() == before + 1
+    lists.unpersist(blocking=True)
+    assert session._jsc.getPersistentRDDs().size() == before
+    candidates.unpersist()
+
+
+def test_the_pool_stays_cached_from_trial_to_trial(spark, monkeypatch):
+    tables, count, kept = worlds.tables(), pool.SparkPool.count, []
+
+    def watched(self, trial):
+        tally = count(self, trial)
+        kept.append(self._pool.storageLevel.useMemory)
+        return tally
+
+    monkeypatch.setattr(pool.SparkPool, "count", watched)
+    on_spark.rerank(spark.frame(tables["candidates"]), tables["countries"]).unpersist()
+    assert kept and all(kept)
+
+
+def test_a_service_that_refuses_to_cache_gets_the_same_lists(db, spark, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    def refuse(*_):
+        raise AnalysisException("PERSIST TABLE is not supported")
+
+    tables = worlds.tables()
+    candidates = spark.frame(tables["candidates"])
+    for method in ("persist", "cache", "unpersist"):
+        monkeypatch.setattr(type(candidates), method, refuse)
+    db.load_countries(tables["countries"])
+    db.load_candidates(tables["candidates"], run="plain")
+    db.rerank("plain", into="fair")
+    assert in_order(rows_of(on_spark.rerank(candidates, db))) == lists_of(db, "fair")
 
 
 @pytest.mark.parametrize(

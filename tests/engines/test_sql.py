@@ -69,7 +69,7 @@ def test_too_many_items_to_spell_out_call_for_the_catalogue(db, duckdb, tables, 
 def test_the_prices_keep_their_majority_when_another_country_takes_the_lead(db, duckdb, tables):
     french = pl.DataFrame({"item_id": range(1000, 1300), "country": "FR", "position": 0})
     duckdb.put("countries", pl.concat([tables["countries"], french.cast({"position": pl.Int64})]))
-    db.load_countries(duckdb.run("from countries"), replace=True)
+    db.load_countries(duckdb.run("from countries"), replace=True, allow_mismatch=True)
     assert "FR" in db.measure("plain", scheme="majority")["group_name"]
     assert in_order(duckdb.run(db.sql("fair", **NAMES))) == lists_of(db, "fair")
 

@@ -93,9 +93,10 @@ class Job:
     def select(self, last: str, steps: Mapping[str, str] | None = None, **frames: Any) -> Any:
         """Return a query as a frame. In it, {candidates} and the like stand for frames."""
         text = query(last, ChainMap(dict(steps or {}), self._steps, Formulas(SPARK)))  # type: ignore[arg-type]
-        return self.spark.sql(
-            text, **{name: frame for name, frame in (self._frames | frames).items() if f"{{{name}}}" in text}
-        )
+        # Spark names each frame with a view and drops that again, which uncaches what equals the view. A
+        # filter that keeps every row makes it another plan, which still reads from the cache.
+        read = {name: frame for name, frame in (self._frames | frames).items() if f"{{{name}}}" in text}
+        return self.spark.sql(text, **{name: frame.where("true") for name, frame in read.items()})
 
     def segment_of(self, rows: str) -> tuple[str, str]:
         """Return the segment of some rows' user, which is '' for all, and the joins for it and `weight`."""
@@ -176,6 +177,17 @@ class Job:
 def collect(frame: Any) -> pl.DataFrame:
     """Bring a small frame to the driver. Nothing gets there in any other way."""
     return pl.DataFrame(frame.toArrow())
+
+
+def cached(frame: Any) -> bool:
+    """Ask Spark to keep a frame, and say whether it will. Some services refuse."""
+    from pyspark.errors import PySparkException
+
+    try:
+        frame.persist()
+    except PySparkException:
+        return False
+    return True
 
 
 def _copy_labels(source: Database, db: Database) -> None:

@@ -1,6 +1,8 @@
 """Keep in Spark the candidates that prices near a trial's could choose, and count the lists of each trial."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import polars as pl
 from geofair_db.engines.narrowing import narrow_steps
 from geofair_db.engines.rule import Rule, numbered
 from geofair_db.engines.sorting import checked_lists, sort_steps
-from geofair_db.engines.spark_tables import SPARK, Job, collect
+from geofair_db.engines.spark.job import SPARK, Job, cached, collect
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Tally
 from geofair_db.store import policies
@@ -17,17 +19,17 @@ from geofair_db.verbs.repairing import Prepared
 
 
 class SparkPool:
-    """The `Everyone` of correcting.py. `lists` is the cached frame of the last trial.
+    """The `Everyone` of correcting.py. A cell is a pattern within a segment.
 
-    They equal the lists that all candidates would give. A cell is a pattern within a segment.
+    The lists of a trial equal those that all candidates would give.
     """
 
     def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
-        self.lists: Any = None
         self._job, self._sample, self._rule, self._users = job, sample, rule, users
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
         self._pattern_of = policies.read_members(job.db, rule.policy.schemes, sample.limits.groups)[1]
         self._pool: Any = None
+        self._is_cached = False
         # The pool serves all admit prices between these, by cell. The highest has the tie term in it.
         self._lowest, self._highest = (
             np.full((self._segments, self._members.patterns), end) for end in (np.inf, -np.inf)
@@ -54,11 +56,8 @@ class SparkPool:
         steps["geofair_offers"] = (
             f"select *, {worth} as worth from {{pool}} inner join {{prices}} using (cell)"
         )
-        score = "score" if rule.reads_scores else f"cast(null as {SPARK.double})"
-        last = checked_lists(rule, SPARK, f", {score} as model_score, cell, weight")
-        self._drop("lists")
-        self.lists = self._job.select(last, steps, pool=self._pool, prices=prices).persist()
-        tally = self._tally(self.lists, "rank")
+        self._last = partial(self._job.select, steps=steps, pool=self._pool, prices=prices)
+        tally = self._tally(self._last("select * from geofair_lists"), "rank")
         assert np.allclose(tally.totals, self._plain.totals, rtol=1e-9), (
             "a user was lost, or the frame changed meanwhile"
         )
@@ -82,16 +81,22 @@ class SparkPool:
         )
         return self._amounts(offers, "rank")[0], self._amounts(lists, "rank")
 
-    def release(self, *, keep_lists: bool) -> None:
-        """Give the cache back."""
-        if not keep_lists:
-            self._drop("lists")
-        self._drop("_pool")
+    def lists(self) -> Any:
+        """Return the lists of the last trial, cached if Spark allows it, so that they outlive the pool."""
+        score = "score" if self._rule.reads_scores else f"cast(null as {SPARK.double})"
+        lists = self._last(checked_lists(self._rule, SPARK, f", {score} as model_score"))
+        with ExitStack() as undo:
+            if cached(lists):
+                undo.callback(lists.unpersist)
+            # Counting fills the cache, and meets any row that a load would refuse.
+            lists.count()
+            undo.pop_all()
+        return lists
 
-    def _drop(self, name: str) -> None:
-        if getattr(self, name) is not None:
-            getattr(self, name).unpersist()
-            setattr(self, name, None)
+    def close(self) -> None:
+        """Give the pool's cache back."""
+        if self._is_cached:
+            self._pool.unpersist()
 
     def _cell_prices(self, by_group: np.ndarray) -> np.ndarray:
         return np.array([self._members.prices(own, self._sample.pool.price_step) for own in by_group])
@@ -122,9 +127,9 @@ class SparkPool:
             sloped=bool(tie.any()),
             scale=float(scale.min()),
         )
-        self._drop("lists")
-        self._drop("_pool")
-        self._pool = self._read().persist()
+        self.close()
+        self._pool = self._read()
+        self._is_cached = cached(self._pool)
 
     def _joins(self) -> tuple[str, Any]:
         """Return the joins that give rows of `contenders` their cell, and the frame that they read."""

@@ -7,13 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from geofair_db.engines.spark_tables import SPARK, Job, collect
-from geofair_db.errors import InputError
+from geofair_db.engines.spark.job import SPARK, Job, collect
 from geofair_db.labelling import segments
-from geofair_db.limits import LOWEST_SCORE
 from geofair_db.reading.cells import as_ids
 from geofair_db.store import policies
-from geofair_db.store.labels import UNASSIGNED
 from geofair_db.verbs.repairing import Prepared, prepared
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
@@ -24,39 +21,11 @@ _SCALE = 2**30
 
 
 class Sampler:
-    """Knows the size of each segment, and gives each the same number of users as far as it has them."""
+    """Gives each segment the same number of users, as far as it has them. `sizes` are a `Census`'s."""
 
-    def __init__(self, job: Job, most_rows: int, groups: int = 0) -> None:
-        self._job, self._most_rows = job, most_rows
-        plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
-        numeric = "true" if job.inputs.item_type == "bigint" else f"bool_and({plain})"
-        lowest = (
-            f"min(case when score >= {SPARK.number(LOWEST_SCORE)} then score end)"
-            if "score" in job.columns
-            else "0"
-        )
-        segment, joined = job.segment_of("users")
-        self._users = f"""
-            select users.*, {segment} as segment, {job.weight} as weight
-            from (
-                select user_id, count(*) as size, {numeric} as numeric_items, {lowest} as lowest
-                from {{candidates}} group by user_id
-            ) as users {joined}
-        """
-        sizes = "count(*) as users, sum(size) as size, bool_and(numeric_items) as numeric_items"
-        who = f"cast(min_by(user_id, struct(lowest is null, lowest, user_id)) as {SPARK.text})"
-        sizes += f", min(cast(lowest as double)) as lowest, {who} as who"
-        self.sizes = collect(job.select(f"select segment, {sizes} from ({self._users}) group by segment"))
-        if self.sizes.is_empty():
-            raise InputError("There are no candidates in the frame.")
-        if job.per_segment and self.sizes["segment"].to_list() == [UNASSIGNED]:
-            raise InputError("No user of the candidates is in the frame of segments. Make the ids agree.")
-        self.users, self.numeric_items = (
-            int(self.sizes["users"].sum()),
-            bool(self.sizes["numeric_items"].all()),
-        )
-        self._lowest = self.sizes.sort("lowest", "who", nulls_last=True)["who"][0]
-        depth = int(self.sizes["size"].sum()) / self.users
+    def __init__(self, job: Job, sizes: pl.DataFrame, most_rows: int, groups: int) -> None:
+        self._job, self.sizes, self._most_rows = job, sizes, most_rows
+        depth = int(sizes["size"].sum()) / int(sizes["users"].sum())
         self._each = max(FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / depth / self.sizes.height)
         while self._rows(self._each) > most_rows and self._each > 20:
             self._each *= 0.9
@@ -76,18 +45,20 @@ class Sampler:
             f"when {SPARK.constant(name)} then {int(min(1, self._each / users) * _SCALE)}"
             for name, users in self.sizes.select("segment", "users").rows()
         )
-        # The user with the lowest score comes too, so that the sample has a mask if any row is one.
         drawn = f"pmod(xxhash64(user_id), {_SCALE}) < case segment {limits} end"
-        drawn = f"({drawn} or cast(user_id as {SPARK.text}) = {SPARK.constant(self._lowest)})"
         columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
-        if not job.segment_of("users")[1]:
+        segment, joined = job.segment_of("users")
+        if not joined:
             rows = f"select {columns}, '' as segment from {{candidates}}"
             return collect(job.select(f"select {columns} from ({rows}) where {drawn}"))
+        users = f"""
+            select users.user_id, {segment} as segment, {job.weight} as weight
+            from (select distinct user_id from {{candidates}}) as users {joined}
+        """
         rows = f"""
             select /*+ broadcast(drawn) */ {columns}, drawn.segment, drawn.weight
             from {{candidates}}
-            inner join (select user_id, segment, weight from ({self._users}) where {drawn}) as drawn
-                using (user_id)
+            inner join (select * from ({users}) where {drawn}) as drawn using (user_id)
         """
         return collect(job.select(rows))
 

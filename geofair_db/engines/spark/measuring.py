@@ -1,0 +1,93 @@
+"""Count a frame's slots in Spark, and take the counts through the views on the driver."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from geofair_db.engines.disparity import top_k_steps
+from geofair_db.engines.spark.census import Census
+from geofair_db.engines.spark.job import Job, collect
+from geofair_db.engines.weighing import weight_steps
+from geofair_db.errors import InputError
+from geofair_db.rank_weights import LOG, RankWeights, checked, weights
+from geofair_db.store import audit, policies, runs
+from geofair_db.text import quoted
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+def measure(
+    lists: "DataFrame",
+    labels: Any,
+    *,
+    k: int = 10,
+    scheme: str | Sequence[str] | None = None,
+    basis: str | None = None,
+    segments: "DataFrame | None" = None,
+    ratings: "DataFrame | None" = None,
+    rank_weights: RankWeights = LOG,
+    traffic: "DataFrame | None" = None,
+    min_score: float | None = None,
+    allow_unlabelled: bool = False,
+) -> "DataFrame":
+    """Return the rows of the view `disparity`, or with `segments` those of `disparity_by_segment`.
+
+    `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
+    `traffic` has user_id and weight.
+    """
+    runs.check_k(k)
+    by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
+    with Job.opened(lists, labels, segments, ratings, basis, traffic) as job:
+        schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+        for name in schemes if schemes else (None,):
+            audit.check_request(job.db, name, None, per_segment=False)
+        ranked = "rank" in job.columns
+        numeric = job.inputs.item_type == "bigint"
+        if "score" in job.columns:
+            census = Census.of(job, min_score)
+            numeric, min_score = census.numeric_items, census.min_score
+        run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
+        steps = top_k_steps(
+            job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric, min_score=min_score
+        )
+        steps["geofair_runs"] = "select 'lists' as run"
+        steps |= weight_steps(job.inputs, k, LOG, None if traffic is None else "{traffic}")
+        wanted = f"select * from geofair_slot_counts where pooled = {segments is None}"
+        counts = collect(job.select(wanted, steps))
+        if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
+            raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
+        rows = job.view(
+            "disparity_by_segment" if job.per_segment else "disparity",
+            counts["segment"].unique().to_list() if job.per_segment else [],
+            f"{policies.among(schemes) if schemes else 'true'} and basis = coalesce($basis, basis)",
+            {"basis": basis},
+            geofair_slot_counts=counts,
+            geofair_runs=run,
+            geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
+        )
+        if rows.is_empty():
+            if counts.height:
+                audit.check_request(job.db, schemes[0] if schemes else None, basis, per_segment=False)
+            raise InputError("There are no rows in the frame.")
+        _check_labelled(rows, counts, allow_unlabelled)
+        keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
+        return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
+
+
+def _check_labelled(rows: pl.DataFrame, counts: pl.DataFrame, allow_unlabelled: bool) -> None:
+    """Refuse lists in which no slot has a label or, unless allowed, under half of all users' slots do."""
+    shares = rows.select(
+        "scheme", "unknown_share", segment=pl.col("segment") if "segment" in rows else pl.lit("")
+    )
+    shares = shares.unique(["scheme", "segment"]).join(
+        counts.group_by("segment").agg(pl.sum("slots")), on="segment"
+    )
+    labelled = ((1 - pl.col("unknown_share")) * pl.col("slots")).sum() / pl.sum("slots")
+    scheme, share = shares.group_by("scheme").agg(share=labelled).sort("share", "scheme").row(0)
+    if share == 0 or (share < 0.5 and not allow_unlabelled):
+        raise InputError(
+            f"Only {share:.1%} of the top-k slots have a label in scheme {quoted(scheme)}. Make the ids agree"
+            + (", or pass allow_unlabelled=True." if share else ".")
+        )

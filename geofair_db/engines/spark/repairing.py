@@ -1,0 +1,116 @@
+"""Fit prices on a sample of a frame, correct them over all of it, and apply them."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec
+
+import numpy as np
+import polars as pl
+
+from geofair_db.engines.correcting import correct
+from geofair_db.engines.rule import Rule
+from geofair_db.engines.spark.census import Census
+from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.pool import SparkPool
+from geofair_db.engines.spark.sample import Sampler, staged
+from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.pricing.statuses import sentences
+from geofair_db.rank_weights import LOG, RankWeights
+from geofair_db.store import policies
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+Options = ParamSpec("Options")
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """The lists, each group's prices and shares over all users, and how many of the users the fit saw."""
+
+    lists: "DataFrame"
+    outcomes: pl.DataFrame
+    users: int
+    sampled_users: int
+
+
+def repair(
+    candidates: "DataFrame",
+    labels: Any,
+    *,
+    scheme: str | Sequence[str] | None = None,
+    basis: str | None = None,
+    k: int = 10,
+    passes: Literal["visibility", "both"] | None = None,
+    tolerance: float | None = None,
+    protect_top: int | None = None,
+    max_changes: int | None = None,
+    loss: Literal["score", "relative"] | None = None,
+    order: Literal["rank", "score"] | None = None,
+    segments: "DataFrame | None" = None,
+    ratings: "DataFrame | None" = None,
+    rank_weights: RankWeights = LOG,
+    traffic: "DataFrame | None" = None,
+    min_score: float | None = None,
+    precision: float = 0.0003,
+    sample_rows: int = 5_000_000,
+    strict: bool = False,
+    allow_unlabelled: bool = False,
+    allow_mismatch: bool = False,
+) -> Repaired:
+    """Fit prices on a sample, correct them by counts over all users, and apply them.
+
+    The options of a policy are those of `Database.rerank`. An exact target is met to within `precision`,
+    and a floor or a cap to the letter. The sample has about `sample_rows` rows at most.
+    """
+    asked = policies.asked_among(locals() | {"per_segment": segments is not None})
+    if not 0 < precision < 1 or sample_rows < 1:
+        raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
+    with Job.opened(candidates, labels, segments, ratings, basis or "items", traffic) as job:
+        census, schemes = Census.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
+        groups = job.db.value(f"select count(*) from geofair_groups where {policies.among(schemes)}")
+        sampler = Sampler(job, census.sizes, sample_rows, groups)
+        loading = {
+            "k": asked.get("k", 10),
+            "rank_weights": rank_weights,
+            "min_score": census.min_score,
+            "allow_mismatch": allow_mismatch,
+        }
+        while True:
+            with staged(job, sampler.draw(), asked, loading, allow_unlabelled=allow_unlabelled) as sample:
+                rule = Rule(
+                    policy=sample.policy,
+                    by_rank=sample.scored_by == "rank",
+                    input_order=sample.ranked_by == "input",
+                    numeric_items=census.numeric_items,
+                    min_score=census.min_score,
+                )
+                with closing(SparkPool(job, sample, rule, census.users)) as everyone:
+                    found = correct(
+                        sample.pool, sample.limits, everyone, precision, both_passes=sample.policy.both_passes
+                    )
+                    if not found.settled and sampler.grow():
+                        continue
+                    if strict and (missed := sentences(found.outcomes)):
+                        raise OutOfReachError("\n".join(missed))
+                    return Repaired(everyone.lists(), found.outcomes, census.users, sample.parent.users)
+
+
+def _with_options_of(
+    _: Callable[Options, Repaired],
+) -> Callable[[Callable[..., "DataFrame"]], Callable[Options, "DataFrame"]]:
+    return lambda function: function
+
+
+@_with_options_of(repair)
+def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
+    """Return each user's re-ranked top k: user_id, item_id, rank and model_score.
+
+    The options are those of `repair`. A target that is not met brings a warning with the share reached.
+    """
+    repaired = repair(candidates, labels, **options)
+    for line in sentences(repaired.outcomes):
+        warnings.warn(line, stacklevel=2)
+    return repaired.lists

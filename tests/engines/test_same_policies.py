@@ -1,0 +1,56 @@
+"""One suite of policies for all engines. That of dbt runs them too."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from geofair_db.engines import spark as on_spark
+from geofair_db.engines.rule import Rule
+from tests.engines.policies import NAMES, POLICIES
+from tests.engines.worlds import in_order, lists_of
+
+
+@pytest.fixture(params=POLICIES)
+def case(request):
+    return POLICIES[request.param]
+
+
+def assert_figures(found, db, run, case):
+    view = "disparity_by_segment" if case.asked.get("per_segment") else "disparity"
+    schemes = db.frame("from rerank_outcomes where run = 'fair'")["scheme"].unique()
+    stored = db.frame(f"from {view} where run = ? and basis = ?", [run, case.asked["basis"]])
+    stored = stored.filter(pl.col("scheme").is_in(schemes.implode())).select(found.columns)
+    keys = stored.select(pl.col(pl.String)).columns
+    assert stored["scheme"].n_unique() == len(schemes) and "disparate_exposure" in found
+    assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False)
+
+
+def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch):
+    for name, frame in case.fitted(db).items():
+        engine.put(name, frame)
+    names = NAMES | {"dialect": engine.dialect}
+    assert in_order(engine.run(db.sql("fair", **names))) == lists_of(db, "fair")
+    for far_apart in (True, False) if engine.dialect == "duckdb" else ():
+        monkeypatch.setattr(Rule, "far_apart", far_apart)
+        assert in_order(engine.run(db.sql("fair", **names))) == lists_of(db, "fair")
+    # Spark takes long to plan this query, and the kind of loss has no part in it.
+    if engine.dialect == "spark" and not case.loading:
+        return
+    names |= {"traffic": "traffic" if case.traffic else None}
+    measured = engine.run(db.sql("fair", disparity=True, **names))
+    assert_figures(measured.drop("run"), db, "plain", case)
+
+
+@pytest.mark.xdist_group("spark")
+def test_spark_gives_the_lists_and_the_figures(db, spark, case):
+    tables = case.fitted(db)
+    asked = {name: value for name, value in case.asked.items() if name != "per_segment"}
+    beside = case.loading | {
+        "segments": spark.frame(tables["segments"]) if "per_segment" in case.asked else None,
+        "traffic": spark.frame(tables["traffic"]) if case.traffic else None,
+    }
+    candidates = spark.frame(tables["candidates"])
+    lists = on_spark.repair(candidates, db, **asked, **beside).lists
+    assert in_order(pl.DataFrame(lists.toArrow())) == lists_of(db, "fair")
+    measured = on_spark.measure(candidates, db, basis=asked["basis"], scheme=asked.get("scheme"), **beside)
+    assert_figures(pl.DataFrame(measured.toArrow()), db, "plain", case)
