@@ -59,10 +59,12 @@ class Unlister:
         for cells in block:
             way = self.part.picks[cells.name].way if cells.name in self.part.picks else ()
             if way and cells.dtype == pl.String:
-                cells = as_text(cells).str.json_decode(_shape(way))
+                cells = _decoded(as_text(cells), _shape(way))
             cells = cells.to_frame("v").select(_field(pl.col("v"), way).alias(cells.name)).to_series()
             columns.setdefault(cells.name.partition("#")[0], []).append(cells)
         for role, several in columns.items():
+            if role == "item_id" and several[1:] and several[0].dtype == pl.String:
+                several = _without_points(several)
             if len({cells.dtype for cells in several}) > 1:
                 several = [as_text(as_ids(cells) if role == "item_id" else cells) for cells in several]
             columns[role] = [pl.select(pl.concat_list(several)).to_series()] if several[1:] else several
@@ -119,6 +121,21 @@ def _split(text: pl.Series, mark: str | None) -> pl.Series:
     if mark == " " and text.str.contains(r"\s\s|[^\S ]").any():
         text = text.str.replace_all(r"\s+", " ")
     return text.str.split(str(mark))
+
+
+def _without_points(columns: list[pl.Series]) -> list[pl.Series]:
+    """Where some lists are short, pandas writes the later columns as floats: 11, then 12.0."""
+    if columns[0].str.ends_with(".0").any():
+        return columns
+    floats = [cells.dtype == pl.String and cells.str.ends_with(".0").all() for cells in columns]
+    return [c.str.strip_suffix(".0") if whole else c for c, whole in zip(columns, floats, strict=True)]
+
+
+def _decoded(text: pl.Series, shape: pl.DataType) -> pl.Series:
+    try:
+        return text.str.json_decode(shape)
+    except pl.exceptions.ComputeError:  # Python writes a masked score as -Infinity, which JSON lacks.
+        return text.str.replace_all(r"([\[:,]\s*)(-?Infinity|NaN)", '${1}"${2}"').str.json_decode(shape)
 
 
 def _shape(way: Way) -> pl.DataType:
