@@ -207,10 +207,11 @@ class Store:
 
     def _show_current_format(self, con: duckdb.DuckDBPyConnection) -> None:
         """Let a connection of our own read an older store through a copy, until the store is migrated."""
-        if self.borrowed or self._shown_version == schema.FORMAT_VERSION or in_transaction(con):
+        if self.borrowed or self._shown_version == schema.FORMAT_VERSION:
             return
         with translated():
-            found = schema.version(con, self.home)
+            with con.cursor() as aside:  # A query on `con` would end a result that is yet to be fetched.
+                found = schema.version(aside, self.home)
             if self._shown_version not in (None, found):
                 migration.remove_overlay(con)
             if found and found not in (self._shown_version, schema.FORMAT_VERSION):

@@ -107,7 +107,8 @@ def test_prices_old_and_new_and_sql_give_the_lists_that_were_stored(path, schema
 def test_verbs_that_read_leave_every_byte_of_a_read_only_file(old, tmp_path):
     old.chmod(0o444)
     with geofair_db.connect(old) as db:
-        assert db.con.sql("select distinct rank_weights from geofair_runs").fetchall() == [("log",)]
+        db.con.execute("select distinct rank_weights from geofair_runs")
+        assert db.con.fetchall() == [("log",)]
         assert db.con.sql("select count(*) from user_loss where weight = 1").fetchall()[0][0] > 1000
         assert db.measure("majority", margins=True)["exposure_margin"].min() >= 0
         assert db.gate("ranges", tolerance=0)
