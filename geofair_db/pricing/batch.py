@@ -30,7 +30,7 @@ class Shortfall:
 
 
 class Batch:
-    """`prices` and `radius` are by kind, segment and group, and each fit starts where the last one ended."""
+    """`prices` are by kind, segment and group, and each fit starts where the last one ended."""
 
     def __init__(self, pool: Pool, limits: Limits, segments: slice) -> None:
         self.pool, self.limits, self.segments = pool, limits.part(segments), segments
@@ -39,6 +39,7 @@ class Batch:
         self.users = slice(None) if len(users) == len(pool.users) else np.concatenate(users)
         self.asked = self.limits.amounts(self.plain)
         self.low, self.high = self.asked
+        self.prices = np.zeros((1, *self.limits.free.shape))
         self.shortfalls: list[Shortfall] = []
         self._segment = pool.segment[self.users] - segments.start
         self._doubted = np.zeros(len(users), dtype=bool)
@@ -72,6 +73,7 @@ class Batch:
             segments=count,
             rails=pool.rails,
             exposure=pool.weights / pool.weights[0],
+            scale=pool.scale[self.segments],
             price_step=pool.price_step,
             kinds=kinds,
         )
@@ -79,19 +81,14 @@ class Batch:
         self._offered = self.market.members.by_group(self._supply.ravel()).reshape(count, -1)
         self._chains: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def start(self, prices: np.ndarray) -> None:
-        """Set the prices from which the next fit starts."""
-        self.prices = prices
-        self.radius = np.broadcast_to(self.pool.scale[self.segments, None] / 4, prices.shape)
-
     def settle(self, roughly: float) -> None:
         """Fit the prices to limits that can be met, unless it takes unread candidates to tell which can."""
         kinds = self.market.kinds
         tie = None if self.pool.tie_width.any() else ties.EQUAL * self.pool.scale[self.segments].min()
         self.reach(kinds)
         while not (SLOTS in kinds and self.pool.unread(self.wanted())):
-            found = fit(self.market, self._goal(roughly), self.prices, self.radius, tie)
-            self.prices, self.radius = found.prices, found.radius
+            found = fit(self.market, self._goal(roughly), self.prices, tie)
+            self.prices = found.prices
             if found.settled.all():
                 return
             # Prices that do not settle run off in the direction of a proof.
@@ -104,7 +101,7 @@ class Batch:
             )
             if not moved.any():
                 return
-            self.start(self.prices * ~moved[:, None])
+            self.prices = self.prices * ~moved[:, None]
 
     def reach(self, kinds: list[int]) -> None:
         """Bring the limits of these kinds within reach, in the segments where that is in doubt."""

@@ -21,22 +21,23 @@ FASTEST = 8
 
 @dataclass(frozen=True)
 class Fit:
-    """The best prices, the segments that they bring tolerably near, and the last prices and radius tried."""
+    """The best prices, the segments that they bring tolerably near, and the last prices tried."""
 
     prices: np.ndarray
     settled: np.ndarray
     last: np.ndarray
-    radius: np.ndarray
 
 
-def fit(market: Market, goal: Goal, prices: np.ndarray, radius: np.ndarray, tie: float | None) -> Fit:
-    """Search from these prices, within a radius of each. Afterwards the market shows the best lists."""
+def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fit:
+    """Search from these prices. Afterwards the market shows the best lists."""
     progress, step, before = Progress(prices), np.zeros(prices.shape), None
     for count in range(MOST_STEPS):
         prices = np.rint(goal.allowed(prices + goal.anchored(step)) / market.price_step) * market.price_step
         amounts, breach = goal.measured(market.amounts(prices))
         need, crossing = goal.need(prices, amounts, breach), ~progress.going
-        if before is not None:
+        if before is None:
+            radius = _first_radius(market, goal, need, amounts)
+        else:
             pressing = (np.abs(step) > 0.99 * radius) & (need * step > 0)
             # A price on its way across a stretch with no swaps has not stalled.
             crossing = by_segment(
@@ -70,7 +71,7 @@ def fit(market: Market, goal: Goal, prices: np.ndarray, radius: np.ndarray, tie:
         if not progress.going.any():
             break
     market.amounts(progress.best)
-    return Fit(progress.best, progress.settled, prices, radius)
+    return Fit(progress.best, progress.settled, prices)
 
 
 class Progress:
@@ -103,6 +104,13 @@ class Progress:
         self._idle = np.where(nearer, 0, self._idle + 1 - excused)
         self.going &= by_segment(np.any, np.abs(need) > goal.near) | broken
         self.going &= self._idle < np.where(self.settled, *PATIENCE)
+
+
+def _first_radius(market: Market, goal: Goal, need: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """To double a group takes a price of about the fall in scores from the middle of a list to as far beyond it."""
+    size = np.maximum(amounts, amounts + need) + 1
+    usual = by_segment(np.sum, np.abs(need) + goal.near * goal.ruled) / by_segment(np.sum, size * goal.ruled).clip(1)
+    return np.maximum((np.abs(need) + 1) / size, usual[:, None]) * market.scale[:, None] * (market.rails.k + 5) / 15
 
 
 def _next_radius(

@@ -35,6 +35,7 @@ class Market:
     segments: int
     rails: Rails
     exposure: np.ndarray
+    scale: np.ndarray
     price_step: float
     kinds: list[int]
 

@@ -95,9 +95,7 @@ def _passes(
     batches, kinds = batches_of(pool, limits), stages[0]
     admit, position = prices = np.zeros((2, *limits.free.shape)) if start is None else start.copy()
     for batch in batches:
-        batch.start(
-            np.array([admit - position, position] if EXPOSURE in kinds else [admit])[:, batch.segments]
-        )
+        batch.prices = np.array([admit - position, position] if EXPOSURE in kinds else [admit])[:, batch.segments]
     columns, cuts = np.empty((len(pool.score), pool.rails.k), dtype=np.int32), np.empty(len(pool.score))
 
     rough = grown = True
@@ -118,8 +116,8 @@ def _passes(
         columns[batch.users] = admitted = batch.market.columns
         if len(stages) > 1:
             # The two prices of a group tend to be alike, which makes one a good start for the other.
-            alike = np.where(np.abs(batch.prices) < 2 * pool.scale[batch.segments, None], batch.prices, 0)
-            batch.start(alike if start is None else position[None, batch.segments].copy())
+            alike = np.where(np.abs(batch.prices) < 2 * pool.scale[batch.segments, None] * pool.rails.k, batch.prices, 0)
+            batch.prices = alike if start is None else position[None, batch.segments].copy()
             users = np.arange(len(columns))[batch.users]
             batch.open(pick(pool.worth, admitted, users), pick(pool.pattern, admitted, users), [EXPOSURE])
             settle(batch, False)

@@ -71,7 +71,7 @@ class World:
         pool = Pool(source, limits, self.rails, self.weights, relative=self.relative)
         made = repair(pool, limits, both_passes=both_passes)
         rows = outcomes(
-            limits, self.rails, pool.plain, made.tally, made.shortfalls, {}, both_passes=both_passes
+            limits, self.rails, pool.plain, made.lists.tally, made.shortfalls, {}, both_passes=both_passes
         )
         rank = pool.rows(made.lists.row.ravel())["rank"].to_numpy().reshape(made.lists.row.shape)
         return pool, limits, made, rows, np.where(made.lists.score > -np.inf, rank - 1, -1)
