@@ -23,7 +23,7 @@ class ArrayCandidates:
     def deeper(
         self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
-        priced = self.score / units[:, None] + prices[self.pattern]
+        priced = self.score / units[:, None] + prices.take(self.pattern)
         priced[:, :depth] = -np.inf
         yield self._rows((priced > -np.inf) & (priced >= floors[:, None]))
 

@@ -16,6 +16,8 @@ from geofair_db.pricing.pool import Pool
 NEAR = 2e-5
 # With several prices, neither does an amount this near, in slots and in exposure.
 GRAIN = np.array([0.5, 0.1])[:, None, None]
+# A rough fit brings each group to within this part of its size, and a slot.
+ROUGH = 0.03
 # Segments are fitted side by side until they have about this many limits between them.
 BATCH_LIMITS = 300
 
@@ -76,20 +78,24 @@ class Batch:
             scale=pool.scale[self.segments],
             price_step=pool.price_step,
             kinds=kinds,
+            in_order=not pool.tie_width.any(),
         )
         self._supply = self.market.supply()
         self._offered = self.market.members.by_group(self._supply.ravel()).reshape(count, -1)
         self._chains: list[tuple[np.ndarray, np.ndarray]] = []
+        self._reached: list[int] = []
 
-    def settle(self, roughly: float) -> None:
-        """Fit the prices to limits that can be met, unless it takes unread candidates to tell which can."""
+    def settle(self, roughly: float, *, rough: bool) -> None:
+        """Fit the prices to limits that can be met. While unread candidates could move those, fit roughly."""
         kinds = self.market.kinds
         tie = None if self.pool.tie_width.any() else ties.EQUAL * self.pool.scale[self.segments].min()
-        self.reach(kinds)
-        while not (SLOTS in kinds and self.pool.unread(self.wanted())):
-            found = fit(self.market, self._goal(roughly), self.prices, tie)
+        if self._reached != kinds:
+            self.reach(kinds)
+        while True:
+            unsure = SLOTS in kinds and (self.wanted() & ~self.pool.unread.complete).any()
+            found = fit(self.market, self._goal(roughly, ROUGH * bool(rough or unsure)), self.prices, tie)
             self.prices = found.prices
-            if found.settled.all():
+            if found.settled.all() or unsure:
                 return
             # Prices that do not settle run off in the direction of a proof.
             self._doubted |= ~found.settled
@@ -105,7 +111,7 @@ class Batch:
 
     def reach(self, kinds: list[int]) -> None:
         """Bring the limits of these kinds within reach, in the segments where that is in doubt."""
-        self.shortfalls = [each for each in self.shortfalls if each.kind not in kinds]
+        self._reached, self.shortfalls = kinds, [each for each in self.shortfalls if each.kind not in kinds]
         self.low, self.high = self.asked[0].copy(), self.asked[1].copy()
         for kind in range(max(kinds) + 1):
             if kind in kinds:
@@ -125,11 +131,7 @@ class Batch:
 
     def _shortfalls(self, segment: int, kind: int) -> list[Shortfall]:
         low, high, total = self.low[kind, segment], self.high[kind, segment], self.plain.totals[kind, segment]
-        if not self._chains:
-            plain = self.plain.amounts[SLOTS]
-            aim = np.clip(plain, self.asked[0][SLOTS], self.asked[1][SLOTS])
-            self._chains.append(self.market.chain((aim - plain) / np.maximum(aim, 1)))
-        self._chains += map(self.market.chain, self._weightings[len(self._chains) - 1 :])
+        self._chains += map(self.market.chain, self._weightings[len(self._chains) :])
         chains = [(order[segment], most[kind, segment]) for order, most in self._chains]
         proofs = reach.proofs(
             self._members, self._supply[segment], total, chains, low, high, self.limits.held
@@ -148,7 +150,8 @@ class Batch:
                 exact | (proof.gave_way & (proof.weights < 0) & (reached > high)), reached, high
             )
 
-    def _goal(self, roughly: float) -> Goal:
+    def _goal(self, roughly: float, loosely: float) -> Goal:
+        """Aim to within the share `roughly`, and the part `loosely` of each group's size."""
         limits, kinds, totals = self.limits, self.market.kinds, self.plain.totals[..., None]
         in_play = self._offered > 0
         low, high = np.where(in_play, self.low, -np.inf), np.where(in_play, self.high, np.inf)
@@ -156,9 +159,14 @@ class Batch:
         near = np.where(
             limits.firm, NEAR * totals, np.where(lone, NEAR / 10 * totals, np.maximum(NEAR * totals, GRAIN))
         )
-        near = np.maximum(near, roughly * totals)
+        size = np.clip(self.plain.amounts, low, high)
+        near = np.maximum(near, roughly * totals + loosely * (np.minimum(size, totals - size) + 1 / ROUGH))
         firm = (
-            limits.firm & in_play & (self.low == self.asked[0]) & (self.high == self.asked[1]) & (not roughly)
+            limits.firm
+            & in_play
+            & (self.low == self.asked[0])
+            & (self.high == self.asked[1])
+            & (not roughly + loosely)
         )
         anchor = np.full(in_play.shape, -1)
         for scheme in range(limits.held.sum()):
@@ -169,6 +177,7 @@ class Batch:
             return amounts[kinds] * self.market.slot_worth[:, None, None]
 
         def measured(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            amounts = amounts[[0, -1]]
             gaps = np.abs(limits.gaps(Tally(amounts, self.plain.totals))) if firm.any() else 0
             return ours(amounts), ours(firm * (gaps > ROUNDING) * gaps * totals)
 

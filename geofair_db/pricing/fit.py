@@ -64,7 +64,7 @@ def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fi
         rules, priced = goal.rules(prices, within, amounts, need), within > 0
         offers = offers_from(market.swaps(within, need), market.effects, rules)
         step, moves, before = np.zeros(prices.shape), np.zeros(prices.shape, dtype=bool), need
-        step[priced], moves[priced] = next_step(offers, rules.only(priced.ravel()), tie)
+        step[priced], moves[priced] = next_step(market.solver, offers, rules.only(priced.ravel()), tie)
         # Where no swap is worth making, the lists are as near as whole swaps allow.
         progress.going &= by_segment(np.any, moves | (breach > 0))
         step *= progress.going[:, None]
@@ -107,10 +107,12 @@ class Progress:
 
 
 def _first_radius(market: Market, goal: Goal, need: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """To double a group takes a price of about the fall in scores from the middle of a list to as far beyond it."""
+    """To double a group, or to halve it, takes a price of about the scale of the scores."""
     size = np.maximum(amounts, amounts + need) + 1
-    usual = by_segment(np.sum, np.abs(need) + goal.near * goal.ruled) / by_segment(np.sum, size * goal.ruled).clip(1)
-    return np.maximum((np.abs(need) + 1) / size, usual[:, None]) * market.scale[:, None] * (market.rails.k + 5) / 15
+    usual = by_segment(np.sum, np.abs(need) + goal.near * goal.ruled) / by_segment(
+        np.sum, size * goal.ruled
+    ).clip(1)
+    return np.maximum((np.abs(need) + 1) / size, usual[:, None]) * market.scale[:, None] * 1.5
 
 
 def _next_radius(

@@ -112,10 +112,15 @@ def opens_run(keys: np.ndarray) -> np.ndarray:
     return opens
 
 
-def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the order by key and then by value. It is several times as fast as `np.lexsort`."""
-    by_value = np.argsort(values)
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Return the stable order of whole numbers from 0. A sort with the places packed in is the fastest."""
     bits = len(keys).bit_length()
-    return by_value[
-        np.sort(keys[by_value].astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
-    ]
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the order by whole-number key and then by value, several times as fast as `np.lexsort`."""
+    by_value = np.argsort(values)
+    return by_value[stable_order(keys[by_value])]

@@ -10,6 +10,7 @@ from geofair_db.pricing.limits import EXPOSURE, SLOTS
 from geofair_db.pricing.lists import Rails, admit, arrange, blocks, cuts, pick
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.pool import counted
+from geofair_db.pricing.programme import new_solver
 from geofair_db.pricing.reach import chain_order
 from geofair_db.pricing.swaps import Swaps, entry_swaps, joined, order_swaps
 
@@ -38,15 +39,18 @@ class Market:
     scale: np.ndarray
     price_step: float
     kinds: list[int]
+    # Whether the rows are in order of worth, so that without prices they need no sort.
+    in_order: bool
 
     def __post_init__(self) -> None:
         users, k = len(self.worth), self.rails.k
-        # Each user's columns as shown, and the shift between two prices that it takes to change them.
-        self.columns = np.empty((users, k), dtype=np.int32)
+        # Each user's columns as shown, their cells, and the shift between two prices that could change them.
+        self.columns, self._shown = np.tile(np.arange(k, dtype=np.int32), (users, 1)), self.cell[:, :k].copy()
         self._slack = np.zeros(users)
         self._kinds = np.array([np.ones(k), self.exposure])
         self._tables = np.zeros((2, self.members.patterns))
-        self._tally = np.zeros((2, self.members.patterns))
+        self._tally: np.ndarray | None = None
+        self.solver = new_solver()
 
     @cached_property
     def slot_worth(self) -> np.ndarray:
@@ -59,20 +63,26 @@ class Market:
         return self.members.blocks(np.triu(np.ones((len(self.kinds),) * 2)))
 
     def amounts(self, prices: np.ndarray) -> np.ndarray:
-        """Sort under these prices, and return each group's slots and exposure."""
+        """Sort under these prices, and return each group's amount of each kind."""
         tables = np.array(
             [self.members.prices(by_group, self.price_step) for by_group in (prices.sum(axis=0), prices[-1])]
         )
         shift = np.ptp((tables - self._tables).reshape(2, self.segments, -1), axis=2).max(axis=0)
-        self._slack -= shift.take(self.segment) if self.segments > 1 else shift
-        stale = (self._slack <= 0) & ((shift > 0).take(self.segment) | ~self._tally.any())
-        self._tables, users = tables, np.flatnonzero(stale)
-        afresh = 2 * len(users) > len(stale)
-        before = 0 if afresh else self._tally - self._counted(users)
+        self._slack -= shift.take(self.segment)
+        unsorted = self._tally is None and not self.in_order
+        self._tables, users = (
+            tables,
+            np.flatnonzero((self._slack <= 0) & ((shift > 0) | unsorted).take(self.segment)),
+        )
+        kept = (
+            None
+            if self._tally is None or 3 * len(users) > len(self._slack)
+            else self._tally - self._counted(users)
+        )
         for part in blocks(len(users), self.worth.shape[1]):
             self._sort(users[part])
-        self._tally = before + self._counted(np.arange(len(stale)) if afresh else users)
-        return np.array([self.members.by_group(kind) for kind in self._tally]).reshape(2, self.segments, -1)
+        self._tally = self._counted(slice(None)) if kept is None else kept + self._counted(users)
+        return np.array([self.members.by_group(kind).reshape(self.segments, -1) for kind in self._tally])
 
     def swaps(self, radius: np.ndarray, need: np.ndarray) -> Swaps:
         """Return the swaps that a move of the prices within this radius could bring about."""
@@ -131,35 +141,41 @@ class Market:
         return pick(self.worth, columns, users) + self._tables[kind].take(cell), cell
 
     def _rows(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cell = self.cell.take(users, axis=0)
+        run = users[-1] - users[0] == len(users) - 1
+        worth, cell = (
+            rows[users[0] : users[-1] + 1] if run else rows.take(users, axis=0)
+            for rows in (self.worth, self.cell)
+        )
         priced = self._tables[SLOTS].take(cell)
-        priced += self.worth.take(users, axis=0)
+        priced += worth
         return priced, cell
 
     def _sort(self, users: np.ndarray) -> None:
         priced, cell = self._rows(users)
         if self.kinds == [EXPOSURE]:
-            self.columns[users], self._slack[users] = self._arranged(priced, cell)
-            return
-        columns, slack = admit(priced, self.rails)
-        if EXPOSURE in self.kinds:
-            order, lead = self._arranged(*self.priced(EXPOSURE, columns, users))
-            columns, slack = pick(columns, order), np.minimum(slack, lead)
-        self.columns[users], self._slack[users] = columns, slack
+            columns, cell, slack = self._arranged(priced, cell)
+        else:
+            columns, slack = admit(priced, self.rails)
+            if EXPOSURE in self.kinds:
+                order, cell, lead = self._arranged(*self.priced(EXPOSURE, columns, users))
+                columns, slack = pick(columns, order), np.minimum(slack, lead)
+            else:
+                cell = pick(cell, columns)
+        self.columns[users], self._shown[users], self._slack[users] = columns, cell, slack
 
-    def _arranged(self, priced: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the order of each list, and its least gap between neighbours of different cells."""
+    def _arranged(self, priced: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each list's order, its cells, and its least gap between neighbours of different cells."""
         order, top = arrange(priced, self.rails), self.rails.protect_top
-        priced, cell = pick(priced, order[:, top:]), pick(cell, order[:, top:])
-        rivals = (cell[:, 1:] != cell[:, :-1]) & (priced[:, 1:] > -np.inf)
-        gaps = np.subtract(priced[:, :-1], priced[:, 1:], out=np.full(rivals.shape, np.inf), where=rivals)
-        return order, gaps.min(axis=1, initial=np.inf)
+        # With one row per rank, the sums over ranks run several times as fast.
+        spots = order.T + np.arange(0, order.size, self.rails.k)
+        priced, cell = priced.take(spots[top:]), cell.take(spots)
+        with np.errstate(invalid="ignore"):  # Padding less padding has no value, and is of one cell.
+            gaps = np.where(cell[top + 1 :] != cell[top:-1], priced[:-1] - priced[1:], np.inf)
+        return order, cell.T, gaps.min(axis=0, initial=np.inf)
 
-    def _counted(self, users: np.ndarray) -> np.ndarray:
+    def _counted(self, users: np.ndarray | slice) -> np.ndarray:
         traffic = None if self.traffic is None else self.traffic[users]
-        return counted(
-            pick(self.cell, self.columns[users], users), traffic, self._kinds, self.members.patterns
-        )
+        return counted(self._shown[users], traffic, self._kinds[self.kinds], self.members.patterns)
 
     def _swaps(self, users: np.ndarray, reach: np.ndarray) -> list[Swaps]:
         found, columns, top = [], self.columns[users], self.rails.protect_top

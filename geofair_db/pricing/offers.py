@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geofair_db.pricing.goal import Rules
-from geofair_db.pricing.lists import opens_run, sorted_within
+from geofair_db.pricing.lists import opens_run, sorted_within, stable_order
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.swaps import Swaps
 
@@ -60,7 +60,7 @@ def _effects(
     """Return each offer, priced rule and effect: the memberships of the cell that rises, less the other's."""
     owner, rule, weight = effects.entries(np.concatenate([up, down]))
     key = owner % max(len(up), 1) * effects.groups + rule
-    order = np.argsort(key, kind="stable")
+    order = stable_order(key)
     starts = np.flatnonzero(opens_run(key[order]))
     effect = np.add.reduceat(np.where(owner < len(up), weight, -weight)[order], starts)
     offer, rule = np.divmod(key[order[starts]], effects.groups)

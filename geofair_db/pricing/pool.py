@@ -1,51 +1,21 @@
 """The candidates that could matter: the first ranks of every list, and deeper ones on demand."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Limits, Tally
-from geofair_db.pricing.lists import BLOCK, Rails, blocks, places
+from geofair_db.pricing.lists import BLOCK, Rails, blocks, places, sorted_within
+from geofair_db.pricing.unread import DEEPER_READ, MOST_ADDED, Candidates, Unread
 
-# Beyond k, the first read takes this many ranks, and one for prices adds at most this many per user.
+# Beyond k, the first read takes this many ranks.
 FIRST_READ = 22
-DEEPER_READ = 30
-# The scale of the scores is about their fall over this many ranks, and is taken from this many users.
-SCALE_RANKS = 20
-SCALE_USERS = 500
+# The usual step between scores is taken from about this many users of a segment.
+SPACING_USERS = 500
 # Prices are whole multiples of about this part of the scale, which as good as never tips a swap.
 PRICE_STEP = 2.0**-40
-
-
-class Candidates(Protocol):
-    """A source of frames with user_no, rank, score and pattern. Other columns come back with the lists."""
-
-    @property
-    def user_ids(self) -> pl.Series:
-        """The id of each user."""
-
-    @property
-    def segment(self) -> np.ndarray:
-        """The number of each user's segment."""
-
-    @property
-    def traffic(self) -> np.ndarray | None:
-        """Each user's weight, with a mean of 1, or None if all count alike."""
-
-    def first(self, depth: int) -> Iterator[pl.DataFrame]:
-        """Yield every candidate down to this rank."""
-
-    def deeper(
-        self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
-    ) -> Iterator[pl.DataFrame]:
-        """Yield the candidates below this rank where score / unit + the pattern's price reaches the floor.
-
-        One frame holds all of a user's. A price of -inf or a floor of inf leaves a pattern or a user out.
-        """
 
 
 class Pool:
@@ -74,15 +44,15 @@ class Pool:
         self.users = np.split(order, np.searchsorted(self.segment[order], np.arange(1, len(limits.segments))))
         best = self.score[:, rails.protect_top]
         self.units = np.where(best > 0, best, 1.0) if relative else np.ones(len(best))
-        self.scale = np.array([self._scale(users) for users in self.users])
+        # The scale is about the fall in a list's scores that its prices have to bridge.
+        self.spacing = np.array([self._spacing(users) for users in self.users])
+        self.scale = self.spacing * (rails.k + 10)
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
         self.tie_width = self.tie_slope = np.zeros(len(self.users))
         self.plain = self.tally(self.pattern[:, : rails.k])
-        self._last = self.score[:, -1] / self.units
-        # Patterns of which no unread candidate can enter a list at any price.
-        self._complete = np.arange(self.members.patterns) == self.members.patterns - 1
-        # Under these prices by segment and group, raised a little, no unread candidate reaches its floor.
-        self._read_prices, self._read_floors = np.zeros(limits.min_share.shape), self._last
+        self.unread = Unread(
+            self.members, self.users, self.segment, self.scale, self.score[:, -1] / self.units
+        )
 
     @cached_property
     def worth(self) -> np.ndarray:
@@ -122,120 +92,49 @@ class Pool:
         """Return the source's rank and other columns for these entries of `row`."""
         return pl.concat(self._frames, rechunk=False)[numbers]
 
-    def complete(self, patterns: np.ndarray) -> bool:
-        """Read all candidates of these patterns that a list could hold, and say whether any were unread."""
-        wanted, floors = patterns & ~self._complete, np.where(self._last > -np.inf, -np.inf, np.inf)
-        if not wanted.any():
-            return False
-        self._complete |= wanted
-        self._read(np.where(wanted, 0, -np.inf), floors, self._possible)
-        return True
+    def cover(self, prices: np.ndarray, cuts: np.ndarray, wanted: np.ndarray | None = None) -> bool:
+        """Read the candidates whose priced score could beat their user's cut, and all of the wanted patterns.
 
-    def unread(self, patterns: np.ndarray) -> bool:
-        """Say whether `complete` would have to read."""
-        return bool((patterns & ~self._complete).any() and (self._last > -np.inf).any())
-
-    def cover(self, prices: np.ndarray, cuts: np.ndarray) -> bool:
-        """Read the candidates whose priced score could beat their user's cut, and say whether there were any.
-
-        It reads as if the prices were a little higher, so that small moves need no further read.
+        Say whether there were any.
         """
         # The small lift outweighs any rounding in the sums that decide what is read.
-        room = (self.tie_width + self.tie_slope + 1e-9 * self.scale)[self.segment]
-        cuts = cuts - room - 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
-        if not self._suspects(prices, cuts, raised=False)[0].any():
-            return False
-        users, table = self._suspects(prices, cuts, raised=True)
-        self._read_prices, self._read_floors = prices.copy(), cuts.copy()
-        return self._read(table, np.where(users, cuts, np.inf), self._most_promising)
-
-    def _raised(self, table: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        return table + 0.02 * scale + 0.1 * np.clip(table, 0, 10 * scale)
-
-    def _suspects(
-        self, prices: np.ndarray, cuts: np.ndarray, *, raised: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Mark the users where an unread candidate could beat the cut, and give the top price of its pattern.
-
-        Its score is at most that of the user's last rank read, and at most what the last deeper read allowed.
-        """
-        suspects, highest = np.zeros(len(cuts), dtype=bool), np.full(self.members.patterns, -np.inf)
-        has_read = self._read_floors is not self._last
-        for segment, users in enumerate(self.users):
-            users = users[(self._last[users] > -np.inf) & (cuts[users] < np.inf)]
-            price, before = self.members.mean(prices[segment]), self.members.mean(self._read_prices[segment])
-            price = self._raised(price, self.scale[segment]) if raised else price
-            price[self._complete] = -np.inf
-            rise = price - (self._raised(before, self.scale[segment]) if has_read else 0)
-            price_needed, rise_needed = (
-                cuts[users] - self._last[users],
-                cuts[users] - self._read_floors[users],
-            )
-            order = np.argsort(-price)
-            most_rise = np.concatenate([[-np.inf], np.maximum.accumulate(rise[order])])
-            suspects[users] = found = most_rise[np.searchsorted(-price[order], -price_needed)] > rise_needed
-            if found.any():
-                useful = (price > price_needed[found].min()) & (rise > rise_needed[found].min())
-                highest = np.where(useful, np.maximum(highest, price), highest)
-        return suspects, highest
-
-    def _read(
-        self, table: np.ndarray, floors: np.ndarray, choose: Callable[[pl.DataFrame], pl.DataFrame]
-    ) -> bool:
+        lift = (self.tie_width + self.tie_slope + 1e-9 * self.scale)[self.segment]
+        cuts = cuts - lift - 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
+        order = self.unread.order(prices, cuts, self.unread.complete if wanted is None else wanted)
+        # The room doubles from read to read, so that even the deepest need takes few of them.
+        room = max(self.rails.k, min(DEEPER_READ, MOST_ADDED // len(cuts)), self.score.shape[1] - self.depth)
         found = []
-        for frame in self.source.deeper(self.depth, table, floors, self.units):
+        for frame in self.source.deeper(self.depth, *order, self.units) if order else ():
             if self._deep is not None:
                 frame = frame.join(self._deep, on=["user_no", "rank"], how="anti")
-            if frame.height and (frame := choose(frame)).height:
+            if (frame := self.unread.best(self._possible(frame), self.units, room)).height:
                 found.append(self._keep(frame))
         if found:
             self._widen(pl.concat(found if self._deep is None else [self._deep, *found]))
         return bool(found)
 
-    def _most_promising(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Keep each user's best new candidates that reach the floor, and raise it for users who have more."""
-        user = frame["user_no"].to_numpy()
-        owner, group, weight = self.members.entries(frame["pattern"].to_numpy())
-        price = np.bincount(owner, self._read_prices[self.segment[user[owner]], group] * weight, len(user))
-        priced = frame["score"].to_numpy() / self.units[user] + self._raised(
-            price, self.scale[self.segment[user]]
-        )
-        frame = frame.with_columns(priced=priced).filter(priced >= self._read_floors[user])
-        # The room doubles from read to read, so that even the deepest need takes few of them.
-        room = max(self.rails.k, min(DEEPER_READ, 10**7 // len(self.units)), self.score.shape[1] - self.depth)
-        user = frame["user_no"].to_numpy()
-        crowded = np.bincount(user, minlength=1)[user] > room
-        if not crowded.any():
-            return frame.drop("priced")
-        part = self._possible(frame.filter(crowded)).sort(
-            "user_no", "priced", "rank", descending=[False, True, False]
-        )
-        place = places(part["user_no"].to_numpy())
-        left_out = part.filter(place == room)
-        # One step up, since a candidate left out at this very score may come before one that is listed.
-        self._read_floors[left_out["user_no"].to_numpy()] = np.nextafter(
-            left_out["priced"].to_numpy(), np.inf
-        )
-        return pl.concat([frame.filter(~crowded), part.filter(place < room)]).drop("priced")
-
     def _possible(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Drop the candidates that a full list of the same pattern comes before: no price can admit them."""
-        users, patterns = frame["user_no"].unique().to_numpy().astype(np.int64), self.members.patterns
+        user, patterns = frame["user_no"].to_numpy().astype(np.int64), self.members.patterns
+        # Where a user has few new ones, that is not worth finding out.
+        crowded = np.bincount(user, minlength=1) > self.rails.open_slots
+        users, rows = np.flatnonzero(crowded), np.flatnonzero(crowded[user])
         held = np.sort(users[:, None] * patterns + self.pattern[users, self.rails.protect_top :], axis=None)
-        key = frame["user_no"].to_numpy().astype(np.int64) * patterns + frame["pattern"].to_numpy()
-        order = np.argsort(key * (int(frame["rank"].to_numpy().max()) + 1) + frame["rank"].to_numpy())
-        key = key[order]
+        key = user[rows] * patterns + frame["pattern"].to_numpy()[rows]
+        order = sorted_within(key, frame["rank"].to_numpy()[rows])
+        key, possible = key[order], ~crowded[user]
         before = np.searchsorted(held, key, side="right") - np.searchsorted(held, key) + places(key)
-        return frame[order[before < self.rails.open_slots]]
+        possible[rows[order]] = before < self.rails.open_slots
+        return frame.filter(possible)
 
-    def _scale(self, users: np.ndarray) -> float:
-        """Go by the usual step between scores around rank k, which masks and wild users leave as it is."""
-        users, k, top = users[:: 1 + len(users) // SCALE_USERS], self.rails.k, self.rails.protect_top
+    def _spacing(self, users: np.ndarray) -> float:
+        """Return the usual step between scores around rank k, which masks and wild users leave as it is."""
+        users, k, top = users[:: 1 + len(users) // SPACING_USERS], self.rails.k, self.rails.protect_top
         score = self.score[users, top:] / self.units[users, None]
         steps = -np.diff(np.where(score > -np.inf, score, np.nan))
         for part in (steps[:, max(k // 2 - top, 0) : k + k // 2 - top], steps, np.abs(score)):
             if len(part := part[(part > 0) & (part < np.inf)]):
-                return SCALE_RANKS * float(np.median(part))
+                return float(np.median(part))
         return 1.0
 
     @cached_property

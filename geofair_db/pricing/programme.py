@@ -6,24 +6,29 @@ import highspy
 import numpy as np
 
 
-def programme(
+def new_solver() -> Any:
+    """Return a quiet simplex solver, which can take one programme after another."""
+    solver = highspy.Highs()
+    for option, setting in (("output_flag", False), ("presolve", "off"), ("solver", "simplex")):
+        solver.setOptionValue(option, setting)
+    return solver
+
+
+def pose(
+    solver: highspy.Highs,
     cost: np.ndarray,
     bounds: tuple[np.ndarray, np.ndarray],
     entries: tuple[np.ndarray, np.ndarray, np.ndarray],
     row_bounds: tuple[np.ndarray, np.ndarray],
-) -> Any:
-    """Return a solver that will minimise the cost. `entries` are columns, rows and values, by column."""
+) -> None:
+    """Set the solver to minimise the cost. `entries` are columns, rows and values, by column."""
     column, row, value = entries
-    solver = highspy.Highs()
-    for option, setting in (("output_flag", False), ("presolve", "off"), ("solver", "simplex")):
-        solver.setOptionValue(option, setting)
     starts, continuous = np.searchsorted(column, np.arange(len(cost))), np.zeros(len(cost), dtype=np.int32)
     sizes = len(cost), len(row_bounds[0]), len(value)
     by_column, minimise = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize)
     solver.passModel(
         *sizes, by_column, minimise, 0, cost, *bounds, *row_bounds, starts, row, value, continuous
     )
-    return solver
 
 
 def solved(solver: highspy.Highs) -> bool:

@@ -12,7 +12,7 @@ import highspy
 import numpy as np
 
 from geofair_db.pricing.members import Members
-from geofair_db.pricing.programme import programme, solved
+from geofair_db.pricing.programme import new_solver, pose, solved
 
 # Amounts and weights below this are the solver's rounding.
 TINY = 1e-6
@@ -78,7 +78,9 @@ def proofs(
         np.concatenate([weight, -weight, np.ones(patterns), size[size > 0]]),
         np.argsort(column, kind="stable"),
     )
-    solver = programme(
+    solver = new_solver()
+    pose(
+        solver,
         np.append(np.zeros(patterns), total),
         (np.zeros(patterns + 1), np.append(supply, np.inf)),
         (column[order], row[order], value[order]),

@@ -12,8 +12,8 @@ from geofair_db.pricing.limits import EXPOSURE, ROUNDING, SLOTS, Limits, Tally
 from geofair_db.pricing.lists import pick
 from geofair_db.pricing.pool import Pool
 
-# A first fit to within this share shows which deeper candidates are needed.
-ROUGH = 0.003
+# A price of this many scales says that a group has run out of candidates, and little about its order.
+FAR = 10
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def repair(
     )
 
     def settle(batch: Batch, rough: bool) -> None:
-        batch.settle(max(roughly, ROUGH * rough))
+        batch.settle(roughly, rough=rough)
 
     if not pool.tie_width.any():
         try:
@@ -74,8 +74,8 @@ def repair(
         except ties.Tied:
             pass
     # Lists that meet their limits get no term for ties, and so stay as they are.
-    scale = pool.scale * (np.abs(limits.gaps(pool.plain)[: 1 + both_passes]) > ROUNDING).any(axis=(0, 2))
-    pool.part_ties(ties.WIDTH * scale, ties.SLOPE * scale)
+    spacing = pool.spacing * (np.abs(limits.gaps(pool.plain)[: 1 + both_passes]) > ROUNDING).any(axis=(0, 2))
+    pool.part_ties(ties.WIDTH * spacing, ties.SLOPE * spacing)
     return _passes(pool, limits, stages, start, settle)
 
 
@@ -95,20 +95,22 @@ def _passes(
     batches, kinds = batches_of(pool, limits), stages[0]
     admit, position = prices = np.zeros((2, *limits.free.shape)) if start is None else start.copy()
     for batch in batches:
-        batch.prices = np.array([admit - position, position] if EXPOSURE in kinds else [admit])[:, batch.segments]
+        batch.prices = np.array([admit - position, position] if EXPOSURE in kinds else [admit])[
+            :, batch.segments
+        ]
     columns, cuts = np.empty((len(pool.score), pool.rails.k), dtype=np.int32), np.empty(len(pool.score))
 
+    # A rough fit shows which deeper candidates are needed, before any effort goes into the last swaps.
     rough = grown = True
     while True:
         for batch in batches:
             if grown:
                 batch.open(pool.worth[batch.users], pool.pattern[batch.users], kinds)
             settle(batch, rough)
-        if grown := _complete(pool, batches):
-            continue
-        for batch in batches:
             admit[batch.segments], cuts[batch.users] = batch.prices.sum(axis=0), batch.market.cuts()
-        if not (grown := pool.cover(admit, cuts)) and not rough:
+        wanted = np.any([batch.wanted() for batch in batches], axis=0)
+        awaited = rough or (wanted & ~pool.unread.complete).any()
+        if not (grown := pool.cover(admit, cuts, wanted)) and not awaited:
             break
         rough = False
 
@@ -116,7 +118,7 @@ def _passes(
         columns[batch.users] = admitted = batch.market.columns
         if len(stages) > 1:
             # The two prices of a group tend to be alike, which makes one a good start for the other.
-            alike = np.where(np.abs(batch.prices) < 2 * pool.scale[batch.segments, None] * pool.rails.k, batch.prices, 0)
+            alike = np.where(np.abs(batch.prices) < FAR * pool.scale[batch.segments, None], batch.prices, 0)
             batch.prices = alike if start is None else position[None, batch.segments].copy()
             users = np.arange(len(columns))[batch.users]
             batch.open(pick(pool.worth, admitted, users), pick(pool.pattern, admitted, users), [EXPOSURE])
@@ -135,10 +137,6 @@ def _passes(
         for batch in doubted:
             batch.open(pool.worth[batch.users], pool.pattern[batch.users], [SLOTS, EXPOSURE])
             batch.reach([EXPOSURE])
-        doubted = doubted if _complete(pool, doubted) else []
+        wanted = np.any([batch.wanted() for batch in doubted], axis=0)
+        doubted = doubted if pool.cover(admit, cuts, wanted) else []
     return Repair(prices, lists, [each for batch in batches for each in batch.shortfalls])
-
-
-def _complete(pool: Pool, batches: list[Batch]) -> bool:
-    """Read the candidates on which the batches' proofs rest, and say whether any were unread."""
-    return pool.complete(np.any([batch.wanted() for batch in batches], axis=0))

@@ -1,11 +1,13 @@
 """One step of the fit: the duals of a programme that buys the cheapest offers that meet the rules."""
 
+from typing import Any
+
 import numpy as np
 
 from geofair_db.pricing.goal import Rules, needs
 from geofair_db.pricing.lists import opens_run
 from geofair_db.pricing.offers import Offers
-from geofair_db.pricing.programme import programme, solved
+from geofair_db.pricing.programme import pose, solved
 from geofair_db.pricing.ties import Tied
 
 # Prices pass the last swap that they buy, or stop short of the next, by at most this part of the radius.
@@ -14,7 +16,7 @@ CLEARANCE = 1e-4
 BROKEN = 1e6
 
 
-def next_step(offers: Offers, rules: Rules, tie: float | None) -> tuple[np.ndarray, np.ndarray]:
+def next_step(solver: Any, offers: Offers, rules: Rules, tie: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the change in each price, and mark the rules for which it makes a swap or looks further.
 
     Raises `Tied` if it would have to part swaps whose gaps differ by no more than `tie`.
@@ -42,7 +44,7 @@ def next_step(offers: Offers, rules: Rules, tie: float | None) -> tuple[np.ndarr
         np.append(offers.rule, np.tile(own, 4)),
     )
     value = np.append(offers.effect, -np.ones(4 * len(own)))
-    solver = programme(cost, (lower, upper), (column, row, value), (0 * own, 0 * own))
+    pose(solver, cost, (lower, upper), (column, row, value), (0 * own, 0 * own))
     if not solved(solver):
         return np.zeros(len(own)), np.zeros(len(own), dtype=bool)
     solution, basis = solver.getSolution(), solver.getBasicVariables()[1]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geofair_db.pricing.lists import Rails, places, sorted_within
+from geofair_db.pricing.lists import Rails, pick, places, sorted_within, stable_order
 
 
 class Swaps(NamedTuple):
@@ -29,9 +29,9 @@ def entry_swaps(
     priced: np.ndarray, cell: np.ndarray, columns: np.ndarray, reach: np.ndarray, rails: Rails
 ) -> Swaps:
     """Pass 1: pair listed items with outsiders. `reach` is how far the price of each cell may move."""
-    outside = np.ones(priced.shape, dtype=bool)
-    np.put_along_axis(outside, columns, False, axis=1)
-    inside = ~outside
+    inside = np.zeros(priced.shape, dtype=bool)
+    inside.ravel()[columns + np.arange(0, priced.size, priced.shape[1])[:, None]] = True
+    outside = ~inside
     inside[:, : rails.protect_top] = False
     if not rails.limits_newcomers:
         return _across(priced, cell, reach, inside, outside)
@@ -46,9 +46,14 @@ def _across(
     priced: np.ndarray, cell: np.ndarray, reach: np.ndarray, inside: np.ndarray, outside: np.ndarray
 ) -> Swaps:
     """Pair the n-th nearest item of a cell with the n-th nearest on the other side of the user's cut."""
+    within, without = np.where(inside, priced, np.inf), np.where(outside, priced, -np.inf)
+    weakest, strongest = (ends[:, None] for ends in (within.argmin(axis=1), without.argmax(axis=1)))
     room = reach.take(cell)
-    lowest, highest = np.where(inside, priced - room, np.inf), np.where(outside, priced + room, -np.inf)
-    near = (highest > lowest.min(axis=1, keepdims=True)) | (lowest < highest.max(axis=1, keepdims=True))
+    # An item is near if it could meet the first on the other side.
+    near = without + room > pick(within, weakest) - pick(room, weakest)
+    near |= within - room < pick(without, strongest) + pick(room, strongest)
+    users = np.flatnonzero(near.any(axis=1))
+    near[users, weakest[users, 0]] = near[users, strongest[users, 0]] = True
     spot = np.flatnonzero(near)
     listed = inside.take(spot)
     side = spot // priced.shape[1] * 2 + listed
@@ -56,9 +61,9 @@ def _across(
     spot, listed, side = spot[order], listed[order], side[order]
     own, index, width = cell.take(spot), np.arange(len(spot)), priced.shape[1]
     key = (side * len(reach) + own) * width
-    order, nth = np.argsort(key, kind="stable"), np.empty_like(index)
+    order, nth = stable_order(key), np.empty_like(index)
     nth[order] = places(key[order])
-    starts = np.searchsorted(side, np.arange(2 * len(priced) + 1))
+    starts = np.append(0, np.bincount(side, minlength=2 * len(priced)).cumsum())
     # An item cannot pass one of its own cell, so those do not count on the other side.
     others_before, opposite = (
         (key + index - starts[side] - nth)[order],
@@ -77,15 +82,20 @@ def _across(
 
 def order_swaps(priced: np.ndarray, cell: np.ndarray, reach: np.ndarray, exposure: np.ndarray) -> Swaps:
     """Pass 2: pair each item of a list with those above it. The arrays are in the order shown."""
-    found, room, k = [], reach.take(cell), priced.shape[1]
+    found, (users, k) = [], priced.shape
+    # With one row per rank, the items that are so many ranks apart lie in two whole stretches.
+    priced, cell = priced.T.ravel(), cell.T.ravel()
+    room = reach.take(cell)
+    highest, lowest = priced + room, priced - room
     for apart in range(1, k):
-        near = priced[:, apart:] + room[:, apart:] > priced[:, :-apart] - room[:, :-apart]
-        if not near.any():
+        step = apart * users
+        down = np.flatnonzero(highest[step:] > lowest[:-step])
+        if not len(down):
             break
-        user, down = np.nonzero(near & (cell[:, apart:] != cell[:, :-apart]))
+        down = down[cell.take(down + step) != cell.take(down)]
+        rank, user = np.divmod(down, users)
         # By the time the two meet they will be neighbours, somewhere between their ranks.
-        stake = ((exposure[:-apart] - exposure[apart:]) / apart).take(down)
-        spot = user * k + down
-        gap = priced.take(spot) - priced.take(spot + apart)
-        found.append(Swaps(user, gap, cell.take(spot + apart), cell.take(spot), stake))
+        stake = ((exposure[:-apart] - exposure[apart:]) / apart).take(rank)
+        gap = priced.take(down) - priced.take(down + step)
+        found.append(Swaps(user, gap, cell.take(down + step), cell.take(down), stake))
     return joined(found)

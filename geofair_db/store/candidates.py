@@ -96,7 +96,7 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCandidates:
-    """The `Candidates` of pricing/pool.py, read from the file. They carry their item_id and model_score."""
+    """The `Candidates` of pricing/unread.py, read from the file. They carry their item_id and model_score."""
 
     store: Store
     run: Run

@@ -31,7 +31,7 @@ class InMemory:
 
     def fence(self, standing):
         pool, patterns = self.pool, self.pool.members.patterns
-        pool.complete(np.ones(patterns, dtype=bool))
+        pool.cover(pool.unread.prices, np.inf + pool.units, np.ones(patterns, dtype=bool))
         cell = pool.pattern + patterns * pool.segment[:, None]
         shown = pick(cell, admit(standing[cell], pool.rails)[0])
         shown = pick(shown, arrange(standing[shown], pool.rails))
