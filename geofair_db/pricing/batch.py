@@ -12,9 +12,9 @@ from geofair_db.pricing.market import Market
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.pool import Pool
 
-# A share this near to its limit needs no further step. A lone price can come ten times as near.
+# A share this near to its limit needs no further step, and nor does an amount this near, in slots or exposure.
 NEAR = 2e-5
-# With several prices, neither does an amount this near, in slots and in exposure.
+# A lone price goes on to the very swap at which the paper's re-ranker would stop, or within a tenth of NEAR.
 GRAIN = np.array([0.5, 0.1])[:, None, None]
 # A rough fit brings each group to within this part of its size, and a slot.
 ROUGH = 0.03
@@ -156,9 +156,10 @@ class Batch:
         in_play = self._offered > 0
         low, high = np.where(in_play, self.low, -np.inf), np.where(in_play, self.high, np.inf)
         lone = ((in_play & ~limits.free).sum(axis=1) + (in_play & limits.free).any(axis=1) <= 2)[:, None]
-        near = np.where(
-            limits.firm, NEAR * totals, np.where(lone, NEAR / 10 * totals, np.maximum(NEAR * totals, GRAIN))
+        near = np.maximum(
+            NEAR * totals * np.where(lone, 0.1, 1), GRAIN * np.array([np.ones_like(lone), ~lone])
         )
+        near = np.where(limits.firm, NEAR * totals, near)
         size = np.clip(self.plain.amounts, low, high)
         near = np.maximum(near, roughly * totals + loosely * (np.minimum(size, totals - size) + 1 / ROUGH))
         firm = (

@@ -16,7 +16,7 @@ MOST_STEPS = 100
 # A segment stops after this many steps that bring it no nearer: few once it is tolerably near, else more.
 PATIENCE = (3, 10)
 # From one step to the next, a radius grows or shrinks by at most this factor.
-FASTEST = 8
+FASTEST = 10
 
 
 @dataclass(frozen=True)
@@ -118,15 +118,16 @@ def _first_radius(market: Market, goal: Goal, need: np.ndarray, amounts: np.ndar
 def _next_radius(
     radius: np.ndarray, step: np.ndarray, before: np.ndarray, need: np.ndarray, pressing: np.ndarray
 ) -> np.ndarray:
-    """Allow a few times the distance that the new need calls for, at the rate that the last step showed."""
+    """Allow twice the distance that the new need calls for, at the rate that the last step showed."""
 
-    def remaining(left: np.ndarray, gained: np.ndarray) -> np.ndarray:
-        return np.minimum(left, FASTEST * gained) / np.where(gained > 0, gained, 1) + FASTEST * (gained == 0)
+    def further(left: np.ndarray, gained: np.ndarray) -> np.ndarray:
+        return np.clip(2 * left / np.maximum(gained, 1e-100), 1 / FASTEST, FASTEST)
 
     left, gained = (np.sqrt(by_segment(np.sum, each**2))[:, None] for each in (need, need - before))
-    # A step that went past the best point on its line must be followed by a shorter one.
+    # A step that went past the best point on its line is followed by a shorter one.
     overshot = (by_segment(np.sum, step * need) < 0)[:, None]
-    factor = np.minimum(3 * remaining(left, gained), np.where(overshot, 0.6, 2))
-    wider = np.clip(2 * remaining(np.abs(need), np.abs(need - before)), 0.5, FASTEST)
-    narrower = np.maximum(factor * np.abs(step), radius * np.clip(factor * 0.5, 1 / FASTEST, 0.5))
-    return np.where(pressing, radius * np.where(overshot, np.minimum(wider, 1.5), wider), narrower)
+    factor = np.minimum(further(left, gained), np.where(overshot, 0.5, 2))
+    # A price that did not move still needs some room, since other prices move its group.
+    narrower = np.maximum(factor * np.abs(step), np.minimum(factor, 0.5) * radius)
+    wider = np.clip(further(np.abs(need), np.abs(need - before)), 0.5, np.where(overshot, 1.5, FASTEST))
+    return np.where(pressing, wider * radius, narrower)

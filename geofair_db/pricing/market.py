@@ -15,7 +15,7 @@ from geofair_db.pricing.reach import chain_order
 from geofair_db.pricing.swaps import Swaps, entry_swaps, joined, order_swaps
 
 # Swaps are listed for a sample of users in which a need of n takes about this many times sqrt(n) of them.
-SAMPLED = 6
+SAMPLED = 4
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -50,7 +50,7 @@ class Market:
         self._kinds = np.array([np.ones(k), self.exposure])
         self._tables = np.zeros((2, self.members.patterns))
         self._tally: np.ndarray | None = None
-        self.solver = new_solver()
+        self.solver = new_solver(scaled=True)
 
     @cached_property
     def slot_worth(self) -> np.ndarray:
@@ -93,8 +93,8 @@ class Market:
         # The larger the need, the fewer users it takes to show how prices will meet it. Each who is drawn
         # stands for this weight of users, or for their own if that is more.
         ruled = radius > 0
-        usual = by_segment(np.sum, np.log(np.abs(need).clip(1)) * ruled) / by_segment(np.sum, ruled).clip(1)
-        stands_for = (np.exp(usual / 2) / SAMPLED)[self.segment[users]]
+        usual = by_segment(np.sum, need**2 * ruled) / by_segment(np.sum, ruled).clip(1)
+        stands_for = (usual**0.25 / SAMPLED)[self.segment[users]]
         drawn = np.arange(len(users)) * GOLDEN % 1 * stands_for < weight
         users, weight = users[drawn], np.maximum(weight, stands_for)[drawn]
         found = []

@@ -79,5 +79,5 @@ def _useful(
     before -= np.maximum.accumulate(before * opens_run(side))
     # Other rules' swaps move a rule too, so it needs some supply even when it is on target.
     usual = np.bincount(rules.segment, rules.need**2) / np.bincount(rules.segment, rules.radius > 0).clip(1)
-    ample = 3 * np.abs(rules.need) + np.sqrt(usual)[rules.segment] + 4
+    ample = 2 * np.abs(rules.need) + np.sqrt(usual)[rules.segment] + 4
     return order[before < ample[side // 2]]

@@ -143,9 +143,11 @@ class Pool:
 
     def _keep(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Hold on to the columns that go back with the lists, and number the rows."""
-        numbered = frame.with_row_index("row", sum(kept.height for kept in self._frames))
-        self._frames.append(frame.drop("user_no", "score", "pattern"))
-        return numbered.select("row", "user_no", "rank", "score", "pattern")
+        first, columns = sum(kept.height for kept in self._frames), frame.to_dict()
+        ours = [columns.pop(name) for name in ("user_no", "score", "pattern")]
+        self._frames.append(pl.DataFrame(columns))
+        row = np.arange(first, first + frame.height, dtype=np.uint32)
+        return pl.DataFrame([*ours, columns["rank"], pl.Series("row", row)])
 
     def _widen(self, deep: pl.DataFrame) -> None:
         self._deep = deep = deep.sort(pl.col("user_no").cast(pl.Int64) * 2**32 + pl.col("rank"))

@@ -6,11 +6,16 @@ import highspy
 import numpy as np
 
 
-def new_solver() -> Any:
-    """Return a quiet simplex solver, which can take one programme after another."""
+def new_solver(*, scaled: bool = False) -> Any:
+    """Return a quiet simplex solver, which can take one programme after another.
+
+    It is faster on a matrix that is `scaled` already, with entries of about 1.
+    """
     solver = highspy.Highs()
     for option, setting in (("output_flag", False), ("presolve", "off"), ("solver", "simplex")):
         solver.setOptionValue(option, setting)
+    if scaled:
+        solver.setOptionValue("simplex_scale_strategy", 0)
     return solver
 
 

@@ -95,16 +95,20 @@ def outcomes(
         "exposure_before": before[EXPOSURE],
         "exposure": after[EXPOSURE],
     }
-    segment, group = np.indices(gap.shape).reshape(2, -1)
+    schemes, names = zip(*limits.groups * len(limits.segments), strict=True)
+    texts = {
+        "segment": [name for name in limits.segments for _ in limits.groups],
+        "scheme": schemes,
+        "group_name": names,
+    }
     return pl.DataFrame(
         [
-            pl.Series("segment", limits.segments, pl.String).gather(segment),
-            *pl.DataFrame(limits.groups, ["scheme", "group_name"], orient="row")[group],
+            *(pl.Series(name, each, pl.String) for name, each in texts.items()),
             *(
                 pl.Series(name, np.broadcast_to(each, gap.shape).ravel(), nan_to_null=True)
                 for name, each in figures.items()
             ),
-            pl.Series("status", [status for _, status, _ in cases]).gather(case.ravel()),
+            pl.Series("status", [cases[number][1] for number in case.ravel().tolist()]),
             pl.Series("reason", [text or None for text in reason.ravel().tolist()], pl.String),
         ]
     )

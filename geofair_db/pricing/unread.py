@@ -116,4 +116,4 @@ class Unread:
 
 
 def _raised(prices: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    return prices + 0.04 * scale + 0.2 * np.clip(prices, 0, 3 * scale)
+    return prices + 0.1 * scale + 0.4 * np.clip(prices, 0, 3 * scale)

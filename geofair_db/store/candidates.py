@@ -183,8 +183,9 @@ class StoredCandidates:
         frame = self.store.frame(
             f"""
             select user_no, item_id, rank, {self._score} as score, {"model_score, " * self.by_rank}
-                coalesce(profile_id, 0) as pattern
+                coalesce(profile_id, 0) as profile_id
             from {self.rows} {rest}
             """
         )
-        return frame.with_columns(pattern=self.pattern_of_profile.take(frame["pattern"].to_numpy()))
+        profile = frame.drop_in_place("profile_id").to_numpy()
+        return frame.hstack([pl.Series("pattern", self.pattern_of_profile.take(profile))])

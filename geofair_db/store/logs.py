@@ -119,7 +119,8 @@ def count_in(store: Store, run: runs.Run, log: Log, batch_no: int) -> None:
     store.execute(
         f'update {ns}.geofair_runs set k = {run.k}, "rows" = {run.rows} where run_id = {run.run_id}'
     )
-    runs.set_rank_weights(store, run, run.rank_weights)
+    store.execute(f"delete from {store.ns}.geofair_run_weights where run_id = {run.run_id}")
+    runs.save_rank_weights(store, run)
     store.execute(
         f"""
         delete from {ns}.geofair_history

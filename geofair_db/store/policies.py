@@ -119,13 +119,18 @@ def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
     columns, view = "min_share, max_share", "geofair_ranges"
     if policy.basis in BUILT_IN_BASES:
         columns, view = "share as min_share, share as max_share", "geofair_shares"
-    return store.frame(
+    # As rows, since a frame would have the view planned twice.
+    rows = store.rows(
         f"""
         select segment, scheme, group_name, {columns} from {store.ns}.{view}
         where {among(policy.schemes)} and basis = {literal(policy.basis)}
             and pooled = {not policy.per_segment}
         """
     )
+    schema = dict.fromkeys(("segment", "scheme", "group_name"), pl.String) | dict.fromkeys(
+        ("min_share", "max_share"), pl.Float64
+    )
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def as_limits(
@@ -159,7 +164,9 @@ def grids(rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *
 
 def segment_numbers(names: pl.Series, known: list[str | None]) -> np.ndarray:
     """Return each name's place among the known ones, or -1. The one segment of all users has no name."""
-    return _numbers(names.fill_null(""), [name or "" for name in known])
+    if known == [None]:
+        return np.zeros(len(names), dtype=np.int32)
+    return _numbers(names.to_list(), known)
 
 
 def among(schemes: Sequence[str]) -> str:
@@ -168,8 +175,9 @@ def among(schemes: Sequence[str]) -> str:
 
 
 def _group_numbers(rows: pl.DataFrame, groups: list[Group]) -> np.ndarray:
-    return _numbers(rows["scheme"] + "\0" + rows["group_name"], list(map("\0".join, groups)))
+    return _numbers(list(zip(rows["scheme"].to_list(), rows["group_name"].to_list(), strict=True)), groups)
 
 
-def _numbers(names: pl.Series, known: list[str]) -> np.ndarray:
-    return names.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def _numbers(names: list[Any], known: list[Any]) -> np.ndarray:
+    find = {name: place for place, name in enumerate(known)}.get
+    return np.array([find(name, -1) for name in names], dtype=np.int32)

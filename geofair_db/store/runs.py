@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-import polars as pl
-
 from geofair_db import rank_weights
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_K
@@ -105,8 +103,9 @@ def claim(store: Store, run: str, *, replace: bool) -> int:
         delete(store, taken[0])
     # The history has one entry per name and day, so a job that is run twice leaves one.
     store.execute(f"delete from {store.ns}.geofair_history where run = ? and created_at >= ?", [run, today])
-    store.execute(f"update {store.ns}.geofair_settings set last_run_id = last_run_id + 1")
-    return store.value(f"select last_run_id from {store.ns}.geofair_settings")
+    return store.value(
+        f"update {store.ns}.geofair_settings set last_run_id = last_run_id + 1 returning last_run_id"
+    )
 
 
 def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
@@ -117,15 +116,14 @@ def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
         "options": json.dumps(options, default=str),
     }
     store.insert_row("geofair_runs", row)
-    set_rank_weights(store, run, run.rank_weights)
+    save_rank_weights(store, run)
 
 
-def set_rank_weights(store: Store, run: Run, spec: str) -> None:
-    """Store the exposure of each rank of a registered run, up to its k."""
-    by_rank = pl.DataFrame({"weight": rank_weights.weights(spec, run.k)}).with_row_index("rank", 1)
-    store.execute(f"update {store.ns}.geofair_runs set rank_weights = ? where run_id = ?", [spec, run.run_id])
-    store.execute(f"delete from {store.ns}.geofair_run_weights where run_id = {run.run_id}")
-    store.insert("geofair_run_weights", by_rank.with_columns(run_id=run.run_id))
+def save_rank_weights(store: Store, run: Run) -> None:
+    """Store the exposure of each rank of a run, up to its k."""
+    by_rank = enumerate(rank_weights.weights(run.rank_weights, run.k).tolist(), 1)
+    rows = ", ".join(f"({run.run_id}, {rank}, '{weight!r}')" for rank, weight in by_rank)
+    store.execute(f"insert into {store.ns}.geofair_run_weights values {rows}")
 
 
 def delete(store: Store, run_id: int) -> None:

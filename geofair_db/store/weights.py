@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import labels, runs
+from geofair_db.store import labels
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -19,8 +19,7 @@ def traffic(store: Store, run: Run) -> np.ndarray | None:
 
 
 def inherit(store: Store, parent: Run, child: Run) -> None:
-    """Give a registered run, which has its parent's users and numbers them alike, the parent's weights."""
-    runs.set_rank_weights(store, child, parent.rank_weights)
+    """Give a run, which has its parent's users and numbers them alike, the parent's traffic."""
     store.execute(
         f"""
         insert into {store.ns}.geofair_traffic by name

@@ -36,26 +36,25 @@ class Prepared:
 
     def rows(self, lists: Lists) -> pl.DataFrame:
         """Return lists in the columns of geofair_top."""
-        user, place = self._spots(lists.score > -np.inf)
-        return self._rows(lists, user, place).with_columns(
-            user_no=user.astype(np.int32), rank=place.astype(np.int32) + 1
+        user, place = np.divmod(
+            spots := np.flatnonzero(lists.score > -np.inf).astype(np.int32), self.policy.k
         )
+        return self._rows(lists, spots).hstack([pl.Series("user_no", user), pl.Series("rank", place + 1)])
 
     def displaced(self, lists: Lists) -> pl.DataFrame:
         """Return the items of the plain lists that these leave out."""
         k = self.policy.k
         left_out = np.ones((len(lists.column), k + 1), dtype=bool)
         np.put_along_axis(left_out, np.minimum(lists.column, k), False, axis=1)
-        return self._rows(Lists.plain(self.pool), *self._spots(left_out[:, :k]))
+        return self._rows(Lists.plain(self.pool), np.flatnonzero(left_out[:, :k]))
 
-    def _spots(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.divmod(np.flatnonzero(marked), marked.shape[1])
-
-    def _rows(self, lists: Lists, user: np.ndarray, place: np.ndarray) -> pl.DataFrame:
-        rows = self.pool.rows(lists.row[user, place]).rename({"rank": "parent_rank"})
+    def _rows(self, lists: Lists, spots: np.ndarray) -> pl.DataFrame:
+        rows = self.pool.rows(lists.row.take(spots)).to_dict()
+        rows["parent_rank"] = rows.pop("rank")
+        rows["user_id"] = self.pool.source.user_ids.gather(spots // self.policy.k)
         if self.scored_by == "score":
-            rows = rows.with_columns(model_score=lists.score[user, place])
-        return rows.with_columns(user_id=self.pool.source.user_ids.gather(user))
+            rows["model_score"] = pl.Series(lists.score.take(spots))
+        return pl.DataFrame(rows)
 
 
 @contextmanager
@@ -73,7 +72,7 @@ def prepared(
     scored_by = _scored_by(store, parent, policy, asked.get("order"))
     audit.check_policy(store, policy)
     users = candidates.read_users(store, parent, per_segment=policy.per_segment)
-    segments = users["segment"].unique().sort().to_list()
+    segments = users["segment"].unique().sort().to_list() if policy.per_segment else [None]
     traffic = weights.traffic(store, parent)
     if policy.per_segment and traffic is not None:
         weights.check_segments(store, parent)
