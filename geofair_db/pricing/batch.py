@@ -12,14 +12,14 @@ from geofair_db.pricing.market import Market
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.pool import Pool
 
-# A share this near to its limit needs no further step, and nor does an amount this near, in slots or exposure.
+# A share this near to its limit needs no further step. Nor does an amount this near, in slots or exposure.
 NEAR = 2e-5
 # A lone price goes on to the very swap at which the paper's re-ranker would stop, or within a tenth of NEAR.
 GRAIN = np.array([0.5, 0.1])[:, None, None]
 # A rough fit brings each group to within this part of its size, and a slot.
 ROUGH = 0.03
 # Segments are fitted side by side until they have about this many limits between them.
-BATCH_LIMITS = 300
+BATCH_LIMITS = 1000
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class Batch:
         self.low, self.high = self.asked[0].copy(), self.asked[1].copy()
         for kind in range(max(kinds) + 1):
             if kind in kinds:
-                self._doubted |= (self._offered < self.low[kind] - GRAIN[SLOTS]).any(axis=1)
+                # An exact target that is short by less than a slot is as good as met.
+                self._doubted |= (self._offered < self.low[kind] - ~self.limits.firm).any(axis=1)
                 for segment in np.flatnonzero(self._doubted).tolist():
                     self.shortfalls += self._shortfalls(segment, kind)
             for each in self.shortfalls:

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 MOST_STEPS = 100
 # A segment stops after this many steps that bring it no nearer: few once it is tolerably near, else more.
-PATIENCE = (3, 10)
+PATIENCE = (2, 10)
 # From one step to the next, a radius grows or shrinks by at most this factor.
 FASTEST = 10
 

@@ -52,7 +52,7 @@ class Goal:
     def need(self, prices: np.ndarray, amounts: np.ndarray, breach: np.ndarray) -> np.ndarray:
         """Return how much more each group should get. A rule that holds without a price needs no margin."""
         margin = self.margin * ((prices != 0) | (breach > 0))
-        return needs(prices, amounts, self.low + margin, self.high - margin)
+        return np.clip(amounts, *aims(prices, self.low + margin, self.high - margin)) - amounts
 
     def further_in(self, breach: np.ndarray) -> Self:
         """Aim from further inside at the floors and caps that whole swaps keep missing."""
@@ -87,10 +87,11 @@ class Goal:
         return Rules(**{name: values.ravel() for name, values in figures.items()})
 
 
-def needs(prices: np.ndarray, amounts: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Return the distance to the aim. A positive price holds a rule at its floor, a negative at its cap."""
-    aim = np.where(prices > 0, low, np.where(prices < 0, high, np.clip(amounts, low, high)))
-    return np.where(np.isfinite(aim), aim - amounts, 0)
+def aims(prices: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the range to aim at. A positive price holds a rule at its floor, and a negative one at its cap."""
+    return np.where((prices < 0) & (high < np.inf), high, low), np.where(
+        (prices > 0) & (low > -np.inf), low, high
+    )
 
 
 def by_segment(reduce: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:

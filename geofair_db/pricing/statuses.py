@@ -44,6 +44,7 @@ def outcomes(
 
     # Few users make coarse shares: an exact target may lie between two slots.
     one_slot, gap = 1 / np.maximum(base[EXPOSURE], 1), np.abs(gaps).max(axis=0)
+    proven[~limits.firm & (gap * base[SLOTS] <= 1)] = ""
     met = gap <= np.where(limits.firm, ROUNDING, precision)
     narrow = (high[SLOTS] - low[SLOTS] < 2 * one_slot) & (high[SLOTS] > 0)
     takes_up = limits.closed & (proven != "") & (gaps.max(axis=0) == gap)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from geofair_db.pricing.goal import Rules, needs
+from geofair_db.pricing.goal import Rules, aims
 from geofair_db.pricing.lists import opens_run
 from geofair_db.pricing.offers import Offers
 from geofair_db.pricing.programme import pose, solved
@@ -102,20 +102,20 @@ def _rounded(
     swap, rule, change = entries
     amount = without + np.bincount(rule, change * taken[swap], len(without))
     touched, segment = rules.only(rule), rules.segment[rule[opens_run(swap)]]
-    held_at = np.where(np.abs(price) < 1e-9 * rules.radius, 0, price)[rule]
+    low, high = aims(np.where(np.abs(price) < 1e-9 * rules.radius, 0, price)[rule], touched.low, touched.high)
+    firm, starts = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any(), opens_run(segment)
 
     def misses(amounts: np.ndarray) -> np.ndarray:
-        broken = np.maximum(touched.floor - amounts, amounts - touched.cap).clip(0)
-        return needs(held_at, amounts, touched.low, touched.high) ** 2 + BROKEN * broken
+        broken = np.maximum(np.maximum(touched.floor - amounts, amounts - touched.cap), 0) if firm else 0
+        return (amounts - np.minimum(np.maximum(amounts, low), high)) ** 2 + BROKEN * broken
 
     while len(swap):
-        flip = np.where(taken[swap], -change, change)
-        gain = np.bincount(swap, misses(amount[rule]) - misses(amount[rule] + flip))
-        order = np.lexsort((-gain, segment))
-        chosen = np.zeros(len(gain), dtype=bool)
-        chosen[order[opens_run(segment[order])]] = True
-        if not (chosen := chosen & (gain > 1e-6)).any():
+        flip, now = np.where(taken[swap], -change, change), amount[rule]
+        gain = np.bincount(swap, misses(now) - misses(now + flip))
+        best = np.maximum.reduceat(gain, np.flatnonzero(starts))[starts.cumsum() - 1]
+        chosen = np.flatnonzero((gain == best) & (gain > 1e-6))
+        if not len(chosen):
             break
-        taken = taken ^ chosen
-        amount += np.bincount(rule, flip * chosen[swap], len(amount))
+        flipped = np.bincount(chosen[opens_run(segment[chosen])], minlength=len(gain)) > 0
+        taken, amount = taken ^ flipped, amount + np.bincount(rule, flip * flipped[swap], len(amount))
     return taken
