@@ -88,7 +88,7 @@ class Goal:
 
 
 def aims(prices: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the range to aim at. A positive price holds a rule at its floor, and a negative one at its cap."""
+    """Return the range to aim at. A positive price holds a rule at its floor, a negative one at its cap."""
     return np.where((prices < 0) & (high < np.inf), high, low), np.where(
         (prices > 0) & (low > -np.inf), low, high
     )

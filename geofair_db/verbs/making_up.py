@@ -67,7 +67,10 @@ class Debt:
         return {name: value for name, value in given.items() if value is not None}
 
     def limits(self, store: Store, ready: Prepared) -> tuple[Limits, pl.DataFrame]:
-        """Return the shifted limits, and a row for each limit that the log is short of or past."""
+        """Return the shifted limits, and a row for each limit that the log is short of or past.
+
+        A period with no impressions yet, as on its first day, owes nothing.
+        """
         log, limits, policy = runs.find(store, self.log, allow_log=True), ready.limits, ready.policy
         if log.kind != "served":
             raise InputError(f"--make-up names a log from load-log, and run {quoted(self.log)} is none.")
@@ -77,10 +80,6 @@ class Debt:
                 f"{quoted(policy.rank_weights)}. Load both with the same, so that their exposure adds up."
             )
         rows = figures.served(store, log, self.period, schemes=policy.schemes, per_segment=policy.per_segment)
-        if not rows.height:
-            raise InputError(
-                f"Log {quoted(self.log)} has no impressions {self.period}, and so nothing to make up for."
-            )
         columns = "slots", "exposure", "all_slots", "all_exposure"
         found = np.nan_to_num(policies.grids(rows, limits.segments, limits.groups, *columns))
         amounts, totals = np.split(found / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
@@ -90,7 +89,7 @@ class Debt:
                 f"{quoted(ready.parent.run)} has no user there. Load candidates for every segment."
             )
         served = Tally(amounts, totals.max(axis=2))
-        everywhere = rows.unique("segment")["all_slots"].sum()
+        everywhere = rows.unique("segment")["all_slots"].sum() or 1
         needed = make_up.needed(limits, ready.pool.plain, served, self.remaining / float(everywhere))
         return make_up.making_up(limits, needed), _owed(limits, served, needed)
 

@@ -136,6 +136,7 @@ class World:
             b_ub=np.concatenate(ends),
             A_eq=sparse.hstack([filled, np.zeros((filled.shape[0], 1))]),
             b_eq=np.ones(filled.shape[0]),
+            method="highs-ipm",
         )
         assert solved.status in (0, 2), solved.message
         if solved.status == 2:
