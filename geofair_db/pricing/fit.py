@@ -8,6 +8,7 @@ import numpy as np
 from geofair_db.pricing.goal import Goal, by_segment
 from geofair_db.pricing.market import Market
 from geofair_db.pricing.offers import offers_from
+from geofair_db.pricing.programme import new_solver
 from geofair_db.pricing.step import next_step
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class Fit:
 
 def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fit:
     """Search from these prices. Afterwards the market shows the best lists."""
+    solver = new_solver(scaled=True)
     progress, step, before = Progress(prices), np.zeros(prices.shape), None
     for count in range(MOST_STEPS):
         prices = np.rint(goal.allowed(prices + goal.anchored(step)) / market.price_step) * market.price_step
@@ -64,7 +66,7 @@ def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fi
         rules, priced = goal.rules(prices, within, amounts, need), within > 0
         offers = offers_from(market.swaps(within, need), market.effects, rules)
         step, moves, before = np.zeros(prices.shape), np.zeros(prices.shape, dtype=bool), need
-        step[priced], moves[priced] = next_step(market.solver, offers, rules.only(priced.ravel()), tie)
+        step[priced], moves[priced] = next_step(solver, offers, rules.only(priced.ravel()), tie)
         # Where no swap is worth making, the lists are as near as whole swaps allow.
         progress.going &= by_segment(np.any, moves | (breach > 0))
         step *= progress.going[:, None]

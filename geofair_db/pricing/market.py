@@ -10,7 +10,6 @@ from geofair_db.pricing.limits import EXPOSURE, SLOTS
 from geofair_db.pricing.lists import Rails, admit, arrange, blocks, cuts, pick
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.pool import counted
-from geofair_db.pricing.programme import new_solver
 from geofair_db.pricing.reach import chain_order
 from geofair_db.pricing.swaps import Swaps, entry_swaps, joined, order_swaps
 
@@ -50,7 +49,6 @@ class Market:
         self._kinds = np.array([np.ones(k), self.exposure])
         self._tables = np.zeros((2, self.members.patterns))
         self._tally: np.ndarray | None = None
-        self.solver = new_solver(scaled=True)
 
     @cached_property
     def slot_worth(self) -> np.ndarray:
