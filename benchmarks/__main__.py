@@ -7,6 +7,8 @@ import sys
 # Each with whether it can read a folder of real candidates.
 BENCHMARKS = {
     "reranking": True,
+    "policies": True,
+    "month": True,
     "loading": True,
     "logs": True,
     "commands": True,

@@ -32,7 +32,7 @@ class Case:
     def ranked(self):
         """Return each user's (item, score) pairs, best first."""
         lists = {}
-        for user, item, score in self.candidates.iter_rows():
+        for user, item, score in self.candidates.select("user_id", "item_id", "score").iter_rows():
             lists.setdefault(user, []).append((item, score))
         return {user: sorted(pairs, key=lambda pair: (-pair[1], pair[0])) for user, pairs in lists.items()}
 

@@ -10,8 +10,7 @@ from geofair_db.pricing.members import Members
 MODULUS = 2147483647
 HASH_DIGITS = 7
 # The part that differs by user, and the part that falls with rank, as parts of the usual step between scores.
-WIDTH = 0.01
-SLOPE = 0.04
+WIDTH = SLOPE = 0.05
 # Two swaps cost the same if they differ by no more than this part of the scale.
 EQUAL = 1e-9
 

@@ -94,9 +94,7 @@ class Reranked(Cost):
         if self.making_up is None:
             return []
         if not self.making_up.height:
-            return [
-                "The log is within every limit, or has no impressions then, so there is nothing to make up for."
-            ]
+            return ["The log is within every limit, or has no impressions then: nothing to make up for."]
         more = self.making_up.height - 2 * MOST_NAMED
         shown = self.making_up.select(*self._keys(), "measure", "served", "limit", "needed")
         return [

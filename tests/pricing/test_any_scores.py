@@ -38,7 +38,7 @@ def by_the_two_sorts(made, pool, limits, prices):
 def assert_statuses_are_true(made, rows, columns):
     amounts, base = made.amounts(columns)
     shares = amounts / base
-    assert rows.select("visibility", "exposure").to_numpy().T == pytest.approx(shares, abs=1e-9)
+    assert pytest.approx(shares, abs=1e-9) == rows.select("visibility", "exposure").to_numpy().T
     gaps = np.abs(shares - np.clip(shares, made.low - made.tolerance, made.high + made.tolerance)).max(axis=0)
     top_slot = made.weights[0] / base[1]
     for group, status in enumerate(rows["status"]):
@@ -46,7 +46,7 @@ def assert_statuses_are_true(made, rows, columns):
         met = gaps[group] <= (1e-4 if exact else 1e-11)
         assert {
             "held": made.held[group],
-            "free": (made.low[group], made.high[group]) == (0, 1),
+            "free": made.low[group] == 0 and made.high[group] == 1,
             "met": met,
             "nearest": not met and gaps[group] <= top_slot[group],
             "adjusted": exact
@@ -125,7 +125,7 @@ def test_every_mix_of_a_services_options_loses_nearly_the_least(rails, weights, 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_rules_that_collide_are_named_and_their_largest_relative_miss_is_the_least_possible(seed):
-    made = world(seed, "logits", users=150, depth=16, schemes=2, own=True, hard=False, rails={})
+    made = world(seed, "logits", users=150, depth=16, schemes=2, own=True, hard=False, rails={}, overlap=0)
     # Two floors that share a scheme, and a cap across it, ask for more than there is.
     made.low[~made.held], made.high[~made.held] = 0, 1
     other = made.groups.index(("b", "b0"))

@@ -14,7 +14,7 @@ from tests.pricing.test_policies import load_targets
 
 
 def model(scored, users=800, items=400, depth=120, groups=2, seed=0):
-    """Return the best candidates of a model of tastes. `scored` turns its logits and the countries into scores."""
+    """Return a model's best candidates. `scored` turns its logits and the countries into scores."""
     rng = np.random.default_rng(seed)
     country = np.where(rng.random(items) < 0.55, 0, 1 + np.arange(items) % (groups - 1))
     logit = rng.normal(size=(users, 6)) @ rng.normal(size=(6, items)) / 2.5 + 0.6 * rng.normal(size=items)

@@ -157,7 +157,18 @@ def scheme(rng, name, items, groups, *, shared=0.0, unknown=0.0, overlapping=Fal
 
 
 def world(
-    seed, scores, *, users=120, depth=40, k=5, schemes=1, own=None, rails=None, service=False, hard=None
+    seed,
+    scores,
+    *,
+    users=120,
+    depth=40,
+    k=5,
+    schemes=1,
+    own=None,
+    rails=None,
+    service=False,
+    hard=None,
+    overlap=0.3,
 ):
     """Draw a problem. A `service` has rank weights, traffic or relative loss. `hard` limits ask much."""
     rng = np.random.default_rng(seed)
@@ -171,7 +182,7 @@ def world(
             items,
             rng.integers(2, 7 - 2 * n),
             **options,
-            overlapping=own and rng.random() < 0.3,
+            overlapping=own and rng.random() < overlap,
         )
         for n in range(schemes)
     ]
