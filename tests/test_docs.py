@@ -5,6 +5,7 @@ With GEOFAIR_REWRITE_DOCS=1, the output shown under a command is brought up to d
 
 import os
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -48,6 +49,18 @@ def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypat
         (ROOT / page).write_text(text := printed, encoding="utf-8")
     assert blocks
     assert printed == text
+
+
+def test_the_month_example_ends_on_its_floor_although_its_scores_drift(tmp_path, capsys):
+    main = runpy.run_path(ROOT / "examples" / "month.py")["main"]
+    assert main(tmp_path) == 0
+    assert "PASSED" in capsys.readouterr().out and (tmp_path / "report.html").exists()
+    with duckdb.connect(tmp_path / "month.duckdb", read_only=True) as con:
+        shares = "select exposure from disparity where group_name = 'Europe' and basis = 'quota'"
+        (served,), (plain,) = (
+            con.sql(f"{shares} and run = '{run}'").fetchall()[0] for run in ("served", "recent")
+        )
+    assert plain < 0.2 and served == pytest.approx(0.3, abs=0.005)
 
 
 def test_every_command_option_and_public_view_is_documented():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -83,11 +84,9 @@ def read_groups(store: Store, schemes: Sequence[str]) -> tuple[list[Group], str]
         f"select scheme, group_name, coproductions from {store.ns}.geofair_groups where {among(schemes)}"
     )
     rules = dict(sorted({(scheme, rule) for scheme, _, rule in rows}))
-    alike = set(rules.values())
-    named = (
-        alike.pop()
-        if len(alike) == 1
-        else ", ".join(f"{rule} in {quoted(name)}" for name, rule in rules.items())
+    usual = mode(rules.values()) if rules else ""
+    named = ", ".join(
+        [usual, *(f"{rule} in {quoted(name)}" for name, rule in rules.items() if rule != usual)]
     )
     return in_order([row[:2] for row in rows]), named
 

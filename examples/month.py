@@ -1,0 +1,72 @@
+"""Keep a floor on target through a month of generated traffic: fit, serve, log, make up, gate and report.
+
+python examples/month.py [FOLDER]
+
+docs/month.md explains it. From day to day the model's scores drift against Europe.
+"""
+
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import geofair_db
+
+SAMPLE = Path(__file__).resolve().parents[1] / "data" / "sample"
+FIRST, DAYS, VISITS, K, FLOOR = date(2026, 3, 1), 10, 200, 10, 0.3
+
+
+def visits(day: int, european: list[int]) -> pl.DataFrame:
+    """Stand in for your recommender, and return the candidates of a day's visitors."""
+    candidates = pl.read_csv(SAMPLE / "candidates.csv")
+    users = np.random.default_rng(day).choice(candidates["user_id"].unique().sort(), VISITS, replace=False)
+    drift = 0.015 * day * pl.col("item_id").is_in(european)
+    return candidates.filter(pl.col("user_id").is_in(users.tolist())).with_columns(pl.col("score") - drift)
+
+
+def serve(prices_json: str, candidates: pl.DataFrame, day: date) -> pl.DataFrame:
+    """Stand in for your service, which has only the prices, and return its log."""
+    prices = geofair_db.Prices.from_json(prices_json)
+    requests = candidates.group_by("user_id", maintain_order=True).agg("item_id", "score").rows()
+    shown = [
+        (day, user, item, rank)
+        for user, items, scores in requests
+        for rank, item in enumerate(prices.rerank(user, items, scores), 1)
+    ]
+    return pl.DataFrame(shown, ["timestamp", "user_id", "item_id", "rank"], orient="row")
+
+
+def main(folder: Path) -> int:
+    """Run the month in a new file, and return 0 if its log passes the gate."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with geofair_db.connect(folder / "month.duckdb") as db:
+        db.load_countries(SAMPLE / "countries.csv", replace=True)
+        floor = pl.DataFrame({"group_name": ["Europe"], "min_share": [FLOOR]})
+        db.load_targets(floor, scheme="continent", basis="quota", replace=True)
+        european = [
+            item
+            for (item,) in db.con.sql(
+                "select item_id from item_groups where group_name = 'Europe'"
+            ).fetchall()
+        ]
+
+        for day in range(DAYS):
+            db.load_candidates(visits(day, european), run="recent", replace=True)
+            owed = (
+                {"make_up": "served", "since": FIRST, "remaining": (DAYS - day) * VISITS * K} if day else {}
+            )
+            db.rerank("recent", into="fair", basis="quota", replace=True, **owed)
+            log = serve(db.prices("fair").to_json(), visits(day + 1, european), FIRST + timedelta(day))
+            db.load_log(log, run="served", append=day > 0, replace=day == 0)
+
+        daily = db.measure("served", basis="quota", by="day", margins=True).filter(group_name="Europe")
+        print(daily.select("period", "visibility", "exposure", "exposure_margin"))
+        print(verdict := db.gate("served", basis="quota", since=FIRST, tolerance=0.005))
+        db.report(out=folder / "report.html", replace=True)
+    return 0 if verdict.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1] if sys.argv[1:] else "out/month")))
