@@ -51,7 +51,8 @@ def _disparity(rows: pl.DataFrame) -> str:
             _groups(part, shorten=several_schemes) for part in of_run.partition_by(keys, maintain_order=True)
         ]
         if "ndcg" in rows.columns:
-            parts.append(_ndcg(of_run.row(0, named=True)))
+            scores = of_run.select("run", "^segment$", "k", "^ndcg.*$").unique(maintain_order=True)
+            parts.append("\n".join(map(_ndcg, scores.iter_rows(named=True))))
     return "\n\n".join(parts)
 
 
@@ -79,7 +80,8 @@ def _groups(rows: pl.DataFrame, *, shorten: bool) -> str:
 
 
 def _ndcg(row: dict) -> str:
-    name = f"Run {quoted(row['run'])}: NDCG@{row['k']}"
+    segment = f", segment {quoted(row['segment'])}" if "segment" in row else ""
+    name = f"Run {quoted(row['run'])}{segment}: NDCG@{row['k']}"
     if row["ndcg"] is None:
         way_out = (
             " Load it with --allow-seen to score it anyway." if "training" in row["ndcg_withheld"] else ""

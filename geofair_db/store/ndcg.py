@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import polars as pl
 
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.store.views import PLAIN_LISTS, rebuilt
@@ -106,15 +107,30 @@ def unsaved_changes(
 
 def stored_changes(store: Store, run: str | None = None) -> dict[str, NdcgChange | None]:
     """Return the change of one re-ranked run, or of each, from the lists that it was made from."""
-    where, parameters = _only(run)
-
-    def scores(replaced: Mapping[str, str]) -> dict[tuple, pl.DataFrame]:
-        query = f"select run, user_id, ndcg from {rebuilt(store, 'geofair_user_scores', replaced)} {where}"
-        return store.frame(query, parameters).partition_by("run", as_dict=True, include_key=False)
-
-    before = scores(PLAIN_LISTS)
-    after = before and scores({})
+    before = _user_scores(store, run, PLAIN_LISTS, "run")
+    after = before and _user_scores(store, run, {}, "run")
     return {key[0]: compare(before[key], after[key]) for key in before}
+
+
+def by_segment(store: Store, run: str | None = None) -> pl.DataFrame:
+    """Return each run's NDCG and its change over the users of each segment that has a relevant test item."""
+    before, after = (_user_scores(store, run, lists, "run", "segment") for lists in (PLAIN_LISTS, {}))
+    changes = as_columns([compare(before[key], after[key]) if key in before else None for key in after])
+    rows = [(*key, scores.sort("user_id")["ndcg"].mean()) for key, scores in after.items()]
+    schema = pl.Schema({"run": pl.String, "segment": pl.String, "ndcg": pl.Float64})
+    return pl.DataFrame(rows, schema, orient="row").hstack(changes.drop("ndcg"))
+
+
+def _user_scores(
+    store: Store, run: str | None, replaced: Mapping[str, str], *keys: str
+) -> dict[tuple, pl.DataFrame]:
+    where, parameters = _only(run)
+    query = f"""
+        select run, coalesce(segment, '{UNASSIGNED}') as segment, user_id, ndcg
+        from {rebuilt(store, "geofair_user_scores", replaced)}
+        left join {store.ns}.geofair_segments using (user_id) {where}
+    """
+    return store.frame(query, parameters).partition_by(keys, as_dict=True, include_key=False)
 
 
 def effectiveness(store: Store, run: str | None = None) -> pl.DataFrame:

@@ -32,8 +32,8 @@ def measure(
     """Show how far each group's visibility and exposure are from its target.
 
     Returns the rows of `disparity` or `disparity_by_segment`, for every run, scheme and basis unless some are
-    named. With a test split they also carry the run's NDCG and, for a re-ranked run, its change from the
-    parent. `margins` adds half the width of each share's 95% interval. A log can be cut `by` day, week or
+    named. With a test split they also carry the NDCG of the run or segment and, for a re-ranked run, its
+    change. `margins` adds half the width of each share's 95% interval. A log can be cut `by` day, week or
     month and by surface, or narrowed to one `surface` and to the days from `since` to the one before `until`.
     """
     period = Period.of(since, until, surface, by)
@@ -68,16 +68,26 @@ def measure(
             raise InputError(f"There is nothing to measure. {why}")
         _check_labelled(store, rows, period, allow_unlabelled)
         if ndcg.has_test_ratings(store) and any(made.kind != "served" for made in chosen):
-            scores = ndcg.effectiveness(store, run).select("run", "^ndcg.*$", ndcg_withheld="withheld")
-            rows = rows.join(scores, on="run", how="left").with_columns(
-                ndcg_withheld=pl.when(pl.col("run").is_in(scores["run"].to_list()))
-                .then("ndcg_withheld")
-                .otherwise(pl.lit("it is a log"))
-            )
+            rows = _with_ndcg(store, rows, run)
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=2)
     cuts = [column for column in ("segment", "surface", "period") if column in rows]
     keys = ["run", scheme_order, "scheme", "basis", *cuts, -pl.col("min_share"), "group_name"]
     return rows.sort(keys, nulls_last=True)
+
+
+def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFrame:
+    """Add each run's NDCG or, to the rows of a segment, that of its own users."""
+    scores = ndcg.effectiveness(store, run)
+    scored, reasons = scores.filter(pl.col("withheld").is_null()), dict(scores["run", "withheld"].rows())
+    keys = [key for key in ("run", "segment") if key in rows]
+    if "segment" in keys:
+        scored = ndcg.by_segment(store, run).join(scored, on="run", how="semi")
+    reason = pl.col("run").replace_strict(reasons, default="it is a log", return_dtype=pl.String)
+    return rows.join(scored.select(*keys, "^ndcg.*$"), on=keys, how="left").with_columns(
+        ndcg_withheld=pl.when(pl.col("ndcg").is_null()).then(
+            reason.fill_null("no user has a relevant test item")
+        )
+    )
 
 
 def _check_labelled(store: Store, rows: pl.DataFrame, period: Period, allow_unlabelled: bool) -> None:

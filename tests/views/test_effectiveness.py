@@ -1,6 +1,8 @@
 """NDCG and its kin against ranx, and the interval of a change against SciPy's paired test."""
 
 import os
+from math import log2
+from statistics import mean
 
 import polars as pl
 import pytest
@@ -123,3 +125,34 @@ def test_a_repair_that_brings_up_training_items_answers_for_them(db, allow_seen)
     assert (result.ndcg is not None, result.ndcg_withheld) == (allow_seen, reason)
     assert db.measure("fair")["ndcg_change"].is_not_null().to_list()[0] == allow_seen
     assert db.frontier("plain", steps=1)["ndcg"].is_not_null().to_list() == [True, allow_seen]
+
+
+def test_each_segment_has_the_ndcg_of_its_own_users(db):
+    test = with_split(db, generate(4, 150))
+    users = sorted(lists_of(db, "plain"))
+    # Multiples of 7 have no test item, and multiples of 5 no segment.
+    named = {user: "idle" if user % 7 == 0 else "ab"[user % 3 > 0] for user in users if user % 5}
+    db.load_segments(pl.DataFrame({"user_id": list(named), "segment": list(named.values())}))
+    db.rerank("plain", into="fair")
+    relevant = {user: set(items) for user, items in test.group_by("user_id").agg("item_id").rows()}
+
+    def scores(run, segment):
+        return [
+            sum(1 / log2(rank + 2) for rank, item in enumerate(items) if item in relevant[user])
+            / sum(1 / log2(rank + 2) for rank in range(min(10, len(relevant[user]))))
+            for user, items in sorted(lists_of(db, run).items())
+            if user in relevant and named.get(user, "unassigned") == segment
+        ]
+
+    rows = db.measure(per_segment=True).select("run", "segment", "^ndcg.*$").unique()
+    assert rows.height == 8
+    for segment in ("a", "b", "unassigned"):
+        before, after = scores("plain", segment), scores("fair", segment)
+        interval = ttest_rel(after, before).confidence_interval()
+        assert rows.filter(run="plain", segment=segment)["ndcg"].item() == pytest.approx(mean(before))
+        assert rows.filter(run="fair", segment=segment).row(0)[2:6] == pytest.approx(
+            (mean(after), mean(after) - mean(before), *interval), rel=1e-5
+        )
+    assert rows.filter(segment="idle")["ndcg", "ndcg_withheld"].unique().rows() == [
+        (None, "no user has a relevant test item")
+    ]
