@@ -59,7 +59,7 @@ class Unlister:
         for cells in block:
             way = self.part.picks[cells.name].way if cells.name in self.part.picks else ()
             if way and cells.dtype == pl.String:
-                cells = _decoded(as_text(cells), _shape(way))
+                cells = _decoded(as_text(cells), way, numbers=cells.name == "score")
             cells = cells.to_frame("v").select(_field(pl.col("v"), way).alias(cells.name)).to_series()
             columns.setdefault(cells.name.partition("#")[0], []).append(cells)
         for role, several in columns.items():
@@ -106,7 +106,7 @@ class Unlister:
                 raise BadCells(~bracketed, "is not a list, as the items are", NOT_PLAIN)
             return _split(text, self._mark)
         try:
-            return text.str.json_decode(pl.List(pl.String))
+            return _decoded(text, (None,), numbers=cells.name == "score")
         except pl.exceptions.ComputeError:  # Python, NumPy and SQL print lists in ways of their own.
             inner = text.str.slice(1).str.head(-1)
         between = inner.str.replace_all(QUOTED, "")
@@ -131,18 +131,23 @@ def _without_points(columns: list[pl.Series]) -> list[pl.Series]:
     return [c.str.strip_suffix(".0") if whole else c for c, whole in zip(columns, floats, strict=True)]
 
 
-def _decoded(text: pl.Series, shape: pl.DataType) -> pl.Series:
+def _decoded(text: pl.Series, way: Way, *, numbers: bool) -> pl.Series:
+    """Return only what lies this way in JSON: as floats if these are `numbers` and all are, else as text."""
+    if numbers:
+        with suppress(pl.exceptions.ComputeError):
+            return text.str.json_decode(_shape(way, pl.Float64()))
+    shape = _shape(way, pl.String())
     try:
         return text.str.json_decode(shape)
     except pl.exceptions.ComputeError:  # Python writes a masked score as -Infinity, which JSON lacks.
-        return text.str.replace_all(r"([\[:,]\s*)(-?Infinity|NaN)", '${1}"${2}"').str.json_decode(shape)
+        return text.str.replace_all(r"([\[:,]\s*)(-?Infinity|NaN)\b", '${1}"${2}"').str.json_decode(shape)
 
 
-def _shape(way: Way) -> pl.DataType:
-    """Return the type that keeps only what lies this way in JSON, as text."""
+def _shape(way: Way, leaf: pl.DataType) -> pl.DataType:
     if not way:
-        return pl.String()
-    return pl.List(_shape(way[1:])) if way[0] is None else pl.Struct({way[0]: _shape(way[1:])})
+        return leaf
+    inner = _shape(way[1:], leaf)
+    return pl.List(inner) if way[0] is None else pl.Struct({way[0]: inner})
 
 
 def _field(cells: pl.Expr, way: Way) -> pl.Expr:

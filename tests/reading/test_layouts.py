@@ -116,6 +116,7 @@ def test_a_position_never_makes_a_row_the_header(load, separator):
         ("user,pick_2,pick_1,pick_3\n1,11,13,NA\n", {"item": "pick"}, [13, 11]),
         ("user,rec_1,rec_2\n1,13,11.0\n2,12,\n", {}, [13, 11, 12]),
         ('{"user": 1, "out": {"items": [5, 6], "scores": [1, -Infinity]}}', {}, [5]),
+        ('{"user": 1, "items": [5, 6], "scores": ["0,5", "1,5"]}', {"order": "score"}, [6, 5]),
         ("user,pick_1,pick_2\n1,13,11\n", {"item": "pick_1"}, [13, 11]),
         ("item1,item2,score\n1,13,0.5\n", {"user": "item1", "item": "item2"}, [13]),
         ("user,item,score_1,score_2\n1,13,1,2\n1,11,2,1\n", {"score": "score_1"}, [11, 13]),
