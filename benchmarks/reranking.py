@@ -18,7 +18,7 @@ from benchmarks.timing import Ratio, side_by_side
 from geofair_db import Database
 
 PLAIN = "plain top-k query"
-GOALS = {"majority": 0.4, "continent": 0.7, "country": 3}
+GOALS = {"majority": 0.4, "continent": 0.7, "country": 1.9}
 ROUNDS = 7
 OPTIONS = {
     "tolerance": {"tolerance": 0.01},
@@ -39,6 +39,14 @@ def schemes(bench: inputs.Bench, note: str = "") -> Iterator[Ratio]:
         rerank = partial(bench.db.rerank, "plain", into="fair", scheme=scheme, basis="items", replace=True)
         ours, plain = side_by_side(rerank, bench.plain_top_k, rounds=ROUNDS)
         yield Ratio(f"`rerank` {scheme}{note}", ours, PLAIN, plain, None if note else goal)
+
+
+def alike(bench: inputs.Bench) -> Iterator[Ratio]:
+    """Time the run "mostpop", whose users are all alike, beside the other."""
+    for scheme in GOALS:
+        rerank = partial(bench.db.rerank, into="fair", scheme=scheme, basis="items", replace=True)
+        ours, plain = side_by_side(partial(rerank, "mostpop"), partial(rerank, "plain"), rounds=3)
+        yield Ratio(f"`rerank` {scheme}, mostpop", ours, "bpr", plain, 1.5)
 
 
 def options(bench: inputs.Bench) -> Iterator[Ratio]:
@@ -109,9 +117,10 @@ def main(data: Path | None) -> None:
             for ratio in part(bench):
                 print(ratio, flush=True)
         if data:
+            bench.db.load_candidates(data / "mostpop.parquet", run="mostpop", order="score")
+            print(*alike(bench), sep="\n")
             bench.db.load_ratings(data / "test.parquet", part="test")
             print(*schemes(bench, ", with the change in NDCG"), sep="\n")
-            bench.db.load_candidates(data / "mostpop.parquet", run="mostpop", order="score")
         print()
         for line in quality(
             bench.db, ["plain", "mostpop"] if data else ["plain"], ["items", "ratings"] if data else ["items"]

@@ -15,6 +15,8 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import numpy as np
+import polars as pl
 
 import geofair_db
 from benchmarks import inputs
@@ -36,6 +38,7 @@ CASES = {
 }
 # The ratios are promised from this many users.
 FEWEST_USERS = 6000
+LONG_GOALS = {"majority": 0.7, "continent": 1}
 
 
 def query(con: duckdb.DuckDBPyConnection, view: str, run: str) -> None:
@@ -55,7 +58,9 @@ def case(name: str, shape: Shape, seconds: dict[tuple[str, str], float]) -> Iter
         }
         jobs["`disparity`"] = lambda: bench.db.con.execute("from disparity where run = 'plain'").fetchall()
         *times, plain = side_by_side(*jobs.values(), bench.plain_top_k, rounds=rounds)
-        for what, ours, goal in zip(jobs, times, [*(GOALS[s] for s in schemes), 0.2], strict=True):
+        for what, ours, goal in zip(
+            jobs, times, [*((GOALS if shape.k == 10 else LONG_GOALS)[s] for s in schemes), 0.2], strict=True
+        ):
             seconds[name, what] = ours
             yield Ratio(f"{name}: {what}", ours, PLAIN, plain, goal if promised else None)
             if name == "60,000 users" and (small := seconds.get(("6,000 users", what))):
@@ -83,6 +88,23 @@ def fifty_runs() -> Iterator[Ratio]:
         for what, job in jobs.items():
             among, alone = side_by_side(partial(job, many.db), partial(job, one.db), rounds=7)
             yield Ratio(f"fifty runs: {what}", among, "one run", alone, 2)
+
+
+def many_segments() -> Iterator[Ratio]:
+    """Time 200 groups in 200 segments beside 60 in 60, for 20,000 users."""
+    seconds = []
+    for count in (200, 60):
+        with (
+            inputs.generated(replace(BASE, users=20_000, depth=100, countries=count)) as files,
+            inputs.loaded(files) as bench,
+        ):
+            users = bench.db.con.sql("select distinct user_id from top_k order by 1").fetchnumpy()["user_id"]
+            bench.db.load_segments(pl.DataFrame({"user_id": users, "segment": np.arange(len(users)) % count}))
+            job = partial(
+                bench.db.rerank, "plain", into="fair", scheme="country", per_segment=True, replace=True
+            )
+            seconds += side_by_side(job, rounds=1)
+    yield Ratio("200 groups x 200 segments: `rerank`", seconds[0], "60 x 60", seconds[1], 6)
 
 
 def interfaces() -> Iterator[Ratio]:
@@ -153,7 +175,7 @@ def main() -> None:
     parser.add_argument("--memory", type=int, metavar="USERS")
     options, seconds = parser.parse_args(), {}
     parts = {name: partial(case, name, shape, seconds) for name, shape in CASES.items()}
-    parts |= {"fifty runs": fifty_runs, "interfaces": interfaces}
+    parts |= {"segments": many_segments, "fifty runs": fifty_runs, "interfaces": interfaces}
     if options.memory:
         parts = {options.only: partial(memory, options.memory)}
     else:

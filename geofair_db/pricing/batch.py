@@ -1,6 +1,7 @@
 """Some segments that are fitted side by side: their market, and what of their limits can be reached."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from geofair_db.pricing import reach, ties
 from geofair_db.pricing.fit import fit
 from geofair_db.pricing.goal import Goal, by_segment
 from geofair_db.pricing.limits import EXPOSURE, MET, ROUNDING, SLOTS, Limits, Tally
+from geofair_db.pricing.lists import blocks, index_type, opens_run
 from geofair_db.pricing.market import Market
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.pool import Pool
@@ -19,7 +21,7 @@ GRAIN = np.array([0.5, 0.1])[:, None, None]
 # A rough fit brings each group to within this part of its size, and a slot.
 ROUGH = 0.03
 # Segments are fitted side by side until they have about this many limits between them.
-BATCH_LIMITS = 1000
+BATCH_LIMITS = 700
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,14 @@ class Batch:
         There are cells only for patterns that the users have, and that the limits or the prices tell apart.
         """
         present, count = np.zeros(self.pool.members.patterns, dtype=bool), len(self.limits.segments)
-        present[pattern] = True
+        for part in blocks(*pattern.shape):
+            present[pattern[part].astype(np.intp)] = True
         members, cell_of = self.pool.members.among(
             present, (~self.limits.free | prices.any(axis=0)).any(axis=0)
         )
-        cell = cell_of.take(pattern)
-        if count > 1:
-            cell += (self._segment * members.patterns)[:, None]
+        cell = np.empty(pattern.shape, index_type(count * members.patterns))
+        for part in blocks(*pattern.shape):
+            cell[part] = cell_of.take(pattern[part]) + members.patterns * self._segment[part, None]
         return cell, members.blocks(np.eye(count)), members
 
     def open(self, worth: np.ndarray, pattern: np.ndarray, kinds: list[int]) -> None:
@@ -196,5 +199,8 @@ class Batch:
 
 def batches_of(pool: Pool, limits: Limits) -> list[Batch]:
     """Share out the segments, so that no programme grows with their number."""
-    count, size = len(limits.segments), max(1, BATCH_LIMITS // int((~limits.free).sum(axis=1).max()))
-    return [Batch(pool, limits, slice(first, min(first + size, count))) for first in range(0, count, size)]
+    # Only groups that a segment shows, or is to show, weigh much in its programme.
+    shown = np.maximum(pool.plain.amounts[SLOTS], limits.amounts(pool.plain)[0, SLOTS]) >= GRAIN[SLOTS]
+    sizes = (shown & ~limits.free).sum(axis=1) + (len(limits.groups) + pool.members.patterns) / 100
+    firsts = np.flatnonzero(opens_run((sizes.cumsum() - sizes) // BATCH_LIMITS)).tolist()
+    return [Batch(pool, limits, slice(*ends)) for ends in pairwise([*firsts, len(sizes)])]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geofair_db.pricing.lists import blocks
 from geofair_db.pricing.pool import Pool
 from geofair_db.pricing.repair import Lists
 
@@ -34,8 +35,12 @@ class Cost:
 def cost(pool: Pool, lists: Lists) -> Cost:
     """Return the cost of these lists."""
     k, top = pool.rails.k, pool.rails.protect_top
-    plain, shown = (np.where(score > -np.inf, score, 0) for score in (pool.score[:, :k], lists.score))
-    loss, worth = np.einsum("ur,r->u", plain - shown, pool.weights), np.einsum("ur,r->u", plain, pool.weights)
+    loss, worth = np.empty((2, len(pool.score)))
+    for part in blocks(*lists.score.shape):
+        plain, shown = (
+            np.where(score > -np.inf, score, 0) for score in (pool.score[part, :k], lists.score[part])
+        )
+        loss[part], worth[part] = np.einsum("sur,r->su", [plain - shown, plain], pool.weights)
     traffic = 1.0 if pool.traffic is None else pool.traffic
     relative = loss[worth != 0] / np.abs(worth[worth != 0])
     return Cost(

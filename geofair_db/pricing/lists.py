@@ -85,14 +85,22 @@ def cuts(listed: np.ndarray, columns: np.ndarray, rails: Rails) -> np.ndarray:
 
 def pick(rows: np.ndarray, columns: np.ndarray, users: np.ndarray | None = None) -> np.ndarray:
     """Return these columns of each row, or of the rows of some users."""
-    users = np.arange(len(rows)) if users is None else users
-    return rows.take(columns + users[:, None] * rows.shape[1])
+    starts = (np.arange(len(rows)) if users is None else users)[:, None] * rows.shape[1]
+    picked = np.empty(columns.shape, rows.dtype)
+    for part in blocks(*columns.shape):
+        rows.take(columns[part] + starts[part], out=picked[part], mode="wrap")
+    return picked
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
     """Cut rows of this width into blocks."""
-    size = max(1, BLOCK // width)
+    size = max(1, BLOCK // max(width, 1))
     return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def index_type(count: int) -> type[np.signedinteger]:
+    """Return a small type for numbers below this, since a large pool's time goes on its bytes."""
+    return np.int16 if count < 2**15 else np.int32
 
 
 def places(sorted_keys: np.ndarray) -> np.ndarray:

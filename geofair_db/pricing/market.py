@@ -103,7 +103,9 @@ class Market:
 
     def cuts(self) -> np.ndarray:
         """Return the priced score that a further candidate must beat to enter each user's list."""
-        return cuts(self.priced(SLOTS, self.columns)[0], self.columns, self.rails)
+        users = np.arange(len(self.columns))
+        parts = [(self.columns[part], users[part]) for part in blocks(*self.columns.shape)]
+        return np.concatenate([cuts(self.priced(SLOTS, *part)[0], part[0], self.rails) for part in parts])
 
     def supply(self) -> np.ndarray:
         """Return the candidates of each segment and pattern, each with the weight of its user."""
@@ -131,11 +133,9 @@ class Market:
         lowest = worth.min(where=worth > -np.inf, initial=np.inf)
         return max(4 * (worth[:, :1].max(initial=-np.inf) - lowest), 2**38 * self.price_step)
 
-    def priced(
-        self, kind: int, columns: np.ndarray, users: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def priced(self, kind: int, columns: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the priced scores and the cells in some columns, under the prices of the last sort."""
-        cell = pick(self.cell, columns, users)
+        cell = pick(self.cell, columns, users).astype(np.intp)
         return pick(self.worth, columns, users) + self._tables[kind].take(cell), cell
 
     def _rows(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +144,7 @@ class Market:
             rows[users[0] : users[-1] + 1] if run else rows.take(users, axis=0)
             for rows in (self.worth, self.cell)
         )
-        priced = self._tables[SLOTS].take(cell)
+        priced = self._tables[SLOTS].take(cell := cell.astype(np.intp))
         priced += worth
         return priced, cell
 

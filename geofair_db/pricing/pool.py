@@ -7,7 +7,7 @@ import polars as pl
 
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Limits, Tally
-from geofair_db.pricing.lists import BLOCK, Rails, blocks, places, sorted_within
+from geofair_db.pricing.lists import BLOCK, Rails, blocks, index_type, places, sorted_within
 from geofair_db.pricing.unread import DEEPER_READ, MOST_ADDED, Candidates, Unread
 
 # Beyond k, the first read takes this many ranks.
@@ -145,7 +145,8 @@ class Pool:
         """Hold on to the columns that go back with the lists, and number the rows."""
         first, columns = sum(kept.height for kept in self._frames), frame.to_dict()
         ours = [columns.pop(name) for name in ("user_no", "score", "pattern")]
-        self._frames.append(pl.DataFrame(columns))
+        # As read, a column keeps the memory of all the others alive.
+        self._frames.append(pl.DataFrame(columns).rechunk())
         row = np.arange(first, first + frame.height, dtype=np.uint32)
         return pl.DataFrame([*ours, columns["rank"], pl.Series("row", row)])
 
@@ -163,7 +164,7 @@ class Pool:
         shape = len(self.segment), width
         return (
             np.full(shape, -np.inf),
-            np.full(shape, self.members.patterns - 1, np.int32),
+            np.full(shape, self.members.patterns - 1, index_type(self.members.patterns)),
             np.zeros(shape, np.uint32),
         )
 

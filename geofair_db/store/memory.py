@@ -12,8 +12,8 @@ MEBIBYTES_PER_THREAD = 64
 
 
 @contextmanager
-def bounded(store: Store) -> Iterator[None]:
-    """Limit DuckDB to about a gigabyte, past which it drops cached blocks and spills. Use it inside a verb.
+def bounded(store: Store, mebibytes: int = BASE_MEBIBYTES) -> Iterator[None]:
+    """Limit DuckDB's memory, past which it drops cached blocks and spills. Use it inside a verb.
 
     Left alone, DuckDB keeps all that it reads or writes, up to most of the machine's memory. A borrowed
     connection keeps its owner's settings, and a database in memory has no file to fall back on.
@@ -22,7 +22,7 @@ def bounded(store: Store) -> Iterator[None]:
         yield
         return
     before, threads = store.rows("select current_setting('memory_limit'), current_setting('threads')")[0]
-    limit = BASE_MEBIBYTES + MEBIBYTES_PER_THREAD * threads
+    limit = mebibytes + MEBIBYTES_PER_THREAD * threads
     if store.value("select parse_formatted_bytes(?)", [before]) <= limit * 2**20:
         yield
         return

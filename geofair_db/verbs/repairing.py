@@ -20,6 +20,8 @@ from geofair_db.text import quoted
 
 # Below this many candidates DuckDB's cache stays small by itself.
 LARGE_RUN = 20_000_000
+# Above it, most are read once, and a larger cache would only cost the time to fill it.
+CACHE_MEBIBYTES = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +83,9 @@ def prepared(
     limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
     by_score = parent.score_order == "rising" and asked.get("order") == "score"
     with (
-        memory.bounded(store) if parent.rows > LARGE_RUN else nullcontext(),
+        memory.bounded(store, memory.BASE_MEBIBYTES if by_score else CACHE_MEBIBYTES)
+        if parent.rows > LARGE_RUN
+        else nullcontext(),
         candidates.ranked_rows(store, parent, by_score=by_score) as rows,
     ):
         source = candidates.StoredCandidates(
