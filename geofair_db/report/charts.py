@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -97,6 +98,16 @@ def curve(
         axes.set(xlabel=axis[0], ylabel=axis[1])
         axes.grid()
         return _finished(axes, title)
+
+
+def frontier_svg(frame: pl.DataFrame) -> str:
+    """Return the curve of a frame from `frontier`, as an SVG that needs nothing outside itself."""
+    gaps = frame.select(100 * pl.max_horizontal("visibility_gap", "exposure_gap")).to_series()
+    absolute = frame["relative_score_loss"].has_nulls()
+    lost = frame["score_loss"] if absolute else frame["relative_score_loss"] * 100
+    axis = "Largest gap, points", "Score loss" + ", %" * (not absolute)
+    svg = curve("The price of each step", gaps.to_list(), lost.to_list(), axis).svg
+    return svg.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg" width="440"', 1)
 
 
 def columns(title: str, x: Sequence[int], shares: Sequence[float], axis: tuple[str, str]) -> Chart:
