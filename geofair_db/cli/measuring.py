@@ -64,6 +64,8 @@ def _groups(rows: pl.DataFrame, *, shorten: bool) -> str:
         f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
         f"Slots without a label: {'up to ' * dated}{rows.select(pl.max('unknown_share')).item():.1%}."
     ]
+    if reason := first.get("gaps_withheld"):
+        lines.append(f"Gaps withheld: {reason}. The view disparity_history keeps those that it had.")
     if shorten and groups > MOST_GROUPS:
         lines.append(f"The {MOST_GROUPS} largest gaps of {groups} groups. Pass --scheme to see all.")
         by_gap = rows.sort(

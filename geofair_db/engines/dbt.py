@@ -36,6 +36,7 @@ def macro() -> str:
     steps |= {
         "geofair_settings": "select cast('{{ geofair.coproductions() }}' as text) as coproductions",
         "geofair_runs": "select 1 as run_id, {{ geofair.text(run) }}::text as run, {{ k | int }} as k",
+        "geofair_outdated": d.rows({"run_id": "integer"}, []),
         "geofair_countries": _continents(),
         "geofair_segments": inputs.segments(_optional("segments", "user_id", "segment")),
         "geofair_catalogue": inputs.catalogue(_optional("catalogue", "item_id", "segment"), segmented=True),

@@ -68,6 +68,7 @@ def disparity_query(
         ),
         **weight_steps(inputs, made.k, made.rank_weights, traffic),
         "geofair_runs": d.rows({"run_id": "integer", "run": d.text, "k": "integer"}, [(1, run, made.k)]),
+        "geofair_outdated": d.rows({"run_id": "integer"}, []),
         "geofair_segments": d.rows({"user_id": inputs.user_type, "segment": d.text}, []),
         "geofair_ratings": ratings_step(inputs, ratings),
         "geofair_known_groups": f"{known}\nunion\nselect scheme, group_name from geofair_memberships",

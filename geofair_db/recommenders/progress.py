@@ -12,11 +12,17 @@ DELAY_SECONDS = 1
 
 @dataclass
 class Progress:
-    """Bars on stderr if `shown`. Work that ends within a second shows none."""
+    """Bars on stderr if `shown` and it is a terminal, since a log would keep every redraw.
+
+    Work that ends within a second shows none.
+    """
 
     name: str = ""
     shown: bool = False
     fit_seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.shown = self.shown and sys.stderr.isatty()
 
     @contextmanager
     def bar(self, task: str, total: int) -> Iterator[Advance]:
@@ -30,8 +36,7 @@ class Progress:
             desc=f"{self.name}: {task}",
             total=total,
             delay=DELAY_SECONDS,
-            # A log keeps every redraw.
-            mininterval=0.2 if sys.stderr.isatty() else 5,
+            leave=False,
             bar_format="{l_bar}{bar}| {elapsed}, {remaining} left",
         ) as bar:
             yield bar.update

@@ -25,6 +25,7 @@ RUN_TABLES = (
     "geofair_impressions",
     "geofair_batches",
     "geofair_logs",
+    "geofair_outdated",
     "geofair_runs",
 )
 

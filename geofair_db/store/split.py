@@ -1,4 +1,4 @@
-"""Keep the fingerprint of the split in step with the ratings."""
+"""Keep the fingerprint of the split in step with the ratings, and know which runs it has left behind."""
 
 import json
 from collections.abc import Mapping
@@ -6,8 +6,10 @@ from typing import Any
 
 from geofair_db.store.store import Store
 
+OUTDATED = "made under another split"
 
-def refresh(store: Store, options: Mapping[str, Any]) -> None:
+
+def refresh(store: Store, options: Mapping[str, Any], *, same_training: bool = False) -> None:
     """Record which pairs are in training and which are in test, and how they came to be.
 
     The fingerprint depends on neither the order of the rows nor the type of the ids, and is null when there
@@ -26,10 +28,39 @@ def refresh(store: Store, options: Mapping[str, Any]) -> None:
             )
             """
         )
+    if not same_training:
+        store.execute(
+            f"""
+            insert into {store.ns}.geofair_outdated
+            select runs.run_id, coalesce(settings.split_id, runs.split_id) as stored_under
+            from {store.ns}.geofair_runs as runs cross join {store.ns}.geofair_settings as settings
+            where runs.kind <> 'served' and stored_under is not null
+                and runs.run_id not in (select run_id from {store.ns}.geofair_outdated)
+            """
+        )
+    store.execute(f"delete from {store.ns}.geofair_outdated where split_id = ?", [split_id or ""])
     store.execute(
         f"update {store.ns}.geofair_settings set split_id = ?, split_options = ?",
         [split_id, None if split_id is None else json.dumps(dict(options), default=str)],
     )
+
+
+def outdated(store: Store) -> list[str]:
+    """Return the runs that have no gaps on the basis `ratings`, since their split has been replaced."""
+    rows = store.rows(
+        f"select run from {store.ns}.geofair_runs semi join {store.ns}.geofair_outdated using (run_id) "
+        "order by run_id"
+    )
+    return [run for (run,) in rows]
+
+
+def outdated_notes(count: int) -> tuple[str, ...]:
+    """Return what a verb that changed the split says about this many outdated runs."""
+    note = (
+        f'Runs {OUTDATED}, whose gaps on the basis "ratings" are withheld: {count:,}. '
+        "The view disparity_history keeps their figures."
+    )
+    return (note,) if count else ()
 
 
 def _hashes(store: Store, column: str) -> str:

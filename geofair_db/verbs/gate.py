@@ -10,7 +10,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, ndcg, policies, reranks, runs, weights
+from geofair_db.store import audit, figures, ndcg, policies, reranks, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -157,6 +157,11 @@ def _check_figures(
     except InputError as error:
         where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
         raise InputError(f"{where}{error} {UNCHECKED}") from error
+    if policy.basis == "ratings" and run.run in split.outdated(store):
+        raise InputError(
+            f'Run {quoted(run.run)} was {split.OUTDATED}, and has no gaps on the basis "ratings". '
+            f"Make it again, or choose another basis. {UNCHECKED}"
+        )
     known = pl.all_horizontal(pl.col(f"disparate_{name}").is_finite().fill_null(False) for name in measures)
     if (blank := rows.filter(~known)).height:
         segment, group = blank.select("segment", "group_name").row(0)

@@ -100,9 +100,9 @@ def load_ratings(
             store.execute(
                 f"update {store.ns}.geofair_settings set min_relevant_rating = ?", [min_relevant_rating]
             )
-        split.refresh(store, {"by": "loaded", "source": table.label})
+        split.refresh(store, {"by": "loaded", "source": table.label}, same_training=part == "test")
         match = matching.check_ratings(store, allow_mismatch=allow_mismatch)
-        notes = match.notes
+        notes = match.notes + split.outdated_notes(len(split.outdated(store)))
         if (least := store.value(f"select min_relevant_rating from {store.ns}.geofair_settings")) is not None:
             notes += (f"A test rating is relevant from {least:g} (--min-relevant-rating).",)
         repeats, implicit, tested = store.rows(

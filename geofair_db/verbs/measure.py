@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.store import audit, figures, ndcg, runs, weights
+from geofair_db.store import audit, figures, ndcg, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -69,6 +69,9 @@ def measure(
         _check_labelled(store, rows, period, allow_unlabelled)
         if ndcg.has_test_ratings(store) and any(made.kind != "served" for made in chosen):
             rows = _with_ndcg(store, rows, run)
+        withheld = pl.col("run").is_in(split.outdated(store)) & (pl.col("basis") == "ratings")
+        if rows.filter(withheld).height:
+            rows = rows.with_columns(gaps_withheld=pl.when(withheld).then(pl.lit(split.OUTDATED)))
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=2)
     cuts = [column for column in ("segment", "surface", "period") if column in rows]
     keys = ["run", scheme_order, "scheme", "basis", *cuts, -pl.col("min_share"), "group_name"]

@@ -9,7 +9,7 @@ from geofair_db.errors import InputError
 from geofair_db.recommenders.holdout import held_out
 from geofair_db.recommenders.models import SEED
 from geofair_db.store import history
-from geofair_db.store.split import refresh
+from geofair_db.store.split import outdated, outdated_notes, refresh
 from geofair_db.store.store import Store
 from geofair_db.store.training import numbered
 from geofair_db.text import counted, quoted
@@ -17,7 +17,10 @@ from geofair_db.text import counted, quoted
 
 @dataclass(frozen=True)
 class Split:
-    """The sizes of the two parts. A user-item pair counts once."""
+    """The sizes of the two parts. A user-item pair counts once.
+
+    `outdated_runs` were made under another split. They have no gaps on the basis `ratings`.
+    """
 
     by: str
     train: int
@@ -36,11 +39,12 @@ class Split:
         notes = {
             "Users with no test rating": self.users_without_test,
             "Users with no training rating, held out whole to reach the share": self.users_without_training,
-            "Runs trained under another split, which will not be scored against this one": self.outdated_runs,
         }
         held = f"Held out {counted(self.test, 'rating')} ({self.test_share:.2%}), {how}."
         lines = [f"{note}: {count:,}." for note, count in notes.items() if count]
-        return "\n".join([f"{held} Training has {self.train:,}.", *lines])
+        return "\n".join(
+            [f"{held} Training has {self.train:,}.", *lines, *outdated_notes(self.outdated_runs)]
+        )
 
 
 def split(
@@ -81,12 +85,7 @@ def split(
                 """
             )
         refresh(store, {"by": by, "test_share": test_share, "seed": seed})
-        outdated = store.value(
-            f"""
-            select count(*) from {ns}.geofair_runs
-            where split_id <> (select split_id from {ns}.geofair_settings)
-            """
-        )
+        left_behind = len(outdated(store))
     users = pairs["user"].n_unique()
     return Split(
         by=by,
@@ -94,7 +93,7 @@ def split(
         test=len(test),
         users_without_test=users - test["user"].n_unique(),
         users_without_training=users - train["user"].n_unique(),
-        outdated_runs=outdated,
+        outdated_runs=left_behind,
     )
 
 

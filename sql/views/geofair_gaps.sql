@@ -1,9 +1,12 @@
 -- One row per run, grain, day, surface, audience, scheme, basis and group.
 -- A gap is the distance from a share to its range. A share within rounding of a limit is on it.
+-- Another split has other training ratings, so a run that was stored before it has no range on that basis.
 with shares as (
     select
-        shown.run, shown.grain, shown."day", shown.surface, shown.pooled, shown.segment, shown.scheme,
-        wanted.basis, shown.group_name, wanted.min_share, wanted.max_share, wanted.is_own,
+        runs.run_id, runs.k, shown.run, shown.grain, shown."day", shown.surface, shown.pooled, shown.segment,
+        shown.scheme, wanted.basis, shown.group_name, wanted.is_own,
+        case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.min_share end as min_share,
+        case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.max_share end as max_share,
         shown.slots / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0)
             as visibility,
         shown.exposure
@@ -18,11 +21,13 @@ with shares as (
         and wanted.segment = shown.segment
         and wanted.scheme = shown.scheme
         and wanted.group_name = shown.group_name
+    inner join geofair_runs as runs on runs.run = shown.run
+    left join geofair_outdated as outdated on outdated.run_id = runs.run_id
     where shown.all_slots > 0
 )
 
 select
-    runs.run_id as run_id,
+    shares.run_id as run_id,
     shares.run as run,
     shares.grain as grain,
     shares."day" as "day",
@@ -47,11 +52,10 @@ select
     end as disparate_exposure,
     shares.min_share as min_share,
     shares.max_share as max_share,
-    runs.k as k,
+    shares.k as k,
     known.coproductions as coproductions,
     shares.unknown_share as unknown_share,
     shares.click_share as click_share,
     shares.is_own as is_own
 from shares
-inner join geofair_runs as runs on runs.run = shares.run
 inner join geofair_groups as known on known.scheme = shares.scheme and known.group_name = shares.group_name

@@ -43,9 +43,11 @@ select
     reranks.run_id is not null and labels.labels_id is distinct from reranks.labels_id as labels_changed,
     moved_targets.run_id is not null as targets_changed,
     reranks.loss as loss,
-    reranks.fitted_loss as fitted_loss
+    reranks.fitted_loss as fitted_loss,
+    outdated.run_id is not null as split_changed
 from geofair_runs as made
 left join geofair_reranks as reranks on reranks.run_id = made.run_id
 left join geofair_runs as parent on parent.run_id = reranks.parent_run_id
+left join geofair_outdated as outdated on outdated.run_id = made.run_id
 left join labels on labels.run_id = made.run_id
 left join moved_targets on moved_targets.run_id = made.run_id

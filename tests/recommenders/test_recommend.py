@@ -171,13 +171,15 @@ def test_library_call_is_silent(rated, model, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_command_shows_progress_on_stderr_unless_quiet(geofair, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("model", "bar"), [("biasedmf", "biasedmf: training:"), ("userknn", "it/s")])
+def test_progress_shows_on_a_terminal_and_never_in_a_log(geofair, tmp_path, monkeypatch, model, bar):
     monkeypatch.setattr("geofair_db.recommenders.progress.DELAY_SECONDS", 0)
     with geofair_db.connect(tmp_path / "a.duckdb") as db:
         db.load_ratings(RATINGS)
-    code, out, err = geofair("recommend", tmp_path / "a.duckdb", "biasedmf", "--factors", 4)
-    assert code == 0
-    assert "factors 4," in out
-    assert "biasedmf: training: 100%" in err
-    assert "biasedmf: ranking: 100%" in err
-    assert geofair("recommend", tmp_path / "a.duckdb", "userknn", "--quiet")[::2] == (0, "")
+    command = ["recommend", tmp_path / "a.duckdb", model, "--depth", 10, "--replace"]
+    assert geofair(*command)[::2] == (0, "")
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    code, out, err = geofair(*command)
+    assert code == 0 and "Parameters:" in out
+    assert bar in err and f"{model}: ranking:" in err
+    assert geofair(*command, "--quiet")[::2] == (0, "")

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import geofair_db
 from geofair_db import InputError
 from geofair_db.recommenders.holdout import held_out
 from tests.recommenders import planted
@@ -93,6 +94,53 @@ def test_basis_ratings_follows_the_split_and_history_keeps_the_old_figure(db):
     after = db.value(f"select representation from representation where {japan}")
     assert after == pytest.approx((train["country"] == "JP").mean())
     assert db.value(f"select min_share from disparity_history where {japan}") == before != after
+
+
+def gaps(db, basis):
+    query = "select run, disparate_exposure from disparity where group_name = 'rest' and basis = ?"
+    return dict(db.rows(f"{query} and scheme = 'majority'", [basis]))
+
+
+def test_a_new_split_withholds_the_gaps_that_rested_on_the_old_one(geofair, tmp_path):
+    with geofair_db.connect(tmp_path / "a.duckdb") as db:
+        db.load_ratings(RATINGS)
+        db.load_countries(planted.countries())
+        db.split()
+        db.recommend("mostpop", depth=30)
+        db.load_candidates(planted.lists(db, "mostpop").drop("model_score"), run="theirs")
+        db.rerank("theirs", into="fair", basis="ratings")
+        db.load_log(db.frame("select item_id, rank, 1.7e9 as timestamp from top_k"), run="log")
+        items, ratings = gaps(db, "items"), gaps(db, "ratings")
+        assert "withheld: 3" in str(db.split(seed=1, replace=True))
+        # A log goes by today's labels and ratings, and keeps its past days in the history.
+        assert [run for run, gap in gaps(db, "ratings").items() if gap is not None] == ["log"]
+        assert gaps(db, "items") == items
+        assert db.runs().filter("split_changed")["run"].to_list() == ["mostpop", "theirs", "fair"]
+        kept = "select disparate_exposure from disparity_history where run = 'fair' and group_name = 'rest'"
+        assert db.value(f"{kept} and basis = 'ratings'") == ratings["fair"]
+        with pytest.raises(InputError, match="made under another split"):
+            db.gate("fair", tolerance=0.01)
+        db.report("fair", out=tmp_path / "page.html")
+        db.rerank("theirs", into="refitted", basis="ratings")
+        assert db.gate("refitted", tolerance=0.001)
+        db.report("refitted", out=tmp_path / "page.html", replace=True)
+    assert geofair("measure", tmp_path / "a.duckdb", "fair")[1].count("Gaps withheld: made under") == 3
+    with geofair_db.connect(tmp_path / "a.duckdb") as db:
+        assert db.split(replace=True).outdated_runs == 1
+        assert gaps(db, "ratings") == ratings | {"refitted": None}
+
+
+def test_a_loaded_split_withholds_gaps_only_if_training_changes(db):
+    db.load_countries(planted.countries())
+    db.load_ratings(RATINGS[::2], part="train")
+    db.recommend("mostpop", depth=10)
+    before = gaps(db, "ratings")
+    db.load_ratings(RATINGS[1::2], part="test")
+    db.load_ratings(RATINGS[1::4], part="test", replace=True)
+    db.load_ratings(RATINGS[::2].reverse(), part="train", replace=True)
+    assert gaps(db, "ratings") == before != {"mostpop": None}
+    assert "withheld: 1" in str(db.load_ratings(RATINGS[::4], part="train", replace=True))
+    assert gaps(db, "ratings") == {"mostpop": None}
 
 
 @pytest.mark.parametrize(

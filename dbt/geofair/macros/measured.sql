@@ -1021,9 +1021,18 @@ geofair_ranges as (
       )
 ),
 
+geofair_outdated as (
+    select cast(c0 as integer) as run_id
+    from (values
+        (null)
+    ) as listed (c0) where false
+),
+
 geofair_gaps as (
     with shares as (
       select
+        runs.run_id,
+        runs.k,
         shown.run,
         shown.grain,
         shown."day",
@@ -1033,9 +1042,15 @@ geofair_gaps as (
         shown.scheme,
         wanted.basis,
         shown.group_name,
-        wanted.min_share,
-        wanted.max_share,
         wanted.is_own,
+        case
+          when outdated.run_id is null or wanted.basis <> 'ratings'
+          then wanted.min_share
+        end as min_share,
+        case
+          when outdated.run_id is null or wanted.basis <> 'ratings'
+          then wanted.max_share
+        end as max_share,
         cast(shown.slots as double precision) / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0) as visibility,
         cast(shown.exposure as double precision) / nullif(
           case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end,
@@ -1051,11 +1066,15 @@ geofair_gaps as (
         and wanted.segment = shown.segment
         and wanted.scheme = shown.scheme
         and wanted.group_name = shown.group_name
+      inner join geofair_runs as runs
+        on runs.run = shown.run
+      left join geofair_outdated as outdated
+        on outdated.run_id = runs.run_id
       where
         shown.all_slots > 0
     )
     select
-      runs.run_id as run_id,
+      shares.run_id as run_id,
       shares.run as run,
       shares.grain as grain,
       shares."day" as "day",
@@ -1086,14 +1105,12 @@ geofair_gaps as (
       end as disparate_exposure,
       shares.min_share as min_share,
       shares.max_share as max_share,
-      runs.k as k,
+      shares.k as k,
       known.coproductions as coproductions,
       shares.unknown_share as unknown_share,
       shares.click_share as click_share,
       shares.is_own as is_own
     from shares
-    inner join geofair_runs as runs
-      on runs.run = shares.run
     inner join geofair_groups as known
       on known.scheme = shares.scheme and known.group_name = shares.group_name
 ),
