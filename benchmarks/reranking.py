@@ -89,6 +89,18 @@ def one_user(bench: inputs.Bench) -> Iterator[Ratio]:
     yield Ratio("`Prices.rerank`, 200 calls", ours, "Python's `sorted`", plain)
 
 
+def comparisons(bench: inputs.Bench) -> Iterator[Ratio]:
+    """Time `compare` of ten runs: a base and nine repairs, stored by us or loaded as another tool's."""
+    db, names = bench.db, [f"repair {number}" for number in range(9)]
+    for number, name in enumerate(names):
+        db.rerank("plain", into=name, basis="items", tolerance=number / 200)
+        lists = pl.DataFrame(db.con.sql(f"select user_id, item_id, rank from top_k where run = '{name}'"))
+        db.load_candidates(lists, run=f"loaded {name}")
+    for what, runs in (("repairs", names), ("loaded lists", [f"loaded {name}" for name in names])):
+        ours, plain = side_by_side(partial(db.compare, "plain", runs), bench.plain_top_k, rounds=ROUNDS)
+        yield Ratio(f"`compare` of ten runs: a base and its {what}", ours, PLAIN, plain, 1)
+
+
 def quality(db: Database, runs: list[str], bases: list[str]) -> Iterator[str]:
     """Yield a table of the gaps that remain, and of the loss against the certificate."""
     yield "| Run | Scheme | Basis | Largest gap | From what can be reached | Score loss | Loss / bound |"
@@ -121,6 +133,7 @@ def main(data: Path | None) -> None:
             print(*alike(bench), sep="\n")
             bench.db.load_ratings(data / "test.parquet", part="test")
             print(*schemes(bench, ", with the change in NDCG"), sep="\n")
+        print(*comparisons(bench), sep="\n")
         print()
         for line in quality(
             bench.db, ["plain", "mostpop"] if data else ["plain"], ["items", "ratings"] if data else ["items"]

@@ -9,9 +9,15 @@ from geofair_db.version import VERSION as __version__
 if TYPE_CHECKING:
     from geofair_db.database import Database, connect
     from geofair_db.pricing.serving import Prices
+    from geofair_db.verbs.compare_tables import to_latex
 
 # These are imported on first use, so that the command can provide for Ctrl-C before the slow imports.
-_HOMES = {"Database": "database", "connect": "database", "Prices": "pricing.serving"}
+_HOMES = {
+    "Database": "database",
+    "connect": "database",
+    "Prices": "pricing.serving",
+    "to_latex": "verbs.compare_tables",
+}
 
 __all__ = [
     "Database",
@@ -22,6 +28,7 @@ __all__ = [
     "StoreError",
     "__version__",
     "connect",
+    "to_latex",
 ]
 
 

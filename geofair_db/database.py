@@ -5,6 +5,7 @@ import os
 import duckdb
 
 from geofair_db.store.store import Store
+from geofair_db.verbs.compare import compare
 from geofair_db.verbs.drop import drop
 from geofair_db.verbs.export import export
 from geofair_db.verbs.frontier import frontier
@@ -43,6 +44,7 @@ class Database(Store):
     split = split
     recommend = recommend
     measure = measure
+    compare = compare
     rerank = rerank
     frontier = frontier
     prices = prices

@@ -15,7 +15,7 @@ LAYERS = [
     ["store"],
     ["pricing", "recommenders"],
     ["rank_weights"],
-    ["files", "text"],
+    ["files", "latex", "text"],
     ["errors", "limits", "version"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -15,9 +15,19 @@ from geofair_db.errors import GeofairError
 
 def commands() -> dict[str, Command]:
     """Return every verb by its name."""
-    from geofair_db.cli import engines, labelling, loading, logs, measuring, reporting, training, warehouse
+    from geofair_db.cli import (
+        comparing,
+        engines,
+        labelling,
+        loading,
+        logs,
+        measuring,
+        reporting,
+        training,
+        warehouse,
+    )
 
-    areas = (loading, logs, labelling, measuring, training, reporting, warehouse, engines)
+    areas = (loading, logs, labelling, measuring, comparing, training, reporting, warehouse, engines)
     return {command.name: command for area in areas for command in area.COMMANDS}
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import polars as pl
 
 from geofair_db.store.labels import UNASSIGNED
+from geofair_db.store.paired import Paired
 from geofair_db.store.runs import Run
+from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.store.views import PLAIN_LISTS, rebuilt
 
@@ -39,26 +40,8 @@ def compare(before: pl.DataFrame, after: pl.DataFrame) -> NdcgChange | None:
     if not paired.height:
         return None
     old, new = paired["ndcg"].to_numpy(), paired["ndcg_after"].to_numpy()
-    low = high = None
-    if paired.height > 1:
-        reach = _student(paired.height - 1) * (new - old).std(ddof=1) / paired.height**0.5
-        low, high = float((new - old).mean() - reach), float((new - old).mean() + reach)
+    low, high = Paired.of(old, new).interval()
     return NdcgChange(float(old.mean()), float(new.mean()), low, high, paired.height)
-
-
-def _student(freedom: int) -> float:
-    """Return the 97.5% point of Student's t."""
-    if freedom >= 50:  # Abramowitz and Stegun's 26.7.5 is then right to six digits, and spares a slow import.
-        z = NormalDist().inv_cdf(0.975)
-        terms = (
-            (z**3 + z) / 4,
-            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        )
-        return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975))
 
 
 def has_test_ratings(store: Store) -> bool:
@@ -69,6 +52,15 @@ def has_test_ratings(store: Store) -> bool:
 def withheld(store: Store, run: Run) -> str | None:
     """Return the reason why a run cannot be scored against the test ratings, if there is one."""
     return store.value(f"select withheld from {store.ns}.geofair_scorable where run = ?", [run.run])
+
+
+def reasons(store: Store, runs: Sequence[Run]) -> dict[int, str]:
+    """Return that reason by run id, for those of these runs that have one."""
+    ids = {run.run: run.run_id for run in runs}
+    query = (
+        f"select run, withheld from {store.ns}.geofair_scorable where run in ({', '.join(map(literal, ids))})"
+    )
+    return {ids[run]: reason for run, reason in store.rows(query) if reason}
 
 
 def unsaved_changes(

@@ -9,6 +9,7 @@ found as (
         top_k.run,
         top_k.user_id,
         count(*) as hits,
+        min(top_k.rank) as first_hit,
         cast(sum(cast(ranks.weight as decimal(18, 16))) as double) as gain
     from top_k
     inner join geofair_relevant as relevant
@@ -27,7 +28,9 @@ select
     firsts.user_id as user_id,
     coalesce(found.gain, 0) / ideal.gain as ndcg,
     coalesce(found.hits, 0) / runs.k as "precision",
-    coalesce(found.hits, 0) / wanted.relevant as recall
+    coalesce(found.hits, 0) / wanted.relevant as recall,
+    coalesce(1 / found.first_hit, 0) as mrr,
+    cast(found.hits is not null as double) as hit_rate
 from top_k as firsts
 inner join geofair_runs as runs on runs.run = firsts.run
 inner join wanted on wanted.user_id = firsts.user_id

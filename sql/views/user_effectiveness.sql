@@ -4,7 +4,9 @@ select
     scores.user_id as user_id,
     scores.ndcg as ndcg,
     scores."precision" as "precision",
-    scores.recall as recall
+    scores.recall as recall,
+    scores.mrr as mrr,
+    scores.hit_rate as hit_rate
 from geofair_user_scores as scores
 inner join geofair_scorable as scorable on scorable.run = scores.run
 where scorable.withheld is null

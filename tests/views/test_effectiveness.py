@@ -24,7 +24,7 @@ def with_split(db, case, k=10, **options):
 
 
 @pytest.mark.parametrize("k, threshold", [(10, None), (3, 4)])
-def test_ndcg_precision_and_recall_agree_with_ranx(db, k, threshold):
+def test_ndcg_and_its_kin_agree_with_ranx(db, k, threshold):
     os.environ["NUMBA_DISABLE_JIT"] = "1"  # Compiling would take a minute.
     ranx = pytest.importorskip("ranx", reason="needs ranx, of the test-all extra")
     test = with_split(db, generate(1, 120, short=0.2), k, min_relevant_rating=threshold)
@@ -42,10 +42,10 @@ def test_ndcg_precision_and_recall_agree_with_ranx(db, k, threshold):
         expected = ranx.evaluate(
             ranx.Qrels(qrels),
             ranx.Run({u: lists[u] for u in qrels}),
-            [f"{m}@{k}" for m in ("ndcg", "precision", "recall")],
+            [f"{m}@{k}" for m in ("ndcg", "precision", "recall", "mrr", "hit_rate")],
         )
         found = db.con.execute(
-            "select ndcg, precision, recall from effectiveness where run = ?", [run]
+            "select ndcg, precision, recall, mrr, hit_rate from effectiveness where run = ?", [run]
         ).fetchall()
         assert found[0] == pytest.approx(tuple(expected.values()), abs=1e-12)
 
