@@ -20,6 +20,8 @@ NEAR = 2e-5
 GRAIN = np.array([0.5, 0.1])[:, None, None]
 # A rough fit brings each group to within this part of its size, and a slot.
 ROUGH = 0.03
+# Once a scarce group has enough candidates, its price starts again from at most this many scales.
+FRESH = 2
 # Segments are fitted side by side until they have about this many limits between them.
 BATCH_LIMITS = 700
 
@@ -93,7 +95,11 @@ class Batch:
         kinds = self.market.kinds
         tie = None if self.pool.tie_width.any() else ties.EQUAL * self.pool.scale[self.segments].min()
         if self._reached != kinds:
+            short = ~self._as_asked()[SLOTS]
             self.reach(kinds)
+            # A group that was short of candidates until the last read had a price that took them all.
+            most = np.where(short & self._as_asked()[SLOTS], FRESH * self.market.scale[:, None], np.inf)
+            self.prices = self.prices.clip(-most, most)
         while True:
             unsure = SLOTS in kinds and (self.wanted() & ~self.pool.unread.complete).any()
             found = fit(self.market, self._goal(roughly, ROUGH * bool(rough or unsure)), self.prices, tie)
@@ -133,6 +139,9 @@ class Batch:
             wanted |= self.pool.members.mean(each.proof.weights) > each.proof.level + reach.TINY
         return wanted
 
+    def _as_asked(self) -> np.ndarray:
+        return (self.low == self.asked[0]) & (self.high == self.asked[1])
+
     def _shortfalls(self, segment: int, kind: int) -> list[Shortfall]:
         low, high, total = self.low[kind, segment], self.high[kind, segment], self.plain.totals[kind, segment]
         self._chains += map(self.market.chain, self._weightings[len(self._chains) :])
@@ -166,13 +175,7 @@ class Batch:
         near = np.where(limits.firm, NEAR * totals, near)
         size = np.clip(self.plain.amounts, low, high)
         near = np.maximum(near, roughly * totals + loosely * (np.minimum(size, totals - size) + 1 / ROUGH))
-        firm = (
-            limits.firm
-            & in_play
-            & (self.low == self.asked[0])
-            & (self.high == self.asked[1])
-            & (not roughly + loosely)
-        )
+        firm = limits.firm & in_play & self._as_asked() & (not roughly + loosely)
         anchor = np.full(in_play.shape, -1)
         for scheme in range(limits.held.sum()):
             largest = np.where(limits.scheme == scheme, low[SLOTS], -np.inf).argmax(axis=1)

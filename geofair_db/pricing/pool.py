@@ -7,7 +7,7 @@ import polars as pl
 
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Limits, Tally
-from geofair_db.pricing.lists import BLOCK, Rails, blocks, index_type, places, sorted_within
+from geofair_db.pricing.lists import BLOCK, Rails, blocks, index_type, places, stable_order
 from geofair_db.pricing.unread import DEEPER_READ, MOST_ADDED, Candidates, Unread
 
 # Beyond k, the first read takes this many ranks.
@@ -121,7 +121,8 @@ class Pool:
         users, rows = np.flatnonzero(crowded), np.flatnonzero(crowded[user])
         held = np.sort(users[:, None] * patterns + self.pattern[users, self.rails.protect_top :], axis=None)
         key = user[rows] * patterns + frame["pattern"].to_numpy()[rows]
-        order = sorted_within(key, frame["rank"].to_numpy()[rows])
+        rank = frame["rank"].to_numpy()[rows]
+        order = stable_order(key * (rank.max(initial=0) + 1) + rank)
         key, possible = key[order], ~crowded[user]
         before = np.searchsorted(held, key, side="right") - np.searchsorted(held, key) + places(key)
         possible[rows[order]] = before < self.rails.open_slots
@@ -151,7 +152,8 @@ class Pool:
         return pl.DataFrame([*ours, columns["rank"], pl.Series("row", row)])
 
     def _widen(self, deep: pl.DataFrame) -> None:
-        self._deep = deep = deep.sort(pl.col("user_no").cast(pl.Int64) * 2**32 + pl.col("rank"))
+        user, rank = (deep[name].to_numpy().astype(np.int64) for name in ("user_no", "rank"))
+        self._deep = deep = deep[stable_order(user * (rank.max() + 1) + rank)]
         columns = self.depth + places(deep["user_no"].to_numpy())
         vars(self).pop("worth", None)
         wider = self._padding(int(columns.max()) + 1)

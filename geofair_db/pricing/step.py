@@ -103,19 +103,20 @@ def _rounded(
     amount = without + np.bincount(rule, change * taken[swap], len(without))
     touched, segment = rules.only(rule), rules.segment[rule[opens_run(swap)]]
     low, high = aims(np.where(np.abs(price) < 1e-9 * rules.radius, 0, price)[rule], touched.low, touched.high)
-    firm, starts = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any(), opens_run(segment)
+    firm = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any()
 
     def misses(amounts: np.ndarray) -> np.ndarray:
         broken = np.maximum(np.maximum(touched.floor - amounts, amounts - touched.cap), 0) if firm else 0
         return (amounts - np.minimum(np.maximum(amounts, low), high)) ** 2 + BROKEN * broken
 
-    while len(swap):
+    for _ in taken:
         flip, now = np.where(taken[swap], -change, change), amount[rule]
         gain = np.bincount(swap, misses(now) - misses(now + flip))
-        best = np.maximum.reduceat(gain, np.flatnonzero(starts))[starts.cumsum() - 1]
-        chosen = np.flatnonzero((gain == best) & (gain > 1e-6))
-        if not len(chosen):
+        helpful = np.flatnonzero(gain > 1e-6)
+        if not len(helpful):
             break
-        flipped = np.bincount(chosen[opens_run(segment[chosen])], minlength=len(gain)) > 0
+        # Two changes in one segment could undo each other, so each makes only its best.
+        helpful = helpful[np.lexsort((-gain[helpful], segment[helpful]))]
+        flipped = np.bincount(helpful[opens_run(segment[helpful])], minlength=len(gain)) > 0
         taken, amount = taken ^ flipped, amount + np.bincount(rule, flip * flipped[swap], len(amount))
     return taken

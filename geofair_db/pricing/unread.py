@@ -79,17 +79,21 @@ class Unread:
 
     def best(self, frame: pl.DataFrame, units: np.ndarray, room: int) -> pl.DataFrame:
         """Keep all of the complete patterns, and each user's `room` best others that reach the floor."""
-        user, pattern = frame["user_no"].to_numpy(), frame["pattern"].to_numpy()
+        kept = self.complete.take(frame["pattern"].to_numpy())
+        rows = np.flatnonzero(~kept)
+        user, pattern, score, rank = (
+            frame[name].to_numpy().take(rows) for name in ("user_no", "pattern", "score", "rank")
+        )
+        segment = self.segment.take(user)
         owner, group, weight = self.members.entries(pattern)
-        price = np.bincount(owner, self.prices[self.segment[user[owner]], group] * weight, len(user))
-        priced = frame["score"].to_numpy() / units[user] + _raised(price, self.scale[self.segment[user]])
-        kept = self.complete[pattern]
-        rivals = np.flatnonzero(~kept & (priced >= self.floors[user]))
-        kept[rivals] = True
+        price = np.bincount(owner, self.prices[segment.take(owner), group] * weight, len(user))
+        priced = score / units.take(user) + _raised(price, self.scale.take(segment))
+        rivals = np.flatnonzero(priced >= self.floors.take(user))
+        kept[rows[rivals]] = True
         rivals = rivals[np.bincount(user[rivals], minlength=1)[user[rivals]] > room]
-        rivals = rivals[np.lexsort((frame["rank"].to_numpy()[rivals], -priced[rivals], user[rivals]))]
+        rivals = rivals[np.lexsort((rank[rivals], -priced[rivals], user[rivals]))]
         place = places(user[rivals])
-        kept[rivals[place >= room]] = False
+        kept[rows[rivals[place >= room]]] = False
         # One step up, since a candidate left out at this very score may come before one that is listed.
         left_out = rivals[place == room]
         self.floors[user[left_out]] = np.nextafter(priced[left_out], np.inf)

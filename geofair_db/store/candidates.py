@@ -15,7 +15,7 @@ from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 
 # About how many stored rows one query goes through, which bounds the memory of its result.
-ROWS_AT_ONCE = 4_000_000
+ROWS_AT_ONCE = 8_000_000
 
 
 def has_numeric_items(store: Store, run: Run) -> bool:
@@ -109,7 +109,7 @@ class StoredCandidates:
     by_rank: bool
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
-        for start, stop in self._blocks(2 * depth):
+        for start, stop in self._blocks(4 * depth):
             yield self._read(
                 f"{self._labels} where rank <= {depth} and user_no between {start} and {stop - 1}"
             )

@@ -147,3 +147,15 @@ def test_a_limit_that_is_met_only_by_the_tolerance_says_so(db, service):
         "under its floor, within the tolerance of 2 points",
     )
     assert "met: under its floor, within the tolerance of 2 points" in str(result)
+
+
+def test_floors_hold_in_many_small_markets_at_once(db):
+    case, markets = generate(2, 1500, 400, 60, countries=5, coproduced=0.2), [f"m{n}" for n in range(30)]
+    part, names = with_segments(db, case, markets), ["FR", "DE", "GB"]
+    db.load_targets(pl.DataFrame({"group_name": names, "min_share": 0.17}), scheme="country", basis="floors")
+    db.rerank("plain", into="fair", basis="floors", per_segment=True, strict=True)
+    lists, weights = lists_of(db, "fair"), case.weights()
+    for market in markets[:-1]:
+        for kind in (0, 1):
+            shares = oracles.shares(part(lists, market), weights, kind)
+            assert all(shares[name] >= 0.17 - 1e-12 for name in names), market
