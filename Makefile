@@ -14,6 +14,11 @@ export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS ORDER DATA BOOKS ONLY
 $(VENV)/installed-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	@# The extra `models`, one library at a time, as far as this platform has wheels.
+	@for library in $$(sed -n 's/^models = //p' pyproject.toml | tr -d '[],"'); do \
+	  $(BIN)/python -m pip install --quiet --only-binary :all: "$$library" 2>/dev/null || \
+	    echo "Left out $$library, which pip could not install from a wheel. Only its models need it." >&2; \
+	done
 	touch $@
 
 demo: $(VENV)/installed-base

@@ -15,6 +15,10 @@ class StoreError(GeofairError):
     """The database cannot be opened or written."""
 
 
+class MissingLibraryError(GeofairError):
+    """An optional library is not installed, or cannot be loaded."""
+
+
 class OutOfReachError(GeofairError):
     """A strict re-rank found a target that it could not meet."""
 

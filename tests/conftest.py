@@ -4,6 +4,7 @@ import pytest
 
 import geofair_db
 from geofair_db.cli import main
+from geofair_db.errors import MissingLibraryError
 
 
 @pytest.fixture
@@ -21,6 +22,15 @@ def geofair(capsys):
         return (code, *capsys.readouterr())
 
     return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The extra `models` does not install everywhere."""
+    try:
+        return (yield)
+    except MissingLibraryError as error:
+        pytest.skip(str(error))
 
 
 @pytest.hookimpl(wrapper=True)

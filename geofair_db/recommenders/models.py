@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from numbers import Integral, Real
 from typing import cast
 
-from geofair_db.errors import InputError
+from geofair_db.errors import InputError, MissingLibraryError
 from geofair_db.recommenders.baselines import mostpop, random
 from geofair_db.recommenders.bpr import bpr
 from geofair_db.recommenders.neighbours import itemknn, userknn
 from geofair_db.recommenders.rating_models import biasedmf, svdpp
 from geofair_db.recommenders.training import Scorer
-from geofair_db.text import quoted
+from geofair_db.text import printable, quoted
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,25 @@ class Model:
     title: str
     fit: Callable[..., Scorer]
     defaults: Mapping[str, float] = field(default_factory=dict)
+    # The module of the extra `models` that it needs, if any.
+    library: str | None = None
+
+    def load(self) -> None:
+        """Import the model's library, or say what to install."""
+        try:
+            if self.library:
+                import_module(self.library)
+        except ImportError as error:
+            # implicit's wheel for Linux needs OpenMP from the system.
+            way_out = (
+                "Install libgomp, as with: apt-get install libgomp1"
+                if "libgomp" in str(error)
+                else 'Install it with: pip install "geofair_db[models]"'
+            )
+            raise MissingLibraryError(
+                f"{self.title} needs the library {self.library}, which cannot be loaded "
+                f"({printable(error)}). {way_out}"
+            ) from error
 
 
 SEED = Setting(int, 0, 2**32 - 1)
@@ -62,8 +82,12 @@ _RATING_MODEL = {"item_bias_rate": 0.002, "initial_spread": 0.05}
 MODELS = {
     "mostpop": Model("MostPop", mostpop),
     "random": Model("Random", random),
-    "userknn": Model("UserKNN", userknn, {"neighbours": 80, "shrinkage": 5.0, "popularity_weight": 1.0}),
-    "itemknn": Model("ItemKNN", itemknn, {"neighbours": 20, "shrinkage": 15.0, "popularity_weight": 0.5}),
+    "userknn": Model(
+        "UserKNN", userknn, {"neighbours": 80, "shrinkage": 5.0, "popularity_weight": 1.0}, "implicit"
+    ),
+    "itemknn": Model(
+        "ItemKNN", itemknn, {"neighbours": 20, "shrinkage": 15.0, "popularity_weight": 0.5}, "implicit"
+    ),
     "bpr": Model(
         "BPR",
         bpr,
@@ -74,16 +98,19 @@ MODELS = {
             "regularisation": 0.03,
             "popularity_weight": 1.0,
         },
+        "implicit",
     ),
     "biasedmf": Model(
         "BiasedMF",
         biasedmf,
         {"factors": 64, "epochs": 30, "learning_rate": 0.01, "regularisation": 0.05, **_RATING_MODEL},
+        "surprise",
     ),
     "svdpp": Model(
         "SVD++",
         svdpp,
         {"factors": 20, "epochs": 10, "learning_rate": 0.007, "regularisation": 0.02, **_RATING_MODEL},
+        "surprise",
     ),
 }
 

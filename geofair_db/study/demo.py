@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import geofair_db
-from geofair_db.errors import GeofairError, InputError
+from geofair_db.errors import GeofairError, InputError, MissingLibraryError
 from geofair_db.files import whole_file
 from geofair_db.study import sample
 from geofair_db.text import printable, quoted
@@ -30,8 +30,13 @@ def demo(folder: Path, *, users: int = 3000) -> Iterator[object]:
         yield db.load_countries(folder / "countries.csv")
         yield db.load_ratings(folder / "ratings.csv")
         yield db.split()
-        yield db.recommend("bpr", depth=200)
-        yield db.rerank("bpr", into="bpr_repaired")
+        try:
+            trained = db.recommend("bpr", depth=200)
+        except MissingLibraryError as error:
+            yield f"{error}\nThe demo goes on with MostPop."
+            trained = db.recommend("mostpop", depth=200)
+        yield trained
+        yield db.rerank(trained.run, into=f"{trained.run}_repaired")
         # DuckDB would replay the log of an earlier database of this name into the new one.
         (folder / "demo.duckdb.wal").unlink(missing_ok=True)
     yield f"The generated data and the database demo.duckdb are in {printable(folder)}."

@@ -71,6 +71,7 @@ def recommend(
     seed, depth = int(SEED.checked("seed", seed)), check_lengths(k, depth)
     rank_weights = checked(rank_weights)
     weights(rank_weights, k)  # Too few of them are refused before any training.
+    MODELS[model].load()
     run = model if run is None else run
     watch = Progress(model, shown=progress)
     with store.writing(), memory.bounded(store):

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 import polars as pl
 import pytest
-import surprise
 
 from tests.recommenders import planted
 
+surprise = pytest.importorskip("surprise", exc_type=ImportError)
 LEARNING = ["userknn", "itemknn", "bpr", "biasedmf", "svdpp"]
 
 

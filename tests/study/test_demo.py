@@ -50,3 +50,17 @@ def test_the_demo_overwrites_nothing_that_it_did_not_make(tmp_path, capsys, name
         demo.main(["--out", str(tmp_path)])
     assert "the demo did not make it" in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [("No module named 'implicit'", "geofair_db[models]"), ("libgomp.so.1: cannot open", "install libgomp1")],
+)
+def test_without_its_model_the_demo_says_what_to_install_and_goes_on(tmp_path, monkeypatch, fault, advice):
+    def fail(name):
+        raise ImportError(fault)
+
+    monkeypatch.setattr("geofair_db.recommenders.models.import_module", fail)
+    printed = "\n".join(map(str, demo.demo(tmp_path, users=200)))
+    assert advice in printed and 'Run "mostpop_repaired"' in printed
+    assert (tmp_path / "report.html").stat().st_size

@@ -107,6 +107,7 @@ def test_each_algorithm_has_its_own_cut(db):
 
 
 def test_implicit_s_own_padding_is_left_out(db):
+    pytest.importorskip("implicit", exc_type=ImportError)
     from implicit.cpu.bpr import BayesianPersonalizedRanking
     from scipy.sparse import csr_matrix
 
