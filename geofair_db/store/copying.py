@@ -35,13 +35,66 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
     store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
     try:
         with memory.bounded(store), store.reading():
-            store.execute(f"copy from database {identifier(store.home.catalog)} to {copy}")
+            _copy(store, copy)
             for kind in must_keep:
                 _check_kept(store, copy, kind)
         store.execute(f"checkpoint {copy}")
     finally:
         with suppress(duckdb.Error):
             store.execute(f"detach {copy}")
+
+
+def _copy(store: Store, copy: str) -> None:
+    """DuckDB's own copy fails on a foreign key to the same table, since it checks against earlier inserts."""
+    catalog = store.home.catalog
+    own_keys = store.rows(
+        """
+        select table_oid, constraint_column_names, referenced_column_names from duckdb_constraints()
+        where database_name = ? and lower(referenced_table) = lower(table_name)
+        """,
+        [catalog],
+    )
+    store.execute(f"copy from database {identifier(catalog)} to {copy} {'(schema)' * bool(own_keys)}")
+    # A table is made after those that it refers to, and so has a higher id.
+    tables = """
+        select table_oid, schema_name, table_name, list(column_name order by column_index)
+        from duckdb_columns() semi join duckdb_tables() using (table_oid)
+        where database_name = ? and not is_generated group by all order by table_oid
+    """
+    for oid, schema, table, columns in store.rows(tables, [catalog]) if own_keys else ():
+        source, target = (".".join(map(identifier, (each, schema, table))) for each in (catalog, copy))
+        listed = ", ".join(map(identifier, columns))
+        insert = f"insert into {target} ({listed}) select {listed} from {source}"
+        if keys := [key[1:] for key in own_keys if key[0] == oid]:
+            _insert_parents_first(store, insert, source, target, keys)
+        else:
+            store.execute(insert)
+
+
+def _insert_parents_first(
+    store: Store, insert: str, source: str, target: str, keys: list[tuple[list[str], list[str]]]
+) -> None:
+    def has_parent(columns: list[str], referenced: list[str]) -> str:
+        own = [f"child.{identifier(name)}" for name in columns]
+        equal = " and ".join(
+            f"parent.{identifier(name)} = {it}" for name, it in zip(referenced, own, strict=True)
+        )
+        return f"({' is null or '.join(own)} is null or exists (from {target} as parent where {equal}))"
+
+    ready = " and ".join(has_parent(*key) for key in keys)
+    waves, wave = "temp.main.geofair_waves", 0
+    store.execute(f"create or replace temporary table {waves} (row_no bigint, wave integer)")
+    while store.value(
+        f"insert into {waves} select rowid, {wave} from {source} as child "
+        f"where {ready} and rowid not in (select row_no from {waves})"
+    ):
+        store.execute(f"{insert} where rowid in (select row_no from {waves} where wave = {wave})")
+        wave += 1
+    if store.value(f"select count(*) - (select count(*) from {target}) from {source}"):
+        raise StoreError(
+            f"Rows of table {source} refer to themselves or in a circle, which DuckDB cannot write "
+            "into a copy. Move that table to another file. Nothing was written."
+        )
 
 
 def _layout(store: Store) -> str:

@@ -38,6 +38,8 @@ def session(url: str, doing: str) -> Iterator[Any]:
         connection = dbapi.connect(f"{scheme.lower()}://{rest}")
     except dbapi.Error as error:
         # The driver's complaints about the URL itself quote it. `from None` keeps them out of tracebacks too.
+        if wrong := _wrong_option(str(error), rest):
+            raise InputError(f"PostgreSQL does not know {wrong} in the URL. Check its spelling.") from None
         if not (found := re.search(r"(connection to server|could not translate).*", str(error))):
             raise InputError(_NOT_A_URL) from None
         raise StoreError(f"Cannot connect to PostgreSQL: {_without_secrets(found[0], rest)}.") from None
@@ -58,6 +60,14 @@ def frame(cursor: Any, select: str) -> pl.DataFrame:
     """Return a small result."""
     cursor.execute(select)
     return pl.DataFrame(cursor.fetch_arrow())
+
+
+def _wrong_option(message: str, rest: str) -> str | None:
+    """Name the option that the driver refused, unless that could be the tail of a password with an &."""
+    if value := re.search(r'for connection option "(\w+)"|invalid "?(\w+)"? value:', message):
+        return f"the value of {value[1] or value[2]}"
+    name = re.search(r'invalid URI query parameter: "(\w+)"', message)
+    return f"the option {name[1]}" if name and "password=" not in rest else None
 
 
 def _without_secrets(message: str, rest: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from geofair_db.errors import StoreError
-from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, statements
+from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, sources, statements
 from geofair_db.text import printable, quoted
 
 FORMAT_VERSION = 2
@@ -76,8 +76,26 @@ def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
 
 def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
     """Create one view, marked as ours."""
-    con.execute(f"create or replace {_kind(ns, 'view')} {ns}.{name} as\n{select}")
+    con.execute(f"create or replace {_kind(ns, 'view')} {ns}.{name} as\n{_guarded(con, ns, select)}")
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
+
+
+def _guarded(con: duckdb.DuckDBPyConnection, ns: Namespace, select: str) -> str:
+    """Make a view fail to bind while a temporary object hides one that it reads, such as `ratings`.
+
+    DuckDB looks there first, and a name with the catalog would not outlast a rename of the file. The path
+    "temp".main.NAME.COLUMN leads to a temporary object's column, which has no fields, or else into a struct
+    of ours. The join has no rows, and leaves no trace in the plan.
+    """
+    public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
+    joins = []
+    for name in sorted(set(sources(select)).intersection(public) if ns != TEMPORARY else ()):
+        column = con.sql(f"from {ns}.{name}").columns[0]
+        path = ["main", name, column, f"geofair_db: rename your temporary table or frame {name}"]
+        struct = "".join(f"{{{literal(part)}: " for part in path) + "1" + "}" * len(path)
+        found = f'select "temp".{".".join(map(identifier, path))} from {name}, (select {struct} as "temp")'
+        joins.append(f"anti join ({found} where false) on true")
+    return f"select * from (\n{select}\n) {' '.join(joins)}" if joins else select
 
 
 def text_ids(con: duckdb.DuckDBPyConnection, ns: Namespace, table: str = "geofair_top") -> list[str]:

@@ -62,13 +62,18 @@ def heading(statement: str) -> str:
     return " ".join(line.removeprefix("--").strip() for line in lines)
 
 
+def sources(select: str) -> list[str]:
+    """Return the bare names that a select reads from."""
+    return re.findall(r"\b(?:from|join) (\w+)(?![\w.])", re.sub("--.*", "", select))
+
+
 def in_dependency_order(wanted: Iterable[str], selects: Mapping[str, str]) -> list[str]:
     """Return the wanted selects and those that they read, each after what it reads."""
     ordered: dict[str, None] = {}
 
     def visit(name: str) -> None:
         if name in selects and name not in ordered:
-            for source in re.findall(r"\b(?:from|join) (\w+)(?![\w.])", re.sub("--.*", "", selects[name])):
+            for source in sources(selects[name]):
                 if source != name:
                     visit(source)
             ordered[name] = None

@@ -92,6 +92,21 @@ def test_their_session_changes_no_result_and_is_left_as_found(con, tmp_path, exp
     assert con.execute(STATE).fetchall() == before
 
 
+@pytest.mark.parametrize("schema", ["main", "fairness"])
+@pytest.mark.parametrize(
+    ("name", "view"), [("ratings", "effectiveness"), ("ratings", "representation"), ("top_k", "disparity")]
+)
+def test_a_view_fails_rather_than_read_their_temporary_table(con, schema, name, view):
+    db = stock(geofair_db.connect(con, schema=schema))
+    db.load_ratings(CANDIDATES.select("user_id", "item_id")[::2])
+    before = con.sql(f"from {schema}.{view} order by all").fetchall()
+    con.execute(f"create temp table {name} as from {schema}.{name} limit 3")
+    with pytest.raises(duckdb.BinderException, match=f"rename your temporary table or frame {name}"):
+        con.sql(f"from {schema}.{view}")
+    con.execute(f"drop table temp.{name}")
+    assert con.sql(f"from {schema}.{view} order by all").fetchall() == before
+
+
 def test_a_locked_setting_that_would_change_results_is_refused(con):
     con.execute("set default_order = 'desc'; set lock_configuration = true")
     with pytest.raises(StoreError, match="locked with default_order = desc"):

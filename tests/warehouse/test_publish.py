@@ -31,6 +31,55 @@ def test_a_dashboard_keeps_the_old_copy_and_blocks_nobody(geofair, tmp_path):
         assert geofair("gate", copy, "fair", "--tolerance", 0.2)[0] == 0
 
 
+def test_a_dashboard_sees_the_new_copy_once_it_has_closed_every_connection(db, tmp_path):
+    def runs():
+        with duckdb.connect(copy, read_only=True) as con:
+            return len(con.sql("from runs").fetchall())
+
+    stock(db).publish(copy := tmp_path / "copy.duckdb")
+    with duckdb.connect(copy, read_only=True):
+        db.rerank("plain", into="fair")
+        db.publish(copy, replace=True)
+        assert runs() == 1
+    assert runs() == 2
+
+
+FAMILY = """
+    create sequence numbers;
+    create table studios (id integer primary key default nextval('numbers'));
+    create table "genre tree" (
+        id integer primary key, twice as (2 * id), studio integer references studios (id),
+        parent integer references "genre tree" (id), sequel_of integer references "genre tree" (id)
+    );
+    create table a_film (genre integer references "genre tree" (id));
+    insert into studios default values;
+    insert into "genre tree" values (9, 1, null, null);
+    insert into "genre tree" values (5, 1, 9, null), (6, null, 9, 9);
+    insert into "genre tree" values (1, null, 9, 5);
+    insert into a_film values (1), (1);
+"""
+
+
+def test_a_table_with_a_foreign_key_to_itself_is_published_and_outlasts_a_prune(tmp_path):
+    path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
+    with geofair_db.connect(path) as db:
+        stock(db).execute(FAMILY)
+
+    def state(file):
+        with duckdb.connect(file, read_only=True) as con:
+            tables = [name for (name,) in con.sql("select table_name from duckdb_tables()").fetchall()]
+            rows = {name: con.sql(f'from "{name}" order by all').fetchall() for name in tables}
+            return rows, con.sql("select sql, comment from duckdb_tables() order by all").fetchall()
+
+    before = state(path)
+    for _ in range(2):
+        with geofair_db.connect(path) as db:
+            db.publish(copy, replace=True)
+            db.prune()
+        assert state(path) == state(copy) == before
+    assert len(before[0]["genre tree"]) == 4
+
+
 def test_the_copy_refuses_writes(db, tmp_path):
     stock(db).publish(tmp_path / "copy.duckdb")
     with geofair_db.connect(tmp_path / "copy.duckdb") as copy:
