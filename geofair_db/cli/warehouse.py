@@ -5,7 +5,6 @@ import argparse
 import polars as pl
 
 from geofair_db.cli.command import (
-    ALLOW_UNLABELLED,
     BASIS,
     FORMAT,
     REPLACE,
@@ -47,6 +46,7 @@ COMMANDS = [
             Argument("file", metavar="FILE", help="a .parquet or .csv file, or a postgresql:// URL"),
             Argument("--table", metavar="NAME", help="the table to write in PostgreSQL"),
             flag("--all-candidates", "write every candidate, not only the top k"),
+            flag("--prices", "write the prices of a re-ranked run, for `sql --prices` and dbt"),
             flag("--allow-formulas", "write CSV although a spreadsheet could run an id as a formula"),
             REPLACE,
         ],
@@ -81,7 +81,20 @@ COMMANDS = [
                 help="also fail if NDCG is more than D below that of the plain lists",
             ),
             Argument("--format", choices=["table", "json"], help="how to print (default: table)"),
-            ALLOW_UNLABELLED,
+            Argument(
+                "--max-user-loss",
+                type=float,
+                metavar="L",
+                help="also fail if any user lost over this share of their list's score",
+            ),
+            Argument("--min-users", type=int, metavar="N", help="also fail with fewer than N users"),
+            Argument(
+                "--max-unlabelled",
+                type=float,
+                metavar="U",
+                help="the largest share of slots without a label that can be checked (default: 0.1)",
+            ),
+            flag("--allow-unlabelled", "the same as --max-unlabelled 1"),
         ],
         show=lambda verdict, style="table": verdict.to_json() if style == "json" else str(verdict),
         exit_code=lambda verdict: 0 if verdict.passed else 1,

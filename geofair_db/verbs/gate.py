@@ -1,8 +1,8 @@
 """Check a run against a tolerance, for schedulers and CI."""
 
-import math
 from collections.abc import Sequence
 from datetime import date
+from numbers import Integral
 from typing import Literal
 
 import polars as pl
@@ -10,14 +10,15 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, ndcg, policies, reranks, runs, split, weights
+from geofair_db.store import audit, figures, matching, policies, reranks, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
-from geofair_db.verbs.gate_verdict import Verdict
+from geofair_db.verbs import gate_users
+from geofair_db.verbs.gate_verdict import UNCHECKED, Verdict
 
 MEASURES = ("visibility", "exposure")
-UNCHECKED = "The gate could not check."
+MAX_UNLABELLED = 0.1
 
 
 def gate(
@@ -34,6 +35,9 @@ def gate(
     surface: str | None = None,
     only: Literal["visibility", "exposure"] | None = None,
     max_ndcg_drop: float | None = None,
+    max_user_loss: float | None = None,
+    min_users: int | None = None,
+    max_unlabelled: float | None = None,
     allow_unlabelled: bool = False,
 ) -> Verdict:
     """Check that each group is within a tolerance of its target: exit 0 if so, 1 if not, 2 if unknown.
@@ -42,12 +46,26 @@ def gate(
     `items` and all users. A basis of your own brings its schemes.
     Both gaps are checked, whichever passes made the run, unless `only` names one.
     Of a log, it checks one `surface` or all, from the day `since` to the day before `until`.
+    It cannot check if over `max_unlabelled` of the slots, a tenth by default, have no label.
     The verdict is true if it passed. What cannot be checked raises, since it has neither passed nor failed.
     """
     segments = [segment] if isinstance(segment, str) else list(segment or [])
     _check_limit("--tolerance", tolerance)
-    if max_ndcg_drop is not None:
-        _check_limit("--max-ndcg-drop", max_ndcg_drop)
+    if allow_unlabelled and max_unlabelled not in (None, 1):
+        raise InputError("--allow-unlabelled is --max-unlabelled 1. Leave one out.")
+    limits = {
+        "max-ndcg-drop": max_ndcg_drop,
+        "max-user-loss": max_user_loss,
+        "max-unlabelled": max_unlabelled,
+    }
+    for option, limit in limits.items():
+        if limit is not None:
+            _check_limit(f"--{option}", limit)
+    if min_users is not None and (
+        isinstance(min_users, bool) or not isinstance(min_users, Integral) or min_users < 0
+    ):
+        raise InputError(f"--min-users is a whole number from 0, not {quoted(min_users)}.")
+    most_unlabelled = 1 if allow_unlabelled else MAX_UNLABELLED if max_unlabelled is None else max_unlabelled
     if only not in (None, *MEASURES):
         raise InputError(f"--only is visibility or exposure, not {quoted(only)}.")
     if segments and per_segment is False:
@@ -69,9 +87,13 @@ def gate(
                 weights.check_segments(store, found)
             _check_segments(rows, found, segments or _segments_with_targets(store, found, policy))
             rows = rows.filter(pl.col("segment").is_in(segments)) if segments else rows
-        _check_figures(store, found, policy, rows, measures, allow_unlabelled=allow_unlabelled)
+        _check_figures(store, found, policy, rows, measures, most_unlabelled)
         coproductions = policies.read_groups(store, policy.schemes)[1]
-        change = None if max_ndcg_drop is None else _ndcg_change(store, found)
+        users = gate_users.count(store, found, period, segments)
+        if users is None and min_users is not None:
+            raise InputError(f"Log {quoted(run)} names no user to count. {UNCHECKED}")
+        loss = None if max_user_loss is None else gate_users.worst_loss(store, found, segments)
+        change = None if max_ndcg_drop is None else gate_users.ndcg_change(store, found)
     within = pl.all_horizontal(pl.col(f"disparate_{name}").abs() <= tolerance + ROUNDING for name in measures)
     return Verdict(
         run=run,
@@ -85,6 +107,11 @@ def gate(
         tolerance=float(tolerance),
         checked=measures,
         groups=rows.with_columns(passed=within),
+        users=users,
+        min_users=None if min_users is None else int(min_users),
+        max_unlabelled=float(most_unlabelled),
+        worst_user_loss=loss,
+        max_user_loss=None if max_user_loss is None else float(max_user_loss),
         ndcg=change,
         max_ndcg_drop=None if max_ndcg_drop is None else float(max_ndcg_drop),
     )
@@ -144,19 +171,19 @@ def _check_figures(
     policy: Policy,
     rows: pl.DataFrame,
     measures: Sequence[str],
-    *,
-    allow_unlabelled: bool,
+    most_unlabelled: float,
 ) -> None:
     if blank_schemes := tuple(sorted(set(policy.schemes) - set(rows["scheme"]))):
         raise InputError(f"Run {quoted(run.run)} has no figures in {named(blank_schemes)}. {UNCHECKED}")
     worst = rows.sort("unknown_share", descending=True, maintain_order=True).row(0, named=True)
-    try:
-        audit.check_labelled(
-            store, run, worst["scheme"], worst["unknown_share"], allow_unlabelled=allow_unlabelled
-        )
-    except InputError as error:
+    if (share := worst["unknown_share"]) == 1 or share > most_unlabelled + ROUNDING:
         where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
-        raise InputError(f"{where}{error} {UNCHECKED}") from error
+        way_out = f", or raise --max-unlabelled from {most_unlabelled:g}" * (share < 1)
+        raise InputError(
+            f"{where}Only {1 - share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label "
+            f"in scheme {quoted(worst['scheme'])}. {matching.example_mismatch(store, run.run_id)} "
+            f"Label the items or make the ids agree{way_out}. {UNCHECKED}"
+        )
     if policy.basis == "ratings" and run.run in split.outdated(store):
         raise InputError(
             f'Run {quoted(run.run)} was {split.OUTDATED}, and has no gaps on the basis "ratings". '
@@ -171,14 +198,3 @@ def _check_figures(
             f"(first: {quoted(group)}{where}), since the basis counts no labelled item or rating there. "
             f"Load those, or choose another basis. {UNCHECKED}"
         )
-
-
-def _ndcg_change(store: Store, run: runs.Run) -> ndcg.NdcgChange:
-    reason = ndcg.withheld(store, run) if run.kind == "reranked" else "it was not made by rerank"
-    change = None if reason else ndcg.stored_changes(store, run.run).get(run.run)
-    if change is None or not math.isfinite(change.change):
-        raise InputError(
-            f"The fall in NDCG of run {quoted(run.run)} is not known: "
-            f"{reason or 'no user has a relevant test item'}. {UNCHECKED}"
-        )
-    return change

@@ -6,12 +6,14 @@ from datetime import date
 
 import polars as pl
 
+from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import named
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.periods import Period
 from geofair_db.text import counted, quoted, table
 
 MOST_ROWS = 20
+UNCHECKED = "The gate could not check."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,12 +31,31 @@ class Verdict:
     tolerance: float
     checked: tuple[str, ...]
     groups: pl.DataFrame
+    # Of a log, those whom its impressions name, or None if they name nobody.
+    users: int | None
+    min_users: int | None
+    max_unlabelled: float
+    worst_user_loss: float | None
+    max_user_loss: float | None
     ndcg: NdcgChange | None
     max_ndcg_drop: float | None
 
     @property
     def passed(self) -> bool:
-        return self.groups["passed"].all() and self.ndcg_passed
+        return self.groups["passed"].all() and self.ndcg_passed and self.users_passed and self.loss_passed
+
+    @property
+    def users_passed(self) -> bool:
+        return (self.users or 0) >= (self.min_users or 0)
+
+    @property
+    def loss_passed(self) -> bool:
+        return (self.worst_user_loss or 0) <= (self.max_user_loss or 0) + ROUNDING
+
+    @property
+    def unlabelled(self) -> float:
+        """The share of slots without a label, in the scheme and segment that have the most."""
+        return max(self.groups["unknown_share"])
 
     @property
     def ndcg_passed(self) -> bool:
@@ -54,7 +75,12 @@ class Verdict:
 
     def to_json(self) -> str:
         """Return the verdict as one JSON object."""
-        whole = {"passed": self.passed, "largest_gap": self.largest_gap, **vars(self)}
+        whole = {
+            "passed": self.passed,
+            "largest_gap": self.largest_gap,
+            "unlabelled": self.unlabelled,
+            **vars(self),
+        }
         whole["groups"] = self.groups.to_dicts()
         if self.ndcg is not None:
             whole["ndcg"] = asdict(self.ndcg) | {"change": self.ndcg.change, "passed": self.ndcg_passed}
@@ -72,6 +98,17 @@ class Verdict:
             f"{self.tolerance:g} of their target in {' and '.join(self.checked)}. "
             f"The largest gap is {self.largest_gap:.6f}.",
         ]
+        users = "The log names no users" if self.users is None else counted(self.users, "user")
+        if self.min_users is not None:
+            users += f": {'at least' if self.users_passed else 'fewer than'} the {self.min_users:,} required"
+        most = "up to " * (self.per_segment or len(schemes) > 1)
+        lines.append(f"{users}. Slots without a label: {most}{self.unlabelled:.1%}.")
+        if self.worst_user_loss is not None:
+            side = "within" if self.loss_passed else "past"
+            lines.append(
+                f"The worst-off user loses {self.worst_user_loss:.4f} of their score: {side} the limit of "
+                f"{self.max_user_loss:g}."
+            )
         if self.ndcg is not None:
             side = "within" if self.ndcg_passed else "past"
             lines.append(f"{self.ndcg}: {side} the limit of {self.max_ndcg_drop:g} on its fall.")

@@ -6,7 +6,16 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from tests.warehouse.shop import CANDIDATES, COUNTRIES, EXPOSURE_GAP, SECOND, VISIBILITY_GAP, larger, stock
+from tests.warehouse.shop import (
+    CANDIDATES,
+    COUNTRIES,
+    EXPOSURE_GAP,
+    LISTS,
+    SECOND,
+    VISIBILITY_GAP,
+    larger,
+    stock,
+)
 
 SEGMENTS = pl.DataFrame({"user_id": [1, 2, 3, 4], "segment": ["home", "home", "away", "away"]})
 
@@ -98,6 +107,66 @@ def test_too_few_labels_are_not_passed(db):
     assert db.gate("plain", tolerance=0, allow_unlabelled=True)
     with pytest.raises(InputError, match=r'In segment "home": Only 0\.0%'):
         db.gate("plain", tolerance=1, per_segment=True, allow_unlabelled=True)
+
+
+def test_over_a_tenth_of_unlabelled_slots_cannot_be_checked(db):
+    db.load_countries(COUNTRIES.with_columns(country=pl.Series(["US", "US", "FR", None])))
+    db.load_candidates(CANDIDATES, run="plain", k=2)  # Item 4 has 1 of the 8 slots.
+    for options in ({}, {"max_unlabelled": 0.124}):
+        with pytest.raises(InputError, match=r"Only 87\.5% of .* raise --max-unlabelled"):
+            db.gate("plain", tolerance=1, **options)
+    verdict = db.gate("plain", tolerance=1, max_unlabelled=0.125)
+    assert verdict and "4 users. Slots without a label: 12.5%." in str(verdict)
+    assert [json.loads(verdict.to_json())[key] for key in ("users", "unlabelled")] == [4, 0.125]
+    with pytest.raises(InputError, match="Leave one out"):
+        db.gate("plain", tolerance=1, max_unlabelled=0.2, allow_unlabelled=True)
+
+
+def test_too_few_users_fail(db):
+    stock(db).load_segments(SEGMENTS)
+    assert db.gate("plain", tolerance=1, min_users=4)
+    assert "4 users: fewer than the 5 required" in str(verdict := db.gate("plain", tolerance=1, min_users=5))
+    assert not verdict
+    assert db.gate("plain", tolerance=1, segment="away").users == 2
+    for wrong in (-1, 2.5, True):
+        with pytest.raises(InputError, match="--min-users is a whole number"):
+            db.gate("plain", tolerance=1, min_users=wrong)
+
+
+def test_a_log_has_the_users_of_its_period(db):
+    log = pl.DataFrame(
+        {
+            "timestamp": ["2026-03-01", "2026-03-02", "2026-03-02"],
+            "user_id": [1, 2, 2],
+            "item_id": [1, 2, 3],
+            "rank": 1,
+        }
+    )
+    stock(db).load_log(log, run="served")
+    assert [db.gate("served", tolerance=1, since=day).users for day in ("2026-03-01", "2026-03-02")] == [2, 1]
+    db.load_log(log.drop("user_id"), run="anonymous")
+    assert "The log names no users" in str(db.gate("anonymous", tolerance=1))
+    with pytest.raises(InputError, match="names no user to count"):
+        db.gate("anonymous", tolerance=1, min_users=1)
+
+
+def test_the_worst_user_s_loss_can_be_limited(db):
+    stock(db).rerank("plain", into="fair")
+    score = {(user, item): value for user, item, value in CANDIDATES.rows()}
+
+    def worth(user, items):
+        return score[user, items[0]] + SECOND * score[user, items[1]]
+
+    worst = max(
+        1 - worth(user, [item for (item,) in db.rows(TOP, [user])]) / worth(user, LISTS[user])
+        for user in LISTS
+    )
+    assert worst > 0.05
+    assert db.gate("fair", tolerance=1, max_user_loss=worst + 1e-9).worst_user_loss == pytest.approx(worst)
+    assert db.gate("fair", tolerance=1, max_user_loss=worst + 1e-9)
+    assert not db.gate("fair", tolerance=1, max_user_loss=worst - 1e-9)
+    with pytest.raises(InputError, match="not made by rerank"):
+        db.gate("plain", tolerance=1, max_user_loss=1)
 
 
 def test_the_fall_in_ndcg_can_be_limited(db):
