@@ -6,8 +6,9 @@ seed-paths: ["../../data/sample"]
 
 flags:
   send_anonymous_usage_stats: false
+  require_ref_searches_node_package_before_root: true
 
 vars:
-  geofair_lists: "{{ ref('served_lists') }}"
+  geofair_lists: "{{ ref('nightly_lists') }}"
   geofair_countries: "{{ ref('item_countries') }}"
   geofair_ratings: "{{ ref('training_ratings') }}"

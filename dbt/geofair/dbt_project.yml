@@ -1,5 +1,5 @@
 name: geofair
-version: "1.0.0"
+version: "1.1.0"
 config-version: 2
 require-dbt-version: ">=1.10.5"
 

@@ -17,6 +17,12 @@ COMMANDS = [
             _table("--countries", "item_id and country (alpha-2), one row per pair"),
             _table("--segments", "user_id and segment"),
             _table("--groups", "item_id and group_name, for a scheme that groups items"),
+            _table("--prices", "read the prices from the rows of `export --prices`, and not from constants"),
+            Argument(
+                "--fallback",
+                metavar="SEGMENT",
+                help='for a segment without prices, use this one\'s, or "plain" for the unrepaired lists',
+            ),
             flag("--disparity", "print the query that measures lists instead"),
             _table("--lists", "with --disparity: user_id, item_id and rank, in place of --candidates"),
             _table("--ratings", "with --disparity: user_id and item_id of the training ratings"),

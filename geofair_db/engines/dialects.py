@@ -49,8 +49,10 @@ class Dialect:
         ]
         return " || ".join(parts) or "''"
 
-    def number(self, value: float) -> str:
-        """Return a float with every bit. A bare 0.1 would be read as a decimal."""
+    def number(self, value: float | str) -> str:
+        """Return a float with every bit. A bare 0.1 would be read as a decimal. Text is SQL already."""
+        if isinstance(value, str):
+            return value
         spelt = {"nan": "NaN", "inf": "Infinity"}.get(str(value), str(value))
         return f"cast('{spelt}' as {self.double})"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from geofair_db.engines import labelling
 from geofair_db.engines.dialects import Dialect
+from geofair_db.engines.facts import Facts
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
 from geofair_db.engines.rule import Order, numbered
@@ -55,9 +56,10 @@ def disparity_query(
     if "traffic" in tables or weights.traffic(store, made) is not None:
         traffic = tables.read("traffic", TRAFFIC_COLUMNS, f"Run {quoted(run)} weighs its users by traffic")
     known = d.rows({"scheme": d.text, "group_name": d.text}, groups)
+    facts = Facts(d, labelling.label_rows(store, schemes, catalogue="catalogue" in tables))
     steps = {
         **PROFILES,
-        **labelling.label_steps(store, schemes, inputs, tables),
+        **labelling.label_steps(store, facts, inputs, tables),
         **top_k_steps(
             inputs,
             table,

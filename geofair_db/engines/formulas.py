@@ -17,8 +17,8 @@ def step_name(name: str) -> str:
 class Formulas(Mapping[str, str]):
     """Each file's select by its step's name, translated when it is asked for."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect.name
+    def __init__(self, dialect: Dialect, *, translated: bool = True) -> None:
+        self._dialect = dialect.name if translated else None
         self._files = {step_name(name): text for name, text in statements("labels", "views").items()}
 
     def __getitem__(self, name: str) -> str:
@@ -42,11 +42,14 @@ def query(last: str, steps: Mapping[str, str]) -> str:
 
 
 @cache
-def _translated(statement: str, dialect: str) -> str:
+def _translated(statement: str, dialect: str | None) -> str:
+    ours = statements("schema", "labels", "views").keys()
+    if dialect is None:
+        # Only the names of steps change, so that `query` finds all that the statement reads.
+        return re.sub(rf"\b(?<=from |join )({'|'.join(ours)})\b", lambda name: step_name(name[0]), statement)
     import sqlglot
     from sqlglot import exp
 
-    ours = statements("schema", "labels", "views").keys()
     tree = sqlglot.parse_one(statement, "duckdb")
     for table in list(tree.find_all(exp.Table)):
         if table.name in ours and step_name(table.name) != table.name:

@@ -39,8 +39,8 @@ class Inputs:
         integer = d.maybe_integer.format(text)
         return f"case when cast({integer} as {d.text}) = {text} then {integer} end"
 
-    def countries(self, table: str, *, ordered: bool, unrecognised: Iterable[str] = ()) -> dict[str, str]:
-        """Return geofair_item_countries, for the items that have one. What is no code stops the query."""
+    def countries(self, table: str, *, ordered: bool, gap: str = "false") -> dict[str, str]:
+        """Return geofair_item_countries. A `code` that is none, and no `gap` either, stops the query."""
         d = self.dialect
         codes = [row["country"] for row in gazetteer.countries()]
         aliases = " ".join(
@@ -48,13 +48,13 @@ class Inputs:
             for name, country in sorted(gazetteer.english_names().items())
             if len(name) == 2 and name.upper() not in codes
         )
-        nothing = [name.upper() for name in (*GAPS, "xx", "zz", UNKNOWN, *unrecognised)]
+        nothing = [name.upper() for name in (*GAPS, "xx", "zz", UNKNOWN)]
         failure = d.fail.format("'geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code'")
         # One long text is far quicker to plan than a list of 260 short ones.
         every = fill(f"'/{'/ /'.join(codes)}/'", 96, initial_indent=12 * " ", subsequent_indent=12 * " ")
         checked = f"""case
         when position('/' || code || '/' in\n{every}) > 0 and length(code) <= 4 then code
-        when code is null or code in ({self._listing(nothing)}) then null
+        when code is null or code in ({self._listing(nothing)}) or {gap} then null
         else case code {aliases} else {failure} end
     end"""
         given = self._pairs(table, f"upper(trim(cast(country as {d.text})))", checked, "country", ordered)
@@ -67,21 +67,22 @@ class Inputs:
         }
 
     def groups(
-        self, table: str, schemes: Sequence[str], *, ordered: bool, known: list[str]
+        self, table: str, schemes: Sequence[str] | None, *, ordered: bool, known: str = "false"
     ) -> dict[str, str]:
-        """Return geofair_item_labels. Several schemes need a column. A list in a cell stops the query."""
+        """Return geofair_item_labels for some schemes or all. A list that is not `known` stops the query."""
         d = self.dialect
         failure = d.fail.format("'geofair: ' || code || ' is a list of groups. Give each its own row'")
         checked = f"""case
         when lower(code) in ({self._listing([*GAPS, UNKNOWN])}) then null
         when lower(code) = '{REST}' then '{REST}'
-        when (code like '%|%' or code like '[%]') and code not in ({self._listing(known)}) then {failure}
+        when (code like '%|%' or code like '[%]') and not ({known}) then {failure}
         else code
     end"""
         numbered = self._numbered("geofair_given_groups", "group_name", "scheme, item_id")
         scheme = f"trim(cast(scheme as {d.text}))"
-        table = f"(select * from {table} as given where {scheme} in ({self._listing(schemes)})) as given"
-        if len(schemes) == 1:
+        if schemes:
+            table = f"(select * from {table} as given where {scheme} in ({self._listing(schemes)})) as given"
+        if schemes and len(schemes) == 1:
             # One scheme needs no column, but a table that has one may hold others. A name is looked for in
             # the inner table first.
             scheme, only = "wanted.scheme", f"select cast({d.constant(schemes[0])} as {d.text}) as scheme"
@@ -104,7 +105,7 @@ where item_id is not null and (group_name is not null or {self._position} = 1)""
 from (
     select
         {self.listed("user_id")} as user_id,
-        {self._segment} as segment
+        {self._named("segment")} as segment
     from {table}
 ) as given
 where user_id is not null and segment <> '{UNASSIGNED}'
@@ -112,17 +113,38 @@ group by user_id"""
 
     def catalogue(self, table: str, *, segmented: bool) -> str:
         """Return geofair_catalogue."""
-        segment = self._segment if segmented else f"cast(null as {self.dialect.text})"
+        segment = self._named("segment") if segmented else f"cast(null as {self.dialect.text})"
         given = f"select {self.listed('item_id')} as item_id, {segment} as segment from {table}"
         return f"select distinct item_id, segment\nfrom ({given}) as given\nwhere item_id is not null"
+
+    def impressions(self, log: str, deepest: str) -> str:
+        """Return geofair_impressions for one run, but for a `where`. A row that no load takes stops it."""
+        d = self.dialect
+        message = "'geofair: an impression of item ' || coalesce(item_id, 'null') || ' lacks an item, a time "
+        failure = d.fail.format(f"{message}or a rank from 1 to {deepest}'")
+        sound = f'rank between 1 and {deepest} and item_id is not null and "day" is not null'
+        return f"""select
+    1 as run_id, "day", "timestamp", user_id, null as request_id, item_id, surface, segment, clicked,
+    case when {sound} then rank else cast({failure} as integer) end as rank
+from (
+    select
+        date '1970-01-01' + cast(floor(extract(epoch from "timestamp") / 86400) as integer) as "day",
+        "timestamp",
+        {self.user("user_id")} as user_id,
+        {self.item("item_id")} as item_id,
+        rank,
+        {self._named("surface")} as surface,
+        {self._named("segment")} as segment,
+        cast(cast(clicked as {d.text}) as boolean) as clicked
+    from {log} as impressions
+) as served"""
 
     @property
     def _position(self) -> str:
         return f"{self.dialect.quote}position{self.dialect.quote}"
 
-    @property
-    def _segment(self) -> str:
-        name = f"trim(cast(segment as {self.dialect.text}))"
+    def _named(self, column: str) -> str:
+        name = f"trim(cast({column} as {self.dialect.text}))"
         return (
             f"case when lower({name}) = '{UNASSIGNED}' then '{UNASSIGNED}' "
             f"when lower({name}) not in ({self._listing(GAPS)}) then {name} end"

@@ -1,41 +1,48 @@
 """The query that gives a re-ranked run's lists from a warehouse's tables."""
 
+from dataclasses import replace
+
 from geofair_db.engines import labelling
+from geofair_db.engines.facts import Facts
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
 from geofair_db.engines.narrowing import narrow_steps
-from geofair_db.engines.pricing import price_range, price_steps
+from geofair_db.engines.price_table import Fit, fit_step, from_table
+from geofair_db.engines.pricing import price_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.sorting import checked_lists, sort_steps
+from geofair_db.errors import InputError
 from geofair_db.pricing.policy import named
-from geofair_db.pricing.pool import PRICE_STEP
-from geofair_db.store import labels, policies, reranks
+from geofair_db.pricing.serving import PLAIN
+from geofair_db.store import policies, reranks
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
 
 def lists_query(
-    store: Store, run: str, inputs: Inputs, tables: Tables
+    store: Store, run: str, inputs: Inputs, tables: Tables, fallback: str | None
 ) -> tuple[list[str], dict[str, str], str]:
     """Return the sentences that introduce the query, its steps and its last select."""
-    made, stored, outcomes = reranks.find(store, run)
-    policy, d = stored.policy, inputs.dialect
-    overlapping = {scheme for scheme, rule in labels.rules(store).items() if rule == "whole"}
-    rule = Rule(
-        policy=policy,
-        by_rank=stored.scored_by == "rank",
-        input_order=stored.parent_ranked_by == "input",
-        numeric_items=stored.numeric_items,
-        min_score=made.min_score,
-        price_range=price_range(outcomes, stored.price_step, overlapping),
-        widest_tie=max(outcomes["tie_width"] + outcomes["tie_slope"]),
-        sloped=max(outcomes["tie_slope"]) > 0,
-        scale=stored.price_step / PRICE_STEP,
-    )
+    fit, d = Fit.read(store, run, catalogue="catalogue" in tables), inputs.dialect
+    rule, policy, facts, steps = fit.rule, fit.stored.policy, Facts(d, fit.rows), {}
     candidates = tables.read("candidates", _columns(rule), "The prices apply to candidates")
-    # The prices belong to the groups of their day, whichever countries those have now.
-    steps = labelling.label_steps(store, policy.schemes, inputs, tables, stored.countries)
-    if labels.item_schemes(store).isdisjoint(policy.schemes):
+    about = [
+        f"Each user's top {policy.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
+        f"S{named(policy.schemes)[1:]}, basis {quoted(policy.basis)}. "
+        f"Co-productions: {policies.read_groups(store, policy.schemes)[1]}.",
+    ]
+    if "prices" in tables:
+        suits = facts.has("needs", "name")
+        table = tables.read("prices", "the rows of `geofair export --prices`, and no others")
+        rule, facts = from_table(rule), Facts(d, fit.rows, table)
+        steps["geofair_fit"] = fit_step(facts, suits)
+        about = [
+            f"Each user's top {policy.k} under prices for {named(policy.schemes)}: user_id, item_id and rank."
+        ]
+    elif reranks.labels_id(store, policy) != fit.stored.labels_id:
+        about.append("The labels in the database have changed since these prices were fitted.")
+    steps |= labelling.label_steps(store, facts, inputs, tables)
+    if not facts.values("item_scheme", "scheme"):
         steps["geofair_listed_items"] = "select distinct item_id from geofair_item_countries"
         tables.needs.pop("catalogue", None)
     if policy.per_segment:
@@ -43,17 +50,17 @@ def lists_query(
             "segments", "user_id and segment", f"Run {quoted(run)} has prices for each of the users' segments"
         )
         steps["geofair_segments"] = inputs.segments(table)
-    pricing, priced = price_steps(rule, inputs, outcomes, stored.price_step)
-    steps |= pricing | narrow_steps(rule, d, candidates, made.users, priced)
-    steps |= sort_steps(rule, d, ranked=rule.by_rank or rule.sloped)
-    about = [
-        f"Each user's top {made.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
-        f"S{named(policy.schemes)[1:]}, basis {quoted(policy.basis)}. "
-        f"Co-productions: {policies.read_groups(store, policy.schemes)[1]}.",
-    ]
-    if reranks.labels_id(store, policy) != stored.labels_id:
-        about.append("The labels in the database have changed since these prices were fitted.")
-    return about, steps, checked_lists(rule, d)
+        if fallback not in (None, PLAIN, *facts.values("segment", "segment")):
+            raise InputError(f'--fallback is "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.')
+        rule = replace(rule, fallback=d.constant(fallback or ""))
+    return about, steps | list_steps(rule, inputs, facts, candidates, fit.run.users), checked_lists(rule, d)
+
+
+def list_steps(rule: Rule, inputs: Inputs, facts: Facts, candidates: str, users: int) -> dict[str, str]:
+    """Return the steps from the memberships and the candidates to geofair_lists."""
+    steps, priced = price_steps(rule, inputs, facts)
+    steps |= narrow_steps(rule, inputs.dialect, candidates, users, priced)
+    return steps | sort_steps(rule, inputs.dialect, ranked=rule.by_rank or rule.sloped)
 
 
 def _columns(rule: Rule) -> str:

@@ -28,8 +28,8 @@ def narrow_steps(
     if rule.by_rank:
         return steps | {"geofair_contenders": _near_ranks(rule, d)}
     based = f"(\nselect given.*, score as base from {given}\n)"
-    if rule.policy.relative:
-        top = rule.rails.protect_top
+    if rule.relative:
+        top = rule.protect_top
         unprotected = f"geofair_numbered where plain_rank > {top}" if top else given
         unit = "case when max(score) > 0 then max(score) else 1 end as unit"
         steps["geofair_units"] = f"select user_id, {unit}\nfrom {unprotected}\ngroup by user_id"
@@ -49,7 +49,7 @@ left join geofair_units as units on units.user_id = given.user_id
     {bar} as bar{hashed if rule.widest_tie else ""}
 from {based} as given
 left join geofair_floors as floors on floors.user_id = given.user_id
-where given.base + {d.number(rule.widest_tie)} + {d.number(rule.price_range[1])} >= {bar}"""
+where given.base + {d.number(rule.widest_tie)} + {d.number(rule.highest)} >= {bar}"""
     # These rows are the first of each user's, so they are numbered as they would be among all.
     ranked = numbered("geofair_near", rule.plain_order(d), "plain_rank")
     return steps | {"geofair_near": near, "geofair_contenders": ranked if rule.sloped else near}
@@ -57,9 +57,9 @@ where given.base + {d.number(rule.widest_tie)} + {d.number(rule.price_range[1])}
 
 def _floors(rule: Rule, d: Dialect, given: str, priced: tuple[str, str]) -> str:
     """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
-    k, item = rule.rails.k, "contenders.item_id"
+    k, item = rule.k, "contenders.item_id"
     heap = f"cast({item} as bigint)" if rule.numeric_items else d.scatter.format(f"cast({item} as {d.text})")
-    bests = {"bar": f"max(base) + {d.number(rule.price_range[0])}"}
+    bests = {"bar": f"max(base) + {d.number(rule.lowest)}"}
     if rule.far_apart:
         bests["bar"] = f"max(base + {priced[0]})"
     if rule.far_apart or rule.input_order:
@@ -69,14 +69,9 @@ def _floors(rule: Rule, d: Dialect, given: str, priced: tuple[str, str]) -> str:
     named = ", ".join(f"{best} as {name}" for name, best in bests.items())
     heaps = f"""select{hint} contenders.user_id, {named}
 from {given} as contenders{joins}
-group by contenders.user_id, abs({heap} % {_heaps(k)})"""
+group by contenders.user_id, abs({heap} % {rule.heaps})"""
     columns = f"user_id{_user_hash(rule, d)}{worst}"
     return f"select\n    {columns}\nfrom (\n{indent(heaps, '    ')}\n) as heaps\ngroup by user_id"
-
-
-def _heaps(k: int) -> int:
-    """Return a number of heaps that round ids, such as 100, 200 and 300, fill evenly."""
-    return next(n for n in range(k, k + 4) if n % 2 and n % 5)
 
 
 def _standing(rule: Rule, rows: str) -> str:
@@ -86,14 +81,11 @@ def _standing(rule: Rule, rows: str) -> str:
 
 def _near_ranks(rule: Rule, d: Dialect) -> str:
     """Where -ln(rank) is the score, all users have the same floor, and it comes down to a deepest rank."""
-    low, high = rule.price_range
     # The small allowance covers engines whose logarithms differ in the last bit.
-    bar, spread = low - math.log(rule.rails.k) - 1e-9, high + rule.widest_tie - low
-    reach = f"\nwhere plain_rank <= {int(rule.rails.k * math.exp(spread)) + 1}" if spread < 10 else ""
-    base = f"-ln(cast(plain_rank as {d.double}))"
-    return (
-        f"select *, {base} as base, {d.number(bar)} as bar{_user_hash(rule, d)}\nfrom geofair_numbered{reach}"
-    )
+    bar = f"{d.number(rule.lowest)} - ln(cast({rule.k} as {d.double})) - {d.number(1e-9)}"
+    return f"""select *, -ln(cast(plain_rank as {d.double})) as base, {bar} as bar{_user_hash(rule, d)}
+from geofair_numbered
+where plain_rank <= {rule.deepest}"""
 
 
 def _user_hash(rule: Rule, d: Dialect) -> str:

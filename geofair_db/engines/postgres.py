@@ -1,5 +1,6 @@
-"""Write lists to PostgreSQL, through ADBC."""
+"""Write lists or prices to PostgreSQL, through ADBC."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from geofair_db.engines.dialects import DIALECTS
@@ -8,7 +9,6 @@ from geofair_db.store.postgres_session import frame, session
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-_KEYS = ("user_id", "item_id", "rank")
 _TYPES = {"BIGINT": "bigint", "INTEGER": "integer", "DOUBLE": "double precision", "VARCHAR": "text"}
 _COLUMNS = """
 select attname::text, format_type(atttypid, atttypmod) from pg_attribute
@@ -20,10 +20,13 @@ where pg_class.oid = to_regclass({})
 """
 
 
-def export_lists(store: Store, select: str, url: str, *, table: str, replace: bool) -> int:
+def export_rows(
+    store: Store, select: str, url: str, *, table: str, keys: Sequence[str], replace: bool
+) -> int:
     """Write the rows of a select to a table in one transaction, and return their number.
 
-    A table that exists is emptied and filled, so that its views, grants and indexes stay.
+    A table that exists is emptied and filled, so that its views, grants and indexes stay. It must have
+    the columns `keys`.
     """
     name = DIALECTS["postgres"].table(table)
     lists = store.con.sql(select)
@@ -33,7 +36,7 @@ def export_lists(store: Store, select: str, url: str, *, table: str, replace: bo
             cursor.execute(f"create table {name} ({', '.join(f'{c} {kind}' for c, kind in ours.items())})")
             theirs = ours
         else:
-            _empty(cursor, name, table, theirs, replace)
+            _empty(cursor, name, table, [key for key in keys if key not in theirs], replace)
         shared = {column: kind for column, kind in ours.items() if column in theirs}
         rows = lists.select(", ".join(shared))
         if all(theirs[column] == kind for column, kind in shared.items()):
@@ -50,15 +53,21 @@ def export_lists(store: Store, select: str, url: str, *, table: str, replace: bo
     return written
 
 
-def _empty(cursor: Any, name: str, table: str, columns: dict[str, str], replace: bool) -> None:
+def _empty(cursor: Any, name: str, table: str, missing: list[str], replace: bool) -> None:
     if not replace:
         raise InputError(
             f"Table {quoted(table)} exists. Pass --replace to overwrite its rows. Nothing was written."
         )
-    if missing := [column for column in _KEYS if column not in columns]:
+    if missing:
         raise InputError(
-            f"Table {quoted(table)} has no column {missing[0]}, so it does not hold lists. Choose another "
+            f"Table {quoted(table)} has no column {missing[0]}, so it holds something else. Choose another "
             "name. Nothing was written."
+        )
+    if _rows(cursor, "select row_security_active(to_regclass({}))", name)[0][0]:
+        raise InputError(
+            f"Table {quoted(table)} has row-level security for this role, so old rows that it cannot see "
+            "would stay beside the new. Export as a role that bypasses it, such as the table's owner, or to "
+            "another table. Nothing was written."
         )
     # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no rows
     # at all to one whose snapshot is older.

@@ -1,13 +1,18 @@
 """How a query reads and orders candidates, and the expressions that its steps share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.pricing import ties
-from geofair_db.pricing.lists import Rails
 from geofair_db.pricing.policy import Policy
+
+# A number, or the SQL that reads one from a table.
+Number = float | str
+# Prices that differ by more than this part of the scale of the scores are far apart.
+FAR_APART = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +24,7 @@ class Order:
     input_order: bool
     numeric_items: bool
     # Rows with a lower score are masked.
-    min_score: float | None = None
+    min_score: Number | None = None
 
     @property
     def reads_scores(self) -> bool:
@@ -63,32 +68,68 @@ class Order:
 class Rule(Order):
     """The policy that a query applies, and bounds on its prices."""
 
-    policy: Policy
+    both_passes: bool
+    relative: bool
+    per_segment: bool
+    k: Number
+    protect_top: Number
+    # The most new items in a list, or None if that binds nothing.
+    newcomers: Number | None
+    # A number of heaps, k or more, that round ids such as 100, 200 and 300 fill evenly.
+    heaps: Number
+    # As SQL, the segment whose prices serve one that has none, or 'plain'.
+    fallback: str = "''"
+    price_step: Number = 1.0
+    # The key, in the term for ties, of an item that no table lists.
+    unknown_key: Number = 0
     # Bounds on the admit price of any item and on the term for ties, and whether that term falls with rank.
-    price_range: tuple[float, float] = (0.0, 0.0)
-    widest_tie: float = 0.0
+    lowest: Number = 0.0
+    highest: Number = 0.0
+    widest_tie: Number = 0.0
     sloped: bool = False
-    # About how far a user's scores fall over the first few dozen ranks.
-    scale: float = 1.0
+    # Where -ln(rank) is the score, no price lifts a deeper rank into a list.
+    deepest: Number = 0
+    # Whether the prices differ by so much that the lowest and the highest say little about any item.
+    far_apart: bool = False
 
-    @property
-    def rails(self) -> Rails:
-        return self.policy.rails
+    @classmethod
+    def of(cls, policy: Policy, **fields: Any) -> Self:
+        """Return the rule of a policy, with no prices yet."""
+        k, rails = policy.k, policy.rails
+        return cls(
+            both_passes=policy.both_passes,
+            relative=policy.relative,
+            per_segment=policy.per_segment,
+            k=k,
+            protect_top=rails.protect_top,
+            newcomers=rails.newcomers if rails.limits_newcomers else None,
+            heaps=next(n for n in range(k, k + 4) if n % 2 and n % 5),
+            **fields,
+        )
 
-    @property
-    def far_apart(self) -> bool:
-        """Whether the prices differ by so much that the lowest and the highest say little about any item."""
-        return self.price_range[1] - self.price_range[0] > self.scale
+    def within(self, lowest: float, highest: float, *, widest_tie: float, sloped: bool, scale: float) -> Self:
+        """Return the rule for such prices. `scale` is about how far scores fall over a few dozen ranks."""
+        # No list is e^20 times as long as k.
+        deepest = int(float(self.k) * math.exp(min(highest + widest_tie - lowest, 20))) + 1
+        return replace(
+            self,
+            lowest=lowest,
+            highest=highest,
+            widest_tie=widest_tie,
+            sloped=sloped,
+            deepest=deepest,
+            far_apart=highest - lowest > FAR_APART * scale,
+        )
 
     def faults(self, d: Dialect) -> dict[str, str]:
         negative = {
-            f"score < 0 and rank > {self.rails.protect_top}": "has a negative score, and the loss is relative"
+            f"score < 0 and rank > {self.protect_top}": "has a negative score, and the loss is relative"
         }
-        return super().faults(d) | (negative if self.policy.relative else {})
+        return super().faults(d) | (negative if self.relative else {})
 
     def tie_term(self, width: str, slope: str, key: str) -> str:
         """Return `ties.tie_term` as SQL, for rows with a user_hash and, if it is sloped, a plain_rank."""
-        by_user, k = f"{width} * ((user_hash * {key}) % {ties.MODULUS}) / {ties.MODULUS}", self.rails.k
+        by_user, k = f"{width} * ((user_hash * {key}) % {ties.MODULUS}) / {ties.MODULUS}", self.k
         return f"({by_user} + {slope} * {k} / ({k} + plain_rank))" if self.sloped else by_user
 
 

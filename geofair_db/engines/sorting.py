@@ -6,20 +6,19 @@ from geofair_db.engines.rule import Order, Rule, numbered
 
 def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
     """Return the steps from geofair_offers to geofair_lists. `ranked` offers have their plain_rank."""
-    rails, k = rule.rails, rule.rails.k
-    limited = rails.limits_newcomers
+    k, top, limited = rule.k, rule.protect_top, rule.newcomers is not None
     steps, source = {}, "geofair_offers"
-    if (limited or rails.protect_top) and not ranked:
+    if (limited or top) and not ranked:
         steps["geofair_ranked"] = numbered(source, rule.plain_order(d), "plain_rank")
         source, ranked = "geofair_ranked", True
     plain = "plain_rank" if ranked else rule.plain_order(d)
-    protected = f"least(plain_rank, {rails.protect_top + 1}), " if rails.protect_top else ""
+    protected = f"least(plain_rank, {top} + 1), " if top else ""
     admission, allowed = f"{protected}worth + admit_price desc, {plain}", ""
     if limited:
         steps["geofair_outsiders"] = numbered(source, admission, "outsider", f"user_id, plain_rank > {k}")
-        source, allowed = "geofair_outsiders", f"\nwhere plain_rank <= {k} or outsider <= {rails.newcomers}"
+        source, allowed = "geofair_outsiders", f"\nwhere plain_rank <= {k} or outsider <= {rule.newcomers}"
     steps["geofair_admitted"] = numbered(source, admission, "admitted") + allowed
-    order = f"{protected}worth + position_price desc, {plain}" if rule.policy.both_passes else plain
+    order = f"{protected}worth + position_price desc, {plain}" if rule.both_passes else plain
     steps["geofair_lists"] = numbered("geofair_admitted", order, "rank") + f"\nwhere admitted <= {k}"
     return steps
 

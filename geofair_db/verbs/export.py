@@ -1,16 +1,18 @@
-"""Write a run's lists to a file, or to a table in PostgreSQL."""
+"""Write a run's lists or prices to a file, or to a table in PostgreSQL."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from geofair_db.errors import InputError
-from geofair_db.store import ids, runs
+from geofair_db.store import runs
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 FORMATS = {".parquet": "format parquet", ".csv": "format csv, header true"}
+LIST_KEYS: tuple[str, ...] = ("user_id", "item_id", "rank")
 POSTGRES = ("postgresql://", "postgres://")
 # A spreadsheet that expects semicolons or tabs starts a cell after one, even inside our quotes.
 FORMULA = r"(^|[;\t\r\n])\s*[=+\-@]"
@@ -25,10 +27,12 @@ class Exported:
     rows: int
     users: int
     target: str
+    prices: bool = False
 
     def __str__(self) -> str:
-        sizes = f"{counted(self.rows, 'row')}, {counted(self.users, 'user')}"
-        return f"Exported run {quoted(self.run)} to {quoted(self.target)}: {sizes}."
+        sizes = counted(self.rows, "row") + f", {counted(self.users, 'user')}" * (not self.prices)
+        what = f"{'the prices of ' * self.prices}run {quoted(self.run)}"
+        return f"Exported {what} to {quoted(self.target)}: {sizes}."
 
 
 def export(
@@ -38,6 +42,7 @@ def export(
     *,
     table: str | None = None,
     all_candidates: bool = False,
+    prices: bool = False,
     allow_formulas: bool = False,
     replace: bool = False,
 ) -> Exported:
@@ -45,24 +50,31 @@ def export(
 
     The columns are user_id, item_id, rank, model_score and score. The last is 1 / rank: evaluators sort by
     `score`, and sorting by the model's own would undo the second pass. The file appears whole or not at all.
+    With `prices` it writes a re-ranked run's prices instead, as the table that `sql --prices` reads.
     """
     target = os.fspath(file)
     _check_target(target, table)
-    with store.reading():
+    if prices and all_candidates:
+        raise InputError("Pass --prices or --all-candidates, not both.")
+    with store.reading(), ExitStack() as stack:
         users = runs.find(store, run).users
-        select = lists_select(store, run, all_candidates=all_candidates)
-        if table is not None:
-            from geofair_db.engines.postgres import export_lists
+        select, keys = lists_select(store, run, all_candidates=all_candidates), LIST_KEYS
+        if prices:
+            from geofair_db.engines.price_table import Fit
 
-            return Exported(
-                run, export_lists(store, select, target, table=table, replace=replace), users, table
-            )
+            fit = Fit.read(store, run).rows
+            select, keys = f"from {stack.enter_context(store.registered(fit))}", tuple(fit.columns)
+        if table is not None:
+            from geofair_db.engines.postgres import export_rows
+
+            rows = export_rows(store, select, target, table=table, keys=keys, replace=replace)
+            return Exported(run, rows, users, table, prices)
         suffix = Path(target).suffix.lower()
         with store.output(target, replace=replace) as scratch:
             if suffix == ".csv" and not allow_formulas:
                 _refuse_formulas(store, run, select)
             rows = store.value(f"copy ({select}) to {literal(str(scratch))} ({FORMATS[suffix]})")
-    return Exported(run, rows, users, target)
+    return Exported(run, rows, users, target, prices)
 
 
 def lists_select(store: Store, run: str, *, all_candidates: bool = False) -> str:
@@ -90,9 +102,8 @@ def _check_target(target: str, table: str | None) -> None:
 
 def _refuse_formulas(store: Store, run: str, select: str) -> None:
     """Escaping a formula would change the id, so the choice is left to the user."""
-    for column in ("user_id", "item_id"):
-        if not ids.is_text(store, column):
-            continue
+    rows = store.con.sql(select)
+    for column in (name for name, kind in zip(rows.columns, rows.types, strict=True) if kind == "VARCHAR"):
         count, first = store.rows(
             f"""
             select count(distinct {column}), min({column}) from ({select})

@@ -16,7 +16,17 @@ from geofair_db.store import ids
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-TABLES = ("candidates", "lists", "countries", "segments", "groups", "ratings", "catalogue", "traffic")
+TABLES = (
+    "candidates",
+    "lists",
+    "countries",
+    "segments",
+    "groups",
+    "ratings",
+    "catalogue",
+    "traffic",
+    "prices",
+)
 FOR_DISPARITY = ("lists", "ratings", "traffic", "scheme", "basis", "per_segment")
 
 
@@ -30,6 +40,8 @@ def sql(
     segments: str | None = None,
     groups: str | None = None,
     catalogue: str | None = None,
+    prices: str | None = None,
+    fallback: str | None = None,
     disparity: bool = False,
     lists: str | None = None,
     ratings: str | None = None,
@@ -41,6 +53,8 @@ def sql(
     """Print one SELECT that applies a run's prices to a table of candidates in DuckDB, PostgreSQL or Spark.
 
     It returns user_id, item_id and rank, and its opening comment says which columns it needs of each table.
+    With `prices`, it reads those from a table that `export --prices` fills, and so outlives the fit.
+    A segment without prices stops it, unless `fallback` names a segment to use, or is "plain".
     With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme,
     basis and segments that the run was made for.
     """
@@ -49,6 +63,8 @@ def sql(
         raise InputError(
             f"--{stray[0].replace('_', '-')} goes with --disparity. A run's prices settle the rest."
         )
+    if disparity and (stray := [name for name in ("prices", "fallback") if given[name] is not None]):
+        raise InputError(f"--{stray[0]} does not go with --disparity, which measures lists as they are.")
     d = dialect_named(dialect)
     tables = Tables({option: d.table(given[option]) for option in TABLES if given[option] is not None})
     with store.reading():
@@ -58,7 +74,7 @@ def sql(
         if disparity:
             about, steps, last = disparity_query(store, run, inputs, tables, given)
         else:
-            about, steps, last = lists_query(store, run, inputs, tables)
+            about, steps, last = lists_query(store, run, inputs, tables, fallback)
     known = ChainMap(steps, Formulas(d))  # type: ignore[arg-type]
     for option, columns in tables.needs.items():
         if tables.names[option][1:-1].lower() in known:

@@ -28,8 +28,8 @@ def missing(engine):
     if engine == "spark" and not (find_spec("pyspark") and shutil.which("java")):
         return 'needs Spark: apt-get install default-jre-headless; pip install ".[spark]"'
     # Our own folder dbt/ would pass for a module, so look for the installed package.
-    if engine == "dbt" and not any(distributions(name="dbt-duckdb")):
-        return 'needs dbt: pip install ".[dbt]"'
+    if engine == "dbt" and not all(any(distributions(name=f"dbt-{name}")) for name in ("duckdb", "postgres")):
+        return 'needs dbt: pip install ".[dbt]" dbt-postgres'
     return None
 
 

@@ -1,26 +1,28 @@
-"""The dbt package and its example, run by dbt itself."""
+"""The dbt package and its example, run by dbt itself on DuckDB and on PostgreSQL."""
 
-import json
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from geofair_db.engines.dbt import macro
+import geofair_db
+from geofair_db import GeofairError
+from geofair_db.engines import dbt as generator
+from geofair_db.engines import formulas
 from tests.engines import servers, worlds
-from tests.engines.pages import ROOT, copy_project, run_page, shell
+from tests.engines.pages import ROOT, run_page, shell
+from tests.engines.policies import LAW, POLICIES, Case
+from tests.engines.projects import Project, results, statuses
+from tests.engines.worlds import ODD, in_order, lists_of, prices_of
 
 pytestmark = pytest.mark.xdist_group("postgres")
 MACRO = "dbt/geofair/macros/measured.sql"
-PASSING = {
-    "wide": {"tolerance": 0.5, "scheme": "country"},
-    "by_segment": {"tolerance": 0.5, "scheme": "bloc", "basis": "law", "per_segment": True},
-}
-FAILING = {
-    "narrow": {"tolerance": 0.01},
-    "no_such_scheme": {"tolerance": 1, "scheme": "it's"},
-    "not_pooled": {"tolerance": 1, "scheme": "bloc", "basis": "law"},
-}
+BLOC = pl.DataFrame({"scheme": "bloc", "country": ["FR", "DE"], "group_name": ODD[1]})
+VARIABLES = {name: name for name in ("countries", "segments", "country_groups", "targets")}
+VARIABLES |= {"groups": "labels", "schemes": {"genre": "whole"}}
 
 
 @pytest.fixture(scope="module")
@@ -29,108 +31,195 @@ def dbt():
         pytest.skip(reason)
 
 
-def statuses(project):
-    results = json.loads((project / "target/run_results.json").read_text())["results"]
-    return {result["unique_id"].split(".")[2]: result["status"] for result in results}
+@pytest.fixture(params=["duckdb", "postgres"])
+def project(dbt, request, tmp_path):
+    return Project(tmp_path, request.getfixturevalue("postgres") if request.param == "postgres" else None)
 
 
-def test_the_package_is_what_the_files_in_sql_give():
-    assert (ROOT / MACRO).read_text() == macro(), f"Run: python -m geofair_db.engines.dbt {MACRO}"
+def with_policy(tables):
+    return tables | {
+        "country_groups": BLOC,
+        "targets": LAW.with_columns(basis=pl.lit("law"), segment=pl.lit("")),
+    }
 
 
-def test_the_example_passes_when_re_ranked_and_fails_on_the_plain_lists(dbt, tmp_path):
-    (fair, plain, _), _ = run_page("dbt.md", tmp_path)
-    assert "PASS continents_get_their_share" in fair
+def assert_view(engine, db, view, run=None):
+    found = engine.run(f"select * from geofair_{view}").drop("run", "mean_rating", strict=False)
+    stored = db.frame(f"from {view}" + f" where run = '{run}'" * bool(run)).select(found.columns)
+    stored = stored.with_columns(pl.col("^item_id$").cast(pl.String))
+    keys = stored.select(pl.col(pl.String, pl.Date)).columns
+    assert stored.height
+    assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False)
+
+
+def verdicts(db, run, tests):
+    """Return what the command says to the arguments of each test."""
+
+    def verdict(arguments):
+        try:
+            return "pass" if db.gate(run, **{"basis": "items", "per_segment": False} | arguments) else "fail"
+        except GeofairError:
+            return "fail"
+
+    return {name: verdict({n: v for n, v in each.items() if n != "log"}) for name, each in tests.items()}
+
+
+def test_the_package_is_what_its_sources_give(monkeypatch):
+    first = (ROOT / MACRO).read_text().partition("\n")[0]
+    assert first == generator.heading(), f"Run: python -m geofair_db.engines.dbt {MACRO}"
+    # A change to a view shows, however far down it is read.
+    files = formulas.statements
+
+    def changed(*folders):
+        return {
+            name: text + "-- new" * (name == "served_impressions") for name, text in files(*folders).items()
+        }
+
+    monkeypatch.setattr(formulas, "statements", changed)
+    assert first != generator.heading()
+
+
+def test_the_example_serves_only_lists_that_pass_and_explains_those_that_fail(dbt, tmp_path):
+    (fair, plain, *_), _ = run_page("dbt.md", tmp_path)
+    assert "PASS continents_get_their_share" in fair and "WARNING" not in fair
     assert "exit code 1" in plain
-    assert statuses(tmp_path / "dbt/example") == {
-        "served_lists": "success",
-        "continents_get_their_share": "fail",
+    ended = statuses(example := tmp_path / "dbt/example")
+    assert [ended[name] for name in ("continents_get_their_share", "served_lists", "geofair_disparity")] == [
+        "fail",
+        "skipped",
+        "success",
+    ]
+    shell("dbt build --empty", example)
+
+
+@pytest.mark.parametrize("name", [name for name, case in POLICIES.items() if case.loading])
+def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(db, project, name):
+    case = POLICIES[name]
+    tables = with_policy(case.fitted(db))
+    db.load_ratings(tables["ratings"])
+    for run in ("fair", "plain"):
+        tables[run] = db.frame("select user_id, item_id, rank from top_k where run = ?", [run])
+    policy = {"basis": "law", "per_segment": bool(case.asked.get("per_segment")), "max_unlabelled": 0.3}
+    gap = db.gate("fair", tolerance=0, **policy).largest_gap
+    tests = {
+        "fair": {
+            "met": policy | {"tolerance": round(gap + 4e-13, 13)},
+            "unlabelled": policy | {"tolerance": 1, "max_unlabelled": 0.01},
+            "too_few": policy | {"tolerance": 1, "min_users": 121},
+        },
+        "plain": {"unrepaired": policy | {"tolerance": 0.01}},
     }
+    variables = {"lists": "fair", "ratings": "ratings", "k": case.loading.get("k", 10)}
+    variables |= {
+        "rank_weights": case.loading["rank_weights"],
+        "traffic": "traffic" if case.traffic else None,
+    }
+    project.set_up(tables, VARIABLES | variables, tests=tests)
+    assert "WARNING" not in project.dbt("run")
+    project.dbt("test")
+    said = verdicts(db, "fair", tests["fair"]) | verdicts(db, "plain", tests["plain"])
+    assert statuses(project.folder) == said == dict.fromkeys(said, "fail") | {"met": "pass"}
+    engine = project.engine()
+    for view in ("disparity", "disparity_by_segment"):
+        assert_view(engine, db, view, "fair")
+    for view in ("representation", "item_groups"):
+        assert_view(engine, db, view)
 
 
-@pytest.fixture(scope="module")
-def built(dbt, tmp_path_factory):
-    """Build a project that sets every variable. Its tables are named as they would be on our server."""
-    folder, tables = tmp_path_factory.mktemp("dbt"), worlds.tables()
-    tables["lists"] = worlds.with_ranks(tables.pop("candidates"), scores=False)
-    tables["strangers"] = tables["lists"].with_columns(pl.col("item_id") + 100)
+def impressions(size=3000):
+    random, start = np.random.default_rng(0), datetime(2026, 3, 1, tzinfo=UTC)
+    return pl.DataFrame(
+        {
+            "timestamp": [start + timedelta(hours=hours) for hours in 72 * random.random(size)],
+            "user_id": random.integers(120, size=size),
+            "item_id": random.integers(150, size=size),
+            "rank": random.choice([1, 2, 3, 7, 12], size),
+            "surface": random.choice(["home", "search", None], size).tolist(),
+            "segment": random.choice([ODD[0], "abroad", None], size).tolist(),
+            "clicked": random.integers(2, size=size),
+        }
+    )
+
+
+def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, project):
+    tables = worlds.tables()
+    tables |= {"log": impressions(), "lists": worlds.with_ranks(tables.pop("candidates"), scores=False)}
     tables["catalogue"] = tables["catalogue"].with_columns(segment=pl.lit(None, pl.String))
-    tables["country_groups"] = pl.DataFrame({"scheme": "bloc", "country": ["FR", "DE"], "group_name": "EU"})
-    tables["targets"] = worlds.ranges({"EU": (0.3, 1)}).with_columns(
-        scheme=pl.lit("bloc"), basis=pl.lit("law"), segment=pl.lit(worlds.ODD[0])
-    )
-    copy_project(folder)
-    warehouse = servers.DuckDB(folder / "postgres.duckdb")
-    warehouse.con.execute("create schema public; use public")
-    for name, frame in tables.items():
-        warehouse.put(name, frame)
-    warehouse.con.close()
-
-    def checks(cases):
-        return [
-            {"geofair.geofair_within_tolerance": {"name": name, "arguments": case}}
-            for name, case in cases.items()
-        ]
-
-    variables = {f"geofair_{name}": f"{{{{ source('public', '{name}') }}}}" for name in tables}
-    tested = {"lists": checks(PASSING | FAILING), "strangers": checks({"unlabelled": {"tolerance": 1}})}
-    files = {
-        "dbt_project.yml": {
-            "name": "own",
-            "profile": "own",
-            "vars": variables | {"geofair_k": 7, "geofair_coproductions": "first"},
-        },
-        "profiles.yml": {
-            "own": {
-                "target": "t",
-                "outputs": {"t": {"type": "duckdb", "path": "postgres.duckdb", "schema": "public"}},
-            }
-        },
-        "packages.yml": {"packages": [{"local": "dbt/geofair"}]},
-        "models/sources.yml": {
-            "sources": [
-                {
-                    "name": "public",
-                    "tables": [{"name": name, "data_tests": tested.get(name, [])} for name in tables],
-                }
-            ]
-        },
-    }
-    (folder / "models").mkdir()
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content))
-    shell("dbt deps; dbt run; dbt test || true", folder)
-    return folder, tables
-
-
-def test_the_generic_test_fails_outside_the_tolerance_and_where_it_cannot_check(built):
-    assert statuses(built[0]) == dict.fromkeys(PASSING, "pass") | dict.fromkeys(
-        [*FAILING, "unlabelled"], "fail"
-    )
-
-
-@pytest.mark.parametrize("where", ["duckdb", "postgres"])
-def test_the_models_give_the_rows_of_the_views(built, db, where, request):
-    folder, tables = built
+    tables["country_groups"], tables["from_zero"] = BLOC, tables["log"].with_columns(pl.col("rank") - 1)
+    targets = pl.DataFrame({"scheme": "bloc", "group_name": ODD[1], "min_share": 0.1, "max_share": 1.0})
+    bases = {"law": targets.with_columns(segment=pl.lit(ODD[0])), "wide": targets.with_columns(segment=None)}
     db.load_countries(tables["countries"], coproductions="first")
+    db.load_groups(BLOC.drop("scheme"), scheme="bloc")
+    db.load_segments(tables["segments"])
+    db.load_catalogue(tables["catalogue"])
+    for basis, rows in bases.items():
+        db.load_targets(rows, basis=basis)
+    db.load_log(tables["log"], run="served")
     db.load_candidates(tables["lists"], run="lists", k=7)
-    for name in ("segments", "ratings", "catalogue"):
-        getattr(db, f"load_{name}")(tables[name])
-    db.load_groups(tables["country_groups"], scheme="bloc")
-    db.load_targets(tables["targets"], scheme="bloc", basis="law")
-    engine = (
-        servers.DuckDB(folder / "postgres.duckdb") if where == "duckdb" else request.getfixturevalue(where)
+    tables["targets"] = pl.concat(
+        [rows.with_columns(basis=pl.lit(basis)) for basis, rows in bases.items()], how="vertical_relaxed"
     )
-    for name, frame in tables.items() if where == "postgres" else ():
-        engine.put(name, frame)
-    for view in ("disparity", "disparity_by_segment", "representation", "item_groups"):
-        compiled = (folder / f"target/compiled/geofair/models/geofair_{view}.sql").read_text()
-        found = engine.run(compiled if where == "postgres" else f"from public.geofair_{view}")
-        stored = db.frame(f"from {view}").with_columns(pl.col("^item_id$").cast(pl.String))
-        # The package reads no opinions, and omits an item with no country that is not in the catalogue.
-        stored, found = (
-            rows.drop("mean_rating", strict=False).filter(pl.col("group_name") != "unknown")
-            for rows in (stored, found)
-        )
-        keys = stored.select(pl.col(pl.String)).columns
-        assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9)
+    period = {"since": "2026-03-02", "until": "2026-03-03", "surface": "home", "max_unlabelled": 0.3}
+    gap = db.gate("served", tolerance=0, scheme="continent", **period).largest_gap
+    period |= {"log": True, "scheme": "continent"}
+    loose = {"tolerance": 1, "max_unlabelled": 0.3}
+    tests = {
+        "log": {
+            "just_inside": period | {"tolerance": gap + 1e-9},
+            "just_outside": period | {"tolerance": gap - 1e-9},
+            "own_segments": loose | {"log": True, "basis": "law", "per_segment": True},
+        },
+        "lists": {
+            "no_such_scheme": loose | {"scheme": ["country", "it's"]},
+            "not_pooled": loose | {"basis": "law"},
+        },
+        "from_zero": {"counts_from_zero": loose | {"log": True}},
+    }
+    variables = {name: name for name in tables if name not in ("genres", "ratings", "from_zero")}
+    project.set_up(tables, variables | {"k": 7, "coproductions": "first"}, tests=tests)
+    project.dbt("build --empty")
+    assert set(statuses(project.folder).values()) == {"success", "pass"}
+    project.dbt("run")
+    project.dbt("test")
+    said = verdicts(db, "served", tests["log"]) | verdicts(db, "lists", tests["lists"])
+    assert [name for name in said if said[name] == "pass"] == ["just_inside", "own_segments"]
+    assert statuses(project.folder) == said | {"counts_from_zero": "error"}
+    assert "or a rank from 1 to 1000" in results(project.folder)["counts_from_zero"]["message"]
+    engine = project.engine()
+    assert_view(engine, db, "disparity_by_day", "served")
+    assert_view(engine, db, "disparity_by_segment", "lists")
+
+
+def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp_path):
+    """All cases have the same labels if their ids are integers, and so fit into one project."""
+    cases = [replace(case, world=case.world | {"text_ids": False}) for case in POLICIES.values()]
+    cases = [replace(case, world=case.world | {"scores": "whole"}) for case in cases]
+    cases.append(Case({"basis": "law", "passes": "visibility"}, {"scores": "whole"}, (ranks_alone,)))
+    tables, models, right = {}, {}, {}
+    for number, case in enumerate(cases):
+        with geofair_db.connect(":memory:") as db:
+            tables |= case.fitted(db)
+            tables[f"candidates{number}"] = tables.pop("candidates")
+            tables[f"prices{number}"], right[f"lists{number}"] = (
+                prices_of(db, "fair", tmp_path),
+                lists_of(db, "fair"),
+            )
+            prices = db.prices("fair")
+        options = {name: case.asked[name] for name in ("loss", "passes", "per_segment") if name in case.asked}
+        options |= {"ties_by": prices.ties_by, "scored_by": prices.scored_by, "far_apart": number % 2 == 0}
+        call = f"geofair.rerank(ref('candidates{number}'), ref('prices{number}'), **{options})"
+        models[f"lists{number}"] = f"{{{{ {call} }}}}"
+    models["unsuited"] = "{{ geofair.rerank(ref('candidates1'), ref('prices1')) }}"
+    project.set_up(with_policy(tables), VARIABLES, models=models)
+    project.dbt("run --empty")
+    assert set(statuses(project.folder).values()) == {"success"}
+    project.dbt("run")
+    assert (
+        "geofair: the table of prices needs loss=relative" in results(project.folder)["unsuited"]["message"]
+    )
+    engine = project.engine()
+    assert {name: in_order(engine.run(f"select * from {name}")) for name in right} == right
+
+
+def ranks_alone(rows):
+    return worlds.with_ranks(rows, scores=False)

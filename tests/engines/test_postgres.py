@@ -104,6 +104,36 @@ def test_a_table_of_the_users_own_is_filled_whole_or_not_at_all(loaded, postgres
     assert in_order(kept) == lists_of(loaded, "plain")
 
 
+def test_an_export_under_row_level_security_is_refused_with_the_reason(loaded, postgres):
+    loaded.export("plain", postgres.url, table="lists")
+    postgres.execute(
+        f"create role tenant login password '{PASSWORD}'",
+        "grant usage on schema public to tenant",
+        "grant all on lists to tenant",
+        "alter table lists enable row level security",
+        "create policy own on lists using (user_id < 5) with check (true)",
+    )
+    with pytest.raises(GeofairError, match="row-level security for this role, so old rows"):
+        loaded.export("fair", postgres.url.replace("analyst", "tenant"), table="lists", replace=True)
+    assert in_order(postgres.run("select * from lists")) == lists_of(loaded, "plain")
+
+
+def test_prices_go_to_a_table_that_the_select_reads(loaded, postgres):
+    for name, frame in worlds.tables().items():
+        postgres.put(name, frame)
+    for _ in range(2):
+        loaded.export("fair", postgres.url, table="prices", prices=True, replace=True)
+    select = loaded.sql(
+        "fair", dialect="postgres", candidates="candidates", countries="countries", prices="prices"
+    )
+    assert in_order(postgres.run(select)) == lists_of(loaded, "fair")
+    with pytest.raises(GeofairError, match="has no column user_id"):
+        loaded.export("fair", postgres.url, table="prices", replace=True)
+    postgres.execute("delete from prices")
+    with pytest.raises(Exception, match="geofair: the table of prices does not hold exactly"):
+        postgres.run(select)
+
+
 def test_a_table_that_holds_something_else_is_left_alone(loaded, postgres):
     postgres.put("lists", pl.DataFrame({"user_id": [1], "item_id": [2], "rating": [5]}))
     with pytest.raises(GeofairError, match="has no column rank"):
@@ -123,6 +153,13 @@ def test_a_table_that_holds_something_else_is_left_alone(loaded, postgres):
         ),
         ("analyst:{secret}%zz@{server}/postgres", "write @ as %40"),
         ("analyst@{server}/postgres?password=a&{secret}", "write @ as %40"),
+        ("analyst:{secret}@{server}/postgres?sslmode=requir", "does not know the value of sslmode"),
+        (
+            "analyst:{secret}@{server}/postgres?connect_timeout=x",
+            "does not know the value of connect_timeout",
+        ),
+        ("analyst:{secret}@{server}/postgres?ssl_mode=require", "does not know the option ssl_mode"),
+        ("analyst@{server}/postgres?password=a&{secret}=b", "write @ as %40"),
         ("analyst:{secret}@[{server}", "write @ as %40"),
         # Unchecked, the driver would take all before the slash for a host and a port.
         ("{closed}/{secret}@{server}/postgres", "write @ as %40"),

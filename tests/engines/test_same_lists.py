@@ -1,12 +1,12 @@
 """One suite for all engines: the SELECT of `sql` against the lists that `rerank` made in NumPy."""
 
 import random
+from itertools import product
 
 import polars as pl
 import pytest
 
-from geofair_db.engines import narrowing
-from geofair_db.engines.rule import Rule
+from geofair_db.engines import narrowing, rule
 from tests.engines import worlds
 from tests.engines.worlds import ODD, in_order, lists_of
 
@@ -43,8 +43,8 @@ def prepare(db, engine, *, coproductions="split", ranks=None, **world):
     return tables
 
 
-def selected(db, engine):
-    return engine.run(db.sql("fair", dialect=engine.dialect, **NAMES))
+def selected(db, engine, **more):
+    return engine.run(db.sql("fair", dialect=engine.dialect, **NAMES, **more))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -57,12 +57,12 @@ def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
         db.execute("update geofair_runs set users = 50")
     monkeypatch.setattr(narrowing, "MOST_BROADCAST", 50)
-    monkeypatch.setattr(Rule, "far_apart", options.get("scheme") in ("country", "continent"))
+    monkeypatch.setattr(rule, "FAR_APART", -1 if options.get("scheme") in ("country", "continent") else 1e99)
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch):
+def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, tmp_path):
     pick = random.Random(seed).choice
     prepare(
         db,
@@ -88,9 +88,10 @@ def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch):
         passes=pick(["both", "visibility"]),
         **rails,
     )
-    for far_apart in (True, False):
-        monkeypatch.setattr(Rule, "far_apart", far_apart)
-        assert in_order(selected(db, duckdb)) == lists_of(db, "fair")
+    duckdb.put("prices", worlds.prices_of(db, "fair", tmp_path))
+    for far_apart, prices in product((-1, 1e99), (None, "prices")):
+        monkeypatch.setattr(rule, "FAR_APART", far_apart)
+        assert in_order(selected(db, duckdb, prices=prices)) == lists_of(db, "fair")
 
 
 def test_prices_fitted_on_half_of_16000_users_land_the_other_half_within_a_hundredth(db, engine):

@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from geofair_db.engines import rule
 from geofair_db.engines import spark as on_spark
-from geofair_db.engines.rule import Rule
 from tests.engines.policies import NAMES, POLICIES
-from tests.engines.worlds import in_order, lists_of
+from tests.engines.worlds import in_order, lists_of, prices_of
 
 
 @pytest.fixture(params=POLICIES)
@@ -25,14 +25,15 @@ def assert_figures(found, db, run, case):
     assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False)
 
 
-def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch):
+def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch, tmp_path):
     for name, frame in case.fitted(db).items():
         engine.put(name, frame)
     names = NAMES | {"dialect": engine.dialect}
-    assert in_order(engine.run(db.sql("fair", **names))) == lists_of(db, "fair")
-    for far_apart in (True, False) if engine.dialect == "duckdb" else ():
-        monkeypatch.setattr(Rule, "far_apart", far_apart)
-        assert in_order(engine.run(db.sql("fair", **names))) == lists_of(db, "fair")
+    engine.put("prices", prices_of(db, "fair", tmp_path))
+    for far_apart in (-1, 1e99) if engine.dialect == "duckdb" else (rule.FAR_APART,):
+        monkeypatch.setattr(rule, "FAR_APART", far_apart)
+        for prices in (None, "prices"):
+            assert in_order(engine.run(db.sql("fair", prices=prices, **names))) == lists_of(db, "fair")
     # Spark takes long to plan this query, and the kind of loss has no part in it.
     if engine.dialect == "spark" and not case.loading:
         return

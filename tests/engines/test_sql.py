@@ -6,6 +6,7 @@ import pytest
 from geofair_db import InputError
 from geofair_db.engines import labelling
 from tests.engines import worlds
+from tests.engines.policies import masked
 from tests.engines.worlds import in_order, lists_of
 
 NAMES = {"dialect": "duckdb", "candidates": "candidates", "countries": "countries"}
@@ -45,6 +46,7 @@ def test_what_is_missing_or_makes_no_sense_is_refused(db, tables):
         ("genres", {"groups": "genres", "countries": None}, "--countries"),
         ("fair", {"candidates": None}, "--candidates"),
         ("fair", {"dialect": "mysql"}, "duckdb, postgres or spark"),
+        ("fair", {"disparity": True, "prices": "prices"}, "--prices does not go with"),
         ("fair", {"scheme": "country"}, "--scheme goes with --disparity"),
         ("fair", {"disparity": True, "lists": "lists"}, "Name one table to measure"),
         ("fair", {"disparity": True, "basis": "ratings"}, "needs training ratings"),
@@ -74,11 +76,40 @@ def test_the_prices_keep_their_majority_when_another_country_takes_the_lead(db, 
     assert in_order(duckdb.run(db.sql("fair", **NAMES))) == lists_of(db, "fair")
 
 
-def test_a_segment_that_the_run_did_not_have_gets_the_plain_lists(db, duckdb, tables):
-    db.load_segments(tables["segments"])
+@pytest.mark.parametrize("prices", [None, "prices"])
+def test_a_segment_without_prices_stops_the_query_unless_it_has_a_fallback(
+    db, duckdb, tables, prices, tmp_path
+):
+    """Users 0 to 9 are in a new market, and 10 to 19 in none, which the run did not have either."""
+    segments = tables["segments"].with_columns(pl.col("segment").fill_null("home"))
+    db.load_segments(segments)
     db.rerank("plain", into="segmented", per_segment=True)
-    duckdb.put("segments", tables["segments"].with_columns(segment=pl.lit("new")))
-    assert in_order(duckdb.run(db.sql("segmented", **NAMES, segments="segments"))) == lists_of(db, "plain")
+    duckdb.put("prices", worlds.prices_of(db, "segmented", tmp_path))
+    names = NAMES | {"segments": "segments", "prices": prices}
+    new = segments[:10].with_columns(segment=pl.lit("new"))
+    for rows, unknown in (([new, segments[10:]], "new"), ([segments[:10], segments[20:]], "unassigned")):
+        duckdb.put("segments", pl.concat(rows))
+        with pytest.raises(Exception, match=f"geofair: the prices have no segment {unknown}. Fit again"):
+            duckdb.run(db.sql("segmented", **names))
+    # A market without candidates stops nothing.
+    duckdb.put("segments", pl.concat([segments, new.with_columns(pl.col("user_id") + 1000)]))
+    assert in_order(duckdb.run(db.sql("segmented", **names))) == lists_of(db, "segmented")
+    duckdb.put("segments", tonight := pl.concat([new, segments[20:]]))
+    serving, segment_of = db.prices("segmented"), dict(tonight.rows())
+    for fallback in ("plain", "home"):
+        served = [
+            (user, item, rank)
+            for user, items, scores in tables["candidates"].group_by("user_id").all().sort("user_id").rows()
+            for rank, item in enumerate(
+                serving.rerank(
+                    user, items, scores, segment=segment_of.get(user, "unassigned"), fallback=fallback
+                ),
+                1,
+            )
+        ]
+        assert in_order(duckdb.run(db.sql("segmented", **names, fallback=fallback))) == served
+    with pytest.raises(InputError, match='--fallback is "plain" or a segment that has prices, not "hmoe"'):
+        db.sql("segmented", **names, fallback="hmoe")
 
 
 @pytest.mark.parametrize("name", ["ratings", "top_k", "given", "lists", "order", "a b'; --"])
@@ -89,6 +120,60 @@ def test_any_name_of_a_table_stays_a_name(db, duckdb, tables, name):
     assert measured["exposure"].to_list() == pytest.approx(
         db.measure("plain", scheme="majority").sort("group_name")["exposure"].to_list()
     )
+
+
+def test_one_query_serves_every_later_fit_from_its_table_of_prices(db, duckdb, tables, tmp_path):
+    """The next night has ties, masks, other segments, another scale of scores and another majority."""
+    db.load_segments(tables["segments"])
+    db.rerank("plain", into="first", per_segment=True)
+    select = db.sql("first", **NAMES, segments="segments", prices="prices")
+    later = worlds.tables(scores="whole", seed=1)
+    later["candidates"] = masked(later["candidates"].with_columns(pl.col("score") * 100))
+    later["countries"] = later["countries"].with_columns(pl.col("country").replace({"US": "FR", "FR": "US"}))
+    later["segments"] = later["segments"].with_columns(pl.col("segment").replace(worlds.ODD[0], "NO"))
+    db.load_countries(later["countries"], replace=True)
+    db.load_segments(later["segments"], replace=True)
+    db.load_candidates(later["candidates"], run="later", order="score")
+    db.rerank("later", into="second", per_segment=True)
+    assert db.rows("select max(tie_slope) > 0 from geofair_outcomes group by run_id order by run_id") == [
+        (False,),
+        (False,),
+        (True,),
+    ]
+    for run, night in (("first", tables), ("second", later)):
+        for name, frame in night.items():
+            duckdb.put(name, frame)
+        db.export(run, tmp_path / "prices.csv", prices=True, replace=True)
+        duckdb.con.execute(
+            "create or replace table prices as from read_csv(?)", [str(tmp_path / "prices.csv")]
+        )
+        assert in_order(duckdb.run(select)) == lists_of(db, run)
+
+
+@pytest.mark.parametrize(
+    ("options", "change", "message"),
+    [
+        ({"k": 5}, None, "needs policy: k=5"),
+        ({"scheme": "continent"}, None, "needs policy: scheme=continent"),
+        ({"passes": "visibility"}, None, "needs passes=visibility"),
+        ({}, lambda rows: rows.clear(), "does not hold exactly"),
+        ({}, lambda rows: rows[:-1], "does not hold exactly"),
+        ({}, lambda rows: pl.concat([rows, rows]), "does not hold exactly"),
+        (
+            {},
+            lambda rows: rows.with_columns(pl.col("group_name").str.to_lowercase()),
+            "does not hold exactly",
+        ),
+    ],
+)
+def test_a_table_of_prices_that_does_not_suit_stops_the_query(
+    db, duckdb, tables, tmp_path, options, change, message
+):
+    db.rerank("plain", into="other", **options)
+    rows = worlds.prices_of(db, "other", tmp_path)
+    duckdb.put("prices", change(rows) if change else rows)
+    with pytest.raises(Exception, match=f"geofair: the table of prices {message}"):
+        duckdb.run(db.sql("fair", **NAMES, prices="prices"))
 
 
 def test_a_repeated_candidate_stops_the_query(db, duckdb, tables):

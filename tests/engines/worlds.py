@@ -64,6 +64,11 @@ def lists_of(db, run):
     return in_order(db.frame("from top_k where run = ?", [run]))
 
 
+def prices_of(db, run, folder):
+    db.export(run, folder / "prices.parquet", prices=True, replace=True)
+    return pl.read_parquet(folder / "prices.parquet")
+
+
 def in_order(lists):
     return lists.select("user_id", "item_id", "rank").sort("user_id", "rank").rows()
 

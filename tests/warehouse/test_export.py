@@ -121,14 +121,19 @@ def test_a_wrong_target_is_refused(db, tmp_path, monkeypatch, target, options, m
 def test_a_url_goes_to_postgres_and_stays_out_of_the_result(db, monkeypatch):
     calls = []
 
-    def export_lists(store, select, url, **options):
+    def export_rows(store, select, url, **options):
         calls.append((url, options))
         return len(store.rows(select))
 
-    engine = types.SimpleNamespace(export_lists=export_lists)
+    engine = types.SimpleNamespace(export_rows=export_rows)
     monkeypatch.setitem(sys.modules, "geofair_db.engines.postgres", engine)
     done = stock(db).export("plain", "postgres://ann:secret@/shop", table="lists", replace=True)
-    assert calls == [("postgres://ann:secret@/shop", {"table": "lists", "replace": True})]
+    assert calls == [
+        (
+            "postgres://ann:secret@/shop",
+            {"table": "lists", "keys": ("user_id", "item_id", "rank"), "replace": True},
+        )
+    ]
     assert done.rows == 8
     assert "secret" not in f"{done} {done!r}"
 

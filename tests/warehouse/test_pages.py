@@ -1,5 +1,6 @@
 """Run the examples of docs/duckdb.md and docs/nightly.md, and examples/nightly.sh."""
 
+import json
 import os
 import re
 import shlex
@@ -66,4 +67,34 @@ def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_
     assert "nightly_old_plain" in {row[0] for row in history}
     assert night() == first
     assert night(SCHEME="continent", TOLERANCE="0") == (1, *first[1:])
-    assert listing(out) == ["dashboard.duckdb", "geofair.duckdb", "lists.parquet"]
+    pl.read_csv(settings["CANDIDATES"]).filter(pl.col("user_id") <= 270).write_csv(
+        cut := tmp_path / "cut.csv"
+    )
+    assert night(CANDIDATES=cut) == (1, *first[1:])
+    assert listing(out) == [
+        "dashboard.duckdb",
+        "geofair.duckdb",
+        "last_good.json",
+        "lists.parquet",
+        "prices.parquet",
+    ]
+
+
+def test_the_nightly_script_runs_a_policy_with_markets(tmp_path):
+    settings = {
+        "GEOFAIR": Path(sys.executable).with_name("geofair"),
+        "COUNTRIES": ROOT / "data/sample/countries.csv",
+        "CANDIDATES": ROOT / "data/sample/candidates.csv",
+        "LABELS": f"{ROOT}/examples/eea.csv:{ROOT}/examples/eu.csv",
+        "SEGMENTS": ROOT / "examples/markets.csv",
+        "TARGETS": tmp_path / "the law.csv",
+        "TOLERANCE": "0",
+        "OUT": tmp_path,
+    }
+    settings["TARGETS"].write_text("scheme,segment,group_name,min_share\neu,FR,EU,0.3\neu,,EU,0.2\n")
+    script = ["sh", ROOT / "examples/nightly.sh", "--protect-top", "1"]
+    subprocess.run(script, env=os.environ | settings, capture_output=True, check=True)
+    verdict = json.loads((tmp_path / "last_good.json").read_text())
+    french = next(row for row in verdict["groups"] if (row["segment"], row["group_name"]) == ("FR", "EU"))
+    assert verdict["users"] == 350 and 0.3 <= min(french["visibility"], french["exposure"]) < 0.31
+    assert pl.read_parquet(tmp_path / "prices.parquet").filter(name="protect_top")["number"].item() == 1

@@ -1,7 +1,7 @@
 version: 2
 
 models:
-  - name: served_lists
+  - name: checked_lists
     data_tests:
       - geofair.geofair_within_tolerance:
           name: continents_get_their_share

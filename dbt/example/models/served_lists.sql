@@ -1,3 +1,3 @@
--- What users see. With --vars "rerank: false" these are the plain lists, and the test fails.
-select user_id, item_id, rank
-from {{ ref("fair_lists" if var("rerank", true) else "plain_lists") }}
+-- What users see. After a failed test, it keeps the last good lists.
+{{ config(materialized="table") }}
+select * from {{ ref("checked_lists") }}

@@ -3,24 +3,55 @@
     {%- if var(name, none) is not none -%}
         {{ var(name) }}
     {%- else -%}
-        (select {% for column in columns %}cast(null as text) as {{ column }}{{ ", " if not loop.last }}{% endfor %} where false) as absent
+        (select {% for column in columns %}cast(null as text) as "{{ column }}"{{ ", " if not loop.last }}{% endfor %} where false) as absent
     {%- endif -%}
 {%- endmacro %}
 
-{% macro coproductions() -%}
-    {%- set rule = var("geofair_coproductions", "split") -%}
-    {%- if rule not in ("split", "first") -%}
-        {{ exceptions.raise_compiler_error("geofair_coproductions is split or first, not " ~ rule) }}
+{% macro one_of(name, value, choices) -%}
+    {%- if value not in choices -%}
+        {{ exceptions.raise_compiler_error(name ~ " is " ~ choices | join(" or ") ~ ", not " ~ value) }}
     {%- endif -%}
-    {{ return(rule) }}
+    {{ return(value) }}
+{%- endmacro %}
+
+{% macro coproductions() -%}
+    {{ return(geofair.one_of("geofair_coproductions", var("geofair_coproductions", "split"), ["split", "first"])) }}
+{%- endmacro %}
+
+{# The rule for co-productions of the column `scheme`, or null for that of the countries. #}
+{% macro own_rule() -%}
+    case
+        {%- for scheme, rule in var("geofair_schemes", {}).items() %}
+        when scheme = {{ geofair.text(scheme) }} then '{{ geofair.one_of("A rule in geofair_schemes", rule, ["split", "first", "whole"]) }}'
+        {%- endfor %}
+        when false then cast(null as text)
+    end
+{%- endmacro %}
+
+{# Whether the table of "countries" or of "groups" is read with its column `position`. #}
+{% macro is_first(table) -%}
+    {%- set own = "first" in var("geofair_schemes", {}).values() and (table == "groups" or var("geofair_country_groups", none)) -%}
+    {{ return(own or geofair.coproductions() == "first") }}
 {%- endmacro %}
 
 {% macro text(value) -%}
     '{{ value | string | replace("'", "''") }}'
 {%- endmacro %}
 
+{% macro texts(values) -%}
+    {% for value in values %}{{ geofair.text(value) }}{{ ", " if not loop.last }}{% endfor %}
+{%- endmacro %}
+
+{# PostgreSQL takes far longer to compile these queries than to run them. The setting ends with the node's session. #}
+{% macro no_jit() -%}
+    {%- if execute and target.type == "postgres" -%}
+        {%- do run_query("set jit = off") -%}
+    {%- endif -%}
+{%- endmacro %}
+
 {# One of the views, for the lists that the project's variables name. #}
 {% macro view(name) %}
-    {{ geofair.measured(var("geofair_lists"), var("geofair_run", "lists"), var("geofair_k", 10)) }}
+    {{ config(enabled=var("geofair_lists", none) is not none) }}
+    {{ geofair.measured(var("geofair_lists", none), var("geofair_run", "lists"), var("geofair_k", 10)) }}
     select * from {{ name }}
 {% endmacro %}

@@ -1,17 +1,31 @@
-{# Made from sql/labels and sql/views by `python -m geofair_db.engines.dbt THIS_FILE`. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from c2c6f1c25975a2f1. Do not edit it. #}
 
-{# The steps up to the views. `lists` has user_id, item_id and rank. #}
-{% macro measured(lists, run, k) %}
+{# The steps up to the views. `rows` are lists, or with `log` the impressions that meet `period`. #}
+{% macro measured(rows, run, k, log=false, period="true") %}
+{{- geofair.no_jit() }}
 with geofair_ranked as (
     select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as text) collate "C") as rank
     from (
         select candidates.user_id, candidates.item_id, candidates.rank as input_rank
-        from {{ lists }} as candidates
+    {%- if log %}
+        from (
+    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as text) as surface, cast(c3 as text) as segment, cast(c4 as text) as clicked, cast(c5 as integer) as rank, cast(c6 as date) as timestamp
+    from (values
+        (null, null, null, null, null, null, null)
+    ) as listed (c0, c1, c2, c3, c4, c5, c6) where false
+    ) as candidates
+    {%- else %}
+        from (select * from {{ rows }}) as candidates
+    {%- endif %}
     ) as given
 ),
 
 geofair_lists as (
+    {%- if log %}
+    select * from geofair_ranked where rank <= 0
+    {%- else %}
     select * from geofair_ranked where rank <= {{ k | int }}
+    {%- endif %}
 ),
 
 geofair_checked as (
@@ -29,14 +43,50 @@ geofair_checked as (
     where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
 ),
 
+geofair_impressions as (
+    select
+        1 as run_id, "day", "timestamp", user_id, null as request_id, item_id, surface, segment, clicked,
+        case when rank between 1 and {{ geofair.deepest_rank() }} and item_id is not null and "day" is not null then rank else cast(cast(cast('geofair: an impression of item ' || coalesce(item_id, 'null') || ' lacks an item, a time or a rank from 1 to {{ geofair.deepest_rank() }}' as integer) as text) as integer) end as rank
+    from (
+        select
+            date '1970-01-01' + cast(floor(extract(epoch from "timestamp") / 86400) as integer) as "day",
+            "timestamp",
+            cast(user_id as text) as user_id,
+            cast(item_id as text) as item_id,
+            rank,
+            case when lower(trim(cast(surface as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(surface as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(surface as text)) end as surface,
+            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment,
+            cast(cast(clicked as text) as boolean) as clicked
+    {%- if log %}
+        from (select * from {{ rows }}) as impressions
+    {%- else %}
+        from (
+    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as text) as surface, cast(c3 as text) as segment, cast(c4 as text) as clicked, cast(c5 as integer) as rank, cast(c6 as date) as timestamp
+    from (values
+        (null, null, null, null, null, null, null)
+    ) as listed (c0, c1, c2, c3, c4, c5, c6) where false
+    ) as impressions
+    {%- endif %}
+    ) as served
+    where {{ period }}{% if k %} and (rank is null or rank <= {{ k | int }}){% endif %}
+),
+
 geofair_runs as (
+    {%- if log %}
+    select 1 as run_id, {{ geofair.text(run) }}::text as run, (select cast(max(rank) as integer) from geofair_impressions) as k
+    {%- else %}
     select 1 as run_id, {{ geofair.text(run) }}::text as run, {{ k | int }} as k
+    {%- endif %}
 ),
 
 geofair_top_k as (
     select run, cast(user_id as text) as user_id, cast(item_id as text) as item_id, rank
     from geofair_checked
     cross join geofair_runs
+),
+
+geofair_table_segments as (
+    select * from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
 ),
 
 geofair_segments as (
@@ -47,17 +97,82 @@ geofair_segments as (
         select
             cast(user_id as text) as user_id,
             case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment
-        from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
+        from geofair_table_segments
     ) as given
     where user_id is not null and segment <> 'unassigned'
     group by user_id
 ),
 
+geofair_list_users as (
+    select distinct user_id from geofair_top_k
+),
+
+geofair_table_traffic as (
+    select * from {{ geofair.optional('geofair_traffic', ['user_id', 'weight']) }}
+),
+
+geofair_given_traffic as (
+    select
+        user_id,
+        case
+            when count(*) = 1 and max(weight) >= 0 and max(weight) < cast('Infinity' as double precision) then max(weight)
+            else cast(cast(cast('geofair: user ' || cast(user_id as text) || ' needs one row of traffic, with a finite weight of 0 or more' as integer) as text) as double precision)
+        end as weight
+    from (
+        select cast(user_id as text) as user_id, cast(weight as double precision) as weight from geofair_table_traffic
+    ) as given
+    where user_id is not null
+    group by user_id
+),
+
+geofair_relative_traffic as (
+    with users as (
+      select
+        users.user_id,
+        given.weight
+      from geofair_list_users as users
+      left join geofair_given_traffic as given
+        on given.user_id = users.user_id
+    ), scaled as (
+      select
+        users.user_id,
+        cast(users.weight as double precision) / nullif(largest.weight, 0) as weight
+      from users
+      cross join (
+        select
+          max(weight) as weight
+        from users
+      ) as largest
+    ), mean as (
+      select
+        cast(sum(cast(weight as decimal(38, 24))) as double precision) / nullif(count(weight), 0) as weight
+      from scaled
+    )
+    select
+      scaled.user_id,
+      not scaled.weight is null as is_given,
+      case
+        when not mean.weight is null
+        then coalesce(cast(scaled.weight as double precision) / mean.weight, 1)
+      end as weight
+    from scaled
+    cross join mean
+),
+
 geofair_weight_by_user as (
+    {%- if not log and var('geofair_traffic', none) %}
+    select
+        run,
+        user_id,
+        coalesce(weight, cast(cast(cast('geofair: the traffic gives neither user ' || cast(user_id as text) || ' nor any other a weight above 0' as integer) as text) as double precision)) as weight
+    from geofair_relative_traffic
+    cross join geofair_runs
+    {%- else %}
     select cast(c0 as text) as run, cast(c1 as text) as user_id, cast(c2 as double precision) as weight
     from (values
         (null, null, null)
     ) as listed (c0, c1, c2) where false
+    {%- endif %}
 ),
 
 geofair_list_slots as (
@@ -101,98 +216,115 @@ geofair_list_slots as (
       on traffic.run = slots.run and traffic.user_id = slots.user_id
 ),
 
+geofair_table_catalogue as (
+    select * from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}
+),
+
 geofair_catalogue as (
     select distinct item_id, segment
-    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}) as given
+    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from geofair_table_catalogue) as given
     where item_id is not null
 ),
 
-geofair_given_countries as (
-    {% if geofair.coproductions() == 'first' %}
-    select
-        item_id,
-        place,
-        case
-            when position('/' || code || '/' in
-                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
-                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
-                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
-                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
-                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
-                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
-                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
-                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
-                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
-                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
-                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
-                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
-                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
-                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
-                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
-                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
-            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
-            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
-        end as country
-    from (
-        select
-            cast(item_id as text) as item_id,
-            upper(trim(cast(country as text))) as code,
-            "position" as place
-        from {{ var('geofair_countries') }}
-    ) as given
-    {% else %}
-    select
-        item_id,
-        place,
-        case
-            when position('/' || code || '/' in
-                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
-                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
-                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
-                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
-                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
-                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
-                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
-                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
-                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
-                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
-                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
-                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
-                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
-                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
-                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
-                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
-            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') then null
-            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
-        end as country
-    from (
-        select
-            cast(item_id as text) as item_id,
-            upper(trim(cast(country as text))) as code,
-            1 as place
-        from {{ var('geofair_countries') }}
-    ) as given
-    {% endif %}
+geofair_table_countries as (
+    select * from {{ geofair.optional('geofair_countries', ['item_id', 'country', 'position']) }}
 ),
 
-geofair_item_countries as (
-    {% if geofair.coproductions() == 'first' %}
+geofair_given_countries as (
+    select
+        item_id,
+        place,
+        case
+            when position('/' || code || '/' in
+                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
+                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
+                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
+                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
+                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
+                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
+                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
+                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
+                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
+                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
+                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
+                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
+                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
+                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
+                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
+                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
+            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') or false then null
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+        end as country
+    from (
+        select
+            cast(item_id as text) as item_id,
+            upper(trim(cast(country as text))) as code,
+    {%- if geofair.is_first('countries') %}
+            "position" as place
+    {%- else %}
+            1 as place
+    {%- endif %}
+        from geofair_table_countries
+    ) as given
+),
+
+geofair_made_in as (
+    {%- if geofair.is_first('countries') %}
     select * from (
         select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
         from geofair_given_countries group by item_id, country
     ) as pairs
-    where item_id is not null and country is not null
-    {% else %}
+    {%- else %}
     select distinct item_id, country, 1 as "position" from geofair_given_countries
+    {%- endif %}
     where item_id is not null and country is not null
-    {% endif %}
+),
+
+geofair_item_countries as (
+    select * from geofair_made_in
+    union all
+    select distinct item_id, cast(null as text) as country, 1 as "position"
+    from (
+    select cast(item_id as text) as item_id from geofair_table_countries
+    ) as items
+    where item_id is not null
+        and not exists (select 1 from geofair_made_in as made where made.item_id = items.item_id)
+),
+
+geofair_table_groups as (
+    select * from {{ geofair.optional('geofair_groups', ['scheme', 'item_id', 'group_name', 'position']) }}
+),
+
+geofair_given_groups as (
+    select
+        scheme, item_id,
+        place,
+        case
+            when lower(code) in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '', 'unknown') then null
+            when lower(code) = 'rest' then 'rest'
+            when (code like '%|%' or code like '[%]') and not (false) then cast(cast('geofair: ' || code || ' is a list of groups. Give each its own row' as integer) as text)
+            else code
+        end as group_name
+    from (
+        select
+            trim(cast(scheme as text)) as scheme, cast(item_id as text) as item_id,
+            trim(cast(group_name as text)) as code,
+    {%- if geofair.is_first('groups') %}
+            "position" as place
+    {%- else %}
+            1 as place
+    {%- endif %}
+        from geofair_table_groups
+    ) as given
 ),
 
 geofair_item_labels as (
-    select cast(c0 as text) as scheme, cast(c1 as text) as item_id, cast(c2 as text) as group_name, cast(c3 as integer) as "position"
-    from (values
-        (null, null, null, null)
-    ) as listed (c0, c1, c2, c3) where false
+    select *
+    from (
+        select scheme, item_id, group_name, row_number() over (partition by scheme, item_id order by group_name is null, min(place) nulls last, group_name collate "C") as "position"
+        from geofair_given_groups group by scheme, item_id, group_name
+    ) as pairs
+    where item_id is not null and (group_name is not null or "position" = 1)
 ),
 
 geofair_listed_items as (
@@ -248,11 +380,107 @@ geofair_slot_counts as (
       slots.rank
 ),
 
+geofair_served_impressions as (
+    select
+      runs.run as run,
+      served."day" as "day",
+      served."timestamp" as "timestamp",
+      served.user_id as user_id,
+      served.request_id as request_id,
+      served.item_id as item_id,
+      served.rank as rank,
+      served.surface as surface,
+      served.segment as segment,
+      served.clicked as clicked
+    from geofair_impressions as served
+    inner join geofair_runs as runs
+      on runs.run_id = served.run_id
+),
+
+geofair_served_slots as (
+    select
+      run as run,
+      true as pooled,
+      '' as segment,
+      "day" as "day",
+      surface as surface,
+      user_id as user_id,
+      request_id as request_id,
+      item_id as item_id,
+      rank as rank,
+      clicked as clicked
+    from geofair_served_impressions as served_impressions
+    union all
+    select
+      served.run as run,
+      false as pooled,
+      coalesce(served.segment, segments.segment, 'unassigned') as segment,
+      served."day" as "day",
+      served.surface as surface,
+      served.user_id as user_id,
+      served.request_id as request_id,
+      served.item_id as item_id,
+      served.rank as rank,
+      served.clicked as clicked
+    from geofair_served_impressions as served
+    left join geofair_segments as segments
+      on segments.user_id = served.user_id
+),
+
+geofair_grains as (
+    select
+      'run' as grain,
+      false as by_day,
+      false as by_surface
+    union all
+    select
+      'day' as grain,
+      true as by_day,
+      false as by_surface
+    union all
+    select
+      'surface' as grain,
+      true as by_day,
+      true as by_surface
+),
+
 geofair_served_counts as (
-    select cast(c0 as text) as run, cast(c1 as text) as grain, cast(c2 as date) as "day", cast(c3 as text) as surface, cast(c4 as boolean) as pooled, cast(c5 as text) as segment, cast(c6 as integer) as profile_id, cast(c7 as integer) as rank, cast(c8 as double precision) as slots, cast(c9 as double precision) as clicks
-    from (values
-        (null, null, null, null, null, null, null, null, null, null)
-    ) as listed (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9) where false
+    with counts as (
+      select
+        slots.run,
+        slots.pooled,
+        slots.segment,
+        slots."day",
+        slots.surface,
+        slots.rank,
+        items.profile_id,
+        count(*) as slots,
+        sum(cast(slots.clicked as int)) as clicks
+      from geofair_served_slots as slots
+      left join geofair_items as items
+        on items.item_id = slots.item_id
+      group by
+        slots.run,
+        slots.pooled,
+        slots.segment,
+        slots."day",
+        slots.surface,
+        slots.rank,
+        items.profile_id
+    )
+    select
+      counts.run as run,
+      grains.grain as grain,
+      case when grains.by_day then counts."day" else cast('0001-01-01' as date) end as "day",
+      case when grains.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
+      counts.pooled as pooled,
+      counts.segment as segment,
+      coalesce(counts.profile_id, 0) as profile_id,
+      counts.rank as rank,
+      cast(counts.slots as double precision) as slots,
+      cast(counts.clicks as double precision) as clicks
+    from counts
+    cross join geofair_grains as grains
 ),
 
 geofair_counts as (
@@ -291,21 +519,31 @@ geofair_discounts as (
 ),
 
 geofair_weight_by_rank as (
-    select run, rank, weight from geofair_discounts cross join geofair_runs
+    select run, rank, {{ geofair.rank_weight(k) }} as weight
+    from geofair_discounts
+    inner join geofair_runs on rank <= k
 ),
 
 geofair_settings as (
     select cast('{{ geofair.coproductions() }}' as text) as coproductions
 ),
 
+geofair_table_country_groups as (
+    select * from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
+),
+
 geofair_country_groups as (
     select distinct scheme, upper(trim(country)) as country, group_name
-    from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
+    from geofair_table_country_groups
 ),
 
 geofair_schemes as (
-    select distinct scheme, 'country' as grouped_by, cast(null as text) as coproductions
-    from geofair_country_groups
+    select distinct scheme, grouped_by, {{ geofair.own_rule() }} as coproductions
+    from (
+        select scheme, 'country' as grouped_by from geofair_country_groups
+        union all
+        select scheme, 'item' as grouped_by from geofair_item_labels
+    ) as schemes
 ),
 
 geofair_scheme_rules as (
@@ -537,27 +775,7 @@ geofair_profiles as (
 ),
 
 geofair_batches as (
-    select cast(c0 as integer) as run_id, cast(c1 as date) as "day", cast(c2 as text) as surface, cast(c3 as text) as segment
-    from (values
-        (null, null, null, null)
-    ) as listed (c0, c1, c2, c3) where false
-),
-
-geofair_grains as (
-    select
-      'run' as grain,
-      false as by_day,
-      false as by_surface
-    union all
-    select
-      'day' as grain,
-      true as by_day,
-      false as by_surface
-    union all
-    select
-      'surface' as grain,
-      true as by_day,
-      true as by_surface
+    select distinct run_id, "day", surface, segment from geofair_impressions
 ),
 
 geofair_cuts as (
@@ -610,6 +828,10 @@ geofair_audiences as (
     ) as segments
 ),
 
+geofair_table_targets as (
+    select * from {{ geofair.optional('geofair_targets', ['scheme', 'basis', 'segment', 'group_name', 'min_share', 'max_share']) }}
+),
+
 geofair_own_targets as (
     select
         scheme,
@@ -618,7 +840,7 @@ geofair_own_targets as (
         group_name,
         coalesce(cast(min_share as double precision), 0) as min_share,
         coalesce(cast(max_share as double precision), 1) as max_share
-    from {{ geofair.optional('geofair_targets', ['scheme', 'basis', 'segment', 'group_name', 'min_share', 'max_share']) }}
+    from geofair_table_targets
 ),
 
 geofair_scheme_groups as (
@@ -767,10 +989,14 @@ geofair_shown as (
     window lists as (partition by run, grain, "day", surface, pooled, scheme, segment)
 ),
 
+geofair_table_ratings as (
+    select * from {{ geofair.optional('geofair_ratings', ['user_id', 'item_id']) }}
+),
+
 geofair_ratings as (
     select user_id, item_id, cast(null as double precision) as rating, 'train' as part, true as is_latest, false as is_implicit
     from (
-    select distinct cast(user_id as text) as user_id, cast(item_id as text) as item_id from {{ geofair.optional('geofair_ratings', ['user_id', 'item_id']) }}
+    select distinct cast(user_id as text) as user_id, cast(item_id as text) as item_id from geofair_table_ratings
     ) as pairs
 ),
 
@@ -1192,4 +1418,629 @@ geofair_item_groups as (
       on profiles.profile_id = items.profile_id
 )
 
+{% endmacro %}
+
+{# The lists that a table of prices gives. #}
+{% macro priced(candidates, prices, ties_by, scored_by, passes, loss, per_segment, fallback, far_apart) %}
+{{- geofair.no_jit() }}
+with geofair_table_prices as (
+    select * from {{ prices }}
+),
+
+geofair_fit as (
+    select *
+    from (
+        select
+            cast(max(case when kind = 'setting' and name = 'min_score' then cast(number as double precision) end) as double precision) as min_score,
+            cast(max(case when kind = 'setting' and name = 'price_step' then cast(number as double precision) end) as double precision) as price_step,
+            cast(max(case when kind = 'setting' and name = 'lowest' then cast(number as double precision) end) as double precision) as lowest,
+            cast(max(case when kind = 'setting' and name = 'highest' then cast(number as double precision) end) as double precision) as highest,
+            cast(max(case when kind = 'setting' and name = 'widest_tie' then cast(number as double precision) end) as double precision) as widest_tie,
+            cast(max(case when kind = 'setting' and name = 'deepest' then cast(number as double precision) end) as bigint) as deepest,
+            cast(max(case when kind = 'setting' and name = 'k' then cast(number as double precision) end) as bigint) as k,
+            cast(max(case when kind = 'setting' and name = 'protect_top' then cast(number as double precision) end) as bigint) as protect_top,
+            cast(max(case when kind = 'setting' and name = 'newcomers' then cast(number as double precision) end) as bigint) as newcomers,
+            cast(max(case when kind = 'setting' and name = 'heaps' then cast(number as double precision) end) as bigint) as heaps,
+            cast(max(case when kind = 'setting' and name = 'unknown_key' then cast(number as double precision) end) as bigint) as unknown_key,
+            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(tie_width as double precision) end) as double precision), 0) as tie_width,
+            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(tie_slope as double precision) end) as double precision), 0) as tie_slope,
+            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(admit_price as double precision) end) as double precision), 0) as admit_price,
+            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(position_price as double precision) end) as double precision), 0) as position_price,
+            case
+                when sum(case when kind <> 'checksum' then cast(cast('x' || substr(md5(cast(concat_ws('', cast(run as text), cast(kind as text), cast(segment as text), cast(scheme as text), cast(group_name as text), cast(name as text)) as text)), 1, 7) as bit(28)) as bigint) end) = cast(max(case when kind = 'checksum' then cast(number as double precision) end) as double precision)
+                    then 'needs ' || min(case when kind = 'needs' and not (name like 'policy: %' or name in ('layout 1', {{ geofair.offered(ties_by, scored_by, passes, loss, per_segment) }})) then name end)
+                    || ', and this query was written for other prices'
+                else 'does not hold exactly the rows of one export'
+            end as fault
+        from geofair_table_prices
+    ) as fit
+    where case when fault is null then '' else cast(cast('geofair: the table of prices ' || fault as integer) as text) end = ''
+),
+
+geofair_numbered as (
+    {%- if ties_by == 'input' %}
+    {%- if ties_by == 'number' %}
+    select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as bigint)) as plain_rank
+    {%- else %}
+    select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as text) collate "C") as plain_rank
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'number' %}
+    select *, row_number() over (partition by user_id order by score desc, cast(item_id as bigint)) as plain_rank
+    {%- else %}
+    select *, row_number() over (partition by user_id order by score desc, cast(item_id as text) collate "C") as plain_rank
+    {%- endif %}
+    {%- endif %}
+    from (
+    {%- if scored_by == 'rank' %}
+    {%- if ties_by == 'input' %}
+        select candidates.user_id, candidates.item_id, candidates.rank as input_rank
+    {%- else %}
+        select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'input' %}
+        select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score, candidates.rank as input_rank
+    {%- else %}
+        select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
+    {%- endif %}
+    {%- endif %}
+        from (select * from {{ candidates }}) as candidates
+    {%- if scored_by == 'rank' %}
+    {%- if ties_by == 'input' %}
+    {%- else %}
+        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+    {%- endif %}
+    {%- else %}
+        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+    {%- endif %}
+    ) as given
+),
+
+geofair_units as (
+    {%- if scored_by == 'rank' %}
+    select 1 as unread
+    {%- else %}
+    {%- if loss == 'relative' %}
+    select user_id, case when max(score) > 0 then max(score) else 1 end as unit
+    from geofair_numbered where plain_rank > (select protect_top from geofair_fit)
+    group by user_id
+    {%- else %}
+    select 1 as unread
+    {%- endif %}
+    {%- endif %}
+),
+
+geofair_table_segments as (
+    select * from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
+),
+
+geofair_segments as (
+    select
+        user_id,
+        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || cast(user_id as text) || ' has several segments' as integer) as text) end as segment
+    from (
+        select
+            cast(user_id as text) as user_id,
+            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment
+        from geofair_table_segments
+    ) as given
+    where user_id is not null and segment <> 'unassigned'
+    group by user_id
+),
+
+geofair_segment_prices as (
+    select cast(number as double precision) as segment_no, cast(segment as text) as segment, cast(tie_width as double precision) as tie_width, cast(tie_slope as double precision) as tie_slope, cast(admit_price as double precision) as admit_price, cast(position_price as double precision) as position_price
+    from geofair_table_prices where kind = 'segment'
+),
+
+geofair_scheme_rules as (
+    select *, 'country' as grouped_by from (
+    select cast(scheme as text) as scheme, cast(name as text) as coproductions
+    from geofair_table_prices where kind = 'country_scheme'
+    ) as schemes
+    union all
+    select *, 'item' as grouped_by from (
+    select cast(scheme as text) as scheme, cast(name as text) as coproductions
+    from geofair_table_prices where kind = 'item_scheme'
+    ) as schemes
+),
+
+geofair_table_catalogue as (
+    select * from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}
+),
+
+geofair_catalogue as (
+    select distinct item_id, segment
+    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from geofair_table_catalogue) as given
+    where item_id is not null
+),
+
+geofair_table_countries as (
+    select * from {{ geofair.optional('geofair_countries', ['item_id', 'country', 'position']) }}
+),
+
+geofair_given_countries as (
+    select
+        item_id,
+        place,
+        case
+            when position('/' || code || '/' in
+                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
+                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
+                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
+                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
+                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
+                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
+                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
+                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
+                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
+                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
+                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
+                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
+                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
+                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
+                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
+                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
+            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') or code in (select cast(name as text) as name
+    from geofair_table_prices where kind = 'no_country') then null
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+        end as country
+    from (
+        select
+            cast(item_id as text) as item_id,
+            upper(trim(cast(country as text))) as code,
+    {%- if geofair.is_first('countries') %}
+            "position" as place
+    {%- else %}
+            1 as place
+    {%- endif %}
+        from geofair_table_countries
+    ) as given
+),
+
+geofair_made_in as (
+    {%- if geofair.is_first('countries') %}
+    select * from (
+        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
+        from geofair_given_countries group by item_id, country
+    ) as pairs
+    {%- else %}
+    select distinct item_id, country, 1 as "position" from geofair_given_countries
+    {%- endif %}
+    where item_id is not null and country is not null
+),
+
+geofair_item_countries as (
+    select * from geofair_made_in
+    union all
+    select distinct item_id, cast(null as text) as country, 1 as "position"
+    from (
+    select cast(item_id as text) as item_id from geofair_table_countries
+    union all
+    select cast(item_id as text) as item_id from (
+    select cast(name as text) as item_id
+    from geofair_table_prices where kind = 'item'
+    ) as others
+    ) as items
+    where item_id is not null
+        and not exists (select 1 from geofair_made_in as made where made.item_id = items.item_id)
+),
+
+geofair_table_groups as (
+    select * from {{ geofair.optional('geofair_groups', ['scheme', 'item_id', 'group_name', 'position']) }}
+),
+
+geofair_given_groups as (
+    select
+        scheme, item_id,
+        place,
+        case
+            when lower(code) in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '', 'unknown') then null
+            when lower(code) = 'rest' then 'rest'
+            when (code like '%|%' or code like '[%]') and not (code in (select cast(name as text) as name
+    from geofair_table_prices where kind = 'label')) then cast(cast('geofair: ' || code || ' is a list of groups. Give each its own row' as integer) as text)
+            else code
+        end as group_name
+    from (
+        select
+            trim(cast(scheme as text)) as scheme, cast(item_id as text) as item_id,
+            trim(cast(group_name as text)) as code,
+    {%- if geofair.is_first('groups') %}
+            "position" as place
+    {%- else %}
+            1 as place
+    {%- endif %}
+        from geofair_table_groups
+    ) as given
+),
+
+geofair_item_labels as (
+    select *
+    from (
+        select scheme, item_id, group_name, row_number() over (partition by scheme, item_id order by group_name is null, min(place) nulls last, group_name collate "C") as "position"
+        from geofair_given_groups group by scheme, item_id, group_name
+    ) as pairs
+    where item_id is not null and (group_name is not null or "position" = 1)
+),
+
+geofair_listed_items as (
+    with mentions as (
+      select
+        item_id,
+        3 as standing
+      from geofair_catalogue
+      union all
+      select
+        item_id,
+        2 as standing
+      from geofair_item_countries
+      union all
+      select
+        item_id,
+        1 as standing
+      from geofair_item_labels
+    )
+    select
+      item_id,
+      max(standing) = (
+        select
+          max(standing)
+        from mentions
+      ) as in_catalogue
+    from mentions
+    group by
+      item_id
+),
+
+geofair_scheme_countries as (
+    select cast(scheme as text) as scheme, cast(name as text) as country, cast(group_name as text) as group_name
+    from geofair_table_prices where kind = 'country'
+),
+
+geofair_memberships as (
+    with labels as (
+      select
+        rules.scheme,
+        rules.coproductions,
+        items.item_id,
+        countries."position",
+        case
+          when countries.country is null
+          then 'unknown'
+          else coalesce(named.group_name, 'rest')
+        end as group_name
+      from geofair_scheme_rules as rules
+      cross join geofair_listed_items as items
+      left join geofair_item_countries as countries
+        on countries.item_id = items.item_id
+      left join geofair_scheme_countries as named
+        on named.scheme = rules.scheme and named.country = countries.country
+      where
+        rules.grouped_by = 'country'
+      union all
+      select
+        rules.scheme,
+        rules.coproductions,
+        items.item_id,
+        own."position",
+        case
+          when own.item_id is null
+          then 'rest'
+          else coalesce(own.group_name, 'unknown')
+        end as group_name
+      from geofair_scheme_rules as rules
+      cross join geofair_listed_items as items
+      left join geofair_item_labels as own
+        on own.scheme = rules.scheme and own.item_id = items.item_id
+      where
+        rules.grouped_by = 'item'
+    ), parts as (
+      select
+        scheme,
+        coproductions,
+        item_id,
+        group_name,
+        cast(count(*) as double precision) as part,
+        cast(sum(count(*)) over (partition by scheme, item_id) as double precision) as whole
+      from labels
+      where
+        coproductions <> 'first' or coalesce("position", 1) = 1
+      group by
+        scheme,
+        coproductions,
+        item_id,
+        group_name
+    )
+    select
+      scheme,
+      item_id,
+      group_name,
+      case
+        when coproductions = 'whole'
+        then 1
+        else cast(part as double precision) / whole
+      end as weight
+    from parts
+    where
+      coproductions <> 'whole' or group_name <> 'rest' or part = whole
+),
+
+geofair_group_prices as (
+    select cast(number as double precision) as segment_no, cast(scheme as text) as scheme, cast(group_name as text) as group_name, cast(admit_price as double precision) as admit_price, cast(position_price as double precision) as position_price
+    from geofair_table_prices where kind = 'group'
+),
+
+geofair_item_prices as (
+    select
+        segments.segment_no,
+        members.item_id,
+        (select price_step from geofair_fit) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / (select price_step from geofair_fit)))) as admit_price,
+        (select price_step from geofair_fit) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / (select price_step from geofair_fit)))) as position_price,
+    {%- if target.type == 'duckdb' %}
+        cast(sum(floor(members.weight * (8 * cast('0x' || substr(md5(cast(members.group_name as text)), 1, 7) as bigint) + 1))) as bigint) % 2147483647 as tie_key
+    {%- else %}
+        cast(sum(floor(members.weight * (8 * cast(cast('x' || substr(md5(cast(members.group_name as text)), 1, 7) as bit(28)) as bigint) + 1))) as bigint) % 2147483647 as tie_key
+    {%- endif %}
+    from geofair_memberships as members
+    cross join geofair_segment_prices as segments
+    left join geofair_group_prices as prices
+        on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
+        and prices.group_name = members.group_name
+    group by segments.segment_no, members.item_id
+),
+
+geofair_floors as (
+    {%- if scored_by == 'rank' %}
+    select 1 as unread
+    {%- else %}
+    select
+    {%- if target.type == 'duckdb' %}
+        user_id, cast('0x' || substr(md5(cast(user_id as text)), 1, 7) as bigint) as user_hash,
+    {%- else %}
+        user_id, cast(cast('x' || substr(md5(cast(user_id as text)), 1, 7) as bit(28)) as bigint) as user_hash,
+    {%- endif %}
+    {%- if far_apart %}
+        case when count(bar) >= (select k from geofair_fit) then min(bar) end as bar,
+        case when count(standing) >= (select k from geofair_fit) then min(standing) end as standing
+    {%- else %}
+    {%- if ties_by == 'input' %}
+        case when count(bar) >= (select k from geofair_fit) then min(bar) end as bar,
+        case when count(standing) >= (select k from geofair_fit) then min(standing) end as standing
+    {%- else %}
+        case when count(bar) >= (select k from geofair_fit) then min(bar) end as bar
+    {%- endif %}
+    {%- endif %}
+    from (
+    {%- if far_apart %}
+    {%- if ties_by == 'input' %}
+    {%- if per_segment %}
+        select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))) as bar, max(-contenders.input_rank) as standing
+    {%- else %}
+        select contenders.user_id, max(base + coalesce(prices.admit_price, (select admit_price from geofair_fit))) as bar, max(-contenders.input_rank) as standing
+    {%- endif %}
+    {%- else %}
+    {%- if per_segment %}
+        select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))) as bar, max(contenders.score) as standing
+    {%- else %}
+        select contenders.user_id, max(base + coalesce(prices.admit_price, (select admit_price from geofair_fit))) as bar, max(contenders.score) as standing
+    {%- endif %}
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'input' %}
+        select contenders.user_id, max(base) + (select lowest from geofair_fit) as bar, max(-contenders.input_rank) as standing
+    {%- else %}
+        select contenders.user_id, max(base) + (select lowest from geofair_fit) as bar
+    {%- endif %}
+    {%- endif %}
+        from (
+    {%- if loss == 'relative' %}
+        select given.*, score / coalesce(unit, 1) as base from (
+    {%- else %}
+        select given.*, score as base from (
+    {%- endif %}
+    {%- if ties_by == 'input' %}
+            select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score, candidates.rank as input_rank
+    {%- else %}
+            select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
+    {%- endif %}
+            from (select * from {{ candidates }}) as candidates
+            where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+        ) as given
+    {%- if loss == 'relative' %}
+        left join geofair_units as units on units.user_id = given.user_id
+    {%- endif %}
+        ) as contenders
+    {%- if far_apart %}
+    {%- if per_segment %}
+        left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+        left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+        left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- endif %}
+        left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- if per_segment %}
+            and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- endif %}
+    {%- endif %}
+    {%- if ties_by == 'number' %}
+        group by contenders.user_id, abs(cast(contenders.item_id as bigint) % (select heaps from geofair_fit))
+    {%- else %}
+    {%- if target.type == 'duckdb' %}
+        group by contenders.user_id, abs(hash(cast(contenders.item_id as text)) % (select heaps from geofair_fit))
+    {%- else %}
+        group by contenders.user_id, abs(hashtext(cast(contenders.item_id as text)) % (select heaps from geofair_fit))
+    {%- endif %}
+    {%- endif %}
+    ) as heaps
+    group by user_id
+    {%- endif %}
+),
+
+geofair_near as (
+    {%- if scored_by == 'rank' %}
+    select 1 as unread
+    {%- else %}
+    select
+        given.*,
+    {%- if far_apart %}
+    {%- if ties_by == 'input' %}
+        case when -given.input_rank < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end as bar,
+    {%- else %}
+        case when given.score < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end as bar,
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'input' %}
+        case when -given.input_rank < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end as bar,
+    {%- else %}
+        coalesce(floors.bar, cast('-inf' as double precision)) as bar,
+    {%- endif %}
+    {%- endif %}
+    {%- if target.type == 'duckdb' %}
+        coalesce(floors.user_hash, cast('0x' || substr(md5(cast(given.user_id as text)), 1, 7) as bigint)) as user_hash
+    {%- else %}
+        coalesce(floors.user_hash, cast(cast('x' || substr(md5(cast(given.user_id as text)), 1, 7) as bit(28)) as bigint)) as user_hash
+    {%- endif %}
+    from (
+    {%- if loss == 'relative' %}
+    select given.*, score / coalesce(unit, 1) as base from (
+    {%- else %}
+    select given.*, score as base from (
+    {%- endif %}
+    {%- if ties_by == 'input' %}
+        select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score, candidates.rank as input_rank
+    {%- else %}
+        select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
+    {%- endif %}
+        from (select * from {{ candidates }}) as candidates
+        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+    ) as given
+    {%- if loss == 'relative' %}
+    left join geofair_units as units on units.user_id = given.user_id
+    {%- endif %}
+    ) as given
+    left join geofair_floors as floors on floors.user_id = given.user_id
+    {%- if far_apart %}
+    {%- if ties_by == 'input' %}
+    where given.base + (select widest_tie from geofair_fit) + (select highest from geofair_fit) >= case when -given.input_rank < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end
+    {%- else %}
+    where given.base + (select widest_tie from geofair_fit) + (select highest from geofair_fit) >= case when given.score < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'input' %}
+    where given.base + (select widest_tie from geofair_fit) + (select highest from geofair_fit) >= case when -given.input_rank < floors.standing then coalesce(floors.bar, cast('-inf' as double precision)) else cast('-inf' as double precision) end
+    {%- else %}
+    where given.base + (select widest_tie from geofair_fit) + (select highest from geofair_fit) >= coalesce(floors.bar, cast('-inf' as double precision))
+    {%- endif %}
+    {%- endif %}
+    {%- endif %}
+),
+
+geofair_contenders as (
+    {%- if scored_by == 'rank' %}
+    {%- if target.type == 'duckdb' %}
+    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, cast('0x' || substr(md5(cast(user_id as text)), 1, 7) as bigint) as user_hash
+    {%- else %}
+    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, cast(cast('x' || substr(md5(cast(user_id as text)), 1, 7) as bit(28)) as bigint) as user_hash
+    {%- endif %}
+    from geofair_numbered
+    where plain_rank <= (select deepest from geofair_fit)
+    {%- else %}
+    {%- if ties_by == 'input' %}
+    {%- if ties_by == 'number' %}
+    select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as bigint)) as plain_rank
+    {%- else %}
+    select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as text) collate "C") as plain_rank
+    {%- endif %}
+    {%- else %}
+    {%- if ties_by == 'number' %}
+    select *, row_number() over (partition by user_id order by score desc, cast(item_id as bigint)) as plain_rank
+    {%- else %}
+    select *, row_number() over (partition by user_id order by score desc, cast(item_id as text) collate "C") as plain_rank
+    {%- endif %}
+    {%- endif %}
+    from geofair_near
+    {%- endif %}
+),
+
+geofair_offers as (
+    select
+        contenders.*,
+    {%- if per_segment %}
+        base + (coalesce(own.tie_width, spare.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, spare.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
+        case
+            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
+            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
+        end as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price
+    {%- else %}
+        base + ((select tie_width from geofair_fit) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + (select tie_slope from geofair_fit) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
+        coalesce(prices.admit_price, (select admit_price from geofair_fit)) as admit_price,
+        coalesce(prices.position_price, (select position_price from geofair_fit)) as position_price
+    {%- endif %}
+    from geofair_contenders as contenders
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- endif %}
+    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- if per_segment %}
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    where base + (coalesce(own.tie_width, spare.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, spare.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
+    {%- else %}
+    where base + ((select tie_width from geofair_fit) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + (select tie_slope from geofair_fit) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, (select admit_price from geofair_fit)) >= bar
+    {%- endif %}
+),
+
+geofair_outsiders as (
+    select *, row_number() over (partition by user_id, plain_rank > (select k from geofair_fit) order by least(plain_rank, (select protect_top from geofair_fit) + 1), worth + admit_price desc, plain_rank) as outsider
+    from geofair_offers
+),
+
+geofair_admitted as (
+    select *, row_number() over (partition by user_id order by least(plain_rank, (select protect_top from geofair_fit) + 1), worth + admit_price desc, plain_rank) as admitted
+    from geofair_outsiders
+    where plain_rank <= (select k from geofair_fit) or outsider <= (select newcomers from geofair_fit)
+),
+
+geofair_lists as (
+    {%- if passes == 'both' %}
+    select *, row_number() over (partition by user_id order by least(plain_rank, (select protect_top from geofair_fit) + 1), worth + position_price desc, plain_rank) as rank
+    {%- else %}
+    select *, row_number() over (partition by user_id order by plain_rank) as rank
+    {%- endif %}
+    from geofair_admitted
+    where admitted <= (select k from geofair_fit)
+),
+
+geofair_checked as (
+    select user_id, item_id, cast(rank as integer) as rank
+    from (
+        select
+            *,
+            case
+                when user_id is null or item_id is null then 'has a row without an id'
+                when count(*) over (partition by user_id, item_id) > 1 then 'has an item twice'
+    {%- if scored_by == 'rank' %}
+    {%- if ties_by == 'input' %}
+                when input_rank is null then 'has a row without a rank'
+    {%- else %}
+                when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
+    {%- endif %}
+    {%- else %}
+                when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
+    {%- if ties_by == 'input' %}
+                when input_rank is null then 'has a row without a rank'
+    {%- endif %}
+    {%- endif %}
+    {%- if loss == 'relative' %}
+                when score < 0 and rank > (select protect_top from geofair_fit) then 'has a negative score, and the loss is relative'
+    {%- endif %}
+            end as fault
+        from geofair_lists
+    ) as lists
+    where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
+)
+
+select * from geofair_checked
 {% endmacro %}

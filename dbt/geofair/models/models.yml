@@ -9,3 +9,5 @@ models:
     description: Each group's share of the labelled items and of the training ratings.
   - name: geofair_item_groups
     description: One row per scheme, item and group, with the part of the item that counts for the group.
+  - name: geofair_disparity_by_day
+    description: The figures of geofair_log for each day in UTC and surface. A null surface stands for all.

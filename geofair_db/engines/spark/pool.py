@@ -27,7 +27,7 @@ class SparkPool:
     def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
         self._job, self._sample, self._rule, self._users = job, sample, rule, users
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
-        self._pattern_of = policies.read_members(job.db, rule.policy.schemes, sample.limits.groups)[1]
+        self._pattern_of = policies.read_members(job.db, sample.policy.schemes, sample.limits.groups)[1]
         self._pool: Any = None
         self._is_cached = False
         # The pool serves all admit prices between these, by cell. The highest has the tie term in it.
@@ -37,7 +37,7 @@ class SparkPool:
 
     def plain(self, trial: np.ndarray) -> Tally:
         self._cover(trial)
-        self._plain = self._tally(self._pool.where(f"plain_rank <= {self._rule.rails.k}"), "plain_rank")
+        self._plain = self._tally(self._pool.where(f"plain_rank <= {self._rule.k}"), "plain_rank")
         return self._plain
 
     def count(self, trial: np.ndarray) -> Tally:
@@ -64,7 +64,7 @@ class SparkPool:
         return tally
 
     def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rule = replace(self._rule, policy=replace(self._rule.policy, passes="both"))
+        rule = replace(self._rule, both_passes=True)
         joins, cells = self._joins()
         steps = sort_steps(rule, SPARK, ranked=False) | {
             "geofair_offers": f"""
@@ -120,9 +120,9 @@ class SparkPool:
             return
         self._lowest = np.minimum(self._lowest, prices - room)
         self._highest = np.maximum(self._highest, prices + tie + room)
-        self._rule = replace(
-            self._rule,
-            price_range=(float(self._lowest.min()), float(self._highest.max())),
+        self._rule = self._rule.within(
+            float(self._lowest.min()),
+            float(self._highest.max()),
             widest_tie=float(tie.max()),
             sloped=bool(tie.any()),
             scale=float(scale.min()),

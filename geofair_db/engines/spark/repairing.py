@@ -80,8 +80,8 @@ def repair(
         }
         while True:
             with staged(job, sampler.draw(), asked, loading, allow_unlabelled=allow_unlabelled) as sample:
-                rule = Rule(
-                    policy=sample.policy,
+                rule = Rule.of(
+                    sample.policy,
                     by_rank=sample.scored_by == "rank",
                     input_order=sample.ranked_by == "input",
                     numeric_items=census.numeric_items,

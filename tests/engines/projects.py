@@ -1,0 +1,75 @@
+"""A dbt project of our own around the package, on DuckDB or on our PostgreSQL."""
+
+import json
+from urllib.parse import urlparse
+
+from tests.engines import servers
+from tests.engines.pages import copy_project, shell
+
+
+def results(folder):
+    found = json.loads((folder / "target/run_results.json").read_text())["results"]
+    return {result["unique_id"].split(".")[2]: result for result in found}
+
+
+def statuses(folder):
+    return {name: result["status"] for name, result in results(folder).items()}
+
+
+class Project:
+    """Each table is a model over a source, so that the package reaches it by `ref`, as the docs say."""
+
+    def __init__(self, folder, postgres=None):
+        self.folder, self._postgres = folder, postgres
+        copy_project(folder)
+        (folder / "models").mkdir()
+        target = {"type": "duckdb", "path": "postgres.duckdb"}
+        if postgres:
+            url = urlparse(postgres.url)
+            target = {"type": "postgres", "host": url.hostname, "port": url.port, "dbname": "postgres"}
+            target |= {"user": url.username, "password": url.password}
+        self._write("profiles.yml", {"own": {"target": "t", "outputs": {"t": target | {"schema": "public"}}}})
+        (folder / "dbt_packages").mkdir()
+        (folder / "dbt/geofair").rename(folder / "dbt_packages/geofair")
+
+    def set_up(self, tables, variables, *, tests=None, models=None):
+        """A variable that names a table gets that table. `tests` has the arguments by table and name."""
+        engine = self.engine()
+        for name, frame in tables.items():
+            engine.put(f"raw_{name}", frame)
+            (self.folder / f"models/{name}.sql").write_text(f"select * from public.raw_{name}")
+        for name, select in (models or {}).items():
+            (self.folder / f"models/{name}.sql").write_text("{{ config(materialized='table') }}" + select)
+        if not self._postgres:
+            engine.con.close()
+        variables = {
+            f"geofair_{name}": f"{{{{ ref('{value}') }}}}" if str(value) in tables else value
+            for name, value in variables.items()
+        }
+        flags = {"require_ref_searches_node_package_before_root": True}
+        self._write("dbt_project.yml", {"name": "own", "profile": "own", "vars": variables, "flags": flags})
+        tested = [
+            {
+                "name": table,
+                "data_tests": [
+                    {"geofair.geofair_within_tolerance": {"name": name, "arguments": arguments}}
+                    for name, arguments in cases.items()
+                ],
+            }
+            for table, cases in (tests or {}).items()
+        ]
+        self._write("models/tests.yml", {"models": tested})
+
+    def dbt(self, command):
+        """Return what dbt printed. A failure shows in the statuses."""
+        return shell(f"dbt {command} || test $? = 1", self.folder)
+
+    def engine(self):
+        if self._postgres:
+            return self._postgres
+        engine = servers.DuckDB(self.folder / "postgres.duckdb")
+        engine.con.execute("create schema if not exists public; use public")
+        return engine
+
+    def _write(self, name, content):
+        (self.folder / name).write_text(json.dumps(content))
