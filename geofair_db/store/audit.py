@@ -1,6 +1,7 @@
 """Check that what a user asks to measure or repair exists, and that a figure for it would mean something."""
 
 from geofair_db.errors import InputError
+from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy
 from geofair_db.store import matching
 from geofair_db.store.labels import BUILT_IN_BASES
@@ -68,13 +69,21 @@ def check_request(
 
 
 def check_labelled(
-    store: Store, run: Run, scheme: str, unknown_share: float, *, allow_unlabelled: bool
+    store: Store,
+    run: Run | None,
+    scheme: str,
+    unknown_share: float,
+    *,
+    allow_unlabelled: bool,
+    most: float = 0.5,
+    way_out: str = "pass --allow-unlabelled",
 ) -> None:
-    """Refuse a run when none of its top-k slots has a label or, unless allowed, under half do."""
-    if unknown_share < 1 and (allow_unlabelled or unknown_share <= 0.5):
+    """Refuse lists when no slot has a label or, unless allowed, over `most` lack one. They may be no run."""
+    if unknown_share < 1 and (allow_unlabelled or unknown_share <= most + ROUNDING):
         return
-    way_out = "Make the ids agree" + (", or pass --allow-unlabelled." if unknown_share < 1 else ".")
+    slots = f"top-{run.k} slots of run {quoted(run.run)}" if run else "top-k slots"
+    example = f"{matching.example_mismatch(store, run.run_id)} " if run else ""
     raise InputError(
-        f"Only {1 - unknown_share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label "
-        f"in scheme {quoted(scheme)}. {matching.example_mismatch(store, run.run_id)} {way_out}"
+        f"Only {1 - unknown_share:.1%} of the {slots} have a label in scheme {quoted(scheme)}. "
+        f"{example}Make the ids agree{f', or {way_out}' * (unknown_share < 1)}."
     )

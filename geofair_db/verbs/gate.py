@@ -10,7 +10,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, matching, policies, reranks, runs, split, weights
+from geofair_db.store import audit, figures, policies, reranks, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -176,14 +176,19 @@ def _check_figures(
     if blank_schemes := tuple(sorted(set(policy.schemes) - set(rows["scheme"]))):
         raise InputError(f"Run {quoted(run.run)} has no figures in {named(blank_schemes)}. {UNCHECKED}")
     worst = rows.sort("unknown_share", descending=True, maintain_order=True).row(0, named=True)
-    if (share := worst["unknown_share"]) == 1 or share > most_unlabelled + ROUNDING:
-        where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
-        way_out = f", or raise --max-unlabelled from {most_unlabelled:g}" * (share < 1)
-        raise InputError(
-            f"{where}Only {1 - share:.1%} of the top-{run.k} slots of run {quoted(run.run)} have a label "
-            f"in scheme {quoted(worst['scheme'])}. {matching.example_mismatch(store, run.run_id)} "
-            f"Label the items or make the ids agree{way_out}. {UNCHECKED}"
+    try:
+        audit.check_labelled(
+            store,
+            run,
+            worst["scheme"],
+            worst["unknown_share"],
+            allow_unlabelled=False,
+            most=most_unlabelled,
+            way_out=f"label the items, or raise --max-unlabelled from {most_unlabelled:g}",
         )
+    except InputError as error:
+        where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
+        raise InputError(f"{where}{error} {UNCHECKED}") from error
     if policy.basis == "ratings" and run.run in split.outdated(store):
         raise InputError(
             f'Run {quoted(run.run)} was {split.OUTDATED}, and has no gaps on the basis "ratings". '

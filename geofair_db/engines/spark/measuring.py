@@ -71,23 +71,24 @@ def measure(
             if counts.height:
                 audit.check_request(job.db, schemes[0] if schemes else None, basis, per_segment=False)
             raise InputError("There are no rows in the frame.")
-        _check_labelled(rows, counts, allow_unlabelled)
+        audit.check_labelled(
+            job.db,
+            None,
+            *_least_labelled(rows, counts),
+            allow_unlabelled=allow_unlabelled,
+            way_out="pass allow_unlabelled=True",
+        )
         keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
         return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
 
 
-def _check_labelled(rows: pl.DataFrame, counts: pl.DataFrame, allow_unlabelled: bool) -> None:
-    """Refuse lists in which no slot has a label or, unless allowed, under half of all users' slots do."""
+def _least_labelled(rows: pl.DataFrame, counts: pl.DataFrame) -> tuple[str, float]:
+    """Return the scheme in which most of all users' slots lack a label, and their share."""
     shares = rows.select(
         "scheme", "unknown_share", segment=pl.col("segment") if "segment" in rows else pl.lit("")
     )
     shares = shares.unique(["scheme", "segment"]).join(
         counts.group_by("segment").agg(pl.sum("slots")), on="segment"
     )
-    labelled = ((1 - pl.col("unknown_share")) * pl.col("slots")).sum() / pl.sum("slots")
-    scheme, share = shares.group_by("scheme").agg(share=labelled).sort("share", "scheme").row(0)
-    if share == 0 or (share < 0.5 and not allow_unlabelled):
-        raise InputError(
-            f"Only {share:.1%} of the top-k slots have a label in scheme {quoted(scheme)}. Make the ids agree"
-            + (", or pass allow_unlabelled=True." if share else ".")
-        )
+    unknown = (pl.col("unknown_share") * pl.col("slots")).sum() / pl.sum("slots")
+    return shares.group_by("scheme").agg(share=unknown).sort(-pl.col("share"), "scheme").row(0)
