@@ -87,6 +87,12 @@ def _macros(formulas: Mapping[str, str]) -> str:
 {{{{- geofair.no_jit() }}}}
 {written(reads, measuring).removesuffix(reads)}{{% endmacro %}}
 
+{{# dbt lets a failed test stop only models that rest on all that the test reads. So this one does. #}}
+{{% macro checked(rows) %}}
+{{%- for name in {[*TABLES]} %}}{{% do var("geofair_" ~ name, none) %}}{{% endfor %}}
+select * from {{{{ rows }}}}
+{{% endmacro %}}
+
 {{# The lists that a table of prices gives. #}}
 {{% macro priced(candidates, prices, ties_by, scored_by, passes, loss, per_segment, fallback, far_apart) %}}
 {{{{- geofair.no_jit() }}}}
@@ -138,11 +144,17 @@ def _slot_steps(log: bool, traffic: bool) -> dict[str, str]:
     steps |= {} if traffic else weight_steps(INPUTS, MAX_K, LOG, None)
     del steps["geofair_served_counts"]
     rows, k = "(select * from {{ rows }})", "{{ k | int }}"
-    columns = dict.fromkeys(("user_id", "item_id", "surface", "segment", "clicked"), SQL.text)
-    none = f"(\n{SQL.rows(columns | {'rank': 'integer', 'timestamp': 'date'}, [])}\n)"
-    steps |= top_k_steps(INPUTS, none if log else rows, 0 if log else k, ranked=True, numeric_items=False)
-    served = INPUTS.impressions(rows if log else none, "{{ geofair.deepest_rank() }}")
-    served += "\nwhere {{ period }}{% if k %} and (rank is null or rank <= {{ k | int }}){% endif %}"
+    slot = {"user_id": SQL.text, "item_id": SQL.text, "rank": "integer"}
+    lists = f"(\n{SQL.rows(slot, [])}\n)" if log else rows
+    steps |= top_k_steps(INPUTS, lists, 0 if log else k, ranked=True, numeric_items=False)
+    served = SQL.rows(
+        {"run_id": "integer", '"day"': "date", '"timestamp"': "timestamp", "clicked": "boolean", **slot}
+        | dict.fromkeys(("request_id", "surface", "segment"), SQL.text),
+        [],
+    )
+    if log:
+        served = INPUTS.impressions(rows, "{{ geofair.deepest_rank() }}")
+        served += "\nwhere {{ period }}{% if k %} and (rank is null or rank <= {{ k | int }}){% endif %}"
     k = "(select cast(max(rank) as integer) from geofair_impressions)" if log else k
     return steps | {
         "geofair_impressions": served,

@@ -1,2 +1,2 @@
 -- The test is on this view. If it fails, dbt skips what follows from here, and still builds the disparity models.
-select * from {{ ref("nightly_lists") }}
+{{ geofair.checked(ref("nightly_lists")) }}

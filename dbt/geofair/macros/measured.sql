@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from c2c6f1c25975a2f1. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 16b8e66dc30b1105. Do not edit it. #}
 
 {# The steps up to the views. `rows` are lists, or with `log` the impressions that meet `period`. #}
 {% macro measured(rows, run, k, log=false, period="true") %}
@@ -9,10 +9,10 @@ with geofair_ranked as (
         select candidates.user_id, candidates.item_id, candidates.rank as input_rank
     {%- if log %}
         from (
-    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as text) as surface, cast(c3 as text) as segment, cast(c4 as text) as clicked, cast(c5 as integer) as rank, cast(c6 as date) as timestamp
+    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as integer) as rank
     from (values
-        (null, null, null, null, null, null, null)
-    ) as listed (c0, c1, c2, c3, c4, c5, c6) where false
+        (null, null, null)
+    ) as listed (c0, c1, c2) where false
     ) as candidates
     {%- else %}
         from (select * from {{ rows }}) as candidates
@@ -44,6 +44,7 @@ geofair_checked as (
 ),
 
 geofair_impressions as (
+    {%- if log %}
     select
         1 as run_id, "day", "timestamp", user_id, null as request_id, item_id, surface, segment, clicked,
         case when rank between 1 and {{ geofair.deepest_rank() }} and item_id is not null and "day" is not null then rank else cast(cast(cast('geofair: an impression of item ' || coalesce(item_id, 'null') || ' lacks an item, a time or a rank from 1 to {{ geofair.deepest_rank() }}' as integer) as text) as integer) end as rank
@@ -57,18 +58,15 @@ geofair_impressions as (
             case when lower(trim(cast(surface as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(surface as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(surface as text)) end as surface,
             case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment,
             cast(cast(clicked as text) as boolean) as clicked
-    {%- if log %}
         from (select * from {{ rows }}) as impressions
-    {%- else %}
-        from (
-    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as text) as surface, cast(c3 as text) as segment, cast(c4 as text) as clicked, cast(c5 as integer) as rank, cast(c6 as date) as timestamp
-    from (values
-        (null, null, null, null, null, null, null)
-    ) as listed (c0, c1, c2, c3, c4, c5, c6) where false
-    ) as impressions
-    {%- endif %}
     ) as served
     where {{ period }}{% if k %} and (rank is null or rank <= {{ k | int }}){% endif %}
+    {%- else %}
+    select cast(c0 as integer) as run_id, cast(c1 as date) as "day", cast(c2 as timestamp) as "timestamp", cast(c3 as boolean) as clicked, cast(c4 as text) as user_id, cast(c5 as text) as item_id, cast(c6 as integer) as rank, cast(c7 as text) as request_id, cast(c8 as text) as surface, cast(c9 as text) as segment
+    from (values
+        (null, null, null, null, null, null, null, null, null, null)
+    ) as listed (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9) where false
+    {%- endif %}
 ),
 
 geofair_runs as (
@@ -1418,6 +1416,12 @@ geofair_item_groups as (
       on profiles.profile_id = items.profile_id
 )
 
+{% endmacro %}
+
+{# dbt lets a failed test stop only models that rest on all that the test reads. So this one does. #}
+{% macro checked(rows) %}
+{%- for name in ['countries', 'groups', 'country_groups', 'segments', 'catalogue', 'ratings', 'traffic', 'targets'] %}{% do var("geofair_" ~ name, none) %}{% endfor %}
+select * from {{ rows }}
 {% endmacro %}
 
 {# The lists that a table of prices gives. #}
