@@ -18,7 +18,7 @@ from geofair_db.text import counted, quoted
 class Cutoff:
     """The top k of these runs, of which the first is the base. In its frames, `run` is the run's id."""
 
-    def __init__(self, store: Store, runs: Sequence[Run], k: int) -> None:
+    def __init__(self, store: Store, runs: Sequence[Run], k: int, policy: Policy | None) -> None:
         for run in runs:
             _check_depth(store, run, k)
         self.store, self.runs, self.k = store, runs, k
@@ -33,11 +33,11 @@ class Cutoff:
             """
         self.weights = {run.run_id: rank_weights.weights(run.rank_weights, k).tolist() for run in runs}
         weights = ", ".join(f"({run_id}, '{by_rank}'::double[])" for run_id, by_rank in self.weights.items())
-        # Numbers join and group faster than names.
         self._steps = {
             "top_k": f"select run_id as run, * from ({lists})",
-            "geofair_runs": f"select * replace (run_id as run, {k} as k) from {ns}.geofair_runs "
-            f"where {_among(runs)}",
+            "geofair_runs": f"select * replace ({k} as k) from ({_numbered(store, runs)})",
+            "geofair_cuts": "select run, 'run' as grain, date '0001-01-01' as day, null as surface "
+            "from geofair_runs",
             "geofair_counts": "select *, 'run' as grain, date '0001-01-01' as day, null as surface, "
             "0 as clicks from geofair_slot_counts",
             "geofair_run_weights": f"select run_id, unnest(range(1, {k + 1})) as rank, "
@@ -47,6 +47,9 @@ class Cutoff:
                 from geofair_runs left join geofair_reranks using (run_id) where run <> {base}
             """,
         }
+        if policy:
+            for table in ("geofair_profiles", "geofair_groups"):
+                self._steps[table] = f"select * from {ns}.{table} where {policies.among(policy.schemes)}"
 
     def read(self, view: str, columns: str = "*", rest: str = "") -> pl.DataFrame:
         """Return a view's rows for these lists."""
@@ -58,13 +61,14 @@ class Cutoff:
             "geofair_gaps",
             "run, scheme, max(abs(disparate_visibility)) as visibility_gap, "
             "max(abs(disparate_exposure)) as exposure_gap, max(unknown_share) as unknown_share",
-            f"where grain = 'run' and pooled = {not policy.per_segment} and {policies.among(policy.schemes)} "
-            f"and basis = {literal(policy.basis)} group by run, scheme",
+            f"where pooled = {not policy.per_segment} and basis = {literal(policy.basis)} group by all",
         )
 
     def calibration(self, policy: Policy) -> pl.DataFrame:
         """Return each user's distance from their history, averaged over the policy's schemes."""
-        rows = self.read("user_calibration", rest=f"where {policies.among(policy.schemes)}")
+        rows = self.read(
+            "user_calibration",
+        )
         if len(policy.schemes) > 1:
             return rows.group_by("run", "user_id").agg(pl.mean("calibration"))
         return rows.drop("scheme")
@@ -84,6 +88,21 @@ class Cutoff:
                 f"where {_among(self.runs)} group by run_id"
             )
         )
+
+
+def withheld(store: Store, runs: Sequence[Run]) -> dict[int, str]:
+    """Return the reason for each of these runs that cannot be scored at its own k."""
+    steps = {
+        "geofair_runs": _numbered(store, runs),
+        "geofair_top": f"select * from {store.ns}.geofair_top where {_among(runs)}",
+    }
+    rows = store.rows(f"select run, withheld from {rebuilt(store, 'geofair_scorable', steps)}")
+    return {run: reason for run, reason in rows if reason}
+
+
+def _numbered(store: Store, runs: Sequence[Run]) -> str:
+    """Return these rows of geofair_runs with ids for names, since numbers join and group faster."""
+    return f"select * replace (run_id as run) from {store.ns}.geofair_runs where {_among(runs)}"
 
 
 def _check_depth(store: Store, run: Run, k: int) -> None:

@@ -8,7 +8,6 @@ import polars as pl
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.paired import Paired
 from geofair_db.store.runs import Run
-from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.store.views import PLAIN_LISTS, rebuilt
 
@@ -54,15 +53,6 @@ def withheld(store: Store, run: Run) -> str | None:
     return store.value(f"select withheld from {store.ns}.geofair_scorable where run = ?", [run.run])
 
 
-def reasons(store: Store, runs: Sequence[Run]) -> dict[int, str]:
-    """Return that reason by run id, for those of these runs that have one."""
-    ids = {run.run: run.run_id for run in runs}
-    query = (
-        f"select run, withheld from {store.ns}.geofair_scorable where run in ({', '.join(map(literal, ids))})"
-    )
-    return {ids[run]: reason for run, reason in store.rows(query) if reason}
-
-
 def unsaved_changes(
     store: Store, parent: Run, k: int, plain: pl.DataFrame, lists: Sequence[pl.DataFrame]
 ) -> list[tuple[NdcgChange | None, str | None]]:
@@ -79,7 +69,7 @@ def unsaved_changes(
     with store.registered(together) as name:
         made_up = {
             "top_k": f"select * from {name}",
-            "geofair_moves": "select *, rank as old_rank, 0 as k from top_k where false",
+            "geofair_moves": "select *, rank as old_rank, rank as new_rank, 0 as k from top_k where false",
             "geofair_runs": f"""
                 select range as run, {k} as k, split_id, allow_seen
                 from range({1 + len(lists)}), {store.ns}.geofair_runs where run_id = {parent.run_id}

@@ -8,7 +8,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, ndcg, reranks, split, weights
+from geofair_db.store import audit, cutoff, ndcg, reranks, split, weights
 from geofair_db.store.cutoff import Cutoff
 from geofair_db.store.runs import Run, check_k, find
 from geofair_db.store.store import Store
@@ -44,8 +44,10 @@ def compare(
     with store.reading():
         chosen = [find(store, name) for name in names]
         policy = _policy(store, chosen, {"scheme": scheme, "basis": basis, "per_segment": per_segment})
-        cuts = [Cutoff(store, chosen, each) for each in sorted(set(ks or [min(run.k for run in chosen)]))]
-        withheld = ndcg.reasons(store, chosen) if ndcg.has_test_ratings(store) else None
+        cuts = [
+            Cutoff(store, chosen, each, policy) for each in sorted(set(ks or [min(run.k for run in chosen)]))
+        ]
+        withheld = cutoff.withheld(store, chosen) if ndcg.has_test_ratings(store) else None
         rows = [
             row
             for cut in cuts

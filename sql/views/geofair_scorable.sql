@@ -2,31 +2,29 @@
 -- Lists from elsewhere betray another split by holding items that this one has in training.
 -- A re-ranked run answers for its own lists, and for those that it was made from.
 with listed as (
-    select run, true as own, user_id, item_id from top_k
+    select run, 1 as own, 1 as plain, user_id, item_id from top_k
     union all
-    select run, false as own, user_id, item_id from geofair_moves where old_rank <= k
+    -- Those had as many slots, and differ only by the items that came in or went out.
+    select run, 0 as own, case when old_rank <= k then 1 else -1 end as plain, user_id, item_id
+    from geofair_moves
+    where old_rank > k or new_rank is null
 ),
 
 seen as (
-    select listed.run, listed.own, count(*) as slots
+    select listed.run, sum(listed.own) as own, sum(listed.plain) as plain
     from listed
-    inner join ratings on ratings.user_id = listed.user_id and ratings.item_id = listed.item_id
-    where ratings.part = 'train' and ratings.is_latest
-    group by listed.run, listed.own
-),
-
-shown as (
-    select run, own, count(*) as slots from listed group by run, own
+    semi join (select user_id, item_id from ratings where part = 'train' and is_latest) as training
+        on training.user_id = listed.user_id and training.item_id = listed.item_id
+    group by listed.run
 ),
 
 by_run as (
     select
         shown.run,
-        coalesce(max(case when shown.own then seen.slots / shown.slots end), 0) as seen_share,
-        max(seen.slots / shown.slots) as most_seen
-    from shown
-    left join seen on seen.run = shown.run and seen.own = shown.own
-    group by shown.run
+        coalesce(seen.own, 0) / shown.slots as seen_share,
+        greatest(seen.own, seen.plain) / shown.slots as most_seen
+    from (select run, count(*) as slots from top_k group by run) as shown
+    left join seen on seen.run = shown.run
 )
 
 select
