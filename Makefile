@@ -7,7 +7,7 @@ RUN ?= candidates
 SCHEME ?= majority
 BASIS ?= items
 # Recipes read these from the environment, so that the shell takes any path as it is.
-export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS ORDER DATA BOOKS ONLY
+export COUNTRIES CANDIDATES RATINGS DB RUN SCHEME BASIS ORDER DATA BOOKS SEEDS ONLY
 
 .PHONY: demo run paper test test-all lint generated bench bench-peers
 
@@ -31,7 +31,7 @@ run: $(VENV)/installed-base
 
 paper: $(VENV)/installed-base
 	$(BIN)/python -m geofair_db.study $${DATA:+--data "$$DATA"} $${BOOKS:+--book-crossing "$$BOOKS"} \
-	  $${RATINGS:+--ratings "$$RATINGS"} $${COUNTRIES:+--countries "$$COUNTRIES"}
+	  $${RATINGS:+--ratings "$$RATINGS"} $${COUNTRIES:+--countries "$$COUNTRIES"} $${SEEDS:+--seeds $$SEEDS}
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

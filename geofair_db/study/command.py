@@ -3,20 +3,22 @@
 import argparse
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from geofair_db.errors import GeofairError, InputError
 from geofair_db.recommenders.models import MODELS
-from geofair_db.study import book_crossing, movielens
+from geofair_db.store.labels import BUILT_IN_SCHEMES
+from geofair_db.study import book_crossing, loads, movielens, outside, publishing
 from geofair_db.study.datasets import Dataset, Shelf
-from geofair_db.study.design import Design
+from geofair_db.study.design import Design, Plan
+from geofair_db.study.results import Figures
 from geofair_db.study.steps import Study
 from geofair_db.text import printable, quoted
 
 DOWNLOADS = Path("data/downloads")
-RATINGS_OPTIONS = ("user", "item", "rating", "timestamp", "implicit_value")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", type=_path, default=Path("out"), metavar="DIR", help="where results go (default: out)")
     add("--data", type=_path, metavar="DIR", help=f"use local files, and download none into {DOWNLOADS}")
     add("--book-crossing", type=_path, metavar="FILE", help="your copy of the Book-Crossing ratings")
-    add("--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="MODEL", help="default: all")
+    add("--models", nargs="*", choices=MODELS, default=list(MODELS), metavar="MODEL", help="default: all")
     add("--restart", action="store_true", help="discard the study in --out and begin again")
     add("--redo-reranks", action="store_true", help="keep the trained models and re-rank again")
     add("--quiet", action="store_true", help="show no progress")
@@ -38,20 +40,35 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("your own data, in place of the paper's").add_argument
     add("--ratings", type=_path, metavar="FILE", help="a file that load-ratings reads")
     add("--countries", type=_path, metavar="FILE", help="a file that load-countries reads")
-    for name in RATINGS_OPTIONS[:-1]:
-        add(f"--{name}", metavar="COL", help=f"the {name} column of the ratings")
-    add("--implicit-value", type=float, metavar="V", help="the rating that marks an interaction, like 0")
-    add("--countries-item", metavar="COL", help="the item column of the countries")
-    add("--country", metavar="COL", help="the country column of the countries")
+
+    add = parser.add_argument_group("other schemes and other tools").add_argument
+    add("--scheme", action="append", help="may repeat, and the first leads (default: majority, continent)")
+    add(
+        "--groups",
+        type=_path,
+        metavar="FILE",
+        help="a file that load-groups reads, for a --scheme of your own",
+    )
+    add("--allow-unlabelled", action="store_true", help="go on although under half of the slots have a label")
+    add("--split-only", action="store_true", help="write train.csv and test.csv for other tools, and stop")
+    add(
+        "--lists",
+        action="append",
+        default=[],
+        metavar="NAME=FILE",
+        help="another tool's candidates; may repeat. FILE may hold {seed}, and {data} for the data set",
+    )
+    loads.add_options(parser)
 
     add = parser.add_argument_group("the design").add_argument
     add("--test-share", type=float, metavar="SHARE", help="the share to hold out (default: %(default)s)")
     add("--by", choices=["random", "time"], help="which ratings to hold out (default: %(default)s)")
-    add("--seed", type=int, metavar="N", help="of the split and the models (default: %(default)s)")
     add("--k", type=int, help="the length of a list (default: %(default)s)")
     add("--depth", type=int, metavar="N", help="candidates to keep per user (default: %(default)s)")
     add("--coproductions", choices=["split", "first"], help="how they count (default: %(default)s)")
-    parser.set_defaults(**vars(Design()))
+    add("--seed", type=int, metavar="N", help="of the split and the models (default: 0)")
+    add("--seeds", type=int, nargs="+", metavar="N", help="repeat the study, and give means and spreads")
+    parser.set_defaults(**vars(Design()) | {"seed": None})
     return parser
 
 
@@ -74,46 +91,90 @@ def _run(options: argparse.Namespace) -> None:
             print(text, file=sys.stderr, flush=True)
 
     start = time.perf_counter()
-    design = Design(**{field.name: getattr(options, field.name) for field in fields(Design)})
-    for path in (options.book_crossing, options.ratings, options.countries):
+    for path in (options.book_crossing, options.ratings, options.countries, options.groups):
         if path and not path.is_file():
             raise InputError(f"There is no file at {quoted(path)}.")
-    shelf = Shelf(options.data or DOWNLOADS, may_download=not options.data, say=say)
-    datasets = _own(options) or _published(shelf, options.book_crossing)
-    studies = [Study(one, design, options.out / one.name, say, not options.quiet) for one in datasets]
+    by_dataset = _studies(options, say)
+    studies = [study for over_seeds in by_dataset for study in over_seeds]
     # Every input is read before the first long fit, so that a bad one stops the study at once.
     for study in studies:
         study.begin(restart=options.restart)
+        study.load_lists()
         if options.redo_reranks:
             study.forget_reranks()
-    for study in studies:
-        study.train(options.models)
-        study.rerank()
-        print(study.publish(), flush=True)
+    if options.split_only:
+        print("\n".join(study.write_split() for study in studies))
+        return
+    for model in options.models:
+        MODELS[model].load()
+    for over_seeds in by_dataset:
+        for study in over_seeds:
+            study.train(options.models)
+            study.rerank()
+        print(_publish(over_seeds), flush=True)
     fits = sum(study.fit_seconds for study in studies)
     rest = time.perf_counter() - start - fits
     say(f"Took {fits:.0f} s inside the libraries' fits and {rest:.0f} s outside them.")
 
 
+def _studies(options: argparse.Namespace, say: Callable[[str], None]) -> list[list[Study]]:
+    """Return the study of each data set and seed."""
+    if options.seeds and options.seed is not None:
+        raise InputError("Pass --seed or --seeds, and not both.")
+    chosen = {field.name: getattr(options, field.name) for field in fields(Design)}
+    designs = [
+        Design(**chosen | {"seed": seed}) for seed in dict.fromkeys(options.seeds or [options.seed or 0])
+    ]
+    plan = Plan(tuple(dict.fromkeys(options.scheme or Plan.schemes)), options.allow_unlabelled)
+    groups = _groups(options, plan)
+    shelf = Shelf(options.data or DOWNLOADS, may_download=not options.data, say=say)
+    datasets = [replace(one, **groups) for one in _own(options) or _published(shelf, options.book_crossing)]
+    patterns = outside.patterns(options.lists, seeds=len(designs), datasets=len(datasets))
+
+    def study(dataset: Dataset, design: Design) -> Study:
+        folder = shared = options.out / dataset.name
+        if options.seeds:
+            folder, shared = shared / "seeds" / str(design.seed), shared / "seeds"
+        lists = outside.located(patterns, loads.given(options, "lists"), dataset.name, design.seed)
+        return Study(dataset, design, plan, folder, shared, lists, say, progress=not options.quiet)
+
+    return [[study(dataset, design) for design in designs] for dataset in datasets]
+
+
+def _publish(studies: Sequence[Study]) -> str:
+    """Write the results of one data set, for the models that every seed has."""
+    first, held = studies[0], [study.models() for study in studies]
+    if not (models := [model for model in held[0] if all(model in others for others in held)]):
+        raise InputError("There are no lists to study. Name some with --models or --lists.")
+    figures = Figures.together([study.report(models) for study in studies])
+    verdict = publishing.write(first.shared, first.dataset, first.design, figures)
+    return f"{first.dataset.title}: the tables, the figure and the report are in {first.shared}\n{verdict}"
+
+
+def _groups(options: argparse.Namespace, plan: Plan) -> dict[str, Any]:
+    """Return the fields of a data set that describe a scheme of the user's own."""
+    own, reading = (
+        [name for name in plan.schemes if name not in BUILT_IN_SCHEMES],
+        loads.given(options, "groups"),
+    )
+    if len(own) != bool(options.groups) or (reading and not own):
+        raise InputError(
+            f"--scheme is {', '.join(BUILT_IN_SCHEMES)}, or one name of your own together with --groups FILE."
+        )
+    return {"groups": options.groups, "groups_options": reading | {"scheme": own[0]}} if own else {}
+
+
 def _own(options: argparse.Namespace) -> list[Dataset]:
-    for_ratings = {name: value for name in RATINGS_OPTIONS if (value := getattr(options, name)) is not None}
-    for_countries = {"item": options.countries_item, "country": options.country}
-    if not (options.ratings or options.countries or for_ratings or any(for_countries.values())):
+    reading: dict[str, Any] = {
+        f"{kind}_options": loads.given(options, kind) for kind in ("ratings", "countries")
+    }
+    if not (options.ratings or options.countries or any(reading.values())):
         return []
     if not (options.ratings and options.countries) or options.data or options.book_crossing:
         raise InputError(
             "For your own data give both --ratings and --countries, and no --data or --book-crossing."
         )
-    return [
-        Dataset(
-            "own",
-            "Your data",
-            options.ratings,
-            options.countries,
-            ratings_options=for_ratings,
-            countries_options=for_countries,
-        )
-    ]
+    return [Dataset("own", "Your data", options.ratings, options.countries, **reading)]
 
 
 def _published(shelf: Shelf, book_ratings: Path | None) -> list[Dataset]:

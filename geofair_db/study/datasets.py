@@ -11,6 +11,7 @@ from geofair_db.database import Database
 from geofair_db.errors import InputError
 from geofair_db.reading import Source
 from geofair_db.study.downloads import Download, fetch
+from geofair_db.study.loads import hints, in_own_words
 from geofair_db.text import quoted
 
 
@@ -30,15 +31,23 @@ class Dataset:
     prepare: Callable[[Path, Path], tuple[Source, Source]] = _as_given
     ratings_options: Mapping[str, Any] = field(default_factory=dict)
     countries_options: Mapping[str, Any] = field(default_factory=dict)
+    groups: Path | None = None
+    groups_options: Mapping[str, Any] = field(default_factory=dict)
 
-    def load(self, db: Database, coproductions: Any) -> list[object]:
+    def load(self, db: Database, coproductions: Any) -> list[str]:
         """Load the data set, with its rated items as the catalogue. Return what each load said."""
         ratings, countries = self.prepare(self.ratings, self.countries)
-        return [
-            db.load_ratings(ratings, **self.ratings_options),
-            db.load_countries(countries, coproductions=coproductions, **self.countries_options),
-            db.load_catalogue(db.frame("select distinct item_id from ratings")),
-        ]
+        with hints("ratings"):
+            said = [in_own_words(db.load_ratings(ratings, **self.ratings_options), "ratings")]
+        with hints("countries"):
+            labelled = db.load_countries(countries, coproductions=coproductions, **self.countries_options)
+            # The two loads have settled whether these ids match.
+            listed = db.load_catalogue(db.frame("select distinct item_id from ratings"), allow_mismatch=True)
+            said += [in_own_words(labelled, "countries"), str(listed)]
+        if self.groups:
+            with hints("groups"):
+                said.append(in_own_words(db.load_groups(self.groups, **self.groups_options), "groups"))
+        return said
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from geofair_db.database import Database
+from geofair_db.errors import InputError
+from geofair_db.recommenders.models import MODELS, SEED
+from geofair_db.store import runs
 from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.text import quoted
 from geofair_db.verbs.recommend import check_lengths
 
 PLAIN, FIRST, BOTH = "plain", "pass 1", "both passes"
@@ -23,6 +28,7 @@ class Design:
     def __post_init__(self) -> None:
         # Checked now, since a study that has begun cannot change them.
         check_lengths(self.k, self.depth)
+        SEED.checked("seed", self.seed)
 
 
 @dataclass(frozen=True)
@@ -42,15 +48,40 @@ class Repair:
     @property
     def run(self) -> str:
         """The name of its run, such as bpr_items_pass1, bpr_items_both or bpr_items_continent."""
-        stage = "pass1" if self.passes == "visibility" else "both"
-        return f"{self.model}_{self.basis}_{stage if self.scheme == 'majority' else self.scheme}"
+        parts = [self.scheme] * (self.scheme != "majority") + ["pass1"] * (self.passes == "visibility")
+        return "_".join([self.model, self.basis, *(parts or ["both"])])
 
 
-def repairs(model: str) -> list[Repair]:
-    """Return the paper's re-ranks of a model on each basis, and one by continent."""
-    stages: list[tuple[str, Literal["visibility", "both"]]] = [
-        ("majority", "visibility"),
-        ("majority", "both"),
-        ("continent", "both"),
-    ]
-    return [Repair(model, scheme, basis, passes) for basis in BUILT_IN_BASES for scheme, passes in stages]
+@dataclass(frozen=True)
+class Plan:
+    """What to do with each model's lists. Unlike the design, it may change when a study is resumed."""
+
+    schemes: tuple[str, ...] = ("majority", "continent")
+    allow_unlabelled: bool = False
+
+    def __post_init__(self) -> None:
+        for scheme in self.schemes:
+            if scheme == "both" or scheme.endswith("pass1"):
+                raise InputError(f"The study names runs with {quoted(scheme)}. Rename the scheme.")
+
+    @property
+    def lead(self) -> str:
+        """The scheme that is studied most closely."""
+        return self.schemes[0]
+
+    def repairs(self, model: str) -> list[Repair]:
+        """Return the re-ranks on each basis: both passes, and pass 1 alone for the first scheme."""
+        stages: list[tuple[str, Literal["visibility", "both"]]] = [(self.lead, "visibility")]
+        stages += [(scheme, "both") for scheme in self.schemes]
+        return [Repair(model, scheme, basis, passes) for basis in BUILT_IN_BASES for scheme, passes in stages]
+
+    def options(self, db: Database, model: str) -> dict[str, Any]:
+        """Return the re-ranks on each basis: both passes, and for the first scheme also pass 1."""
+        with db.reading():
+            rising = runs.find(db, model).score_order == "rising"
+        return {"allow_unlabelled": self.allow_unlabelled, "order": "rank" if rising else None}
+
+
+def title_of(model: str) -> str:
+    """Return the name of a model of ours, or of another tool's lists, for a table."""
+    return MODELS[model].title if model in MODELS else model

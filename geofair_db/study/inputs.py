@@ -24,6 +24,7 @@ def describe(dataset: Dataset, design: Design) -> dict[str, str]:
         "the options for the countries": dataset.countries_options,
         "the version of geofair_db": VERSION,
         **{f"--{name.replace('_', '-')}": value for name, value in asdict(design).items()},
+        "the groups": dataset.groups and [digest(dataset.groups), dataset.groups_options],
     }
     return {name: json.dumps(value, sort_keys=True) for name, value in facts.items()}
 

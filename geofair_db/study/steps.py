@@ -5,27 +5,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from geofair_db.database import connect
+from geofair_db.database import Database, connect
 from geofair_db.recommenders.models import MODELS
-from geofair_db.store import runs
-from geofair_db.study import inputs, results, tables
+from geofair_db.store import audit, runs
+from geofair_db.study import inputs, outside, publishing
 from geofair_db.study.datasets import Dataset
-from geofair_db.study.design import Design, Repair, repairs
+from geofair_db.study.design import Design, Plan, Repair
+from geofair_db.study.results import Figures
+from geofair_db.text import printable
 
 DATABASE = "study.duckdb"
-RESULTS = ("representation.csv", "results.csv", "tables.md", "report.html")
+REPORT = "report.html"
 
 
 @dataclass
 class Study:
-    """The study of one data set, in a folder of its own.
+    """The study of one data set with one seed, in a folder of its own. All seeds' tables go to `shared`.
 
     Each step opens the file anew, which hands back the memory in which DuckDB caches the last one's lists.
     """
 
     dataset: Dataset
     design: Design
+    plan: Plan
     folder: Path
+    shared: Path
+    lists: Sequence[outside.Lists]
     say: Callable[[str], None]
     progress: bool = False
     fit_seconds: float = 0.0
@@ -35,35 +40,54 @@ class Study:
         """The database file."""
         return self.folder / DATABASE
 
+    @property
+    def title(self) -> str:
+        """How progress names it."""
+        return self.dataset.title + f", seed {self.design.seed}" * (self.folder != self.shared)
+
     def begin(self, *, restart: bool) -> None:
         """Load and split the data, or check that the study in the folder had the same inputs."""
-        facts = inputs.describe(self.dataset, self.design)
+        facts, design = inputs.describe(self.dataset, self.design), self.design
         if self.path.exists():
             with connect(self.path) as db, db.reading():
                 if not restart:
-                    inputs.check(db, facts, self.design)
-                    self.say(f"{self.dataset.title}: resuming {self.path}")
+                    inputs.check(db, facts, design)
+                    self._check_schemes(db)
+                    self.say(f"{self.title}: resuming {self.path}")
                     return
                 inputs.recorded(db)
-        self.say(f"{self.dataset.title}: loading and splitting")
+        self.say(f"{self.title}: loading and splitting")
         self.folder.mkdir(parents=True, exist_ok=True)
         # The old study goes only once the new one has loaded.
         with TemporaryDirectory(dir=self.folder, prefix=".geofair-") as scratch:
             with connect(Path(scratch) / DATABASE) as db, db.writing(create=True):
                 said = self.dataset.load(db, self.design.coproductions)
-                said.append(
-                    db.split(test_share=self.design.test_share, by=self.design.by, seed=self.design.seed)
-                )
+                self._check_schemes(db)
+                made = db.split(test_share=design.test_share, by=design.by, seed=design.seed, replace=True)
                 inputs.record(db, facts)
-            self._discard(*RESULTS, f"{DATABASE}.wal")
+            self._discard(*outside.SPLIT_FILES, f"{DATABASE}.wal")
             (Path(scratch) / DATABASE).replace(self.path)
-        self.say("\n".join(map(str, said)))
+        self.say("\n".join([*said, str(made)]))
+
+    def write_split(self) -> str:
+        """Write the split for other tools, and say where."""
+        with connect(self.path) as db:
+            outside.write_split(db, self.folder)
+        return f"{self.title}: {' and '.join(outside.SPLIT_FILES)} are in {self.folder}"
+
+    def load_lists(self) -> None:
+        """Load the other tools' lists that are new or have changed."""
+        for lists in self.lists:
+            with connect(self.path) as db:
+                if said := lists.load(db, self.design.k):
+                    self._discard()
+                    self.say(f"{self.title}: {said}")
 
     def train(self, models: Sequence[str]) -> None:
         """Train the models that have no run yet."""
         design = self.design
         for model in self._missing(models):
-            self.say(f"{self.dataset.title}: training {model}")
+            self.say(f"{self.title}: training {model}")
             with connect(self.path) as db:
                 made = db.recommend(
                     model, depth=design.depth, k=design.k, seed=design.seed, progress=self.progress
@@ -75,14 +99,14 @@ class Study:
         with connect(self.path) as db, db.writing():
             for (run_id,) in db.rows("select run_id from geofair_runs where kind = 'reranked'"):
                 runs.delete(db, run_id)
-        self._discard(*RESULTS)
+        self._discard()
 
     def rerank(self) -> None:
-        """Make each trained model's re-ranks that are missing, or whose parent was replaced."""
-        for model in self._trained():
-            wanted = {repair.run: repair for repair in repairs(model)}
+        """Make each model's re-ranks that are missing, or whose parent was replaced."""
+        for model in self.models():
+            wanted = {repair.run: repair for repair in self.plan.repairs(model)}
             if missing := self._missing(list(wanted)):
-                self.say(f"{self.dataset.title}: re-ranking {model}")
+                self.say(f"{self.title}: re-ranking {printable(model)}")
             with connect(self.path) as db:
                 for run in missing:
                     repair = wanted[run]
@@ -93,28 +117,36 @@ class Study:
                         basis=repair.basis,
                         passes=repair.passes,
                         replace=True,
+                        **self.plan.options(db, model),
                     )
 
-    def publish(self) -> str:
-        """Write the tables and the report, and return a summary."""
-        self.say(f"{self.dataset.title}: writing the tables and the report")
-        trained = self._trained()
-        leading = Repair("bpr" if "bpr" in trained else trained[0], "majority", "items", "both")
+    def report(self, models: Sequence[str]) -> Figures:
+        """Write the report, and return the figures of these models."""
+        self.say(f"{self.title}: measuring, and writing the report")
+        leading = Repair("bpr" if "bpr" in models else models[0], self.plan.lead, "items", "both")
         with connect(self.path) as db, db.reading():
-            figures = results.results(db)
-            tables.write(self.folder, self.dataset, self.design, results.representation(db), figures)
             db.report(
                 leading.run,
-                out=self.folder / "report.html",
-                title=f"{self.dataset.title}: geographic disparity in recommendations",
+                out=self.folder / REPORT,
+                title=f"{self.title}: geographic disparity in recommendations",
                 note=self.dataset.note or None,
+                allow_unlabelled=self.plan.allow_unlabelled,
                 replace=True,
             )
-        return f"{self.dataset.title}: {', '.join(RESULTS)} are in {self.folder}\n{tables.verdict(figures)}"
+            return Figures.read(db, models, self.plan, self.design.seed)
 
-    def _trained(self) -> list[str]:
-        missing = self._missing(list(MODELS))
-        return [model for model in MODELS if model not in missing]
+    def models(self) -> list[str]:
+        """Return our trained models, and then the other tools' lists."""
+        with connect(self.path) as db, db.reading():
+            done = [run for (run,) in db.rows("select run from geofair_runs order by run")]
+            facts = inputs.recorded(db)
+        return [name for name in MODELS if name in done] + [
+            run for run in done if f"the lists {run}" in facts
+        ]
+
+    def _check_schemes(self, db: Database) -> None:
+        for scheme in self.plan.schemes:
+            audit.check_request(db, scheme, None, per_segment=False)
 
     def _missing(self, names: Sequence[str]) -> list[str]:
         with connect(self.path) as db, db.reading():
@@ -122,5 +154,7 @@ class Study:
         return [name for name in names if name not in done]
 
     def _discard(self, *names: str) -> None:
-        for name in names:
-            (self.folder / name).unlink(missing_ok=True)
+        """Delete these files of the seed's, and all results that rest on it."""
+        own = [self.folder / name for name in (*names, REPORT)]
+        for path in (*own, *(self.shared / name for name in publishing.FILES)):
+            path.unlink(missing_ok=True)

@@ -1,105 +1,123 @@
-"""Write the study's figures as CSV and as Markdown."""
+"""Lay out the study's tables, in Markdown and in LaTeX."""
 
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
-from geofair_db.files import whole_file
-from geofair_db.recommenders.models import MODELS
+from geofair_db import latex
 from geofair_db.store.labels import BUILT_IN_BASES, REST
-from geofair_db.study.datasets import Dataset
-from geofair_db.study.design import BOTH, PLAIN, Design
-from geofair_db.text import counted
+from geofair_db.study.design import PLAIN, title_of
+from geofair_db.study.results import LARGEST_GAP, Figures, over_seeds
+from geofair_db.text import printable, quoted
+from geofair_db.verbs.compare_tables import TABLES
 
-GAPS = ("disparate_visibility", "disparate_exposure")
-LARGEST_GAP = pl.max_horizontal(pl.col(GAPS).abs())
-MODEL = pl.col("model").replace({name: model.title for name, model in MODELS.items()}).alias("Model")
-
-
-def write(
-    folder: Path, dataset: Dataset, design: Design, groups: pl.DataFrame, results: pl.DataFrame
-) -> None:
-    """Write representation.csv, results.csv and tables.md."""
-    contents = {
-        "representation.csv": groups.write_csv(),
-        "results.csv": results.write_csv(),
-        "tables.md": _page(dataset, design, groups, results),
-    }
-    for name, text in contents.items():
-        with whole_file(folder / name, replace=True) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+# The heading and the decimals of each column of figures.
+Columns = Mapping[str, tuple[str, int]]
+HEADINGS = {"model": "Model", "stage": "Lists", "basis": "Basis", "scheme": "Scheme", "group_name": "Group"}
+PERCENT_OF_PLAIN = 100 / (pl.col("ndcg") - pl.col("ndcg_change"))
 
 
-def verdict(results: pl.DataFrame) -> str:
-    """Say how near both passes came on each scheme, and where a target was out of reach."""
-    lines = []
-    for (scheme,), rows in results.filter(stage=BOTH).group_by("scheme", maintain_order=True):
-        short = rows.filter(status="out_of_reach")["run"].unique(maintain_order=True)
-        reached = rows.filter(~pl.col("run").is_in(short.implode()))
-        if (gap := reached.select(LARGEST_GAP.max()).item()) is not None:
-            count = counted(reached["run"].n_unique(), "run")
-            lines.append(f"After both passes on {scheme}, the largest gap in {count} is {gap:.6f}.")
-        if len(short):
-            lines.append(f"On {scheme}, a target is out of reach in {', '.join(short)}.")
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class Table:
+    """Rows of each seed, named by `keys`, of which the table shows the mean and the spread."""
 
+    title: str
+    note: str
+    rows: pl.DataFrame
+    keys: tuple[str, ...]
+    columns: Columns
 
-def _page(dataset: Dataset, design: Design, groups: pl.DataFrame, results: pl.DataFrame) -> str:
-    parts = [
-        f"# {dataset.title}",
-        dataset.note,
-        f"Lists of {design.k} from {design.depth:,} candidates and each country's best. "
-        f"{design.test_share * 100:g}% of each user's ratings are held out "
-        f"({'the latest' if design.by == 'time' else 'at random'}, seed {design.seed}). "
-        f"The catalogue is the items that have ratings. Co-productions: `{design.coproductions}`.",
-        "## Representation",
-        _markdown(_representation(groups)),
-    ]
-    for basis in BUILT_IN_BASES:
-        parts += [
-            f"## The majority country against the rest, basis `{basis}`",
-            "The gaps are those of the rest: below zero, it is under-recommended. "
-            "The change in NDCG has a 95% interval, paired by user.",
-            _markdown(_majority(results.filter(scheme="majority", basis=basis, group_name=REST))),
+    def markdown(self) -> str:
+        """Return a section of a page."""
+        from tabulate import tabulate
+
+        def number(value: float | None, digits: int, spread: float | None) -> str:
+            around = "" if spread is None else f" ± {spread:.{digits}f}"
+            return "" if value is None else f"{value:z.{digits}f}{around}"
+
+        rows = [
+            [*map(plain_text, names), *(number(*cell) for cell in cells)] for names, cells in self._cells()
         ]
-    parts += [
-        "## Continents",
-        "The largest gap is in visibility or exposure, over all continents.",
-        _markdown(_continents(results.filter(scheme="continent"))),
-        verdict(results),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        align = ["left"] * len(self.keys) + ["right"] * len(self.columns)
+        body = tabulate(rows, self._headings(), tablefmt="pipe", disable_numparse=True, colalign=align)
+        return "\n\n".join(filter(None, [f"## {plain_text(self.title)}", plain_text(self.note), body]))
+
+    def latex(self, opening: str, closing: str) -> str:
+        """Return a floating table, whose caption stands between these sentences."""
+        rows = [
+            [*map(latex.text, names), *(latex.number(mean, digits, spread=sd) for mean, digits, sd in cells)]
+            for names, cells in self._cells()
+        ]
+        caption = " ".join(filter(None, [opening, f"{self.title}.", self.note, closing]))
+        return latex.table(caption, self._headings(), rows, names=len(self.keys))
+
+    def _headings(self) -> list[str]:
+        return [*(HEADINGS[key] for key in self.keys), *(heading for heading, _ in self.columns.values())]
+
+    def _cells(self) -> Iterator[tuple[list[str], list[tuple[float | None, int, float | None]]]]:
+        for row in over_seeds(self.rows, self.keys, list(self.columns)).iter_rows(named=True):
+            names = [title_of(row[key]) if key == "model" else row[key] for key in self.keys]
+            yield (
+                names,
+                [(row[name], digits, row[f"{name}_sd"]) for name, (_, digits) in self.columns.items()],
+            )
 
 
-def _representation(groups: pl.DataFrame) -> pl.DataFrame:
-    shown = groups.with_columns(pl.col("items", "ratings").round().cast(pl.Int64))
-    return shown.rename(lambda name: name.removesuffix("_name").replace("_", " ").capitalize())
+def plain_text(text: str) -> str:
+    r"""Return Markdown that shows the text as it is.
+
+    >>> print(plain_text("a|b <i>"))
+    a\|b \<i\>
+    """
+    return re.sub(r"[\\`*_|<>\[\]&$~]", r"\\\g<0>", printable(text))
 
 
-def _majority(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select(
-        MODEL,
-        pl.col("stage").alias("Lists"),
-        pl.col("disparate_visibility").alias("Disparate visibility"),
-        pl.col("disparate_exposure").alias("Disparate exposure"),
-        pl.col("ndcg").alias("NDCG"),
-        pl.col("ndcg_change").alias("Change"),
-        pl.col("ndcg_change_low").alias("From"),
-        pl.col("ndcg_change_high").alias("To"),
-    )
+def tables(figures: Figures) -> Iterator[Table]:
+    """Yield the tables. The first scheme has the most."""
+    groups, results = figures.representation, figures.results
+    lead, *others = groups["scheme"].unique(maintain_order=True)
+    shares = {"items": ("Items", 0), "share_of_items": ("Share of items", 4), "ratings": ("Ratings", 0)}
+    shares |= {"share_of_ratings": ("Share of ratings", 4), "mean_rating": ("Mean rating", 2)}
+    yield Table("Representation", "Ratings are those in training.", groups, ("scheme", "group_name"), shares)
+    for basis in BUILT_IN_BASES:
+        rows = results.filter(scheme=lead, basis=basis)
+        yield _repairs(rows, groups, ("model", "stage"), f", basis {basis}")
+    for scheme in others:
+        yield _repairs(results.filter(scheme=scheme), groups, ("model", "basis", "stage"), "")
+    keys = ("model", "basis", "stage")
+    wide = figures.metrics.pivot("metric", index=[*keys, "seed"], values="value", maintain_order=True)
+    for title in ("Accuracy", "Variety"):
+        yield Table(f"{title}, scheme {quoted(lead)}", "", wide, keys, TABLES[title])
 
 
-def _continents(rows: pl.DataFrame) -> pl.DataFrame:
-    plain = pl.col("stage") == PLAIN
-    return rows.group_by(MODEL, pl.col("basis").alias("Basis"), maintain_order=True).agg(
-        LARGEST_GAP.filter(plain).max().alias("Largest gap, plain"),
-        LARGEST_GAP.filter(~plain).max().alias("After both passes"),
-        pl.col("ndcg_change").max().alias("Change in NDCG"),
-        pl.col("group_name").filter(pl.col("status") == "out_of_reach").str.join(", ").alias("Out of reach"),
-    )
-
-
-def _markdown(frame: pl.DataFrame) -> str:
-    from tabulate import tabulate
-
-    return tabulate(frame.rows(), frame.columns, tablefmt="pipe", floatfmt="z.4f", intfmt=",")
+def _repairs(rows: pl.DataFrame, groups: pl.DataFrame, keys: tuple[str, ...], subtitle: str) -> Table:
+    """Return the gaps and NDCG at each stage, for one scheme."""
+    scheme = rows["scheme"][0]
+    if scheme == "majority" and REST in rows["group_name"]:
+        # The largest country need not have most items, so the rest need not be a minority.
+        largest = groups.filter(pl.col("group_name") != REST, scheme=scheme).row(0, named=True)
+        title = (
+            f"{largest['group_name']}, with {largest['share_of_items']:.0%} of the items, against the rest"
+        )
+        note = "The gaps are those of the rest: below zero, it is under-recommended."
+        rows = rows.filter(group_name=REST)
+        columns = {"disparate_visibility": ("Visibility gap", 4), "disparate_exposure": ("Exposure gap", 4)}
+    else:
+        title, note = (
+            f"Scheme {quoted(scheme)}",
+            "The largest gap is in visibility or exposure, over all groups.",
+        )
+        rows = rows.with_columns(gap=LARGEST_GAP.max().over("run", "basis", "seed"))
+        rows = rows.unique(["run", "basis", "seed"], keep="first", maintain_order=True)
+        columns = {"gap": ("Largest gap", 4)}
+    columns |= {"ndcg": ("NDCG", 4), "ndcg_change": ("Change, %", 1)}
+    if rows["seed"].n_unique() == 1:
+        columns |= {"ndcg_change_low": ("From", 1), "ndcg_change_high": ("To", 1)}
+        note += " The change in NDCG has a 95% interval, paired by user."
+    scored = (pl.col("stage") != PLAIN) & PERCENT_OF_PLAIN.is_finite()
+    changes = {
+        name: pl.when(scored).then(pl.col(name) * PERCENT_OF_PLAIN) for name in columns if "change" in name
+    }
+    return Table(title + subtitle, note, rows.with_columns(**changes), keys, columns)

@@ -8,10 +8,11 @@ import pytest
 import geofair_db
 from geofair_db import Database
 from geofair_db.study.command import main
+from geofair_db.study.publishing import FILES
 from tests.recommenders import planted
 from tests.study import published
 
-RESULTS = {"study.duckdb", "representation.csv", "results.csv", "tables.md", "report.html"}
+RESULTS = {"study.duckdb", "report.html", *FILES}
 
 
 def study(folder, *options):
@@ -97,7 +98,7 @@ def test_interrupted_study_resumes_to_the_same_tables(finished, copy, monkeypatc
     assert "mostpop" in done
     assert study(copy) == 0
     assert run_ids(copy).items() > done.items()
-    for name in ("tables.md", "results.csv"):
+    for name in ("tables.md", "tables.tex", "results.csv"):
         assert (copy / "out/own" / name).read_text() == (finished / "out/own" / name).read_text()
 
 
@@ -121,6 +122,14 @@ def test_reranks_can_be_redone_without_training(copy):
         (["--restart", "--ratings", "countries.csv"], [], "column"),
         (["--restart", "--depth", 3], [], "cannot fill"),
         (["--ratings", "missing.csv"], [], "no file"),
+        (["--restart", "--countries", "odd.csv"], [], "--countries-item"),
+        (["--restart", "--countries-encoding", "none"], [], "In --countries:"),
+        (["--lists", "theirs=countries.csv"], [], "--lists-user"),
+        (["--lists", "bpr=ratings.csv"], [], "needs the name"),
+        (["--lists", "theirs=ratings.csv", "--seeds", 0, 1], [], "Put {seed}"),
+        (["--seed", 1, "--seeds", 2], [], "not both"),
+        (["--seeds", 0, -1], [], "whole number"),
+        (["--scheme", "eu"], [], "--groups"),
     ],
 )
 def test_changed_or_bad_input_is_refused_and_the_study_kept(
@@ -128,6 +137,7 @@ def test_changed_or_bad_input_is_refused_and_the_study_kept(
 ):
     monkeypatch.chdir(copy)
     planted.ratings().tail(-1).write_csv("fewer.csv")
+    planted.countries().select(x="item_id", y="item_id", country="country").write_csv("odd.csv")
     if command:
         assert geofair(command[0], "out/own/study.duckdb", *command[1:])[0] == 0
     before = run_ids(copy)
@@ -148,6 +158,7 @@ def test_database_that_the_study_did_not_make_is_never_replaced(copy, capsys):
 def test_films_run_alone_until_there_is_a_copy_of_the_books(tmp_path, capsys):
     published.write_films(tmp_path)
     options = ["--data", str(tmp_path), "--out", str(tmp_path / "out"), "--quiet", "--models", "biasedmf"]
+    options += ["--scheme", "majority"]
     assert main(options) == 0
     out, err = capsys.readouterr()
     assert "the films run alone" in out
