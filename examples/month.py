@@ -63,8 +63,9 @@ def main(folder: Path) -> int:
 
         daily = db.measure("served", basis="quota", by="day", margins=True).filter(group_name="Europe")
         print(daily.select("period", "visibility", "exposure", "exposure_margin"))
-        print(verdict := db.gate("served", basis="quota", since=FIRST, tolerance=0.005))
-        db.report(out=folder / "report.html", replace=True)
+        month = {"basis": "quota", "since": FIRST, "tolerance": 0.005}
+        print(verdict := db.gate("served", **month))
+        print(db.report("served", out=folder / "report.html", replace=True, **month))
     return 0 if verdict.passed else 1
 
 

@@ -1,1 +1,1 @@
-"""One HTML page on the disparity of the runs in a file, and on the cost of their repair."""
+"""One HTML page with a verdict on a run. The modules read its figures, and `templates` holds its words."""

@@ -1,150 +1,155 @@
-"""Read what the page shows from the views."""
+"""Read the figures that several parts of the page share."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.pricing.limits import MET
 from geofair_db.report import lead
-from geofair_db.report.gaps import Gaps
-from geofair_db.report.lead import Aim, Row
+from geofair_db.report.lead import Row
 from geofair_db.report.wording import Names
-from geofair_db.store import audit, ndcg, reranks, runs, views
+from geofair_db.store import audit, ndcg, policies, reranks, runs, views
 from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.periods import Period
+from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 
+MEASURES = ("visibility", "exposure")
+KEY = ("segment", "scheme", "group_name")
+Gaps = dict[tuple[str | None, str, str], Row]
 
+
+def side(row: Row, measure: str) -> int:
+    """Return -1, 0 or 1 as a share is under, on or over its target. A floor or a cap allows no slack."""
+    gap, slack = row[f"disparate_{measure}"], MET if row["min_share"] == row["max_share"] > 0 else 0
+    return (gap > slack) - (gap < -slack)
+
+
+def ranked(rows: pl.DataFrame) -> list[Row]:
+    """Return the rows that have a rule and a share, worst first. `gap` is the larger of their two gaps."""
+    slots, exposure = pl.col("disparate_visibility"), pl.col("disparate_exposure")
+    rules = rows.filter((pl.col("min_share") > 0) | (pl.col("max_share") < 1), slots.is_not_null())
+    rules = rules.with_columns(
+        *[pl.lit(None, pl.String).alias("segment")] * ("segment" not in rows),
+        gap=pl.when(slots.abs() > exposure.abs()).then(slots).otherwise(exposure),
+    )
+    # Rounded, so that of two groups with opposite gaps the one that is short always comes first.
+    found = rules.sort(-pl.col("gap").abs().round(10), "gap", *KEY).to_dicts()
+    return [row | {"off": any(side(row, measure) for measure in MEASURES)} for row in found]
+
+
+def key(row: Row) -> tuple[str | None, str, str]:
+    return row["segment"], row["scheme"], row["group_name"]
+
+
+@dataclass(eq=False)
 class Facts:
-    """The figures of one state of a store. Use it inside `store.reading()`."""
+    """One state of a store, with the run that leads and its policy. Use it inside `store.reading()`."""
 
-    def __init__(
-        self,
-        store: Store,
-        frontier: Callable[..., pl.DataFrame],
-        *,
-        run: str | None,
-        scheme: str | None,
-        basis: str | None,
-        per_segment: bool,
-        allow_unlabelled: bool,
-    ) -> None:
-        if run is not None:
-            runs.find(store, run)
-        self.store, self.frontier, self.allow_unlabelled = store, frontier, allow_unlabelled
-        self.has_segments = store.value(f"select exists (from {store.ns}.geofair_segments)")
-        # Targets that name segments need no flag here: the page takes them per segment by itself.
-        audit.check_request(store, scheme, basis, per_segment=per_segment or self.has_segments)
+    store: Store
+    verbs: Mapping[str, Callable[..., Any]]
+    wanted: str | None
+    asked: Row
+    period: Period
+    allow_unlabelled: bool
+
+    def __post_init__(self) -> None:
+        store, name = self.store, self.wanted
+        self.stored, self._disparity = {run.run: run for run in runs.every(store)}, cache(self._read)
+        if name is not None:
+            runs.find(store, name, allow_log=True)
+        elif self.period:
+            name = next((run.run for run in reversed(self.stored.values()) if run.kind == "served"), None)
         self.runs = self.select(
-            "runs.*, scored_by, schemes from {ns}.runs join {ns}.geofair_runs using (run) "
-            "left join {ns}.geofair_reranks using (run_id) where runs.kind <> 'served' order by run_id"
-        ).to_dicts()
-        self.representation = self.select("* from {ns}.representation order by scheme, basis, group_name")
-        self.names = Names(dict(store.rows(f"select country, name from {store.ns}.geofair_countries")))
-        self.rules = dict(store.rows(f"select distinct scheme, coproductions from {store.ns}.geofair_groups"))
-        self.has_ratings = self.representation.filter(basis="ratings")["representation"].count() > 0
-        available = {(name, built_in): False for name in sorted(self.rules) for built_in in BUILT_IN_BASES}
-        available |= audit.own_bases(store)
-        chosen = lead.choose(
-            self.runs,
-            available,
-            lambda name: reranks.policy_for(
-                store, runs.find(store, name), {"scheme": scheme, "basis": basis}
-            ),
-            {name: row["ndcg"] or 0 for name, row in self.accuracy.items()},
-            run=run,
-            scheme=scheme,
-            basis=basis,
-            per_segment=per_segment,
+            "runs.*, run_id, scored_by, schemes, parent_changed or labels_changed or targets_changed stale "
+            "from {ns}.runs join {ns}.geofair_runs using (run) left join {ns}.geofair_reranks using (run_id) "
+            "order by run_id"
         )
-        self.run, self.repair, self.aim = chosen.run, chosen.repair, chosen.aim
-        self._disparity = cache(self._read_disparity)
-        self._too_few = cache(self._has_too_few_labels)
+        self.run = lead.choose(self.runs, name, self.asked, lambda run: self.ndcg(run) or 0)
+        self.lead = self.stored[self.run["run"]] if self.run else lead.NO_RUN
+        self.period.check(store, self.lead)
+        self.policy, self.repair = lead.policy(store, self.lead, self.asked), reranks.read(store, self.lead)
+        self.options = json.loads(self.run.get("options", "{}"))
+        self.is_log, self.is_own = self.lead.kind == "served", self.policy.basis not in BUILT_IN_BASES
+        self.sizes = self.select("* from {ns}.representation order by scheme, item_count desc, group_name")
+        self.has_ratings = any(row["basis"] == "ratings" and row["representation"] for row in self.sizes)
+        self.coproductions = dict(store.rows(f"select scheme, coproductions from {store.ns}.geofair_groups"))
+        countries = dict(store.rows(f"select country, name from {store.ns}.geofair_countries"))
+        groups = {(row["scheme"], row["group_name"]) for row in self.sizes}
+        self.names = Names(countries, groups, self.policy.schemes)
 
-    def select(self, query: str, *parameters: object) -> pl.DataFrame:
+    def select(self, query: str, *parameters: object) -> list[Row]:
         """Run a select whose text is ours, with `{ns}` for the namespace."""
-        return self.store.frame("select " + query.format(ns=self.store.ns), list(parameters) or None)
+        return self.store.frame(
+            "select " + query.format(ns=self.store.ns), list(parameters) or None
+        ).to_dicts()
 
-    def view(self, name: str, *, before: bool, **equal: str) -> pl.DataFrame:
-        """Return rows of a view or, with `before`, what it gives for the lists that repairs started from."""
-        source = views.rebuilt(self.store, name, views.PLAIN_LISTS if before else {})
-        where = " and ".join([f"{column} = ?" for column in equal] or ["true"])
-        return self.store.frame(f"select * from {source} where {where}", list(equal.values()) or None)
+    def source(self, view: str, *, before: bool = False) -> str:
+        """Return a view over the page's period or, with `before`, over the lists that repairs began with."""
+        cut = self.period.steps(self.store, [self.lead]) if self.period else {}
+        return views.rebuilt(self.store, view, views.PLAIN_LISTS if before else cut)
 
-    def gaps(self, run: Row, aim: Aim, *, before: bool = False) -> Gaps:
-        """Return a run's gaps. With `before`, a repair gives those of the lists that it was made from."""
-        name, before = run["run"], before and lead.is_repair(run)
-        pooled = self._disparity(before).filter(run=name, scheme=aim.scheme)
-        rows = self._disparity(before, name, aim.scheme) if aim.per_segment else pooled
-        unknown_share = pooled["unknown_share"][0] if pooled.height else 0.0
-        return Gaps(
-            rows.filter(basis=aim.basis), unknown_share, self._too_few(name, aim.scheme, unknown_share)
-        )
+    def call(self, verb: str, run: str, **options: Any) -> Any:
+        """Return what `gate`, `rerank` or `frontier` makes of a run under the page's policy."""
+        options |= {"scheme": self.policy.schemes, "basis": self.policy.basis}
+        options |= {"per_segment": self.policy.per_segment, "allow_unlabelled": self.allow_unlabelled}
+        return self.verbs[verb](self.store, run, **options)
+
+    def gaps(self, run: str | None = None, *, before: bool = False, **other: Any) -> Gaps:
+        """Return the rules of a run, by default the lead, worst first. Too few labels leave none.
+
+        With `before`, a repair gives those of the lists that it was made from. `other` changes the policy.
+        """
+        if not self.run:
+            return {}
+        made, policy = self.stored[run or self.lead.run], replace(self.policy, **other)
+        share = self.unlabelled(made.run, policy.schemes)
+        try:
+            audit.check_labelled(self.store, None, "", share, allow_unlabelled=self.allow_unlabelled)
+        except InputError:
+            return {}
+        rows = self._disparity(before and made.kind == "reranked", policy.schemes * policy.per_segment)
+        rows = rows.filter(pl.col("scheme").is_in(policy.schemes), run=made.run, basis=policy.basis)
+        return {key(row): row for row in ranked(rows)}
+
+    def changes(self, **other: Any) -> Gaps:
+        """Return the lead's rules, each with its row from `before` the repair, or with None."""
+        before = self.gaps(before=True, **other) if self.repair else {}
+        return {name: row | {"before": before.get(name)} for name, row in self.gaps(**other).items()}
+
+    def unlabelled(self, run: str, schemes: tuple[str, ...]) -> float:
+        """Return the share of a run's slots without a label, in whichever of the schemes has the most."""
+        rows = self._disparity(False, ()).filter(pl.col("scheme").is_in(schemes), run=run)
+        return max(rows["unknown_share"], default=0.0)
+
+    def ndcg(self, run: str) -> float | None:
+        return self.accuracy.get(run, {}).get("ndcg")
+
+    def _read(self, before: bool, per_segment_in: tuple[str, ...]) -> pl.DataFrame:
+        wanted = [name for name, run in self.stored.items() if run.kind == "reranked" or not before]
+        where = f"run in ({', '.join(map(literal, wanted))})"
+        where += f" and {policies.among(per_segment_in)}" if per_segment_in else ""
+        view = "disparity_by_segment" if per_segment_in else "disparity"
+        return self.store.frame(f"select * from {self.source(view, before=before)} where {where}")
 
     @cached_property
-    def before(self) -> Gaps:
-        """The gaps of the lead's plain lists."""
-        assert self.run
-        return self.gaps(self.run, self.aim, before=True)
+    def plain(self) -> list[Row]:
+        """The lead's rules before any repair, worst first."""
+        return list(self.gaps(before=True).values())
 
     @cached_property
-    def after(self) -> Gaps | None:
-        """The gaps of the lead, if it is a repair that can be measured."""
-        return (self.repair and self.gaps(self.repair, self.aim)) or None
-
-    @property
-    def built_in_basis(self) -> str:
-        """The basis for the parts of the page that compare with representation."""
-        return "items" if self.aim.is_own else self.aim.basis
-
-    @cached_property
-    def rule(self) -> reranks.Rerank:
-        """The options of the repair that leads."""
-        assert self.repair
-        made = reranks.read(self.store, runs.find(self.store, self.repair["run"]))
-        assert made
-        return made
-
-    @cached_property
-    def has_unlabelled(self) -> bool:
-        """Whether the lead's shares leave out any slot, item or rating for want of a label."""
-        ns, rated = self.store.ns, self.aim.basis == "ratings"
-        source = f"{ns}.ratings where part = 'train'" if rated else f"{ns}.geofair_items where in_catalogue"
-        labelled = f"select item_id from {ns}.item_groups where scheme = ? and group_name <> 'unknown'"
-        return self.before.unknown_share > 0 or self.store.value(
-            f"select exists (from {source} and item_id not in ({labelled}))", [self.aim.scheme]
-        )
+    def subject(self) -> Row | None:
+        """The rule that the page follows: the worst, but on a built-in basis the furthest under."""
+        short = [row for row in self.plain if row["off"] and row["gap"] < 0 and not self.is_own]
+        return next(iter(short + self.plain), None)
 
     @cached_property
     def accuracy(self) -> dict[str, Row]:
         """Each run's row of `effectiveness`, with a repair's change in NDCG. Empty without test ratings."""
-        if not ndcg.has_test_ratings(self.store):
-            return {}
-        return {row["run"]: row for row in ndcg.effectiveness(self.store).to_dicts()}
-
-    @cached_property
-    def shortfalls(self) -> pl.DataFrame:
-        """The targets that the repair that leads could not meet when it was made."""
-        return self.select(
-            "* from {ns}.rerank_outcomes where run = ? and status in ('out_of_reach', 'missed') "
-            "order by min_share desc, segment, group_name",
-            self.repair and self.repair["run"],
-        )
-
-    def _read_disparity(self, before: bool, run: str | None = None, scheme: str = "") -> pl.DataFrame:
-        if run is None:
-            return self.view("disparity", before=before).with_columns(segment=pl.lit(""))
-        return self.view("disparity_by_segment", before=before, run=run, scheme=scheme)
-
-    def _has_too_few_labels(self, run: str, scheme: str, unknown_share: float) -> bool:
-        try:
-            audit.check_labelled(
-                self.store,
-                runs.find(self.store, run),
-                scheme,
-                unknown_share,
-                allow_unlabelled=self.allow_unlabelled,
-            )
-        except InputError:
-            return True
-        return False
+        rows = ndcg.effectiveness(self.store).to_dicts() if ndcg.has_test_ratings(self.store) else []
+        return {row["run"]: row for row in rows}

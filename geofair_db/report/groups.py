@@ -1,164 +1,97 @@
-"""The sections on the lead's groups: their sizes, their gaps, their ranks and their segments."""
+"""The lead's groups more closely: their sizes, their members, their segments and their ranks."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
-import polars as pl
-
-from geofair_db.report import charts
-from geofair_db.report.blocks import Columns, Section, Table, table
-from geofair_db.report.charts import Series
-from geofair_db.report.facts import Facts
-from geofair_db.report.gaps import MEASURES, Gaps, is_free
+from geofair_db.report.facts import MEASURES, Facts, key, side
 from geofair_db.report.lead import Row
-from geofair_db.report.wording import ARROW, aim_phrase, gap_cell, name, number, percent, target_cell
-from geofair_db.text import printable
+from geofair_db.store import policies, views
+from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.store.sqltext import literal
 
-MOST_CHARTED = 12
+MOST_RANKED = 2
 
 
-def representation(facts: Facts) -> Section:
-    """Return each group's size among the items and the ratings."""
-    scheme = facts.aim.scheme
-    rows = _sizes(facts, scheme)
-    columns: Columns = {
-        "Group": facts.names.label,
-        "Items": lambda row: number(row["item_count"], ",.1f"),
-        "Share of items": lambda row: percent(row["representation"]),
+def sizes(facts: Facts) -> list[Row]:
+    """Return the policy's groups with their shares of items and ratings. Continents detail `majority`."""
+    schemes = (*facts.policy.schemes, *["continent"] * (facts.policy.schemes == ("majority",)))
+    shown = facts.changes(schemes=schemes, basis="items", per_segment=False)
+    rows = {(row["basis"], row["scheme"], row["group_name"]): row for row in facts.sizes}
+    return [
+        shown.get((None, scheme, group), {}) | row | {"rated": rows.get(("ratings", scheme, group))}
+        for wanted in schemes
+        for (basis, scheme, group), row in rows.items()
+        if (basis, scheme) == ("items", wanted)
+    ]
+
+
+def other_basis(facts: Facts) -> Row | None:
+    """Return the subject's row on the other built-in basis, before any repair, and whether the two agree."""
+    if facts.is_own or not facts.has_ratings or not facts.subject:
+        return None
+    other = facts.gaps(before=True, basis=next(name for name in BUILT_IN_BASES if name != facts.policy.basis))
+    row = other.get(key(facts.subject))
+    return row and row | {"agrees": all(side(row, each) == side(facts.subject, each) for each in MEASURES)}
+
+
+def members(facts: Facts) -> list[Row]:
+    """Return each group that the user's own policy limits, with its limits and its countries or its size."""
+    return facts.select(
+        """
+        scheme, group_name, limits, countries, coalesce(item_count, 0) as item_count, representation
+        from (
+            select scheme, group_name, list(own order by segment) as limits
+            from {ns}.geofair_own_targets as own where basis = ? and list_contains(?, scheme) group by all
+        )
+        left join (
+            select scheme, group_name, list(name order by name) as countries
+            from (
+                select scheme, group_name, country from {ns}.geofair_country_groups
+                union all
+                select 'continent', continent, country from {ns}.geofair_countries
+            )
+            inner join {ns}.geofair_countries using (country) group by all
+        ) using (scheme, group_name)
+        left join (from {ns}.representation where basis = 'items') using (scheme, group_name)
+        order by scheme, group_name
+        """,
+        facts.policy.basis,
+        list(facts.policy.schemes),
+    )
+
+
+def segments(facts: Facts) -> list[Row]:
+    """Return the worst rule of each segment, with the others that are off, for a verdict that pools them."""
+    if facts.policy.per_segment or len(facts.select("segment from {ns}.geofair_audiences")) == 1:
+        return []
+    found: dict[str, Row] = {}
+    for row in facts.changes(per_segment=True).values():
+        found.setdefault(row["segment"], row | {"off_rules": []})["off_rules"].extend([row] * row["off"])
+    return list(found.values()) if len(found) > 1 else []
+
+
+def ranks(facts: Facts) -> list[Row]:
+    """Return the rules that were furthest off, with their group's share of each rank before and now."""
+    # Two groups that fill the lists between them have the same picture, upside down.
+    rules = [facts.subject] if facts.policy.schemes == ("majority",) else facts.plain[:MOST_RANKED]
+    states = {"before": True, "now": False} if facts.repair else {"now": False}
+    return [
+        rule | {state: _by_rank(facts, rule, before) for state, before in states.items()}
+        for rule in rules
+        if rule and facts.lead.k > 1
+    ]
+
+
+def _by_rank(facts: Facts, rule: Row, before: bool) -> dict[int, float]:
+    """Read `exposure_by_rank` for the rule's own users, and as a share of the same slots as its limit."""
+    ns, unknown = facts.store.ns, "" if facts.is_own else UNKNOWN
+    replaced = {
+        "geofair_counts": f"""
+            select * replace (true as pooled) from {facts.source("geofair_counts", before=before)}
+            where run = {literal(facts.lead.run)} and segment = {literal(rule["segment"] or "")}
+        """,
+        "geofair_profiles": f"""
+            select * replace (if(group_name = '{UNKNOWN}', '{unknown}', group_name) as group_name)
+            from {ns}.geofair_profiles where {policies.among([rule["scheme"]])}
+        """,
     }
-    if facts.has_ratings:
-        columns["Ratings"] = lambda row: number(row["rating_count"], ",.0f")
-        columns["Share of ratings"] = lambda row: percent(row["of_ratings"])
-        if any(row["mean_rating"] is not None for row in rows):
-            columns["Mean rating"] = lambda row: number(row["mean_rating"], ".2f")
-    drawn = []
-    for shown in [scheme, *(["continent"] if scheme == "majority" else [])]:
-        if sizes := _sizes(facts, shown):
-            largest = sizes[:MOST_CHARTED]
-            series = [Series("Items", "items", [row["representation"] for row in largest])]
-            series += [
-                Series("Ratings", "ratings", [row["of_ratings"] for row in largest])
-            ] * facts.has_ratings
-            title = f"Scheme {name(shown)}" + f": the {MOST_CHARTED} largest groups" * (sizes != largest)
-            drawn.append(charts.bars(title, list(map(facts.names.label, largest)), series, "Share, %"))
-    text = (
-        f"Each group's share of the catalogue{' and of the training ratings' * facts.has_ratings}, "
-        "among the items "
-        "that have a label."
-    )
-    if facts.rules[scheme] == "split":
-        text += " An item in several groups is split between them, so counts need not be whole."
-    return Section("representation", "Representation", [text, drawn, table("Every group", rows, columns)])
-
-
-def _sizes(facts: Facts, scheme: str) -> list[Row]:
-    rows = facts.representation.filter(scheme=scheme)
-    rated = rows.filter(basis="ratings").select("group_name", of_ratings="representation")
-    both = rows.filter(basis="items").join(rated, on="group_name", how="left")
-    return both.sort(-pl.col("item_count"), "group_name").to_dicts()
-
-
-def disparity(facts: Facts) -> Section | None:
-    """Return the lead's gaps, group by group."""
-    before, after = facts.before, facts.after
-    if not before:
-        return None
-    targeted = [row for row in before.rows if not is_free(row)] or before.rows
-    rows = targeted[:MOST_CHARTED]
-    drawn = []
-    for measure in MEASURES:
-        gap = f"disparate_{measure}"
-        series = [Series("Before" if after else "Plain lists", "before", [row[gap] for row in rows])]
-        if after:
-            series.append(Series("After", "after", [(after.like(row) or {}).get(gap) for row in rows]))
-        title = f"Disparate {measure}" + f": the {MOST_CHARTED} largest gaps" * (rows != targeted)
-        drawn.append(charts.dots(title, list(map(facts.names.label, rows)), series, "Gap, points"))
-    text = (
-        f"The distance from each group's share to its target, for {aim_phrase(facts.aim)}. Below zero, "
-        "the group "
-        "is under-recommended. Visibility is its share of the slots, "
-        "and exposure the same with more weight on "
-        "the top of a list."
-    )
-    blocks = [_gap_table(facts, "Every group", before.rows, after)]
-    if facts.repair and facts.shortfalls.height:
-        blocks.append(_shortfalls(facts, facts.repair["scheme"]))
-    return Section("disparity", "Disparity" + " before and after" * bool(after), [text, drawn, *blocks])
-
-
-def _gap_table(facts: Facts, caption: str, rows: list[Row], after: Gaps | None) -> Table:
-    def both(cell: Callable[[Row | None], str]) -> Callable[[Row], str]:
-        return lambda row: cell(row) + (ARROW + cell(after.like(row)) if after else "")
-
-    def of(measure: str) -> Columns:
-        return {
-            measure.capitalize(): both(lambda row: percent(row[measure] if row else None)),
-            f"{measure.capitalize()} gap, points": both(lambda row: gap_cell(row, measure)),
-        }
-
-    columns = {"Group": facts.names.label, "Target": target_cell, **of("visibility"), **of("exposure")}
-    return table(caption + f", before{ARROW}after" * bool(after), rows, columns)
-
-
-def _shortfalls(facts: Facts, scheme: str) -> Table:
-    columns: Columns = {
-        "Group": lambda row: facts.names.label(row | {"scheme": scheme}),
-        "Why": lambda row: printable(row["reason"]),
-        "Target": target_cell,
-        "Visibility": lambda row: percent(row["visibility"]),
-        "Exposure": lambda row: percent(row["exposure"]),
-    }
-    return table("Targets that the repair did not meet", facts.shortfalls.to_dicts(), columns, words=2)
-
-
-def segments(facts: Facts) -> Section | None:
-    """Return the group that is worst off in each segment of users."""
-    assert facts.run
-    aim = replace(facts.aim, per_segment=True)
-    if not facts.has_segments or not (before := facts.gaps(facts.run, aim, before=True)):
-        return None
-    worst: dict[str, Row] = {}
-    for row in before.short() + before.rows:
-        worst.setdefault(row["segment"], row)
-    text = (
-        "Each segment of users against its own targets. "
-        "Users without a segment form the segment “unassigned”."
-    )
-    if facts.repair and not facts.repair["per_segment"]:
-        text += " The repair pooled all users, so it need not bring any one segment to its targets."
-    after = (facts.repair and facts.gaps(facts.repair, aim)) or None
-    caption = "The group furthest below its target in each segment, or else furthest from it"
-    return Section("segments", "By segment", [text, _gap_table(facts, caption, list(worst.values()), after)])
-
-
-def ranks(facts: Facts) -> Section | None:
-    """Return the share of each rank that goes to the groups with the largest gaps."""
-    assert facts.run
-    if not facts.before:
-        return None
-    scheme, basis = facts.aim.scheme, facts.built_in_basis
-    where = {"run": facts.run["run"], "scheme": scheme}
-    states = [("Before" if facts.repair else "Plain lists", "before", bool(facts.repair))]
-    states += [("After", "after", False)] * bool(facts.after)
-    frames = [facts.view("exposure_by_rank", before=before, **where) for _, _, before in states]
-    levels = dict(
-        facts.representation.filter(scheme=scheme, basis=basis).select("group_name", "representation").rows()
-    )
-    groups = list(dict.fromkeys(row["group_name"] for row in [facts.before.foremost(), *facts.before.rows]))
-    places = sorted({rank for frame in frames for rank in frame["rank"]})
-    drawn = []
-    for group in groups[: 4 if len(groups) > 3 else 2]:
-        series = []
-        for (label, look, _), frame in zip(states, frames, strict=True):
-            # A group has no row at a rank where it is not shown. A rank with no labelled slot has no share.
-            shares = dict.fromkeys(frame["rank"], 0.0)
-            shares |= dict(frame.filter(group_name=group).select("rank", "share").rows())
-            series.append(Series(label, look, [shares.get(rank) for rank in places]))
-        level = (f"Share of {basis}", levels.get(group))
-        drawn.append(charts.by_rank(facts.names.group(scheme, group), places, series, level))
-    text = (
-        "A group's share of each rank, over all users. "
-        "A group can have its share of the slots and still lack "
-        "exposure, if its items sit low in the lists. The targets hold for whole lists, not for each rank."
-    )
-    return Section("ranks", "Exposure by rank", [text, drawn])
+    view = views.rebuilt(facts.store, "exposure_by_rank", replaced)
+    query = f"select rank, max(if(group_name = ?, share, 0)) from {view} group by rank order by rank"
+    return dict(facts.store.rows(query, [rule["group_name"]]))

@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import date
 
-from geofair_db.report.lead import Aim, Row
-from geofair_db.text import printable
+from geofair_db.report.lead import Row
+from geofair_db.store.labels import BUILT_IN_SCHEMES, REST, UNASSIGNED
 
-NOTHING = "\N{EN DASH}"
-MINUS = "\N{MINUS SIGN}"
-ARROW = " \N{RIGHTWARDS ARROW} "
 TAKES_THE = re.compile(
     r"^(United|Netherlands|Philippines|Bahamas|Maldives|Seychelles|Comoros|Gambia|Isle)"
     r"|(Islands|Republic|Empire|Union|Territories|Territory|Netherlands)$"
@@ -17,20 +16,28 @@ TAKES_THE = re.compile(
 
 
 def name(text: object) -> str:
-    """Return a name from the data for use in a sentence."""
-    return f"“{printable(text)}”"
+    return f"“{text}”"
 
 
-def number(value: float | None, form: str) -> str:
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def cause(error: Exception) -> str:
+    """Return an error's first sentence. The others advise on options, and may quote ids."""
+    return str(error).partition(". ")[0].rstrip(".") + "."
+
+
+def number(value: float | None, form: str = ",.0f") -> str:
     """Format a figure with a true minus sign, and no sign on zero.
 
-    >>> number(0.0331, "+.2f"), number(-0.001, "+.2f"), number(1234.5, ",.0f")
+    >>> number(0.0331, "+.2f"), number(-0.001, "+.2f"), number(1234.4)
     ('+0.03', '0.00', '1,234')
     """
     if value is None:
-        return NOTHING
+        return "\N{EN DASH}"
     text = format(value, form)
-    return text.replace("-", MINUS) if re.search("[1-9]", text) else text.lstrip("+-")
+    return text.replace("-", "\N{MINUS SIGN}") if re.search("[1-9]", text) else text.lstrip("+-")
 
 
 def places(share: float) -> int:
@@ -42,92 +49,96 @@ def places(share: float) -> int:
     return min(max(1 - math.floor(math.log10(abs(share) * 100)), 1), 6) if abs(share) > 1e-12 else 1
 
 
-def percent(share: float | None, decimals: int = 2) -> str:
-    """Return a share in per cent. One that is not quite none or all never reads as such.
+def decimals(rule: Row, gaps: Sequence[float]) -> int:
+    """Return the decimals with which no share that is off its limit looks as if it were on it."""
+    limit = rule["min_share"] or rule["max_share"]
+    return max([places(limit), *(places(gap) - 1 for gap in gaps)])
 
-    >>> percent(0.21894), percent(0.00001), percent(0.99999, 1)
-    ('21.89%', '<0.01%', '>99.9%')
+
+def percent(share: float | None, digits: int | None = None) -> str:
+    """Return a share in per cent, by default to two digits. One that is not quite none or all never reads so.
+
+    >>> percent(0.21894), percent(0.00001, 2), percent(0.99999)
+    ('21.9%', '<0.01%', '>99.9%')
     """
-    step = 10.0 ** -(decimals + 2)
+    digits = places(share or 0) if digits is None else digits
+    step = 10.0 ** -(digits + 2)
     if share is not None and 1e-12 < share < step / 2:
-        return f"<{step:.{decimals}%}"
+        return f"<{step:.{digits}%}"
     if share is not None and 1e-12 < 1 - share < step / 2:
-        return f">{1 - step:.{decimals}%}"
-    return number(share, f",.{decimals}%")
+        return f">{1 - step:.{digits}%}"
+    return number(share, f",.{digits}%")
 
 
-def brief_percent(share: float) -> str:
-    return percent(share, places(share))
+def points(gap: float | None, sign: str = "") -> str:
+    """Return a gap in percentage points, to two digits or more: its size, or with `sign` "+" its side too."""
+    return number(gap and 100 * (gap if sign else abs(gap)), f"{sign}.{places(gap or 0)}f")
 
 
-def points(gap: float) -> str:
-    """Return the size of a gap in percentage points, to two digits or more."""
-    return f"{abs(gap) * 100:.{places(gap)}f}"
-
-
-def gap_cell(row: Row | None, measure: str) -> str:
-    """Return a signed gap in points. A floor that is missed by a hair still shows as missed."""
-    if row is None:
-        return NOTHING
-    gap = row[f"disparate_{measure}"]
-    hair = row["min_share"] != row["max_share"] and abs(gap) < 5e-5
-    return number(gap * 100, f"+.{places(gap) if hair and gap else 2}f")
-
-
-def target_cell(row: Row) -> str:
-    low, high = row["min_share"], row["max_share"]
-    if low == high:
-        return percent(low)
-    limits = [f"≥ {percent(low)}"] * (low > 0) + [f"≤ {percent(high)}"] * (high < 1)
-    return ", ".join(limits) or "free"
-
-
-def ndcg_change(row: Row) -> str:
-    """Return a change in NDCG with its interval."""
-    change, low, high = (number(row[f"ndcg_change{end}"], "+.4f") for end in ("", "_low", "_high"))
-    return change if row["ndcg_change_low"] is None else f"{change} ({low} to {high})"
-
-
-def listed(parts: Sequence[str], most: int = 8) -> str:
+def listed(parts: Iterable[str], most: int | None = None) -> str:
     """Join words as a sentence does.
 
-    >>> listed(["a", "b", "c"]), listed(["a", "b", "c"], most=1)
+    >>> listed("abc"), listed("abc", most=1)
     ('a, b and c', 'a and 2 more')
     """
-    parts = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most else parts
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    words = list(parts)
+    words = [*words[:most], f"{len(words) - most:,} more"] if most and len(words) > most else words
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def aim_phrase(aim: Aim) -> str:
-    return f"scheme {name(aim.scheme)} on basis {name(aim.basis)}" + ", per segment" * aim.per_segment
+def limit(rule: Row) -> str:
+    """Return a rule's limits as they were typed, or a built-in target as closely as its shares are given.
+
+    >>> limit({"min_share": 0.3, "max_share": 1}), limit({"min_share": 0.025, "max_share": 0.2})
+    ('at least 30%', 'from 2.5% to 20%')
+    """
+    low, high = rule["min_share"], rule["max_share"]
+    if low == high:
+        return f"(target {percent(low, rule.get('decimals'))})"
+    if low and high < 1:
+        return f"from {100 * low:g}% to {100 * high:g}%"
+    return f"at least {100 * low:g}%" if low else f"at most {100 * high:g}%"
 
 
 class Names:
-    """The names that readers know groups by."""
+    """The names that readers know groups by. `schemes` are the policy's, whose names must tell apart."""
 
-    def __init__(self, countries: dict[str, str]) -> None:
+    def __init__(
+        self, countries: dict[str, str], groups: set[tuple[str, str]], schemes: Sequence[str]
+    ) -> None:
         self.countries = countries
+        self.majority = next(
+            (group for scheme, group in groups if scheme == "majority" and group != REST), ""
+        )
+        self._uses = Counter(self._plain(scheme, group) for scheme, group in groups if scheme in schemes)
 
-    def group(self, scheme: str, group: str) -> str:
-        """Return a group's name for a table or a chart."""
-        if scheme not in ("majority", "country"):
-            return printable(group)
-        return "Other countries" if group == "rest" else self.countries[group]
+    def group(self, row: Row) -> str:
+        """Return a group's name, with its scheme where the name alone would not tell."""
+        plain = self._plain(row["scheme"], row["group_name"])
+        return plain + f" ({row['scheme']})" * (self._uses[plain] > 1 or plain == "All others")
 
-    def label(self, row: Row) -> str:
-        """Return the name of a row's group, after its segment if it has one."""
-        segment = f"{printable(row['segment'])}: " if row.get("segment") else ""
-        return segment + self.group(row["scheme"], row["group_name"])
+    def segment(self, segment: str) -> str:
+        return "Unassigned users" if segment == UNASSIGNED else segment
 
-    def items_of(self, scheme: str, group: str, groups: Sequence[str]) -> str:
-        """Return the subject of a sentence about a group's items. `groups` are all those of the scheme."""
-        if scheme == "continent":
-            return f"items from {group}"
-        if scheme not in ("majority", "country"):
-            return f"items in group {name(group)}"
-        if group == "rest":
-            return f"items from outside {self._country(next(code for code in groups if code != group))}"
-        return f"items from {self._country(group)}"
+    def rule(self, row: Row) -> str:
+        """Return a rule as one would say it, such as "France, EU at least 30%"."""
+        where = f"{self.segment(row['segment'])}, " if row["segment"] else ""
+        return f"{where}{self.group(row)} {limit(row)}"
 
-    def _country(self, code: str) -> str:
-        return "the " * bool(TAKES_THE.search(self.countries[code])) + self.countries[code]
+    def items(self, row: Row) -> str:
+        """Return a group's items as the subject of a sentence."""
+        scheme, group = row["scheme"], row["group_name"]
+        where = f" in segment {name(row['segment'])}" if row["segment"] else ""
+        if scheme not in BUILT_IN_SCHEMES:
+            return f"items in group {name(self.group(row))}{where}"
+        outside = "outside " * (group == REST)
+        return f"items from {outside}{group if scheme == 'continent' else self._the(group)}{where}"
+
+    def _plain(self, scheme: str, group: str) -> str:
+        if group == REST:
+            return f"Outside {self._the(group)}" if scheme == "majority" else "All others"
+        return self.countries[group] if scheme in ("majority", "country") else group
+
+    def _the(self, code: str) -> str:
+        country = self.countries.get(self.majority if code == REST else code, "any country")
+        return "the " * bool(TAKES_THE.search(country)) + country

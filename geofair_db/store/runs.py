@@ -70,7 +70,7 @@ def find(store: Store, run: str, *, allow_log: bool = False) -> Run:
     if found[0].kind == "served" and not allow_log:
         raise InputError(
             f"Run {quoted(run)} is a log of impressions, and this needs a run of lists. A log is read by "
-            "measure, gate and rerank --make-up, and in SQL through the view served_impressions."
+            "measure, gate, report and rerank --make-up, and in SQL through the view served_impressions."
         )
     return found[0]
 

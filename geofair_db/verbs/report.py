@@ -1,17 +1,20 @@
 """Write the report."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from datetime import date
 from pathlib import Path
 
 from geofair_db.errors import InputError
 from geofair_db.report.facts import Facts
-from geofair_db.report.opening import opening
-from geofair_db.report.rules import cautions
+from geofair_db.store import policies
+from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
 from geofair_db.verbs.frontier import MOST_STEPS, frontier
+from geofair_db.verbs.gate import gate
+from geofair_db.verbs.rerank import rerank
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,20 +37,27 @@ def report(
     run: str | None = None,
     *,
     out: str | os.PathLike[str],
-    scheme: str | None = None,
+    scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool = False,
+    tolerance: float | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    surface: str | None = None,
     steps: int = 10,
     title: str = "Geographic disparity in recommendations",
     note: str | None = None,
     allow_unlabelled: bool = False,
     replace: bool = False,
 ) -> Report:
-    """Write one HTML page on who is under-recommended, and on what the repair costs.
+    """Write one HTML page with a verdict on a run or a log, and with what its repair costs.
 
-    The page covers every run, and leads with one: `run` or its repair, by default a recent repair, against
-    what it was made for. `steps` are those of the frontier, and 0 leaves it out. The database is only read.
+    The page leads with `run` or its repair, by default a recent repair. The verdict is that of `gate`, at the
+    run's own `tolerance` or else at 0. Of a log it takes one `surface` or all, from the day `since` to the
+    day before `until`. `steps` are those of the frontier, and 0 leaves it out. The database is only read.
     """
+    asked = policies.asked_among(locals() | {"per_segment": per_segment or None})
+    period = Period.of(since, until, surface)
     path = Path(out).expanduser()
     # A slip of the hand with --replace must not put a page over the database or its input.
     if path.resolve().suffix.lower() not in (".html", ".htm"):
@@ -55,27 +65,17 @@ def report(
     if not isinstance(steps, int) or not 0 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 0 to {MOST_STEPS}, not {quoted(steps)}.")
     with store.reading(), store.output(path, replace=replace) as scratch:
-        facts = Facts(
-            store,
-            partial(frontier, store),
-            run=run,
-            scheme=scheme,
-            basis=basis,
-            per_segment=per_segment,
-            allow_unlabelled=allow_unlabelled,
-        )
         from geofair_db.report.page import render
 
-        sentences, warnings = opening(facts), cautions(facts)
-        page = render(
-            facts, sentences, warnings, title=printable(title), note=note and printable(note), steps=steps
-        )
+        verbs = {verb.__name__: verb for verb in (gate, rerank, frontier)}
+        facts = Facts(store, verbs, run, asked, period, allow_unlabelled)
+        page, opening, cautions = render(facts, title=title, note=note, steps=steps)
         scratch.write_text(page, encoding="utf-8")
     return Report(
         path=path,
-        run=facts.run["run"] if facts.run else None,
-        scheme=facts.aim.scheme,
-        basis=facts.aim.basis,
-        opening=tuple(sentences),
-        cautions=tuple(warnings),
+        run=facts.run.get("run"),
+        scheme=facts.policy.scheme,
+        basis=facts.policy.basis,
+        opening=tuple(opening),
+        cautions=tuple(cautions),
     )

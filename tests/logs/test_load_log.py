@@ -213,7 +213,6 @@ def test_verbs_that_need_lists_refuse_a_log_and_the_others_go_on(db, tmp_path):
         lambda: db.export("served", tmp_path / "lists.csv"),
         lambda: db.prices("served"),
         lambda: db.sql("served", dialect="duckdb", disparity=True, lists="lists", countries="countries"),
-        lambda: db.report("served", out=tmp_path / "page.html"),
     ):
         with pytest.raises(GeofairError, match="is a log of impressions"):
             verb()

@@ -1,12 +1,11 @@
 """Small files whose figures can be worked by hand, and a reader of pages."""
 
+from datetime import date
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree.ElementTree import TreeBuilder
 
 import polars as pl
-
-from geofair_db.report.facts import Facts
-from geofair_db.report.opening import opening
 
 SAMPLE = Path(__file__).parents[2] / "data" / "sample"
 # Six American items, three French and one Japanese: the rest have 40% of the catalogue.
@@ -50,60 +49,68 @@ def sample(db):
     return db
 
 
-def facts(db, run=None, **options):
-    defaults = {"scheme": None, "basis": None, "per_segment": False, "allow_unlabelled": False}
-    return Facts(db, db.frontier, run=run, **defaults | options)
+def targets(db, basis="own", scheme="majority", **columns):
+    db.load_targets(pl.DataFrame(columns), scheme=scheme, basis=basis)
 
 
-def sentences(db, run=None, **options):
-    """Return the opening without drawing the page."""
-    with db.reading():
-        return opening(facts(db, run, **options))
+def load_log(db):
+    """Ten users see one item a day on each surface. At home 2, 4 and 6 get a French one, in search none."""
+    load_countries(db)
+    targets(db, scheme="country", group_name=["FR", "US"], min_share=[0.3, None], max_share=[None, 0.6])
+    rows = [
+        (date(2026, 3, day), user, 7 if surface == "home" and user < 2 * day else 1, 1, surface)
+        for day in (1, 2, 3)
+        for user in range(10)
+        for surface in ("home", "search")
+    ]
+    db.load_log(
+        pl.DataFrame(rows, ["timestamp", "user_id", "item_id", "rank", "surface"], orient="row"), run="served"
+    )
+    return db
+
+
+def words(element):
+    return " ".join("".join(element.itertext()).split())
 
 
 class Page(HTMLParser):
-    """The elements of a page, its text by section and in charts, and its tables as rows by caption."""
+    """A report as a tree of elements, with the result of the verb that wrote it."""
 
-    def __init__(self, path):
+    def __init__(self, result):
         super().__init__()
-        self.elements, self.sections, self.tables, self.drawn, self.tips = [], {"header": ""}, {}, [], []
-        self._section, self._tag = "header", None
-        self.source = Path(path).read_text(encoding="utf-8")
+        self.result, self.source, self._tree = result, result.path.read_text(encoding="utf-8"), TreeBuilder()
         self.feed(self.source)
-        self.text = " ".join(self.sections.values())
+        self.root = self._tree.close()
+        self.text, self.header = words(self.root.find("body")), words(self.root.find("body/header"))
+        self.sections = {section.get("id"): words(section) for section in self.root.iter("section")}
+        self.state = self.find("verdict").get("class")
+        self.rules = {
+            words(rule.find("p/b"))[:-1]: rule.get("data-state")
+            for rule in self.root.findall(".//*[@data-state]")
+        }
 
     def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        self.elements.append((tag, attributes))
-        self._tag = tag
-        if tag == "section":
-            self._section = attributes["id"]
-            self.sections[self._section] = ""
-        elif attributes.get("role") == "region":
-            self._rows = self.tables[self._section, attributes["aria-label"]] = []
-        elif tag == "tr":
-            self._rows.append([])
+        self._tree.start(tag, dict(attributes))
+        if tag in ("meta", "input", "br"):
+            self._tree.end(tag)
 
     def handle_endtag(self, tag):
-        self._tag = None
+        assert self._tree.end(tag).tag == tag
 
     def handle_data(self, data):
-        if self._tag != "style":
-            self.sections[self._section] += data
-        if self._tag in ("td", "th"):
-            self._rows[-1].append(data)
-        elif self._tag == "text":
-            self.drawn.append(data)
-        elif self._tag == "title":
-            self.tips.append(data)
+        self._tree.data(data)
 
-    def table(self, section, caption=""):
-        """Return the first table of a section whose caption starts so, as rows by their first cell."""
-        head, *rows = next(
-            t for key, t in self.tables.items() if key[0] == section and key[1].startswith(caption)
-        )
-        return {row[0]: dict(zip(head, row, strict=True)) for row in rows}
+    def find(self, name):
+        return self.root.find(f".//*[@id='{name}']")
+
+    def rows(self, name):
+        head, *rows = ([words(cell) for cell in row] for row in self.find(name).iter("tr"))
+        return [dict(zip(head, row, strict=True)) for row in rows]
+
+    def table(self, name):
+        """Return a table's rows by their first cell."""
+        return {next(iter(row.values())): row for row in self.rows(name)}
 
 
-def written(db, folder, run=None, **options):
-    return Page(db.report(run, out=folder / "report.html", replace=True, **options).path)
+def written(db, folder, run=None, steps=0, **options):
+    return Page(db.report(run, out=folder / "report.html", replace=True, steps=steps, **options))

@@ -16,18 +16,22 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 MEASURE = """<body><script>
 const measure = frame => {
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
-  all("details").forEach(details => details.open = true);
+  const hidden = () => all("tbody .more, div.more").filter(row => !row.offsetParent).length;
+  const folded = hidden();
+  all("label").forEach(label => label.click());
   const box = element => element.getBoundingClientRect();
   const outside = (inner, outer) => inner.left < outer.left - 2 || inner.right > outer.right + 2
     || inner.top < outer.top - 2 || inner.bottom > outer.bottom + 2;
-  const labels = all("svg text"), scale = matrix => Math.hypot(matrix.a, matrix.b);
+  const labels = all("figure svg text"), scale = matrix => Math.hypot(matrix.a, matrix.b);
   const size = text => parseFloat(getComputedStyle(text).fontSize) * scale(text.getScreenCTM());
   return {
     width: frame.width,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    charts: all("svg").filter(svg => box(svg).width > 250 && box(svg).height > 50).length,
+    folded: [folded, hidden()],
+    charts: all("figure svg").filter(svg => box(svg).width > 250 && box(svg).height > 50).length,
+    verdict_ends: box(all(".rule[data-state]")[0]).bottom,
     cut_labels: labels.filter(text => outside(box(text), box(text.ownerSVGElement))).map(t => t.textContent),
-    cut_tables: all(".scroll").filter(table => table.scrollWidth > table.clientWidth + 1).length,
+    cut_tables: all("td").filter(cell => outside(box(cell), box(cell.closest("section")))).length,
     least_text: Math.min(...labels.map(size)),
   };
 };
@@ -45,19 +49,21 @@ def chromium(folder, source, *flags):
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=180).stdout
 
 
-@pytest.mark.parametrize("which", ["full_page", "odd_page"])
-def test_nothing_is_cut_off_or_too_small_on_a_phone_or_a_desktop(which, request, tmp_path):
+@pytest.mark.parametrize("which", ["full_page", "odd_page", "log_page"])
+def test_nothing_is_cut_off_or_too_small_on_a_phone_a_tablet_or_a_desktop(which, request, tmp_path):
     page = request.getfixturevalue(which)
     frames = "".join(
-        f'<iframe width={width} srcdoc="{html.escape(page.source)}"></iframe>' for width in (375, 1200)
+        f'<iframe width={width} srcdoc="{html.escape(page.source)}"></iframe>' for width in (390, 768, 1280)
     )
     dumped = chromium(tmp_path, f'<meta charset="utf-8">{MEASURE}{frames}', "--dump-dom")
     measured = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dumped, re.DOTALL)[1]))
-    assert len(measured) == 2
+    assert len(measured) == 3
     for seen in measured:
         assert (seen["overflow"], seen["cut_labels"], seen["cut_tables"]) == (0, [], 0), seen
-        assert seen["charts"] == page.source.count("<svg") > 5
-        assert seen["least_text"] >= 8.5
+        assert seen["charts"] == page.source.count("<figure") > 3
+        assert seen["folded"] == [len(re.findall(r'(?<!<thead><tr )class="[^"]*more"', page.source)), 0]
+        assert seen["verdict_ends"] < 660
+        assert seen["least_text"] >= 9.5
 
 
 def test_printing_opens_folded_tables(full_page, tmp_path):
@@ -67,6 +73,5 @@ def test_printing_opens_folded_tables(full_page, tmp_path):
     text = subprocess.run(
         ["pdftotext", tmp_path / "page.pdf", "-"], capture_output=True, encoding="utf-8"
     ).stdout
-    assert "<details>" in full_page.source
-    assert all(country in text for country in full_page.table("map"))
+    assert all(country in text for country in full_page.table("every-country")) and "Step 3" in text
     assert text.count("\f") <= 10

@@ -5,13 +5,13 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 
-import matplotlib
 import polars as pl
 import pytest
 
 import geofair_db
 from geofair_db import InputError
-from tests.report.pages import SAMPLE, load_countries, load_lists, small, written
+from geofair_db.report.charts import BOTTOM
+from tests.report.pages import SAMPLE, load_countries, load_lists, load_ratings, small, targets, words
 
 
 def read(name):
@@ -43,17 +43,17 @@ def test_the_figures_are_those_of_a_plain_loop_over_the_files(full_page):
     visibility = shares((item, 1) for item, _ in slots)
     exposure = shares((item, 1 / math.log2(rank + 1)) for item, rank in slots)
     us = "United States"
-    row = full_page.table("representation")[us]
+    row = full_page.table("sizes")[us]
     assert (row["Share of items"], row["Share of ratings"]) == (f"{items[us]:.2%}", f"{ratings[us]:.2%}")
-    row = full_page.table("disparity")[us]
-    assert row["Visibility"].startswith(f"{visibility[us]:.2%} → ")
-    assert float(row["Visibility"].split()[-1][:-1]) == pytest.approx(100 * items[us], abs=0.05)
-    assert row["Exposure gap, points"].startswith(f"{100 * (exposure[us] - items[us]):+.2f} → ")
-    countries = full_page.table("map")
+    assert row["Slots"].startswith(f"{visibility[us]:.2%} → ")
+    assert float(row["Slots"].split()[-1][:-1]) == pytest.approx(100 * items[us], abs=0.05)
+    assert f"(was {visibility[us]:.1%} and {exposure[us]:.1%})" in full_page.header
+    countries = full_page.table("every-country")
     assert len(countries) == len(items)
     for country in (us, "France", "Soviet Union", "Singapore"):
-        expected = f"{exposure[country] / items[country]:.2f}" if exposure[country] else "never shown"
-        assert countries[country]["Multiple"] == expected
+        assert countries[country]["Exposure"].startswith(f"{exposure[country]:.2%} → ")
+    shortest = sorted(items, key=lambda country: exposure[country] - items[country])[:5]
+    assert [words(name) for name in full_page.find("ranking-before").findall(".//span/b")] == shortest
 
 
 def test_ndcg_is_that_of_a_plain_loop(full_page):
@@ -69,91 +69,166 @@ def test_ndcg_is_that_of_a_plain_loop(full_page):
     ]
     expected = f"{sum(scores) / len(scores):.4f}"
     assert (
-        full_page.table("ndcg")["model"]["NDCG"]
-        == full_page.table("frontier")["Plain lists"]["NDCG"]
+        full_page.table("accuracy")["model"]["NDCG"]
+        == full_page.table("steps")["No repair"]["NDCG"]
         == expected
     )
-    assert f"from {expected} to" in full_page.sections["header"]
+    assert f"from {expected} to" in full_page.sections["who-pays"]
 
 
 def test_the_frontier_ends_at_the_repair(full_page):
-    last, repair = full_page.table("frontier")["Step 4"], full_page.table("runs", "Re-ranked")["repaired"]
-    for column in ("Score loss", "NDCG", "Change (95% interval)"):
-        assert last[column] == repair[column]
+    last, scored = full_page.table("steps")["Step 4"], full_page.table("accuracy")["repaired"]
+    assert last["Score given up"] == full_page.table("repairs")["repaired"]["Score given up"]
+    assert (last["NDCG"], last["Change (95% interval)"]) == (
+        scored["NDCG"],
+        scored["Change in NDCG (95% interval)"],
+    )
 
 
 def test_the_page_has_every_section_and_its_rules(full_page):
-    expected = "header representation disparity runs ranks ndcg frontier who-pays map rules"
-    assert list(full_page.sections) == expected.split()
-    assert "counts 1/n for each" in full_page.sections["rules"]
-    assert "no lists as near to the targets lose less" in full_page.sections["rules"]
+    assert " ".join(full_page.sections) == "countries groups ranks frontier who-pays runs method"
+    assert "counts 1/n for each" in full_page.sections["method"]
+    assert "no lists as near to the targets lose less" in full_page.sections["method"]
 
 
-def test_the_page_passes_no_verdict_and_names_no_path(full_page, odd_page):
-    for page in (full_page, odd_page):
-        assert not re.search(r"complian|\b(un)?fair|\bNone\b|\bnan\b", page.text)
+def test_a_bare_file_gets_only_what_has_something_to_say(db, report):
+    small(db)
+    page = report(steps=2)
+    assert " ".join(page.sections) == "countries groups ranks frontier method"
+    assert not re.search("rating|NDCG|segment|no label", page.text)
+
+
+def test_the_first_screen_has_no_term_of_art_and_the_page_no_claim_or_path(full_page, odd_page, log_page):
+    for page in (full_page, odd_page, log_page):
+        assert not re.search(r"(?i)scheme|basis|NDCG|visibility|re-rank|frontier", page.header)
+        assert not re.search(
+            r"complian|\b(un)?fair|\bNone\b|\bnan\b|\bFalse\b|[a-z]\.[A-Z]\w* [a-z]+ [a-z]", page.text
+        )
         assert str(SAMPLE) not in page.source
 
 
+@pytest.mark.parametrize(
+    ("weights", "said"),
+    [
+        ("log", "1 / log2(r + 1)"),
+        ("geometric:0.5", "counts 0.5 times"),
+        ("3,1,1", "the ranks count 3 and 1."),
+    ],
+)
+def test_exposure_is_explained_and_counted_by_the_runs_own_weights(db, report, weights, said):
+    load_countries(db)
+    traffic = pl.DataFrame({"user_id": [1, 2], "weight": [3, 1]})
+    load_lists(db, [[1, 7, 8], [1, 2, 7]], rank_weights=weights, traffic=traffic)
+    db.rerank("model", into="repaired", loss="relative")
+    page, second = report(), {"log": 1 / math.log2(3), "geometric:0.5": 0.5, "3,1,1": 1 / 3}[weights]
+    assert f"(was 37.5% and {0.75 * second / (1 + second):.1%})" in page.header
+    assert all(part in page.sections["method"] for part in (said, "by their traffic", "relative loss"))
+    assert ("log2" in page.text) == (weights == "log")
+
+
+def test_the_rules_in_force_list_every_limit_with_its_members(db, report):
+    small(db).load_groups(pl.DataFrame({"group_name": "EU", "country": ["FR", "DE"]}), scheme="eu")
+    db.load_segments(pl.DataFrame({"user_id": [1, 2], "segment": "north"}))
+    targets(db, scheme="eu", group_name=["EU", "EU"], segment=["north", None], min_share=[0.3, 0.125])
+    row = report(basis="own").table("limits")["EU"]
+    assert row["Limits"] == "north: at least 30%; elsewhere: at least 12.5%"
+    assert (row["Members"], row["Items"]) == ("France and Germany", "3.0")
+
+
+def test_a_rules_ranks_are_of_its_own_users_and_of_all_slots(db, report):
+    load_countries(db, ["US", "FR", None])
+    load_lists(db, [[2, 1], [3, 1], *[[1, 2]] * 18])
+    db.load_segments(pl.DataFrame({"user_id": [1, 2], "segment": "north"}))
+    targets(db, scheme="country", group_name=["FR"], segment=["north"], min_share=[0.5])
+    chart = report(basis="own").find("ranks")
+    first, second = (float(dot.get("cy")) for dot in chart.iter("circle"))
+    # France has one of the north's two first slots, which puts it on the limit, and none of the second.
+    assert (
+        chart.find(".//path[@class='level']").get("d").split()[1].startswith(f"{first}H") and second == BOTTOM
+    )
+
+
 def test_the_page_needs_nothing_outside_itself(full_page):
-    ids = [attributes["id"] for _, attributes in full_page.elements if "id" in attributes]
+    ids = [element.get("id") for element in full_page.root.findall(".//*[@id]")]
     assert len(ids) == len(set(ids))
     references = re.findall(r'(?:href="|src="|url\()([^")]*)', full_page.source)
     assert references and all(target[0] == "#" and target[1:] in ids for target in references)
-    assert not {tag for tag, _ in full_page.elements} & {"script", "link", "img", "image", "iframe"}
+    assert not {element.tag for element in full_page.root.iter()} & {
+        "script",
+        "link",
+        "img",
+        "image",
+        "iframe",
+    }
 
 
-def test_names_stay_text(odd_page):
+def test_names_stay_text_and_whole(odd_page, full_page):
     groups, run = odd_page.names
-    assert not {tag for tag, _ in odd_page.elements} & {"b", "u", "em", "s", "q"}
-    assert set(groups) <= set(odd_page.drawn) and set(groups) <= set(odd_page.table("disparity"))
-    assert run in odd_page.drawn and f"“{run}”" in odd_page.sections["header"]
-    assert odd_page.tips[0] == "</title><b>"
+    assert not {element.tag for element in odd_page.root.iter()} & {"u", "em", "s", "q"}
+    assert set(odd_page.rules) == {f"{group} at least 15%" for group in groups}
+    assert f"“{run}”" in odd_page.header and "<b>note" in odd_page.header
+    assert odd_page.root.find("head/title").text == "</title><b>"
+    assert "&amp;" not in odd_page.text and any("<b>R&D</b>" in line for line in odd_page.result.opening)
+    assert "…" not in full_page.text and "_that_differs_in" in full_page.sections["runs"]
 
 
 def test_segments_get_their_own_rows(odd_page):
-    assert {label.partition(":")[0] for label in odd_page.table("segments")} == {"<em>", "_"}
-    assert odd_page.table("who-pays", "Loss by segment")["<em>"]["Users"] == "5"
-    assert "Over the 2 plain runs in this file" in odd_page.sections["header"]
+    assert set(odd_page.table("by-segment")) == {"<em>", "_"}
+    assert odd_page.table("loss-by-segment")["<em>"]["Users"] == "5"
 
 
-def test_who_pays_and_gains_by_hand(db, tmp_path):
+def test_who_pays_and_gains_by_hand(db, report):
     # Pass 1 gives item 7 the second slot of six more users, those who mind least. Item 2 stays for two.
     small(db).rerank("model", into="half", passes="visibility")
-    page = written(db, tmp_path, steps=0)
+    page = report()
     worst = 1 / (1 + 5 / 7)  # User 5's step from one candidate to the next.
     relative = worst / math.log2(3) / (10 + (10 - worst) / math.log2(3))
-    assert "changes 6 of 10 lists (60.0%), with at most 1 new item" in page.sections["who-pays"]
-    assert f"the worst off {relative:.3%}" in page.sections["who-pays"]
-    assert list(page.table("who-pays")["Other countries"].values())[1:] == ["1 → 1", "6", "1", "100.0%"]
+    assert "changes 6 of 10 lists, with at most 1 new item" in page.sections["who-pays"]
+    assert f"{relative:.1%} less for the worst-off user" in page.header
+    assert list(page.table("gains")["Outside the United States"].values())[1:] == [
+        "6.0",
+        "1",
+        "100.0%",
+        "1 → 1",
+    ]
     assert "frontier" not in page.sections
 
 
-def test_a_stale_repair_is_flagged_and_what_it_missed_is_listed(db, tmp_path):
-    small(db).rerank("model", into="tried", scheme="country")
-    db.drop("model")
-    page = written(db, tmp_path)
-    assert "“tried” is out of date" in page.sections["header"]
-    assert page.table("disparity", "Targets that")["Japan"]["Why"] == "no user has a candidate from it"
-    assert "Not drawn" in page.sections["frontier"]
+def test_new_slots_add_up_with_the_unlabelled_and_those_with_no_rule(db, report):
+    db.load_countries(SAMPLE / "countries.csv")
+    db.load_candidates(SAMPLE / "candidates.csv", run="model")
+    targets(db, scheme="country", group_name=["US", "FR"], min_share=[None, 0.1], max_share=[0.4, None])
+    db.rerank("model", into="repaired", basis="own")
+    page, before = report(), plain_lists()
+    new = [
+        item
+        for user, item in db.rows("select user_id, item_id from top_k where run = 'repaired'")
+        if str(item) not in before[str(user)]
+    ]
+    labelled = {int(row["item_id"]) for row in read("countries") if row["country"]}
+    slots = {name: float(row["New slots"].replace(",", "")) for name, row in page.table("gains").items()}
+    assert f"Where the {len(new):,} new slots go" in page.text and "Groups with no rule" in slots
+    assert sum(slots.values()) == pytest.approx(len(new), abs=0.2)
+    assert slots["No label"] == sum(item not in labelled for item in new) > 0
 
 
-def test_too_few_labels_leave_no_gap_on_the_page(db, tmp_path):
-    load_countries(db, ["US", "FR", *[None] * 8])
-    load_lists(db, [[3, 4]] * 3 + [[1, 4]])
-    page = written(db, tmp_path)
-    assert not {"disparity", "ranks", "map", "frontier"} & set(page.sections)
-    assert page.table("runs")["model"]["Largest gap of any group"] == "too few labels"
+def test_withheld_ndcg_is_not_quoted(db, report):
+    load_ratings(small(db), [(user, 1) for user in range(1, 11)], part="train")
+    load_ratings(db, [(user, 7) for user in range(1, 11)], part="test")
+    db.rerank("model", into="repaired")
+    page = report(steps=2)
+    assert "would mislead: lists hold training items." in page.text and "accuracy" not in page.header
+    assert "NDCG" not in page.text
 
 
-def test_a_file_without_runs_or_countries_still_gets_a_page(db, tmp_path):
+def test_a_file_without_runs_or_countries_still_gets_a_page(db, report):
     db.load_groups(pl.DataFrame({"item_id": [1, 2, 3, 4], "group_name": list("aaab")}), scheme="size")
-    assert written(db, tmp_path).table("representation")["b"]["Share of items"] == "25.00%"
-    load_lists(db, [[1, 2]])
-    assert "items in group “b” are under-recommended" in written(db, tmp_path, steps=0).sections["header"]
+    assert report().table("sizes")["b"]["Share of items"] == "25.00%"
+    load_lists(db, [[1, 2]] * 3)
+    assert report().result.opening[0] == "Items in group “b” are under-recommended, by 25.0 points."
 
 
-def test_many_groups_and_runs_are_all_in_the_tables(db, tmp_path):
+def test_many_groups_and_runs_are_all_there(db, report):
     load_countries(db)
     codes = [code for (code,) in db.rows("select country from geofair_countries order by 1 limit 200")]
     load_countries(db, codes, replace=True)
@@ -164,25 +239,22 @@ def test_many_groups_and_runs_are_all_in_the_tables(db, tmp_path):
         "score": 1.0,
     }
     db.load_candidates(pl.DataFrame(lists), k=1)
-    page = written(db, tmp_path, scheme="country", steps=0)
-    assert len(page.table("disparity")) == len(page.table("map")) == 200 and len(page.table("runs")) == 36
-    assert "199 of 200 groups are under-recommended" in page.sections["header"]
+    page = report(scheme="country")
+    assert len(page.rules) == 200 and len(page.table("plain-runs")) == 36
+    assert page.result.opening[-1] == "The page has 180 more rules."
 
 
-def test_the_command_only_reads_and_gives_the_same_page_whatever_the_settings(geofair, tmp_path):
+def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path):
     path, out = tmp_path / "db.duckdb", tmp_path / "page.html"
     with geofair_db.connect(path, schema="audit") as db:
         small(db).rerank("model", into="repaired")
     stored, command = path.read_bytes(), ("report", path, "--schema", "audit", "--steps", 0, "--out", out)
     code, printed, _ = geofair(*command)
-    assert code == 0 and printed.startswith("In the top 2 of") and path.read_bytes() == stored
+    assert code == 0 and printed.startswith("Every group now") and path.read_bytes() == stored
     first = out.read_bytes()
     code, _, errors = geofair(*command)
     assert code == 2 and "--replace" in errors
-    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
-        settings = matplotlib.rcParams.copy()
-        assert geofair(*command, "--replace")[0] == 0
-        assert dict.items(matplotlib.rcParams) == dict.items(settings)
+    assert geofair(*command, "--replace")[0] == 0
     assert out.read_bytes() == first
 
 
@@ -193,6 +265,8 @@ def test_the_command_only_reads_and_gives_the_same_page_whatever_the_settings(ge
         ({"scheme": "other"}, "There is no scheme"),
         ({"basis": "ratings"}, "needs training ratings"),
         ({"per_segment": True}, "No user has a segment"),
+        ({"since": "2026-03-01"}, "is not a log"),
+        ({"tolerance": 2}, "--tolerance is a share"),
         ({"steps": -1}, "--steps is a whole number"),
         ({"out": "ratings.csv"}, "must name an .html file"),
         ({"out": "missing/page.html"}, "does not exist"),
@@ -207,6 +281,6 @@ def test_a_bad_request_is_refused_and_nothing_is_lost(db, tmp_path, monkeypatch,
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept", "kept"]
 
 
-def test_importing_the_package_loads_no_drawing_library():
-    code = "import sys, geofair_db.cli; print({'matplotlib', 'jinja2'} & set(sys.modules))"
+def test_importing_the_package_loads_no_template_library():
+    code = "import sys, geofair_db.cli; print({'jinja2'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

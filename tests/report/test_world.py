@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
-from matplotlib.path import Path
 
 from geofair_db.report import world
 from geofair_db.report.derive_outlines import CENTRE, SCALE, equal_earth
-from tests.report.pages import load_countries, load_lists, written
+from tests.report.pages import load_countries, load_lists, words
+
+
+def encloses(ring, x, y):
+    """A ray from a point inside crosses the outline an odd number of times."""
+    corners = list(zip(ring[::2], ring[1::2], strict=True))
+    edges = zip(corners, corners[1:] + corners[:1], strict=True)
+    return sum((b > y) != (d > y) and x < a + (c - a) * (y - b) / (d - b) for (a, b), (c, d) in edges) % 2
 
 
 @pytest.mark.parametrize(
@@ -23,7 +29,7 @@ def test_a_known_place_is_in_its_country_alone(code, longitude, latitude):
     inside = [
         country
         for country, rings in world.shapes()["outlines"].items()
-        if any(Path(np.reshape(ring, (-1, 2))).contains_point(point) for ring in rings)
+        if any(encloses(ring, *point) for ring in rings)
     ]
     assert inside == [code]
 
@@ -33,26 +39,44 @@ def test_no_outline_streaks_across_the_map():
     assert max(np.abs(np.diff(ring[::2] + ring[:1])).max() for ring in rings) < 200
 
 
-def test_no_country_vanishes(db, tmp_path):
+def shades(page):
+    return {
+        use.get("href")[-2:]: use.get("class")
+        for use in page.find("ranking-now").iter("use")
+        if use.get("class")
+    }
+
+
+def test_no_country_vanishes(db, report):
     load_countries(db, ["US", "Singapore", "Tuvalu", "Kosovo", "Soviet Union", "Réunion"])
     load_lists(db, [[1, 2]])
-    page = written(db, tmp_path, steps=0)
-    assert {"Singapore", "Tuvalu", "Kosovo"} <= {tip.partition(":")[0] for tip in page.tips}
-    assert "without a place of their own on the map: Réunion and Soviet Union." in page.sections["map"]
-    assert page.table("map")["Soviet Union"]["Multiple"] == "never shown"
+    page = report()
+    assert set(shades(page)) == {"US", "SG", "TV", "XK"}
+    assert "Not on the map: Réunion, Soviet Union." in page.sections["countries"]
+    assert page.table("every-country")["Soviet Union"]["Gap, points"] == "\N{MINUS SIGN}16.67"
 
 
-@pytest.mark.parametrize(
-    ("exposure", "representation", "meaning"),
-    [
-        (0, 0, "no share"),
-        (0, 0.1, "never shown"),
-        (0.04, 0.1, "under 0.5"),
-        (0.09, 0.1, "0.5 to 0.95"),
-        (0.1, 0.1, "0.95 to 1.05"),
-        (0.11, 0.1, "1.05 to 2"),
-        (0.1, 0, "2 or more"),
-    ],
-)
-def test_a_colour_means_what_the_key_says(exposure, representation, meaning):
-    assert dict(world.KEY)[world.colour({"exposure": exposure, "representation": representation})] == meaning
+def test_the_largest_shortfalls_are_ranked_and_darkest_while_a_tiny_country_is_pale(db, report):
+    counts = {"US": 39, "FR": 30, "DE": 12, "JP": 8, "IT": 6, "ES": 4, "SN": 1}
+    load_countries(db, [code for code, count in counts.items() for _ in range(count)])
+    load_lists(
+        db, [[1]] * 9 + [[40]], k=1
+    )  # France gets 10%, and is the only one of them to be shown at all.
+    page = report()
+    ranking = [
+        (words(row.find("span/b")), words(row.find("b"))[1:]) for row in page.find("ranking-now").iter("li")
+    ]
+    assert ranking == [
+        ("France", "20.0"),
+        ("Germany", "12.0"),
+        ("Japan", "8.0"),
+        ("Italy", "6.0"),
+        ("Spain", "4.0"),
+    ]
+    assert [shades(page)[code] for code in ("FR", "JP", "SN", "US")] == [
+        "worst ranked",
+        "bad ranked",
+        "short",
+        "over",
+    ]
+    assert "10 or more points short4 or more1 or more" in page.sections["countries"]

@@ -34,7 +34,7 @@ def test_the_sample_has_a_gap_that_a_rerank_closes(db):
 def test_the_demo_learns_a_bias_repairs_it_and_can_run_again(tmp_path):
     first, second = ("\n".join(map(str, demo.demo(tmp_path, users=400))) for _ in range(2))
     assert first == second and first.startswith("Generated sample")
-    assert "items from outside the United States are under-recommended" in first
+    assert "items from outside the United States were under-recommended" in first
     assert demo.GENERATED in (tmp_path / "report.html").read_text(encoding="utf-8")
     with geofair_db.connect(tmp_path / "demo.duckdb") as db:
         assert (

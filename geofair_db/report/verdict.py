@@ -1,0 +1,65 @@
+"""Judge the lead: `gate` says whether each rule holds, and the statuses say how nearly, and why not."""
+
+import numpy as np
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.pricing import statuses
+from geofair_db.pricing.limits import Tally
+from geofair_db.report.facts import MEASURES, Facts, key
+from geofair_db.report.lead import Row
+from geofair_db.report.wording import cause, decimals
+from geofair_db.store import figures, policies
+
+# From the worst. A rule is `tolerated` if it is met only by the tolerance.
+STATES = ("broken", "unchecked", "tolerated", "met")
+
+
+def judge(facts: Facts) -> tuple[list[Row], str | None]:
+    """Return every rule with its `state`, worst first, and the reason if `gate` gives no verdict."""
+    period, passed, unchecked = facts.period, {}, None
+    try:
+        cut = {"since": period.since, "until": period.until, "surface": period.surface}
+        found = facts.call("gate", facts.lead.run, tolerance=facts.policy.tolerance, **cut)
+        passed = {key(row): row["passed"] for row in found.groups.to_dicts()}
+    except InputError as error:
+        unchecked = cause(error) if facts.run else None
+    rows = list(facts.changes().values())
+    outcomes = {key(row): row for row in _outcomes(facts, rows)} if passed and rows else {}
+    rules = [_rule(row, passed.get(key(row)), outcomes.get(key(row), {})) for row in rows]
+    return sorted(rules, key=_badness), unchecked
+
+
+def _rule(row: Row, passed: bool | None, outcome: Row) -> Row:
+    near = row["min_share"] == row["max_share"] and outcome.get("status") in ("met", "nearest")
+    if passed:
+        state = "tolerated" if row["off"] else "met"
+    else:
+        state = "unchecked" if passed is None else "met" if near else "broken"
+    off = row["off"] or state == "broken"
+    shown = decimals(row, [row[f"disparate_{measure}"] for measure in MEASURES] * off)
+    why = {name: outcome.get(name) for name in ("status", "reason")}
+    return row | why | {"state": state, "off": off, "decimals": shown}
+
+
+def _badness(rule: Row) -> tuple[float, ...]:
+    """Among rules that hold, those that had furthest to go come first."""
+    now, was = abs(rule["gap"]) * rule["off"], (rule["before"] or rule)["gap"]
+    return STATES.index(rule["state"]), -round(now, 10), -round(abs(was), 10), was
+
+
+def _outcomes(facts: Facts, rules: list[Row]) -> list[Row]:
+    """Return the statuses that a repair stored, which have its proofs, or else those of today's figures."""
+    store, policy, run = facts.store, facts.policy, facts.lead
+    same_limits = facts.repair and facts.repair.policy == policy and "make_up" not in facts.options
+    if same_limits and policy.both_passes and not facts.run["stale"]:
+        return facts.select("* from {ns}.rerank_outcomes where run = ?", run.run)
+    shown = figures.served(store, run, facts.period, schemes=policy.schemes, per_segment=policy.per_segment)
+    segments, groups = shown["segment"].unique().to_list(), policies.read_groups(store, policy.schemes)[0]
+    members = policies.read_members(store, policy.schemes, groups)[0]
+    ranges = pl.DataFrame([rule | {"before": None} for rule in rules], infer_schema_length=None)
+    limits = policies.as_limits(policy, ranges, members, groups, segments)
+    sums = policies.grids(shown, segments, groups, "slots", "exposure", "all_slots", "all_exposure")
+    amounts, totals = np.split(np.nan_to_num(sums) / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
+    now = Tally(amounts, totals.max(axis=2))
+    return statuses.outcomes(limits, policy.rails, now, now, [], {}, both_passes=True, excuse="").to_dicts()
