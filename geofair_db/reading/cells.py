@@ -25,7 +25,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     (['a', None], ['["a","b"]'])
     """
     if cells.dtype.is_nested():
-        encoded = cells.to_frame("v").select(pl.struct("v").struct.json_encode()).to_series()
+        encoded = cells.to_frame("v").select(pl.struct("v").struct.json_encode().alias(cells.name))[
+            cells.name
+        ]
         return encoded.str.strip_prefix('{"v":').str.strip_suffix("}").set(cells.is_null(), None)
     if cells.dtype.is_float():
         # pandas and spreadsheets hold whole numbers as floats.

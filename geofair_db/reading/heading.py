@@ -1,30 +1,41 @@
 """Find where the table starts in the first rows of a file or sheet, and whether it has a header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from statistics import mode
 
+import polars as pl
+
 from geofair_db.errors import InputError
-from geofair_db.reading.picking import pick_columns
-from geofair_db.reading.request import Pick, Request
-from geofair_db.reading.roles import Role, find_unnamed
+from geofair_db.reading.request import Part, Request
+from geofair_db.reading.roles import Role, Rows
 from geofair_db.text import quoted
 
 HEAD_ROWS = 200
 NUMBER = re.compile(r"[+-]?([.,]?\d++)++([eE][+-]?\d+)?%?")
 
-Rows = list[list[str]]
-
 
 @dataclass(frozen=True)
 class Heading:
-    """The first row of data, from 0, the number of columns, where each role is, and any header."""
+    """The first row of data, from 0, the names above it if there are any, and some rows of data."""
 
     first_row: int
-    width: int
-    picks: dict[str, Pick]
-    header: Sequence[str] = ()
+    names: list[str]
+    rows: Rows
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.names) or mode(map(len, self.rows))
+
+    def part(self, label: str, read: Callable[[list[int]], Iterable[pl.DataFrame]]) -> Part:
+        """Return the part that has this heading."""
+        if self.names:
+            return Part(label, self.names, read, list(zip_longest(*self.rows))[: self.width])
+        used = 1 + max(n for row in self.rows for n, cell in enumerate(row[: self.width]) if cell or not n)
+        return Part(label, [], read, unheaded=[row[:used] for row in self.rows])
 
 
 def filled(row: Sequence[str]) -> int:
@@ -32,20 +43,17 @@ def filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
-def named_header(rows: Rows, roles: Sequence[Role]) -> tuple[int, int]:
+def named_header(rows: Rows, request: Request) -> tuple[int, int]:
     """Return how many roles the likeliest header names, and its row. No header scores 0."""
-    best = (0, 0)
-    for number, row in enumerate(rows[:50]):
-        if named := _names_in(row, roles):
-            best = max(best, (named, -number))
-        if _is_surely_data(row) and best[0]:
+    named = top = 0
+    for number, row in enumerate(rows[:50] if request.options.get("header") is not False else []):
+        if (count := _names_in(row, request.roles)) > named:
+            named, top = count, number
+        if named and _is_surely_data(row):
             break
-    named, number = best[0], -best[1]
     # One known word under rows of data is more likely a value, such as the genre "Country".
-    above = [row for row in rows[:number] if filled(row) >= max(filled(rows[number]), 2)]
-    return (
-        (0, 0) if len(above) > 0 and (named < 2 or sum(map(_is_surely_data, above)) > 0) else (named, number)
-    )
+    above = [row for row in rows[:top] if filled(row) >= max(filled(rows[top]), 2)]
+    return (0, 0) if above and (named < 2 or any(map(_is_surely_data, above))) else (named, top)
 
 
 def _names_in(row: Sequence[str], roles: Sequence[Role]) -> int:
@@ -68,24 +76,13 @@ def find_heading(rows: Rows, request: Request) -> Heading:
     header = request.options.get("header")
     if not any(map(filled, rows)):
         raise InputError(f"There are no rows in {request.label}. Nothing was written.")
-    named, top = named_header(rows, request.roles) if header is not False else (0, 0)
+    named, top = named_header(rows, request)
     if not named:
         top = _first_table_row(rows, request)
     body = [row for row in rows[top + 1 :] if filled(row)]
     if header is None:
         header = bool(named) or _is_header(rows[top], body, request)
-    if header:
-        samples = {
-            place: [cell for row in body for cell in row[place : place + 1]]
-            for place in range(len(rows[top]))
-        }
-        return Heading(top + 1, len(rows[top]), pick_columns(request, rows[top], samples), rows[top])
-    table = [rows[top], *body]
-    width = mode(map(len, table))
-    used = max(place + 1 for row in table for place, cell in enumerate(row[:width]) if cell or not place)
-    places = find_unnamed(request.roles, [row[:used] for row in table], request.layout, request.label)
-    picks = {role: Pick(place, f"column {place + 1}") for role, place in places.items()}
-    return Heading(top, width, picks)
+    return Heading(top + 1, rows[top], body) if header else Heading(top, [], [rows[top], *body])
 
 
 def lines_to_skip(request: Request) -> int:

@@ -40,11 +40,6 @@ def roles(given: dict[str, Column | None]) -> list[Role]:
     ]
 
 
-def layout(rows: list[list[str]]) -> list[str]:
-    """Return no columns: logs have no usual order, so a file without a header needs their positions."""
-    return []
-
-
 def times(numbers: pl.Series) -> pl.Series:
     """Return seconds since 1970, or their thousandths, millionths or billionths, as times without a zone.
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
-from geofair_db.reading.heading import NUMBER, Rows
+from geofair_db.reading.heading import NUMBER
 from geofair_db.reading.options import Column
-from geofair_db.reading.roles import ITEM_NAMES, Role, user_role
+from geofair_db.reading.roles import ITEM_NAMES, Role, Rows, item_role, user_role
 
 RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
 RATING_FALLBACKS = ("score", "weight", "value", "preference", "label")
@@ -22,63 +23,36 @@ ALGORITHM_NAMES = ("algorithm", "algo", "recommender", "run", "run_name")
 ALGORITHM_FALLBACKS = ("model", "model_name")
 
 LIST_NAMES = (
-    *(
-        "recommendations",
-        "recommended_items",
-        "recs",
-        "candidates",
-        "top_items",
-        "top_k",
-        "top_n",
-        "item_list",
-    ),
-    *("item_id_list", *(f"{name}s" for name in ITEM_NAMES)),
+    *("recommendations", "recommended_items", "recs", "candidates", "top_items", "top_k", "top_n"),
+    *("item_list", "item_id_list", *(f"{name}s" for name in ITEM_NAMES)),
 )
-
+Given = dict[str, Column | None]
 IDS: list[str | None] = ["user_id", "item_id"]
 
 
-def listed_item_role(given: Column | None) -> Role:
-    """Return the role of the item id, where a row may hold one item or a user's whole list."""
-    return Role("item_id", ITEM_NAMES, given, "id", fallback=LIST_NAMES, listed=True)
-
-
-def rating_roles(rating: Column | None, timestamp: Column | None, *, rated: bool) -> list[Role]:
-    """Return the roles of the rating, which is required if `rated`, and of its time."""
+def rating_roles(given: Given, *, rated: bool) -> list[Role]:
+    """Return the columns of ratings, given the user's choice for each option."""
     return [
-        Role("rating", RATING_NAMES, rating, "number", rated, False, RATING_FALLBACKS, listed=True),
-        Role("timestamp", TIME_NAMES, timestamp, "time", False, fallback=TIME_FALLBACKS, listed=True),
+        *_ids(given),
+        Role("rating", RATING_NAMES, given["rating"], "number", rated, False, RATING_FALLBACKS, listed=True),
+        Role("timestamp", TIME_NAMES, given["timestamp"], "time", False, True, TIME_FALLBACKS, listed=True),
+        Role("part", ("part", "split"), given["part_column"], required=False, option="--part-column"),
     ]
 
 
-def candidate_roles(
-    user: Column | None, item: Column | None, score: Column | None, *, scored: bool
-) -> list[Role]:
-    """Return the roles of the user, the item and the score, which is required if `scored`."""
+def candidate_roles(given: Given, *, scored: bool) -> list[Role]:
+    """Return the columns of candidates, given the user's choice for each option."""
+    score = Role("score", SCORE_NAMES, given["score"], "score", scored, fallback=SCORE_FALLBACKS, listed=True)
     return [
-        user_role(user),
-        listed_item_role(item),
-        Role(
-            "score",
-            SCORE_NAMES,
-            score,
-            "score",
-            scored,
-            fallback=SCORE_FALLBACKS,
-            preferred=SCORE_IN_EXPORT,
-            listed=True,
-        ),
+        *_ids(given),
+        replace(score, preferred=SCORE_IN_EXPORT),
+        Role("rank", RANK_NAMES, given["rank"], "number", False, fallback=RANK_FALLBACKS, listed=True),
+        Role("algorithm", ALGORITHM_NAMES, given["algorithm"], required=False, fallback=ALGORITHM_FALLBACKS),
     ]
 
 
-def rank_role(given: Column | None) -> Role:
-    """Return the role of an optional column of ranks."""
-    return Role("rank", RANK_NAMES, given, "number", required=False, fallback=RANK_FALLBACKS, listed=True)
-
-
-def algorithm_role(given: Column | None) -> Role:
-    """Return the role of an optional column of algorithms."""
-    return Role("algorithm", ALGORITHM_NAMES, given, required=False, fallback=ALGORITHM_FALLBACKS)
+def _ids(given: Given) -> list[Role]:
+    return [user_role(given["user"]), replace(item_role(given["item"], fallback=LIST_NAMES), listed=True)]
 
 
 def ratings_layout(rows: Rows) -> list[str | None]:
@@ -90,7 +64,7 @@ def ratings_layout(rows: Rows) -> list[str | None]:
     others: list[str | None] = [
         "timestamp" if all(map(_is_time, cells)) else "rating" for cells in _columns(rows)[2:]
     ]
-    if others == ["rating", "rating"]:  # Small numbers serve as times in generated data.
+    if others == ["rating", "rating"]:  # The order of MovieLens, with times in another unit.
         others[1] = "timestamp"
     return IDS + others if len(set(others)) == len(others) and max(map(len, rows)) > 1 else []
 
@@ -134,10 +108,9 @@ def _is_time(cell: str) -> bool:
 
 
 def _whole(lists: Rows) -> list[list[int]] | None:
-    found = [[re.fullmatch(r"(-?[0-9]{1,18})([.,]0+)?", cell) for cell in cells] for cells in lists]
-    return (
-        [[int(match[1]) for match in matches if match] for matches in found] if all(map(all, found)) else None
-    )
+    if not all(re.fullmatch(r"-?[0-9]{1,18}([.,]0+)?", cell) for cells in lists for cell in cells):
+        return None
+    return [[int(re.split("[.,]", cell)[0]) for cell in cells] for cells in lists]
 
 
 def _counts_up(lists: Rows) -> bool:

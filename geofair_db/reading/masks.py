@@ -1,55 +1,51 @@
 """Leave out the rows that a recommender did not mean to offer."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading.rows import Rows
+from geofair_db.limits import LOWEST_SCORE
+from geofair_db.reading.table import Table
 from geofair_db.text import counted, quoted
 
-# Below this lie -inf and the lowest 32-bit float, with which implicit pads a list.
-PADDING = -1e38
 # A mask lies below a gap of this many times the span of the scores above it.
 GAP = 1000
 # No log of a probability is this low: the least is about -745.
 BELOW_LOGS = -1000
-SEARCH = {"padding": PADDING, "gap": GAP, "below_logs": BELOW_LOGS}
+SEARCH = {"padding": LOWEST_SCORE, "gap": GAP, "below_logs": BELOW_LOGS}
 
 
-def leave_out(rows: Rows, run: str, min_score: float | None) -> tuple[float | None, list[str]]:
-    """Delete masked rows and padding. Return the score below which rows are out, and what to tell the user.
+def leave_out(given: Table, run: str, min_score: float | None) -> tuple[Table, float | None, list[str]]:
+    """Return the rows that are neither masked nor padding, the score below which rows are out, and notes.
 
     A `min_score` takes the place of the search for a gap.
     """
-    seen, before, cut, low, lost = rows.survey, rows.rows, min_score, 0, 0
-    if seen.padded and rows.schema["item_id"] == pl.Int64:
-        if "score" in rows:
-            rows.rows -= rows.run("drop_zero_padding")[0]
-        else:
-            lost, _ = _drop(rows, "drop_minus_one_padding")
-    if cut is None and may_have_gap(seen.top, seen.lowest, seen.above_zero):
-        (cut,) = rows.run("mask_cut", **SEARCH) or [None]
-    if seen.lowest < (least := max(PADDING, -math.inf if cut is None else cut)):
-        cut, (lost, low) = least, _drop(rows, "drop_masked", min_score=least)
-    if not rows.rows:
+    table = unpadded = _unpadded(given)
+    cut, score = min_score, pl.col("score")
+    if "score" in table:
+        above_zero = score.filter(score >= 0).min().fill_null(math.inf)
+        top, lowest, least_above_zero = table.values(score.max(), score.min(), above_zero)
+        if cut is None and may_have_gap(top, lowest, least_above_zero):
+            cut = pl.DataFrame(table.query("mask_cut", **SEARCH))["cut"].first()  # type: ignore[assignment]
+        if lowest < (least := max(LOWEST_SCORE, -math.inf if cut is None else cut)):
+            cut, table = least, _where(table, score >= least)
+    if not table.rows:
         raise InputError(
             f"Every row of run {quoted(run)} is masked, padding or below --min-score. Nothing was written."
         )
-    scored = f"{low:,} with a score below {cut:.6g} (--min-score)" if low else ""
-    padding = f"{before - rows.rows - low:,} of implicit's padding" if before - rows.rows > low else ""
-    kinds = " and ".join(filter(None, [scored, padding]))
-    notes = [f"Left out {counted(before - rows.rows, 'masked row')}: {kinds}."] if kinds else []
-    if lost:
-        notes.append(f"Not in the run, since all their rows are masked: {counted(lost, 'user')}.")
-    return cut, notes
-
-
-def _drop(rows: Rows, statement: str, **parameters: float) -> tuple[int, int]:
-    """Run a deletion, and return how many users and rows it took."""
-    (users,), (deleted,) = rows.run("users"), rows.run(statement, **parameters)
-    rows.rows -= deleted
-    return users - rows.run("users")[0], deleted
+    if table.rows == given.rows:
+        return table, cut, []
+    kinds = (
+        [f"{low:,} with a score below {cut:.6g} (--min-score)"] if (low := unpadded.rows - table.rows) else []
+    )
+    kinds += [f"{padding:,} of implicit's padding"] if (padding := given.rows - unpadded.rows) else []
+    notes = [f"Left out {counted(low + padding, 'masked row')}: {' and '.join(kinds)}."]
+    (before,), (after,) = (each.values(pl.col("user_id").n_unique()) for each in (given, table))
+    if after < before:
+        notes.append(f"Not in the run, since all their rows are masked: {counted(before - after, 'user')}.")
+    return table, cut, notes
 
 
 def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
@@ -57,3 +53,20 @@ def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
     # A gap that ends above BELOW_LOGS counts only if it starts at 0 or higher.
     from_zero = lowest < 0 <= top and GAP * (top - above_zero) < top - lowest
     return lowest < BELOW_LOGS or from_zero
+
+
+def _unpadded(table: Table) -> Table:
+    """implicit fills short lists with item -1, which only scores would show as masked, or with item 0."""
+    item = pl.col("item_id")
+    if table.lazy.collect_schema()["item_id"] != pl.Int64:
+        return table
+    if "score" not in table:
+        return _where(table, item != -1) if table.values(item.min()) == (-1,) else table
+    if not table.values(((item == 0) & (pl.col("score") == 0)).any())[0]:
+        return table
+    repeats = pl.DataFrame(table.query("zero_padding"))["row_no"].implode()
+    return _where(table, ~pl.row_index().is_in(repeats))
+
+
+def _where(table: Table, kept: pl.Expr) -> Table:
+    return replace(table, lazy=table.lazy.filter(kept), rows=table.values(kept.sum())[0])

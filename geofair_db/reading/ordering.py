@@ -1,31 +1,41 @@
 """Hand over a load's rows in groups of whole users, in order.
 
-DuckDB sorts rows whose users are mixed. Where only the lists are out of order, Polars sorts group by group,
-which spares a large load the disk. Numbering rows and looking for repeats stay in NumPy, since a window and a
-GROUP BY for them take as long as the whole of a clean load.
+DuckDB brings each user's rows together where they are mixed, and Polars sorts lists that are out of order.
+Numbering rows and looking for repeats stay in NumPy: in SQL, the window and the GROUP BY take about twice as
+long as the whole of a clean load.
 """
 
 from collections.abc import Generator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from geofair_db.reading.progress import progress_bar
-from geofair_db.reading.rows import Rows
-from geofair_db.reading.survey import KEYS
+from geofair_db.reading.stream import progress_bar
+from geofair_db.reading.table import Table
 
 # So many rows are worked on within the processor's cache.
 GROUP_ROWS = 2**17
 
 
-@dataclass(frozen=True)
 class Group:
     """Some users' rows, with the number that each user has. `users` numbers each row's user from 0."""
 
-    rows: pl.DataFrame
-    lengths: np.ndarray
-    users: np.ndarray
+    def __init__(self, rows: pl.DataFrame, order: str) -> None:
+        self.rows = rows = rows.rechunk()
+        self.same_user = (rows["user_id"][1:] == rows["user_id"][:-1]).to_numpy()
+        self.starts = np.append(0, np.flatnonzero(~self.same_user) + 1).astype(np.int32)
+        self.lengths = np.diff(self.starts, append=rows.height)
+        self.users = np.repeat(np.arange(len(self.starts), dtype=np.int32), self.lengths)
+        if order == "rank" and self.any_step("rank", np.less):
+            self._sort(pl.col("rank"))
+        # Item ids settle ties, so that the order of the rows changes nothing.
+        elif order == "score" and (self.any_step("score", np.greater) or self._ties_out_of_order()):
+            self._sort(-pl.col("score"), pl.col("item_id"))
+
+    def any_step(self, column: str, compare: np.ufunc) -> bool:
+        """Say whether any value compares so with the one above it in its list."""
+        values = self.rows[column].to_numpy()
+        return bool((self.same_user & compare(values[1:], values[:-1])).any())
 
     def may_repeat(self) -> bool:
         """Say quickly whether a user may have an item twice. False is certain."""
@@ -33,30 +43,29 @@ class Group:
         keys.sort()
         return bool((keys[1:] == keys[:-1]).any())
 
+    def _ties_out_of_order(self) -> bool:
+        scores, items = self.rows["score"].to_numpy(), self.rows["item_id"]
+        tied = self.same_user & (scores[1:] == scores[:-1])
+        return bool(tied.any() and (tied & (items[1:] < items[:-1]).to_numpy()).any())
 
-def by_user(rows: Rows, order: str, *, progress: bool = False) -> Generator[Group]:
+    def _sort(self, *keys: pl.Expr) -> None:
+        lists = self.rows.with_row_index().group_by(
+            pl.Series("list", self.users).set_sorted(), maintain_order=True
+        )
+        self.rows = self.rows[lists.agg(pl.col("index").sort_by(keys))["index"].explode()]
+
+
+def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Group]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
-    with progress_bar("Sorting and storing", rows.rows, shown=progress) as advance:
-        together = "rows" in rows.survey.orders
-        if not together:
-            rows.run(f"sort_by_{order}")
-        keys = KEYS[order] if together and order not in rows.survey.orders else []
-        waiting: list[pl.DataFrame] = []  # The last user so far, whom the next piece may continue.
-        for piece in (piece for block in rows.blocks() for piece in block.iter_slices(GROUP_ROWS)):
-            users = piece["user_id"]
-            cut = int(users.search_sorted(users[-1], side="left"))
-            if cut or (waiting and waiting[-1]["user_id"][-1] != users[0]):
-                yield _group([*waiting, piece[:cut]], keys)
-                waiting = []
-            waiting.append(piece[cut:])
+    with progress_bar("Sorting and storing", table.rows, shown=progress) as advance:
+        rows, user = table.lazy, pl.col("user_id")
+        if table.values((user < user.shift()).any())[0]:
+            rows = pl.scan_arrow_c_stream(table.query("by_user"))
+        rest = pl.DataFrame(schema=rows.collect_schema())  # The last user so far, who may have more rows.
+        for piece in rows.collect_batches(chunk_size=GROUP_ROWS):
+            rest = pl.concat([rest, piece], rechunk=False)
+            if cut := int(rest["user_id"].search_sorted(rest["user_id"][-1], side="left")):
+                yield Group(rest[:cut], order)
+                rest = rest[cut:]
             advance(piece.height)
-        yield _group(waiting, keys)
-
-
-def _group(pieces: list[pl.DataFrame], keys: list[str]) -> Group:
-    rows = pl.concat(pieces, rechunk=True)
-    rows = rows.sort(keys, descending=[key == "score" for key in keys]) if keys else rows
-    users = rows["user_id"]
-    ends = np.append((users[1:] != users[:-1]).arg_true().to_numpy() + 1, len(users))
-    lengths = np.diff(ends, prepend=0).astype(np.int32)
-    return Group(rows, lengths, np.repeat(np.arange(len(lengths), dtype=np.int32), lengths))
+        yield Group(rest, order)

@@ -1,82 +1,91 @@
-"""Find the roles where a user's whole list is in one row: inside nested cells, or in numbered columns."""
+"""Find each role in a part: in a column, inside nested cells, in numbered columns or in a folder's name."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from geofair_db.reading.request import Part, Pick, Request, Way, in_blocks
-from geofair_db.reading.roles import Role, find_named, plain_name
+from geofair_db.reading import nesting
+from geofair_db.reading.cells import as_text
+from geofair_db.reading.request import Part, Request
+from geofair_db.reading.roles import Role, find_named, find_unnamed, plain_name
 
 # Before a number, these head a column of items too.
 ITEM_STEMS = ("rec", "reco", "recommendation", "recommended", "top", "rank", "pos", "position")
 
 
-def frame_part(frame: pl.LazyFrame, request: Request) -> Part:
-    """Return the wanted columns of a Polars frame."""
-    schema = frame.collect_schema()
-    picks = pick_columns(request, schema.names(), {n: [kind] for n, kind in enumerate(schema.dtypes())})
-    wanted = frame.select(pl.nth(pick.place).alias(key) for key, pick in picks.items())
-    return Part(request.label, picks, in_blocks(wanted))
+@dataclass(frozen=True)
+class Pick:
+    """Where a role's values are: the places of its columns, from 0, and the way into their cells."""
+
+    header: str
+    places: Sequence[int] = ()
+    way: nesting.Way = ()
+    constant: str | None = None
+
+    def cells(self, block: pl.DataFrame, role: str) -> pl.Series:
+        """Return the role's raw cells. Numbered columns become one list."""
+        if not self.places:
+            return pl.repeat(self.constant, block.height, dtype=pl.String, eager=True)
+        first, *others = (block[f"c{place}"] for place in self.places)
+        if not others:
+            return nesting.inside(first.alias(role), self.way) if self.way else first
+        if role == "item_id" and first.dtype == pl.String and not first.str.ends_with(".0").any():
+            # Where some lists are short, pandas writes the later columns as floats: 11, then 12.0.
+            others = [_without_points(cells) for cells in others]
+        mixed = any(cells.dtype != first.dtype for cells in others)
+        return pl.select(pl.concat_list([as_text(c) if mixed else c for c in (first, *others)])).to_series()
 
 
-def pick_columns(
-    request: Request, names: Sequence[str], samples: Mapping[int, Sequence[Any]]
-) -> dict[str, Pick]:
-    """Return where each role is. `samples` has, by place, a column's Polars type or some of its cells."""
-    roles, picks, headers = list(request.roles), [Pick(*each) for each in enumerate(names)], list(names)
-    families: dict[str, list[int]] = {}
+def pick_columns(part: Part, request: Request) -> dict[str, Pick]:
+    """Return where each role is. A file's own column wins over one in the name of its folder."""
+    roles, picks, folders = [], {}, list(part.constants)
+    for role in request.roles:
+        if role.position is None and (named := role.matches(folders)) and not role.matches(part.names):
+            picks[role.name] = Pick(folders[named[0]], constant=part.constants[folders[named[0]]])
+        else:
+            roles.append(role)
+    if part.unheaded:
+        places = find_unnamed(roles, part.unheaded, request.layout, part.label)
+        return {role: Pick(f"column {place + 1}", [place]) for role, place in places.items()} | picks
+    columns, names = [Pick(name, [place]) for place, name in enumerate(part.names)], list(part.names)
+    runs: dict[str, list[int]] = {}
     if any(role.listed for role in roles):
-        roles, picks, headers = _opened(roles, picks, samples)
-        families = _numbered(roles, headers)
-        roles = [replace(r, given=families[r.name][0] + 1) if r.name in families else r for r in roles]
-    found = find_named(roles, headers, request.label)
-    picked: dict[str, Pick] = {}
-    for role, place in found.items():
-        others = [other for other in families.get(role, []) if other not in found.values()]
-        keys = [f"{role}#{number}" for number in range(len(others) + 1)] if others else [role]
-        picked |= {key: picks[at] for key, at in zip(keys, [place, *others], strict=True)}
-    return picked
+        roles = _open_nested(roles, columns, names, part)
+        runs = _numbered(roles, part.names)
+        roles = [replace(role, given=runs[role.name][0] + 1) if role.name in runs else role for role in roles]
+    found = find_named(roles, names, part.label)
+    for name, place in found.items():
+        run = [place, *(other for other in runs.get(name, []) if other not in found.values())]
+        picks[name] = Pick(f"{names[place]} ... {names[run[-1]]}", run) if run[1:] else columns[place]
+    return {role.name: picks[role.name] for role in request.roles if role.name in picks}
 
 
-def _opened(
-    roles: list[Role], columns: list[Pick], samples: Mapping[int, Sequence[Any]]
-) -> tuple[list[Role], list[Pick], list[str]]:
-    """Add the fields of nested columns after the columns, unless the ids are in plain ones."""
-    names = [column.header for column in columns]
-    inside = {
-        place: list(dict.fromkeys(way for cell in cells for way in _ways(cell) if any(way)))
-        for place, cells in samples.items()
+def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], part: Part) -> list[Role]:
+    """Add the fields of nested columns to `columns` and `names`, unless the ids are in plain ones."""
+    fields = {
+        place: dict.fromkeys(way for cell in cells for way in nesting.ways(cell))
+        for place, cells in enumerate(part.samples)
     }
     holders = {role.name: _holders(role, names) for role in roles if role.kind == "id"}
-    if all(places and not inside.get(places[0]) for places in holders.values()):
-        return roles, columns, names
-    picks, headers, lists = list(columns), list(names), holders["item_id"]
-    for place, ways in inside.items():
-        owner = next((role for role, places in holders.items() if place in places), "id")
-        for way in ways:
-            # Once the items' own column is known, other lists of objects, such as a history, stay shut.
-            if lists and place not in lists and None in way:
-                continue
-            dotted = ".".join([names[place], *filter(None, way)])
-            leaf = [*filter(None, way)][-1]
-            picks.append(Pick(place, dotted, way))
+    nested = {role: places[0] for role, places in holders.items() if places and fields.get(places[0])}
+    if all(holders.values()) and not nested:
+        return roles
+    for place, way in ((at, way) for at in fields for way in fields[at]):
+        # Once the items' own column is known, other lists of objects, such as a history, stay shut.
+        if None not in way or place in (holders["item_id"] or [place]):
+            steps = [part.names[place], *filter(None, way)]
+            owner = next((role for role in nested if nested[role] == place), "id")
+            columns.append(Pick(dotted := ".".join(steps), [place], way))
             asked = any(role.given == dotted for role in roles)
-            headers.append(dotted if asked else owner if leaf.lower() == "id" else leaf)
-            headers[place] = f"{names[place]} (nested)"
+            names.append(dotted if asked else owner if steps[-1].lower() == "id" else steps[-1])
+            names[place] = f"{steps[0]} (nested)"
     # An option that names the nested column itself leaves the choice of the field to us.
-    nested = {role for role, places in holders.items() if places and inside.get(places[0])}
-    return (
-        [replace(r, given=None) if r.name in nested and r.given not in headers else r for r in roles],
-        picks,
-        headers,
-    )
+    return [replace(r, given=None) if r.name in nested and r.given not in names else r for r in roles]
 
 
-def _holders(role: Role, names: list[str]) -> list[int]:
+def _holders(role: Role, names: Sequence[str]) -> list[int]:
     """Return the columns that the role names, or that hold the field that it names."""
     if role.position is not None and role.given not in names:
         return [role.position - 1]
@@ -85,30 +94,12 @@ def _holders(role: Role, names: list[str]) -> list[int]:
     ]
 
 
-def _ways(value: Any) -> Iterator[Way]:
-    """Yield the way to each plain value in a Polars type, or in a cell of JSON."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            return
-    yield from _walk(value, ())
+def _without_points(cells: pl.Series) -> pl.Series:
+    floats = cells.dtype == pl.String and cells.str.ends_with(".0").all()
+    return cells.str.strip_suffix(".0") if floats else cells
 
 
-def _walk(value: Any, way: Way) -> Iterator[Way]:
-    if len(way) > 8:
-        return
-    if isinstance(value, pl.Struct | dict):
-        for name, field in (value.to_schema() if isinstance(value, pl.Struct) else value).items():
-            yield from _walk(field, (*way, name))
-    elif isinstance(value, pl.List | pl.Array | list):
-        for entry in value[:1] if isinstance(value, list) else [value.inner]:
-            yield from _walk(entry, (*way, None))
-    elif value is not None:
-        yield way
-
-
-def _numbered(roles: list[Role], headers: list[str]) -> dict[str, list[int]]:
+def _numbered(roles: list[Role], headers: Sequence[str]) -> dict[str, list[int]]:
     """Return the columns of each role that has a run of them, such as rec_1 to rec_10, if the items do."""
     stems: dict[str, dict[int, int]] = {}
     for place, header in enumerate(headers):

@@ -1,16 +1,14 @@
 """Read a table or a query from PostgreSQL, through ADBC."""
 
-from collections.abc import Generator
-from dataclasses import replace
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading.picking import pick_columns
 from geofair_db.reading.request import Part, Request, in_blocks
 from geofair_db.store.postgres_session import frame, session
-from geofair_db.store.sqltext import identifier, table_name
+from geofair_db.store.sqltext import table_name
 from geofair_db.text import quoted
 
 _NAMES = """
@@ -30,17 +28,18 @@ def parts(url: str, request: Request) -> Generator[Part]:
     with session(url, f"read {label}") as cursor:
         cursor.execute("set transaction read only")
         names = frame(cursor, _NAMES.format(source)).to_series().to_list()
-        picks = pick_columns(replace(request, label=label), names, {})
         # Columns go by their place, since a query may give two of them one name.
         source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
-        wanted = ", ".join({f"c{pick.place}" for pick in picks.values()})
-        types = frame(cursor, f"select {wanted} from {source} limit 0").schema
-        columns = [
-            f"c{pick.place}{'' if _arrives_whole(types[f'c{pick.place}']) else '::text'} as {identifier(key)}"
-            for key, pick in picks.items()
-        ]
-        cursor.execute(f"select {', '.join(columns)} from {source}")
-        yield Part(label, picks, in_blocks(pl.scan_arrow_c_stream(cursor.fetch_arrow())))
+
+        def read(places: list[int]) -> Iterator[pl.DataFrame]:
+            types = frame(
+                cursor, f"select {', '.join(f'c{at}' for at in places)} from {source} limit 0"
+            ).schema
+            columns = [name if _arrives_whole(dtype) else f"{name}::text" for name, dtype in types.items()]
+            cursor.execute(f"select {', '.join(columns)} from {source}")
+            return in_blocks(cursor.fetch_arrow())
+
+        yield Part(label, names, read)
 
 
 def _arrives_whole(dtype: Any) -> bool:

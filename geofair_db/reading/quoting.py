@@ -40,30 +40,25 @@ def find_quoting(text: Text, skip: int, separator: str, width: int, request: Req
     """Look at every line after the first `skip`."""
     if not text.has_quotes or not quote_mark(request):
         return Quoting()
-    line = pl.col("line")
-    lines = pl.scan_lines(text.file.resolve(), glob=False, row_index_name="no", row_index_offset=1).slice(
-        skip
-    )
-    if len(separator) > 1:
-        lines, separator = (
-            lines.with_columns(line.str.replace_all(separator, STAND_IN, literal=True)),
-            STAND_IN,
-        )
-    mark = f"\\x{{{ord(separator):x}}}"
+    line, inner = pl.col("line"), STAND_IN if len(separator) > 1 else separator
+    lines = pl.scan_lines(text.file.resolve(), glob=False, row_index_name="no", row_index_offset=1)
+    lines = lines.slice(skip)
+    if inner != separator:
+        lines = lines.with_columns(line.str.replace_all(separator, inner, literal=True))
+    mark = f"\\x{{{ord(inner):x}}}"
     backslashed = lines.filter(line.str.contains('\\"', literal=True)).head(100).collect()["line"]
     escape = max(INSIDE, key=lambda escape: _well_formed(backslashed, mark, INSIDE[escape].format("")))
     opens = rf'(?:^|{mark})\s*"'
     # A quoted cell swallows a separator or a line end, in lines that would be whole rows without quotes.
     swallows = line.str.contains(opens + INSIDE[escape].format(mark) + f"(?:{mark}|$)")
-    whole = line.str.count_matches(separator, literal=True) == width - 1
     spans = line.str.contains(opens + INSIDE[escape].format("") + "$")
-    suspects = lines.with_columns(next=line.shift(-1)).filter(swallows)
-    whole_next = pl.col("next").str.count_matches(separator, literal=True).fill_null(width - 1) == width - 1
-    doubtful = whole & (~spans | whole_next)
-    found = suspects.select(
-        spans=spans.any(), share=doubtful.mean(), no=pl.col("no").filter(doubtful).first()
-    ).collect(engine="streaming")
-    any_spans, share, number = found.row(0)
+    whole = pl.col("line", "next").str.count_matches(inner, literal=True).fill_null(width - 1) == width - 1
+    doubtful = pl.col("whole_line") & (~spans | pl.col("whole_next"))
+    suspects = (
+        lines.with_columns(next=line.shift(-1)).filter(swallows).with_columns(whole.name.prefix("whole_"))
+    )
+    found = suspects.select(spans.any(), doubtful.mean(), pl.col("no").filter(doubtful).first())
+    any_spans, share, number = found.collect(engine="streaming").row(0)
     doubt = (
         f"The quotes in line {number} of {request.label} could join cells or rows that would be whole "
         "without them. Pass --quote none if quotes are plain characters here, as in IMDb's files, or "

@@ -8,7 +8,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.reading.ordering import Group
-from geofair_db.reading.rows import Rows
+from geofair_db.reading.table import Table
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -20,7 +20,7 @@ MOST_TIED = 0.1
 class Ranker:
     """Ranks one run, group after group, and keeps its totals."""
 
-    def __init__(self, run: str, source: Rows, k: int) -> None:
+    def __init__(self, run: str, source: Table, k: int) -> None:
         self.run = run
         self.source = source
         self.k = k
@@ -30,25 +30,20 @@ class Ranker:
     def ranked(self, groups: Iterable[Group]) -> Iterator[pl.DataFrame]:
         """Yield user_no, user_id, item_id, rank and model_score, sorted by user_no and rank."""
         for group in groups:
-            rows, lengths = group.rows, group.lengths
-            starts = lengths.cumsum(dtype=np.int32) - lengths
-            same_user = group.users[1:] == group.users[:-1]
+            rows, starts, lengths = group.rows, group.starts, group.lengths
             if group.may_repeat():
                 self._refuse_repeats("item_id", "Keep one row per user and item, then load it again.")
-            if "rank" in rows.columns:
-                given = rows["rank"].to_numpy()
-                if (same_user & (given[1:] == given[:-1])).any():
+            if "rank" in rows:
+                if group.any_step("rank", np.equal):
                     self._refuse_repeats("rank", "Give each user one list, and each row of it its own rank.")
-                first, last = given[starts], given[starts + lengths - 1]
+                first, last = rows["rank"].to_numpy()[[starts, starts + lengths - 1]]
                 self.gapped_lists += int(((first > 1) | (last - first != lengths - 1)).sum())
-            scores = rows.get_column("score", default=pl.Series(dtype=pl.Float64).clear(rows.height))
-            if "score" in rows.columns and self.score_order != "rising":
-                values = scores.to_numpy()
-                if (same_user & (values[1:] > values[:-1])).any():
-                    self.score_order = "rising"
-                elif self.score_order == "flat" and (same_user & (values[1:] < values[:-1])).any():
-                    self.score_order = "falling"
+            if "score" in rows and group.any_step("score", np.greater):
+                self.score_order = "rising"
+            elif "score" in rows and self.score_order == "flat" and group.any_step("score", np.less):
+                self.score_order = "falling"
             ranks = np.arange(1, rows.height + 1, dtype=np.int32) - np.repeat(starts, lengths)
+            scores = rows.get_column("score", default=pl.Series(dtype=pl.Float64).clear(rows.height))
             numbers = {"user_no": group.users + self.users, "rank": ranks, "model_score": scores}
             yield pl.DataFrame({"user_id": rows["user_id"], "item_id": rows["item_id"], **numbers})
             self.users += len(lengths)
@@ -56,7 +51,7 @@ class Ranker:
             self.short_lists += int((lengths < self.k).sum())
 
     def _refuse_repeats(self, column: str, remedy: str) -> None:
-        users, first = self.source.run("repeats", column=column)
+        ((users, first),) = self.source.query("repeats", column=column).fetchall()
         if users:
             user, value = first
             what, instance = ("a rank", f"rank {value:g}") if column == "rank" else ("an item", "")

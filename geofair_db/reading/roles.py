@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from geofair_db.errors import InputError
 from geofair_db.reading.options import Column
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted, listed, quoted
 
+Rows: TypeAlias = list[list[str]]
 # Given the first rows of a file with no header, return the role of each column (None for a column to ignore).
-Layout: TypeAlias = Callable[[list[list[str]]], Sequence[str | None]]
+Layout: TypeAlias = Callable[[Rows], Sequence[str | None]]
 
 USER_NAMES = (
     *("user_id", "user", "uid", "user_key", "customer_id", "customer", "member_id", "visitor_id"),
@@ -65,14 +67,9 @@ class Role:
         return int(str(self.given)) if re.fullmatch(r"-?[0-9]{1,9}", str(self.given)) else None
 
     @property
-    def noun(self) -> str:
-        """The role as a message names it."""
-        return noun_of(self.name)
-
-    @property
     def flag(self) -> str:
         """The option that names this role's column."""
-        return self.option or "--" + self.noun.replace(" ", "-")
+        return self.option or "--" + noun_of(self.name).replace(" ", "-")
 
     def matches(self, headers: Sequence[str]) -> list[int]:
         """Return the positions, from 0, of the headers that name this role."""
@@ -103,6 +100,7 @@ def item_role(given: Column | None = None, *, required: bool = True, fallback: S
     return Role("item_id", ITEM_NAMES, given, "id", required, fallback=fallback)
 
 
+@lru_cache(maxsize=4096)
 def plain_name(header: str) -> str:
     """Return a header without case, punctuation or RecBole's type.
 
@@ -114,7 +112,6 @@ def plain_name(header: str) -> str:
 
 def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dict[str, int]:
     """Return the position, from 0, of each role that the headers hold."""
-    listed = ", ".join(quoted(header, 40) for header in headers[:30]) + (", ..." if headers[30:] else "")
     found: dict[str, int] = {}
     for role in sorted(roles, key=lambda role: role.given is None):
         places = role.matches(headers)
@@ -125,7 +122,7 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
         if len(places) > 1:
             raise InputError(
                 f"Columns {places[0] + 1} ({quoted(headers[places[0]])}) and {places[1] + 1} "
-                f"({quoted(headers[places[1]])}) of {label} could both be the {role.noun}. "
+                f"({quoted(headers[places[1]])}) of {label} could both be the {noun_of(role.name)}. "
                 f"Choose one with {role.flag}."
             )
         if places:
@@ -133,10 +130,10 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
             _check_not_continued(role, headers[places[0]], headers, label)
         elif role.required or role.given is not None:
             if role.listed and role.required and 2 * sum(map(str.isdecimal, headers)) > len(headers):
-                raise InputError(f"The columns of {label} are {listed}. {MATRIX}")
-            wanted = f"{role.noun} column" if role.given is None else f"column {quoted(role.given)}"
+                raise InputError(f"The columns of {label} are {listed(headers, 30)}. {MATRIX}")
+            wanted = f"{noun_of(role.name)} column" if role.given is None else f"column {quoted(role.given)}"
             raise InputError(
-                f"There is no {wanted} in {label}, whose columns are {listed}. "
+                f"There is no {wanted} in {label}, whose columns are {listed(headers, 30)}. "
                 f"Give its name or its position from 1 with {role.flag}."
             )
     missing = [role for role in roles if role.harmless is not None and role.name not in found]
@@ -150,9 +147,7 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
     return _checked(found, roles, label)
 
 
-def find_unnamed(
-    roles: Sequence[Role], rows: list[list[str]], layout: Layout | None, label: str
-) -> dict[str, int]:
+def find_unnamed(roles: Sequence[Role], rows: Rows, layout: Layout | None, label: str) -> dict[str, int]:
     """Return the position, from 0, of each role in a file with no header."""
     width = max(map(len, rows))
     found = {}
@@ -168,18 +163,15 @@ def find_unnamed(
     # Ids that are not where they usually are show that the usual order does not hold for the rest either.
     ids = {role.name for role in roles if role.kind == "id"}
     if all(set(usual[place : place + 1]) & ids for name, place in found.items() if name in ids):
-        free = {role.name for role in roles} - found.keys()
-        found |= {
-            name: place
-            for place, name in enumerate(usual)
-            if name and name in free and place not in found.values()
-        }
+        for place, name in enumerate(usual):
+            if name and place not in found.values():
+                found.setdefault(name, place)
     for role in roles:
         if role.required and role.name not in found:
             flags = ", ".join(role.flag for role in roles)
             raise InputError(
-                f"Cannot tell which of the {counted(width, 'column')} of {label} is the {role.noun}: "
-                f"it has no header, and starts with {quoted(', '.join(rows[0]))}. "
+                f"Cannot tell which of the {counted(width, 'column')} of {label} is the "
+                f"{noun_of(role.name)}: it has no header, and starts with {quoted(', '.join(rows[0]))}. "
                 f"Give positions from 1 with {flags}."
             )
     return _checked(found, roles, label)
@@ -194,7 +186,7 @@ def _check_not_continued(role: Role, first: str, headers: Sequence[str], label: 
         name = plain_name(header)
         if name not in known and re.fullmatch(rf"{stem}\d\d?|(second|secondary|other){stem}", name):
             raise InputError(
-                f"Columns {quoted(first)} and {quoted(header)} of {label} could both hold a {role.noun}. "
+                f"Columns {quoted(first)} and {quoted(header)} of {label} could both hold a {role.name}. "
                 f"Put them in one cell or in a row each, or choose one column with {role.flag}."
             )
 
@@ -208,7 +200,7 @@ def _position(role: Role, width: int, label: str) -> int | None:
 
 
 def _checked(found: dict[str, int], roles: Sequence[Role], label: str) -> dict[str, int]:
-    if not found:
+    if not found.keys() & {role.name for role in roles}:
         flags = " or ".join(role.flag for role in roles)
         raise InputError(f"No column of {label} is one that this command reads. Name one with {flags}.")
     ids = [role for role in roles if role.kind == "id" and role.name in found]

@@ -1,10 +1,6 @@
 """A DuckDB of our own for parsing and sorting, so that no setting or failure reaches the user's."""
 
 import glob
-import tempfile
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -13,13 +9,16 @@ from geofair_db.store import memory
 from geofair_db.store.sqltext import literal
 
 
-def scratch_connection(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
-    """Return an empty database that fetches no extension, and spills into `folder` past about a gigabyte."""
+def connect(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
+    """Return an empty database that fetches no extension, and spills into `folder` past about a gigabyte.
+
+    It ends with its last result. Closing it would fail while Polars still reads ahead after a refusal.
+    """
     con = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "temp_directory": str(Path(folder or tempfile.gettempdir(), f".geofair-{uuid.uuid4().hex}")),
+            "temp_directory": str(folder or ""),
             "scheduler_process_partial": True,
             # Hands text to Polars without a copy.
             "arrow_output_version": "1.4",
@@ -28,20 +27,7 @@ def scratch_connection(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
     )
     ((threads,),) = con.execute("select current_setting('threads')").fetchall()
     limit = memory.BASE_MEBIBYTES + memory.MEBIBYTES_PER_THREAD * threads
-    con.execute(f"set enable_progress_bar = false; set memory_limit = '{limit}MiB'")
-    return con
-
-
-@contextmanager
-def parser() -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yield a scratch connection whose result Polars will stream."""
-    con = scratch_connection()
-    try:
-        yield con
-    finally:
-        # After a refusal Polars may still be reading ahead. The connection then ends with its stream.
-        with suppress(duckdb.ResourceInUseException):
-            con.close()
+    return con.execute(f"set enable_progress_bar = false; set memory_limit = '{limit}MiB'")
 
 
 def exact_path(file: Path) -> str:

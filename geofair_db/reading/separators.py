@@ -7,11 +7,13 @@ from statistics import mode
 from typing import Any
 
 from geofair_db.errors import InputError
-from geofair_db.reading.heading import HEAD_ROWS, NUMBER, Rows, filled, named_header
+from geofair_db.reading.heading import HEAD_ROWS, NUMBER, filled, named_header
 from geofair_db.reading.request import Request
+from geofair_db.reading.roles import Rows
 from geofair_db.text import quoted
 
-SEPARATORS = (",", ";", "\t", "|", "::", " ")
+# Where several separators fit, the one that is rarest inside cells wins.
+RARITY = {",": 1, ";": 1, "|": 1, "\t": 3, "::": 2, " ": 0}
 BY_NAME = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 # Stands for a separator of several characters, which Python's csv module cannot take.
 STAND_IN = "\x1f"
@@ -39,20 +41,13 @@ def split_rows(head: str, separator: str, quote: str) -> tuple[Rows, list[int]]:
     """Return the first rows, and the number of lines before each of them and after the last."""
     if separator == " ":
         head = single_spaced(head.encode()).decode()
-    lines = io.StringIO(head.replace(separator, STAND_IN) if len(separator) > 1 else head, newline="\n")
-    reader = _csv.reader(
-        lines,
-        delimiter=STAND_IN if len(separator) > 1 else separator,
-        skipinitialspace=True,
-        quoting=_csv.QUOTE_MINIMAL if quote else _csv.QUOTE_NONE,
-    )
+    mark = STAND_IN if len(separator) > 1 else separator
+    lines = io.StringIO(head.replace(separator, mark), newline="\n")
+    reader = _csv.reader(lines, delimiter=mark, skipinitialspace=True, quotechar=quote or None)
     rows, starts = [], [0]
-    try:
-        for row in islice(reader, HEAD_ROWS):
-            rows.append([cell.strip() for cell in row])
-            starts.append(reader.line_num)
-    except _csv.Error:  # The parser of the whole file says what is wrong with this row, if anything is.
-        pass
+    for row in islice(reader, HEAD_ROWS):
+        rows.append([cell.strip() for cell in row])
+        starts.append(reader.line_num)
     return rows, starts
 
 
@@ -63,36 +58,22 @@ def find_separator(head: str, quote: str, request: Request) -> str:
         if not 1 <= len(given.encode()) <= 4 or set(given) & set('"\r\n\0'):
             raise InputError(f"{quoted(given)} cannot be a separator. Try one of {', '.join(BY_NAME)}.")
         return given
-    tables = {each: split_rows(head, each, quote)[0] for each in SEPARATORS if each in head or each == ","}
-    if request.options.get("header") is not False:
-        headers = {each: named_header(rows, request.roles) for each, rows in tables.items()}
-        # Spaces also divide a title or a name such as "User Name", so they must fit the rows as well.
-        if " " in tables and not _fits(tables[" "][headers[" "][1] :], every=True):
-            del headers[" "]
-        best = max(headers, key=lambda each: (headers[each][0], each != " ", _fits(tables[each])))
-        if headers[best][0]:
-            return best
-    fitting = [each for each, rows in tables.items() if _fits(rows)]
-    if " " in fitting and _fits(tables[" "], every=True):
-        fitting = [each for each in fitting if _fits(tables[each], every=True)]
-    if len(fitting) > 1 and " " in fitting:
-        aligned = fitting == [",", " "] and _only_decimal_commas(tables[" "])
-        fitting = [" "] if aligned else fitting[:-1]
-    for rare_in_cells in ("\t", "::"):
-        if rare_in_cells in fitting:
-            return rare_in_cells
-    if len(fitting) > 1 and fitting[0] == "," and _only_decimal_commas(tables[fitting[1]]):
-        del fitting[0]
-    if len(fitting) > 1:
+    tables = {each: split_rows(head, each, quote)[0] for each in RARITY if each in head or each == ","}
+    headers = {each: named_header(rows, request) for each, rows in tables.items()}
+    # Spaces also divide a title or a name such as "User Name", so they must fit every row.
+    if " " in tables and not _fits(tables[" "][headers[" "][1] :], every=True):
+        del tables[" "]
+    fitting = {each for each, rows in tables.items() if _fits(rows[headers[each][1] :], every=" " in tables)}
+    if any(_only_decimal_commas(tables[each]) for each in fitting - {","}):
+        fitting.discard(",")
+    merit = {each: (headers[each][0], each in fitting and RARITY[each] + 1) for each in tables}
+    best = [each for each in tables if merit[each] == max(merit.values())]
+    if best[1:] and best[0] in fitting and not headers[best[0]][0]:
         raise InputError(
-            f"The cells of {request.label} could be separated by {quoted(fitting[0])} or by "
-            f"{quoted(fitting[1])}. Say which with --separator."
+            f"The cells of {request.label} could be separated by {quoted(best[0])} or by {quoted(best[1])}. "
+            "Say which with --separator."
         )
-    if fitting:
-        return fitting[0]
-    return max(
-        (each for each in tables if each != " "), key=lambda each: sum(len(row) > 1 for row in tables[each])
-    )
+    return max(best, key=lambda each: sum(len(row) > 1 for row in tables[each]))
 
 
 def _fits(rows: Rows, *, every: bool = False) -> bool:
@@ -105,7 +86,5 @@ def _fits(rows: Rows, *, every: bool = False) -> bool:
 
 
 def _only_decimal_commas(rows: Rows) -> bool:
-    cells = [
-        (place, cell) for row in rows if filled(row) > 1 for place, cell in enumerate(row) if "," in cell
-    ]
-    return all(place and NUMBER.fullmatch(cell) for place, cell in cells)
+    cells = ((place, cell) for row in rows if filled(row) > 1 for place, cell in enumerate(row))
+    return all(place and NUMBER.fullmatch(cell) for place, cell in cells if "," in cell)

@@ -9,13 +9,10 @@ import duckdb
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import paths, postgres
+from geofair_db.reading import paths, postgres, scratch
 from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.picking import frame_part, pick_columns
-from geofair_db.reading.request import Part, Request, in_blocks
-from geofair_db.reading.scratch import parser
+from geofair_db.reading.request import Part, Request, frame_part, in_blocks
 from geofair_db.store import postgres_session
-from geofair_db.store.sqltext import identifier
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
 
@@ -43,41 +40,45 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
     if (source is None) == (table is None):
         raise InputError("Give one source: a file, or the name of a table in this database with --table.")
     if table is not None:
-        yield stream_part(_own_table(store, table), request)
+        yield _relation_part(_own_table(store, table), request.label)
     elif isinstance(source, str | os.PathLike):
         if "://" in str(source):
             raise InputError(f"{request.label} is a URL. Download the file, and give its path.")
         yield from paths.parts(os.fspath(source), request)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        yield frame_part(source.lazy(), request)
+        yield frame_part(source.lazy(), request.label)
+    elif isinstance(source, duckdb.DuckDBPyRelation):
+        yield _relation_part(source, request.label)
     elif "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
-        # pandas' own Arrow export needs pyarrow, and DuckDB's reading of it does not.
-        frame: Any = source
-        with parser() as con:
-            # A column of objects is typed from a sample, outside which "007" would become 7.
-            con.execute(f"set pandas_analyze_sample = {len(frame) + 1}")
-            indexed = any(name is not None and name not in frame.columns for name in frame.index.names)
-            yield stream_part(con.from_df(frame.reset_index() if indexed else frame), request)
+        yield _relation_part(_from_pandas(source), request.label)
     elif hasattr(source, "__arrow_c_stream__"):
-        yield stream_part(source, request)
+        yield frame_part(pl.scan_arrow_c_stream(source), request.label)
     else:
         raise InputError(
             f"A {type(source).__name__} is not a source. Pass a path, a data frame or a DuckDB relation."
         )
 
 
-def stream_part(stream: Any, request: Request) -> Part:
-    """Return the part for anything with `__arrow_c_stream__`, which is called once."""
-    if not isinstance(stream, duckdb.DuckDBPyRelation):
-        return frame_part(pl.scan_arrow_c_stream(stream), request)
-    # The other columns would be read for nothing, and may be of types that Polars cannot take.
-    nested = [place for place, kind in enumerate(stream.types) if str(kind).startswith("STRUCT")]
-    types = {place: pl.DataFrame(stream.project(f"#{place + 1}").limit(0)).dtypes for place in nested}
-    picks = pick_columns(request, stream.columns, types)
-    wanted = stream.project(
-        ", ".join(f"#{pick.place + 1} as {identifier(key)}" for key, pick in picks.items())
+def _relation_part(relation: duckdb.DuckDBPyRelation, label: str) -> Part:
+    """Only the wanted columns reach Polars, which cannot take every type."""
+    types = [
+        pl.DataFrame(relation.project(f"#{number}").limit(0)).dtypes if str(kind).startswith("STRUCT") else []
+        for number, kind in enumerate(relation.types, 1)
+    ]
+    return Part(
+        label,
+        relation.columns,
+        lambda places: in_blocks(relation.project(", ".join(f"#{at + 1} as c{at}" for at in places))),
+        types,
     )
-    return Part(request.label, picks, in_blocks(pl.scan_arrow_c_stream(wanted)))
+
+
+def _from_pandas(frame: Any) -> duckdb.DuckDBPyRelation:
+    """pandas' own Arrow export needs pyarrow, and DuckDB's reading of it does not."""
+    # A column of objects is typed from a sample, outside which "007" would become 7.
+    con = scratch.connect().execute(f"set pandas_analyze_sample = {len(frame) + 1}")
+    indexed = any(name is not None and name not in frame.columns for name in frame.index.names)
+    return con.from_df(frame.reset_index() if indexed else frame)
 
 
 def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:

@@ -1,6 +1,7 @@
-"""Read a source once, block by block, checking every cell that is wanted."""
+"""Read a source once, block by block."""
 
-from collections.abc import Generator, Iterator, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import duckdb
@@ -10,11 +11,12 @@ from geofair_db.errors import InputError
 from geofair_db.reading import sources
 from geofair_db.reading.checking import Checker
 from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.progress import progress_bar
 from geofair_db.reading.request import Request
 from geofair_db.reading.roles import Layout, Role, noun_of
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
+
+DELAY_SECONDS = 1
 
 
 class Stream:
@@ -36,30 +38,35 @@ class Stream:
         if reading.get("decimal") not in (None, ".", ","):
             raise InputError(f'--decimal is "." or ",", not {quoted(reading["decimal"])}.')
         self.label = sources.label(source, reading)
-        self.rows = 0
+        self.rows = self._empty_lists = 0
         self.headers: dict[str, str] = {}
-        self._store, self._source = store, source
-        self._checker = Checker(Request(quoted(self.label), roles, layout, reading))
+        self._request = Request(quoted(self.label), roles, layout, reading)
+        self._parts = sources.parts(store, source, self._request)
 
     def __str__(self) -> str:
         columns = ", ".join(f"{noun_of(role)} from {quoted(header)}" for role, header in self.headers.items())
-        passed = self._checker.empty_lists
-        empty = f" Passed over {counted(passed, 'empty list')}." if passed else ""
+        empty = f" Passed over {counted(self._empty_lists, 'empty list')}." if self._empty_lists else ""
         return f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}.{empty}"
 
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
-        checker, request = self._checker, self._checker.request
-        with (
-            read_errors(request.label),
-            closing(sources.parts(self._store, self._source, request)) as parts,
-            progress_bar("Reading", None, shown=bool(request.options.get("progress"))) as advance,
-        ):
-            for block in (block for part in parts for block in checker.checked(part)):
-                self.rows += block.height
-                self.headers |= {role: header for role, header in checker.headers.items() if role in block}
-                yield block
-                advance(block.height)
+        request, blank, found = self._request, dict[str, str](), set[str]()
+        bar = progress_bar("Reading", None, shown=bool(request.options.get("progress")))
+        with read_errors(request.label), closing(self._parts), bar as advance:
+            for part in self._parts:
+                checker = Checker(part, request, blank)
+                if odd := (found := found or set(checker.headers)) ^ checker.headers.keys():
+                    raise InputError(
+                        f"{part.label} and the files before it differ: only some have a {min(odd)} column."
+                    )
+                for block in checker.blocks():
+                    self.headers |= {role: name for role, name in checker.headers.items() if role in block}
+                    if both := blank.keys() & self.headers:
+                        raise InputError(blank[min(both)])
+                    self.rows += block.height
+                    yield block
+                    advance(block.height)
+                self._empty_lists += checker.unlister.empty_lists
         if not self.rows:
             raise InputError(f"There are no rows in {request.label}. Nothing was written.")
 
@@ -73,3 +80,16 @@ def read_errors(label: str) -> Iterator[None]:
         first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
         reason = printable(first_line[:300]).rstrip(". ")
         raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error
+
+
+@contextmanager
+def progress_bar(task: str, rows: int | None, *, shown: bool) -> Iterator[Callable[[int], object]]:
+    """Yield a function to call with each number of rows done. It draws only if stderr is a terminal."""
+    if not shown or not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    delay = 0 if (rows or 0) > 20_000_000 else DELAY_SECONDS  # Nothing advances while so many are sorted.
+    with tqdm(desc=task, total=rows, unit=" rows", unit_scale=True, delay=delay, leave=False) as bar:
+        yield bar.update

@@ -1,65 +1,61 @@
-"""Keep the checked rows of a source for the loader."""
+"""Keep the checked rows of a source for the loader: in memory while they are few, and then on disk."""
 
-import uuid
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Unpack, get_args
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack, get_args
 
 import duckdb
 import polars as pl
 
+from geofair_db.reading import scratch
 from geofair_db.reading.options import ReadOptions, Source
 from geofair_db.reading.roles import Layout, Role
-from geofair_db.reading.rows import Rows
 from geofair_db.reading.stream import Stream
 from geofair_db.store import ids
+from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 
+MEMORY_BYTES = 400 * 2**20
 
-class Table(Rows):
+
+@dataclass(frozen=True)
+class Table:
     """The checked rows of a source, in their order. Each column has the name of its role.
 
-    `label` names the source and is safe to store. `headers` has the source's own name for each role that was
-    found, and `role in table` says whether one was. Rows that are empty in every wanted column are left out.
-    An optional role that must be complete counts as not found if its column is wholly empty.
+    `label` names the source and is safe to store, and `read` says what was read. `headers` has the source's
+    own name for each role that was found, and `role in table` says whether one was.
     """
 
-    def __init__(self, store: Store, stream: Stream, stack: ExitStack) -> None:
-        super().__init__(store.path.parent if store.path else None)
-        self.label, self.headers = stream.label, stream.headers
-        self._stream = stream
-        self._store = store
-        self._stack = stack
+    label: str
+    read: str
+    headers: dict[str, str]
+    rows: int
+    lazy: pl.LazyFrame
+    text_in_store: list[str]
+    folder: Path
 
-    def __str__(self) -> str:
-        return str(self._stream)
+    def __contains__(self, role: str) -> bool:
+        return role in self.lazy.collect_schema()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.lazy.with_row_index("row_no").collect_batches().__arrow_c_stream__()
 
     def frame(self) -> pl.DataFrame:
         """Return all rows, with user_id and item_id in the type in which they are stored."""
-        return pl.concat(self._as_stored())
+        return self.lazy.cast(dict.fromkeys(self.text_in_store, pl.String)).collect()
 
-    def sql(self) -> str:
-        """Return the name of a temporary table of `frame()`, with row_no counting its rows from 1.
+    def values(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
+        """Return aggregates of all rows."""
+        named = (each.alias(str(number)) for number, each in enumerate(aggregates))
+        return self.lazy.select(named).collect(engine="streaming").row(0)
 
-        It is in the store's connection, where it spills to disk, and lasts as long as the source is open.
-        """
-        name, before = f"geofair_{uuid.uuid4().hex}", 0
-        for block in self._as_stored():
-            numbered = block.select(pl.int_range(pl.len()).alias("row_no") + before + 1, pl.all())
-            with self._store.registered(numbered) as rows:
-                into = f"insert into {name}" if before else f"create temporary table {name} as"
-                self._store.execute(f"{into} from {rows}")
-            before += block.height
-        self._stack.callback(self._drop, name)
-        return name
-
-    def _drop(self, name: str) -> None:
-        with suppress(duckdb.Error):  # The rollback of a failed transaction removes the table.
-            self._store.execute(f"drop table {name}")
-
-    def _as_stored(self) -> Iterator[pl.DataFrame]:
-        text = [name for name in get_args(ids.IdColumn) if name in self and ids.is_text(self._store, name)]
-        return (block.cast(dict.fromkeys(text, pl.String)) for block in self.blocks())
+    def query(self, name: str, **parameters: Any) -> duckdb.DuckDBPyRelation:
+        """Run a file in sql/loading, which knows these rows as `source` and their order as row_no."""
+        con = scratch.connect(self.folder / name).register("source", self)
+        return con.sql(statements("loading")[name], params=parameters or None)
 
 
 @contextmanager
@@ -76,12 +72,20 @@ def open_source(
     The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
     of the columns in a file with no header; without it, they come in the order of `roles`.
     """
-    stream = Stream(store, source, roles, layout, reading)
-    with ExitStack() as stack:
-        table = stack.enter_context(closing(Table(store, stream, stack)))
-        for block in stack.enter_context(closing(stream.blocks())):
-            table.add(block)
-        for name in get_args(ids.IdColumn):
-            if table.schema.get(name) == pl.String:
-                ids.widen(store, name)
-        yield table
+    stream, kept, size = Stream(store, source, roles, layout, reading), list[pl.LazyFrame](), 0.0
+    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=store.path and store.path.parent) as folder:
+        with closing(stream.blocks()) as blocks:
+            for block in blocks:
+                # Polars does not count the 16 bytes with which it points at each cell of text.
+                size += block.estimated_size() + 16 * block.height * block.dtypes.count(pl.String())
+                if size > MEMORY_BYTES:
+                    block.write_ipc(file := Path(folder, str(len(kept))), compression="lz4")
+                kept.append(pl.scan_ipc(file, glob=False) if size > MEMORY_BYTES else block.lazy())
+        rows = pl.concat(kept, how="diagonal_relaxed")  # Ids are text if they are in any block.
+        types = {
+            name: rows.collect_schema()[name] for name in get_args(ids.IdColumn) if name in stream.headers
+        }
+        for name in (name for name in types if types[name] == pl.String):
+            ids.widen(store, name)
+        text = [name for name in types if ids.is_text(store, name)]
+        yield Table(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))

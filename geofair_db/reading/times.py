@@ -61,7 +61,7 @@ class TimeReader:
 
 
 def _any_clock(text: pl.Series, date: str) -> pl.Series:
-    seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+    seconds = pl.Series(text.name, dtype=pl.Float64).clear(len(text))
     for clock in sorted(CLOCKS, key=lambda clock: _parse(text.head(1), date + clock).null_count()):
         if seconds.null_count() > text.null_count():
             seconds = seconds.fill_null(_parse(text, date + clock))

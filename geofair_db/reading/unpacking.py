@@ -3,21 +3,21 @@
 import bz2
 import gzip
 import lzma
+import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.text import quoted
+from geofair_db.text import listed, quoted
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
-CHUNK_BYTES = 2**20
+DAMAGED = (EOFError, RuntimeError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
+CLUTTER = re.compile(r"(?i)^__MACOSX/|/$|(^|/)(\.|readme|licen|thumbs\.db)[^/]*$")
 
 
 def unpacked(file: Path, scratch: Path, label: str) -> Path:
@@ -25,59 +25,36 @@ def unpacked(file: Path, scratch: Path, label: str) -> Path:
     if not file.is_file():  # A pipe can be read only once.
         with file.open("rb") as pipe, (file := scratch / "piped").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
-    target = scratch / "unpacked"
     limit = max(limits.ALWAYS_UNPACKED_BYTES, limits.MAX_UNPACKED_RATIO * file.stat().st_size)
     limit = min(limit, limits.MAX_UNPACKED_BYTES)
     try:
-        with _packed_table(file, label) as packed:
-            if packed is None:
-                return file
-            with target.open("wb") as copy:
-                while chunk := packed.read(CHUNK_BYTES):
-                    if copy.write(chunk) and copy.tell() > limit:
-                        raise InputError(
-                            f"{label} unpacks to more than {limit // 2**20:,} MiB, the limit for a file of "
-                            "its size. If it really is a table, unpack it yourself and load that."
-                        )
-    except (
-        EOFError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-        zlib.error,
-        lzma.LZMAError,
-    ) as error:
-        raise InputError(
-            f"Cannot unpack {label}, which is cut short, damaged or encrypted: {quoted(error)}."
-        ) from error
-    return target
+        if not (packed := _packed_table(file, label)):
+            return file
+        with packed, (file := scratch / "unpacked").open("wb") as copy:
+            while copy.write(packed.read(2**20)):
+                if copy.tell() > limit:
+                    raise InputError(
+                        f"{label} unpacks to more than {limit // 2**20:,} MiB, the limit for a file of its "
+                        "size. If it really is a table, unpack it yourself and load that."
+                    )
+    except DAMAGED as error:
+        reason = f"which is cut short, damaged or encrypted: {quoted(error)}"
+        raise InputError(f"Cannot unpack {label}, {reason}.") from error
+    return file
 
 
-@contextmanager
-def _packed_table(file: Path, label: str) -> Iterator[IO[bytes] | None]:
+def _packed_table(file: Path, label: str) -> IO[bytes] | None:
     with file.open("rb") as opened:
         start = opened.read(8)
-    if opener := next((opener for magic, opener in OPENERS.items() if start.startswith(magic)), None):
-        with opener(file) as packed:
-            yield packed
-    elif start.startswith(ZIP):
-        with zipfile.ZipFile(file) as archive:
-            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
-            if "[Content_Types].xml" in names or "content.xml" in names:
-                yield None
-                return
-            tables = [name for name in names if not _is_clutter(name)]
-            if len(tables) != 1:
-                raise InputError(
-                    f"{label} holds {len(tables):,} files ({', '.join(map(quoted, tables[:5]))}), "
-                    "and must hold one table. Unpack it, and name the file to load."
-                )
-            with archive.open(tables[0]) as packed:
-                yield packed
-    else:
-        yield None
-
-
-def _is_clutter(name: str) -> bool:
-    base = PurePosixPath(name).name.lower()
-    return name.startswith("__MACOSX/") or base.startswith((".", "readme", "licen", "thumbs.db"))
+    if not start.startswith(ZIP):
+        return next((opener(file) for magic, opener in OPENERS.items() if start.startswith(magic)), None)
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if not CLUTTER.search(name)]
+        if "[Content_Types].xml" in names or "content.xml" in names:
+            return None
+        if len(names) != 1:
+            raise InputError(
+                f"{label} holds {len(names):,} files ({listed(names, 5)}), and must hold one table. "
+                "Unpack it, and name the file to load."
+            )
+        return archive.open(names[0])

@@ -2,18 +2,19 @@
 
 import re
 import zipfile
-import zlib
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.reading.cells import as_text
-from geofair_db.reading.heading import HEAD_ROWS, Heading, Rows, find_heading, lines_to_skip, named_header
+from geofair_db.reading.heading import HEAD_ROWS, find_heading, lines_to_skip, named_header
 from geofair_db.reading.request import Part, Request
+from geofair_db.reading.roles import Rows
+from geofair_db.reading.unpacking import DAMAGED
 from geofair_db.text import quoted
 
 if TYPE_CHECKING:
@@ -30,39 +31,24 @@ def part(file: Path, request: Request) -> Part:
         book = fastexcel.read_excel(file.read_bytes())
         sheet, rows = _choose_sheet(book, skip, request)
         heading = find_heading(rows, request)
-        blocks = (
-            [_cells(book, sheet, skip + heading.first_row, heading, request)]
-            if rows[heading.first_row :]
-            else []
-        )
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-    ) as error:
+        cells = _cells(book, sheet, skip + heading.first_row) if rows[heading.first_row :] else pl.DataFrame()
+    except (fastexcel.FastExcelError, ValueError, *DAMAGED) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
-    return Part(request.label, heading.picks, blocks)
+    return heading.part(request.label, lambda places: [cells])
 
 
-def _cells(book: "ExcelReader", sheet: str, skip: int, heading: Heading, request: Request) -> pl.DataFrame:
-    def load(dtypes: Literal["float"] | None) -> pl.DataFrame:
-        cells = book.load_sheet(
-            sheet, header_row=None, skip_rows=skip, schema_sample_rows=None, dtypes=dtypes
-        )
-        return pl.DataFrame(cells).select(
-            pl.nth(pick.place).alias(key) for key, pick in heading.picks.items()
-        )
-
-    cells, numbers = load(None), [role.name for role in request.roles if role.kind in ("number", "score")]
-    mixed = [text for text in cells if text.dtype == pl.String and text.name.partition("#")[0] in numbers]
-    floats = load("float") if mixed else cells
-    for text in mixed:  # In a column that also holds text, the library rounds numbers to nine decimals.
-        rounded = (text.cast(pl.Float64, strict=False) != floats[text.name]).fill_null(False)
-        cells = cells.with_columns(floats[text.name].cast(pl.String).zip_with(rounded, text))
-    return cells
+def _cells(book: "ExcelReader", sheet: str, skip: int) -> pl.DataFrame:
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=skip, schema_sample_rows=None)
+    columns = pl.DataFrame(load()).get_columns()
+    # In a column that also holds text, the library rounds numbers to nine decimals.
+    if any(cells.dtype == pl.String for cells in columns):
+        for place, (cells, floats) in enumerate(
+            zip(columns, pl.DataFrame(load(dtypes="float")), strict=True)
+        ):
+            if cells.dtype == pl.String:
+                rounded = (cells.cast(pl.Float64, strict=False) != floats).fill_null(False)
+                columns[place] = floats.cast(pl.String).zip_with(rounded, cells)
+    return pl.DataFrame({f"c{place}": cells for place, cells in enumerate(columns)})
 
 
 def _check_size(file: Path, label: str) -> None:
@@ -93,7 +79,7 @@ def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str
             raise InputError(f"There is no sheet {quoted(given)} in {request.label}. It has {listed}.")
         names = [str(name)]
     heads = {name: rows for name in names if (rows := _head(book, name, skip))}
-    named = {name: named_header(rows, request.roles)[0] for name, rows in heads.items()}
+    named = {name: named_header(rows, request)[0] for name, rows in heads.items()}
     needed = max(1, sum(role.required for role in request.roles))
     likely = [name for name in heads if named[name] >= min(needed, max(named.values()))]
     if len(likely) > 1:

@@ -1,9 +1,11 @@
 """Load each user's candidates as a run."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Real
 from typing import Unpack, get_args
 
@@ -13,11 +15,9 @@ from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
-from geofair_db.reading.cells import plain_integers
 from geofair_db.reading.loading import loading, set_aside
 from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Order, Ranker, check_ties
-from geofair_db.reading.rows import Rows
 from geofair_db.reading.traffic import read_traffic
 from geofair_db.store import ids, lists, matching, memory, runs, weights
 from geofair_db.store.store import Store
@@ -95,9 +95,10 @@ def load_candidates(
         raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
     if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
         raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
-    roles = layouts.candidate_roles(user, item, score, scored=order == "score" or min_score is not None)
-    roles += [layouts.rank_role(rank)] if order in (None, "rank") else []
-    roles += [] if one_run else [layouts.algorithm_role(algorithm)]
+    columns = {"user": user, "item": item, "score": score, "rank": rank, "algorithm": algorithm}
+    unread = {"rank": order not in (None, "rank"), "algorithm": one_run}
+    roles = layouts.candidate_roles(columns, scored=order == "score" or min_score is not None)
+    roles = [role for role in roles if not unread.get(role.name)]
     with (
         set_aside(store, traffic) as traffic,
         loading(store, source) as readable,
@@ -108,14 +109,13 @@ def load_candidates(
         by, algorithms = _order(table, order), _algorithms(table, run)
         for name in algorithms:
             runs.check_free(store, name, replace=replace)
-        read, loaded = str(table), []
+        loaded = []
         for name, value in algorithms.items():
-            with _share(table, value) as rows:
-                given = rows.rows
-                cut, notes = masks.leave_out(rows, name, None if min_score is None else float(min_score))
-                run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
-                with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
-                    lists.append_all(store, run_id, k, ranker.ranked(groups))
+            given = table if value is None else _share(table, value)
+            rows, cut, notes = masks.leave_out(given, name, None if min_score is None else float(min_score))
+            run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
+            with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
+                lists.append_all(store, run_id, k, ranker.ranked(groups))
             notes += check_ties(store, run_id, ranker, settled=bool(order)) if by == "score" else []
             stored = runs.Run(
                 run_id=run_id,
@@ -134,16 +134,15 @@ def load_candidates(
             match = matching.check_run(store, run_id, allow_mismatch=allow_mismatch)
             notes += [*_order_notes(ranker, by), *match.notes, *_weigh(store, stored, visits, allow_mismatch)]
             sizes = (ranker.rows, ranker.users, match.items, ranker.short_lists)
-            loaded.append(LoadedRun(name, k, *sizes, tuple(notes), given - ranker.rows, cut))
-        return LoadedCandidates(read, tuple(loaded))
+            loaded.append(LoadedRun(name, k, *sizes, tuple(notes), given.rows - ranker.rows, cut))
+        return LoadedCandidates(table.read, tuple(loaded))
 
 
 def _order(table: Table, asked: Order | None) -> Order:
     if "rank" not in table and asked == "rank":
         raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
     if "rank" not in table and "score" not in table and not asked:
-        users = next(table.blocks())["user_id"]
-        if len(users) > 1 and users.is_unique().all():
+        if table.values(pl.col("user_id").n_unique())[0] == table.rows > 1:
             raise InputError(
                 f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
                 "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
@@ -158,14 +157,13 @@ def _order(table: Table, asked: Order | None) -> Order:
 
 def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:
     """Return the algorithm of each run by the run's name, or None for a run of all rows."""
-    found: set[str] = set()
-    for block in table.blocks() if "algorithm" in table else ():
-        found.update(block["algorithm"].unique())
-        if len(found) > limits.MAX_RUNS_PER_LOAD:
-            raise InputError(
-                f"Column {quoted(table.headers['algorithm'])} names more than {limits.MAX_RUNS_PER_LOAD} "
-                "algorithms, the limit for one load. Pass --one-run if it does not tell runs apart."
-            )
+    names = pl.col("algorithm").unique().head(limits.MAX_RUNS_PER_LOAD + 1).implode()
+    found = table.values(names)[0] if "algorithm" in table else []
+    if len(found) > limits.MAX_RUNS_PER_LOAD:
+        raise InputError(
+            f"Column {quoted(table.headers['algorithm'])} names more than {limits.MAX_RUNS_PER_LOAD} "
+            "algorithms, the limit for one load. Pass --one-run if it does not tell runs apart."
+        )
     if run is None and not found:
         raise InputError("Name the run with --run. Nothing was written.")
     if len(found) < 2:
@@ -173,15 +171,16 @@ def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:
     return {name if run is None else f"{run}_{name}": name for name in sorted(found)}
 
 
-@contextmanager
-def _share(table: Table, algorithm: str | None) -> Iterator[Rows]:
-    """Yield one algorithm's rows. Its ids are integers if they can be, whatever the others' are."""
-    with closing(table if algorithm is None else Rows(table.folder)) as rows:
-        for block in () if algorithm is None else table.blocks():
-            if (own := block.filter(algorithm=algorithm).drop("algorithm")).height:
-                plain = (plain_integers(own[name]) for name in get_args(ids.IdColumn))
-                rows.add(own.with_columns(cells for cells in plain if cells is not None))
-        yield rows
+def _share(table: Table, algorithm: str) -> Table:
+    """Return one algorithm's rows. Its ids are integers if they can be, whatever the others' are."""
+    own = dataclasses.replace(table, lazy=table.lazy.filter(algorithm=algorithm).drop("algorithm"))
+    text = [name for name in get_args(ids.IdColumn) if own.lazy.collect_schema()[name] == pl.String]
+    again = [
+        pl.col(name).cast(pl.Int64, strict=False).cast(pl.String).eq_missing(pl.col(name)) for name in text
+    ]
+    rows, *plain = own.values(pl.len(), *(same.all() for same in again))
+    integers = dict.fromkeys(compress(text, plain), pl.Int64)
+    return dataclasses.replace(own, lazy=own.lazy.cast(integers), rows=rows)
 
 
 def _order_notes(ranker: Ranker, by: Order) -> Iterator[str]:

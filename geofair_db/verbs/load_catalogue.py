@@ -82,5 +82,5 @@ def load_catalogue(
             labelled=labelled,
             everywhere=rows["segment"].null_count(),
             segments=tuple(rows["segment"].drop_nulls().unique().sort()),
-            notes=(str(table), *notes),
+            notes=(table.read, *notes),
         )

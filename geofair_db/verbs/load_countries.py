@@ -107,7 +107,7 @@ def load_countries(
             coproduced=int((pairs["position"] == 2).sum()),
             coproductions=coproductions,
             unrecognised=unrecognised,
-            notes=(str(table), *column.notes, *notes),
+            notes=(table.read, *column.notes, *notes),
         )
 
 

@@ -110,7 +110,7 @@ def load_groups(
             store, sides.scheme_name(scheme), drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )
         rule = labels.rules(store)[scheme]
-        return LoadedGroups(scheme, grouped_by, rule, _sizes(store, scheme), (str(table), *notes))
+        return LoadedGroups(scheme, grouped_by, rule, _sizes(store, scheme), (table.read, *notes))
 
 
 def _by_country(rows: pl.DataFrame, known: Recogniser) -> tuple[pl.DataFrame, tuple[str, ...]]:

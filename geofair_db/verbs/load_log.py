@@ -75,7 +75,7 @@ def load_log(
         raise InputError("--append and --replace contradict each other. Leave one out.")
     with loading(store, source) as readable, memory.bounded(store):
         earlier = _earlier(store, run, k, spec, append=append, replace=replace)
-        stream = Stream(store, readable, roles, impressions.layout, reading)
+        stream = Stream(store, readable, roles, lambda rows: [], reading)  # Logs have no usual order.
         with closing(stream.blocks()) as blocks:
             head = next(blocks)
             if earlier:

@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import Column, ReadOptions, Role, Source, Table, layouts, open_source, user_role
+from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, open_source
 from geofair_db.reading.loading import loading
 from geofair_db.reading.ordering import Group, by_user
 from geofair_db.store import history, lists, matching, memory, split
@@ -77,12 +77,14 @@ def load_ratings(
                 f"--implicit-value and --min-relevant-rating take a number, not {quoted(value)}."
             )
     needed = implicit_value is not None or (min_relevant_rating is not None and part != "train")
-    roles = [
-        user_role(user),
-        layouts.listed_item_role(item),
-        *layouts.rating_roles(rating, timestamp, rated=needed),
-        Role("part", ("part", "split"), part_column, required=False, option="--part-column"),
-    ]
+    columns = {
+        "user": user,
+        "item": item,
+        "rating": rating,
+        "timestamp": timestamp,
+        "part_column": part_column,
+    }
+    roles = layouts.rating_roles(columns, rated=needed)
     scope = f"where part = '{part}'" if part else ""
     with loading(store, source) as readable, memory.bounded(store):
         ratings = f"{store.ns}.ratings {scope}"
@@ -109,7 +111,7 @@ def load_ratings(
             f"select count_if(not is_latest), count_if(is_implicit), count_if(part = 'test') from {ratings}"
         )[0]
         return LoadedRatings(
-            str(table), table.rows, match.users, match.items, repeats, implicit, tested, notes
+            table.read, table.rows, match.users, match.items, repeats, implicit, tested, notes
         )
 
 
@@ -132,7 +134,7 @@ def _is_latest(group: Group) -> pl.Series | pl.Expr:
     if not group.may_repeat():
         return pl.lit(True)
     rows = group.rows.with_row_index()
-    if "timestamp" in rows.columns:
+    if "timestamp" in rows:
         rows = rows.sort("timestamp", maintain_order=True)
     return rows.select("index", last=pl.struct("user_id", "item_id").is_last_distinct()).sort("index")["last"]
 

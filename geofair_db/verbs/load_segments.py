@@ -88,4 +88,4 @@ def load_segments(
             """
         )[0]
         sizes = rows.group_by("segment").len("users").sort("users", "segment", descending=[True, False])
-        return LoadedSegments(sizes, run_users, run_users - assigned, (str(table), *notes))
+        return LoadedSegments(sizes, run_users, run_users - assigned, (table.read, *notes))

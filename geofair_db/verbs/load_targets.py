@@ -103,7 +103,7 @@ def load_targets(
             floored = set(rows.filter(pl.col("min_share") > 0, scheme=name)["group_name"])
             if empty := sorted(floored - targets.filled_groups(store, name)):
                 notes += (f"Out of reach, since no item is in the group{which}: {listed(empty)}.",)
-        return LoadedTargets(scheme, basis, rows.drop("scheme") if scheme else rows, (str(table), *notes))
+        return LoadedTargets(scheme, basis, rows.drop("scheme") if scheme else rows, (table.read, *notes))
 
 
 def _check_scheme(store: Store, scheme: str) -> None:

@@ -19,7 +19,7 @@ def read(tmp_path_factory):
             db.writing(),
             open_source(db, source, roles or [user_role(), item_role(), RATING], **options) as table,
         ):
-            return [row for block in table.blocks() for row in block.rows()]
+            return table.lazy.collect().rows()
 
     with geofair_db.connect(":memory:") as db:
         with db.writing(create=True):

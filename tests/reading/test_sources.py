@@ -10,7 +10,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import Role, item_role, open_source, progress, user_role
+from geofair_db.reading import Role, item_role, open_source, stream, user_role
 
 FRAME = pl.DataFrame({"user": [1, 2], "item": ["007", "7"], "rating": [4.5, 3.0]})
 ROWS = [(1, "007", 4.5), (2, "7", 3.0)]
@@ -118,7 +118,7 @@ def test_the_name_of_a_service_is_not_made_a_file(geofair, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(("terminal", "quiet"), [(True, []), (True, ["--quiet"]), (False, [])])
 def test_progress_shows_on_a_terminal(geofair, tmp_path, monkeypatch, terminal, quiet):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(stream, "DELAY_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     FRAME.write_csv(tmp_path / "r.csv")
     code, _, errors = geofair(
@@ -166,12 +166,12 @@ def test_what_is_no_source_is_refused(read, source, message):
     assert "secret" not in str(refusal.value)
 
 
-def test_sql_sees_rows_in_order_with_ids_in_the_stored_type(db):
+def test_a_loader_gets_rows_in_order_with_ids_in_the_stored_type(db):
     db.load_ratings(FRAME)
     source = pl.DataFrame({"item": [7, 8], "user": [1, 1], "tags": [["a", "b"], None]})
     roles = [user_role(), item_role(), Role("tags", ["tags"], complete=False)]
     with db.writing(), open_source(db, source, roles) as table:
-        assert db.rows(f"from {table.sql()}") == [(1, 1, "7", '["a","b"]'), (2, 1, "8", None)]
+        assert table.frame().rows() == [(1, "7", '["a","b"]'), (1, "8", None)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with a Linux limit")

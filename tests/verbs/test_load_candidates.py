@@ -9,7 +9,7 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from geofair_db.reading import ordering, request
-from geofair_db.reading import rows as held
+from geofair_db.reading import table as held
 from geofair_db.store import lists
 
 

@@ -1,2 +1,0 @@
--- One row: how many users there are.
-select count(distinct user_id) as users from source
