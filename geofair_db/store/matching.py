@@ -76,7 +76,7 @@ def check_ratings(store: Store, *, allow_mismatch: bool = False) -> Match:
     faults = list(_item_faults(items, items, sides.of_catalogues(store), sides.of_schemes(store)))
     faults += [_run_fault(store, run, items) for run in runs]
     faults += [_user_fault(side, users) for side in sides.of_runs(store, "user_id")]
-    faults.append(_user_fault(users, _segmented(store)))
+    faults.append(_segment_fault(store, users, _segmented(store)))
     for column in get_args(IdColumn):
         if test := sides.of_table(store, "the test part", column, "ratings", "part = 'test'"):
             train = sides.of_table(store, "the training part", column, "ratings", "part = 'train'")
@@ -93,9 +93,10 @@ def check_run(store: Store, run_id: int, *, allow_mismatch: bool = False) -> Mat
     faults = list(_item_faults(items, rated, sides.of_catalogues(store), sides.of_schemes(store)))
     faults.append(_run_fault(store, items, rated))
     strangers = []
-    if known := [side for side in (sides.of_ratings(store, "user_id"), _segmented(store)) if side]:
+    raters, segmented = sides.of_ratings(store, "user_id"), _segmented(store)
+    if known := [side for side in (raters, segmented) if side]:
         users = sides.of_run(store, run_id, "user_id")
-        faults += [_user_fault(users, side) for side in known]
+        faults += [_user_fault(users, raters), _segment_fault(store, users, segmented)]
         strangers = [note for side in known for note in _strangers(users, side)]
     notes = _settle(faults, allow_mismatch) + _rounded(items) + strangers
     notes += _coverage(
@@ -108,11 +109,11 @@ def check_run(store: Store, run_id: int, *, allow_mismatch: bool = False) -> Mat
 def check_segments(store: Store, *, allow_mismatch: bool = False) -> Match:
     """Compare the users that have a segment with those of every run and the ratings."""
     segmented = _segmented(store)
-    used = [side for side in (sides.of_ratings(store, "user_id"), *sides.of_runs(store, "user_id")) if side]
+    used = _users(store)
     if not used or not segmented:
         return Match()
     everyone = used[0] if len(used) == 1 else sides.united("the rest of the database", used)
-    faults = [_user_fault(side, segmented) for side in used]
+    faults = [_segment_fault(store, side, segmented) for side in used]
     faults.append(_about("user", everyone, segmented, disjoint(everyone, segmented)))
     return Match((*_settle(faults, allow_mismatch), *_strangers(everyone, segmented)))
 
@@ -168,6 +169,19 @@ def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
 def _user_fault(ours: Side, theirs: Side) -> str | None:
     """New users are no fault, so tables with no user in common pass, with a note."""
     return _about("user", ours, theirs, respelled(ours, theirs) or indices(ours, theirs))
+
+
+def _segment_fault(store: Store, ours: Side, segmented: Side) -> str | None:
+    """Not every user has a segment. A gap there is none between real ids if a table that matches fills it."""
+    if indices(ours, segmented) and not respelled(ours, segmented):
+        matching = [side for side in _users(store) if not indices(side, segmented)]
+        if not indices(ours, sides.united("", [segmented, *matching])):
+            return None
+    return _user_fault(ours, segmented)
+
+
+def _users(store: Store) -> list[Side]:
+    return [side for side in (sides.of_ratings(store, "user_id"), *sides.of_runs(store, "user_id")) if side]
 
 
 def _about(noun: str, ours: Side, theirs: Side, fault: str | None) -> str | None:

@@ -65,7 +65,7 @@ def both(request):
         db.load_targets(worlds.ranges(LAW), scheme="continent", basis="law")
         db.load_candidates(tables["candidates"], run="all", order="score")
         db.load_candidates(tables["candidates"].filter(pl.col("user_id") < 1800), run="sample", order="score")
-        db.load_segments(tables["segments"], allow_mismatch=True)
+        db.load_segments(tables["segments"])
         yield db
 
 

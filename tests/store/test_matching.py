@@ -160,3 +160,22 @@ def test_real_ids_with_gaps_pass_and_their_indices_do_not_however_many_were_filt
         assert "do not match" not in str(run([trained[n] for n in offered])(db, replace=True))
         with pytest.raises(InputError, match="internal indices"):
             run([n + seed % 2 for n in offered])(db, replace=True)
+
+
+@pytest.mark.parametrize("segments_last", [True, False])
+def test_a_run_of_all_users_shows_that_gaps_in_the_segments_are_no_gaps_between_ids(db, segments_last):
+    def lists(name, users):
+        rows = pl.DataFrame({"user_id": users, "item_id": 1, "score": 1.0})
+        return lambda db: db.load_candidates(rows, run=name, replace=True)
+
+    partial, sample = segments([user for user in DENSE if user % 3]), lists("sample", DENSE[:200])
+    first, last = (sample, partial) if segments_last else (partial, sample)
+    first(db)
+    for too_short in (DENSE[:400], DENSE[:10]) if segments_last else ():
+        lists("other", too_short)(db)
+        with pytest.raises(InputError, match="internal indices"):
+            last(db)
+    with pytest.raises(InputError, match="internal indices"):
+        last(db)
+    lists("other", DENSE)(db)
+    assert "do not match" not in str(last(db))
