@@ -76,7 +76,7 @@ class Plan:
         return [Repair(model, scheme, basis, passes) for basis in BUILT_IN_BASES for scheme, passes in stages]
 
     def options(self, db: Database, model: str) -> dict[str, Any]:
-        """Return the re-ranks on each basis: both passes, and for the first scheme also pass 1."""
+        """Return further options of a re-rank. Another tool's order stands, whatever its scores say."""
         with db.reading():
             rising = runs.find(db, model).score_order == "rising"
         return {"allow_unlabelled": self.allow_unlabelled, "order": "rank" if rising else None}
