@@ -57,12 +57,18 @@ class Cutoff:
 
     def gaps(self, policy: Policy) -> pl.DataFrame:
         """Return each run's largest gaps in each of the policy's schemes, and its share without a label."""
-        return self.read(
-            "geofair_gaps",
-            "run, scheme, max(abs(disparate_visibility)) as visibility_gap, "
-            "max(abs(disparate_exposure)) as exposure_gap, max(unknown_share) as unknown_share",
-            f"where pooled = {not policy.per_segment} and basis = {literal(policy.basis)} group by all",
+        # As rows, since a frame would have the view planned twice.
+        rows = self.store.rows(
+            f"""
+            select
+                run, scheme, max(abs(disparate_visibility)), max(abs(disparate_exposure)), max(unknown_share)
+            from {rebuilt(self.store, "geofair_gaps", self._steps)}
+            where pooled = {not policy.per_segment} and basis = {literal(policy.basis)}
+            group by all order by all
+            """
         )
+        figures = dict.fromkeys(("visibility_gap", "exposure_gap", "unknown_share"), pl.Float64)
+        return pl.DataFrame(rows, {"run": pl.Int32, "scheme": pl.String, **figures}, orient="row")
 
     def calibration(self, policy: Policy) -> pl.DataFrame:
         """Return each user's distance from their history, averaged over the policy's schemes."""

@@ -97,11 +97,10 @@ def _metrics(
 def _gaps(cut: Cutoff, policy: Policy, old: Notes, others: Notes, allow_unlabelled: bool) -> Iterator[Metric]:
     """Each run has the gaps that `measure` gives it, so those under other weights have no change."""
     gaps, base, traffic = cut.gaps(policy), cut.runs[0], cut.traffic()
-    for run in cut.runs:
-        own = gaps.filter(run=run.run_id).sort("scheme")
-        for scheme, share in own.select("scheme", "unknown_share").iter_rows():
-            audit.check_labelled(cut.store, run, scheme, share, allow_unlabelled=allow_unlabelled)
-    largest = gaps.group_by("run").agg(pl.max("visibility_gap", "exposure_gap"))
+    by_id = {run.run_id: run for run in cut.runs}
+    for run_id, scheme, share in gaps.select("run", "scheme", "unknown_share").rows():
+        audit.check_labelled(cut.store, by_id[run_id], scheme, share, allow_unlabelled=allow_unlabelled)
+    largest = gaps.group_by("run", maintain_order=True).agg(pl.max("visibility_gap", "exposure_gap"))
     note = f"{named(policy.schemes)}, basis {quoted(policy.basis)}{', per segment' * policy.per_segment}"
     unlike = {
         run.run_id: "its traffic is not the base's"

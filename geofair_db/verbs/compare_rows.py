@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,9 +20,16 @@ Notes = Mapping[int, str]
 Row = dict[str, Any]
 
 
+class Values(NamedTuple):
+    """A run's value for each of its users, or without users its one value."""
+
+    users: pl.Series | None
+    values: np.ndarray
+
+
 @dataclass(frozen=True)
 class Metric:
-    """A column of a frame that has a row for each run, or for each run and user_id, in that order.
+    """A column of a frame that has a row for each run, or for each run and user_id, and is sorted by those.
 
     Notes go by run id. A `withheld` run has no value, an `unlike` one no change, and `remarks` only inform.
     With `is_change`, the values are already differences from the base, which has no rows.
@@ -45,8 +52,7 @@ class Metric:
 
     def rows(self, runs: Sequence[Run], k: int) -> list[Row]:
         """Return a row for each run, of which the first is the base."""
-        values = self.frame.select("run", "^user_id$", value=self.name).drop_nulls()
-        by_run = {run: part for (run,), part in values.partition_by("run", as_dict=True).items()}
+        by_run = self._by_run()
         base, *others = (None if run.run_id in self.withheld else by_run.get(run.run_id) for run in runs)
         first: Row = {"value": 0.0} if self.is_change else self._value(runs[0], base)
         rows = [first] + [
@@ -58,25 +64,41 @@ class Metric:
             row |= {"run": run.run, "metric": self.name, "k": k, "p_holm": p_holm, "note": note or None}
         return rows
 
-    def _value(self, run: Run, own: pl.DataFrame | None) -> Row:
+    def _by_run(self) -> dict[int, Values]:
+        frame = self.frame.drop_nulls(self.name) if self.frame[self.name].has_nulls() else self.frame
+        users, values, found, start = (
+            frame.get_column("user_id", default=None),
+            frame[self.name].to_numpy(),
+            {},
+            0,
+        )
+        for size, run in frame["run"].rle().struct.unnest().rows():
+            found[run] = Values(
+                None if users is None else users.slice(start, size), values[start : start + size]
+            )
+            start += size
+        return found
+
+    def _value(self, run: Run, own: Values | None) -> Row:
         if own is None:
             return {"note": f"withheld: {self.withheld.get(run.run_id, 'nothing to measure it on')}"}
-        return {"value": own["value"].to_numpy().mean(), "users": own.height if "user_id" in own else None}
+        return {"value": own.values.mean(), "users": None if own.users is None else len(own.users)}
 
-    def _change(self, run: Run, own: pl.DataFrame, base: pl.DataFrame | None) -> Row:
+    def _change(self, run: Run, own: Values, base: Values | None) -> Row:
         if self.is_change:
-            return _tested(np.zeros(own.height), own["value"].to_numpy())
+            return _tested(np.zeros_like(own.values), own.values)
         if base is None or run.run_id in self.unlike:
             return {"note": f"no change: {self.unlike.get(run.run_id, 'the base has no figure')}"}
-        if "user_id" not in own:
-            return {"change": own["value"].item() - base["value"].item()}
-        if own["user_id"].equals(base["user_id"]):
-            return _tested(base["value"].to_numpy(), own["value"].to_numpy())
-        pairs = own.join(base, on="user_id", suffix="_before", maintain_order="left")
-        if not pairs.height:
+        if own.users is None or base.users is None:
+            return {"change": own.values.item() - base.values.item()}
+        if own.users.equals(base.users):
+            return _tested(base.values, own.values)
+        before = base.values[base.users.is_in(own.users.implode()).to_numpy()]
+        after = own.values[own.users.is_in(base.users.implode()).to_numpy()]
+        if not len(after):
             return {"note": "no change: no user in common with the base"}
-        note = f"the change is over the {counted(pairs.height, 'user')} in common with the base"
-        return _tested(pairs["value_before"].to_numpy(), pairs["value"].to_numpy()) | {"note": note}
+        note = f"the change is over the {counted(len(after), 'user')} in common with the base"
+        return _tested(before, after) | {"note": note}
 
 
 def _tested(before: np.ndarray, after: np.ndarray) -> Row:
