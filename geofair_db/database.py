@@ -4,12 +4,14 @@ import os
 
 import duckdb
 
+from geofair_db.options import explained
 from geofair_db.store.store import Store
 from geofair_db.verbs.compare import compare
 from geofair_db.verbs.drop import drop
 from geofair_db.verbs.export import export
 from geofair_db.verbs.frontier import frontier
 from geofair_db.verbs.gate import gate
+from geofair_db.verbs.lists import lists
 from geofair_db.verbs.load_candidates import load_candidates
 from geofair_db.verbs.load_catalogue import load_catalogue
 from geofair_db.verbs.load_countries import load_countries
@@ -33,29 +35,30 @@ from geofair_db.verbs.sql import sql
 class Database(Store):
     """A store with its verbs. The methods and their options have the names of the commands."""
 
-    load_countries = load_countries
-    load_ratings = load_ratings
-    load_candidates = load_candidates
-    load_log = load_log
-    load_groups = load_groups
-    load_targets = load_targets
-    load_segments = load_segments
-    load_catalogue = load_catalogue
-    split = split
-    recommend = recommend
-    measure = measure
-    compare = compare
-    rerank = rerank
-    frontier = frontier
-    prices = prices
-    export = export
-    runs = runs
-    drop = drop
-    report = report
-    gate = gate
-    sql = sql
-    prune = prune
-    publish = publish
+    load_countries = explained(load_countries)
+    load_ratings = explained(load_ratings)
+    load_candidates = explained(load_candidates)
+    load_log = explained(load_log)
+    load_groups = explained(load_groups)
+    load_targets = explained(load_targets)
+    load_segments = explained(load_segments)
+    load_catalogue = explained(load_catalogue)
+    split = explained(split)
+    recommend = explained(recommend)
+    measure = explained(measure)
+    compare = explained(compare)
+    rerank = explained(rerank)
+    frontier = explained(frontier)
+    prices = explained(prices)
+    lists = explained(lists)
+    export = explained(export)
+    runs = explained(runs)
+    drop = explained(drop)
+    report = explained(report)
+    gate = explained(gate)
+    sql = explained(sql)
+    prune = explained(prune)
+    publish = explained(publish)
 
 
 def connect(target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, *, schema: str = "main") -> Database:

@@ -12,15 +12,17 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from geofair_db.cli import commands
+from geofair_db.cli.parser import arguments
+from geofair_db.recommenders.models import MODELS
 from geofair_db.store.sqltext import statements
+from geofair_db.verbs import VERBS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(console|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-run.md", "docs/policies.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/first-run.md", "docs/policies.md", "docs/python.md"])
 def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in ("data", "examples"):
@@ -37,6 +39,8 @@ def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypat
         if kind == "console":
             body = re.sub(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)", command, body, flags=re.MULTILINE)
         elif kind == "python":
+            if "import implicit" in body:
+                MODELS["bpr"].load()  # Without the library, this skips the test.
             exec(body, {})
         else:
             with duckdb.connect(max(tmp_path.glob("*.duckdb"), key=os.path.getmtime), read_only=True) as con:
@@ -66,11 +70,11 @@ def test_the_month_example_ends_on_its_floor_although_its_scores_drift(tmp_path,
 def test_every_command_option_and_public_view_is_documented():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
-    assert [name for name in [*commands(), *public] if f"`{name}" not in reference] == []
+    assert [
+        name for name in [*(verb.replace("_", "-") for verb in VERBS), *public] if f"`{name}" not in reference
+    ] == []
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    options = {
-        flag for command in commands().values() for argument in command.arguments for flag in argument.flags
-    }
+    options = {flag for verb in VERBS for flag in arguments(verb)}
     assert [flag for flag in sorted(options) if flag.startswith("--") and flag not in manual] == []
 
 

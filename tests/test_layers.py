@@ -7,6 +7,7 @@ import geofair_db
 LAYERS = [
     ["__main__", "cli", "study", "engines.spark"],
     ["__init__"],
+    ["onecall"],
     ["database"],
     ["verbs"],
     ["report", "engines", "labelling"],
@@ -15,8 +16,10 @@ LAYERS = [
     ["store"],
     ["pricing", "recommenders"],
     ["rank_weights"],
+    ["options", "results"],
     ["files", "latex", "text"],
     ["errors", "limits", "version"],
+    ["glossary"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

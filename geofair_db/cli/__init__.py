@@ -1,47 +1,16 @@
-"""The `geofair` command: parse, call one method, print.
+"""The `geofair` command: parse, call one verb, print.
 
 Libraries are imported inside `main`, where Ctrl-C and a broken installation are already provided for.
 """
 
-import argparse
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from geofair_db.cli import failures, signals
-from geofair_db.cli.command import Command
 from geofair_db.errors import GeofairError
-
-
-def commands() -> dict[str, Command]:
-    """Return every verb by its name."""
-    from geofair_db.cli import (
-        comparing,
-        engines,
-        labelling,
-        loading,
-        logs,
-        measuring,
-        reporting,
-        training,
-        warehouse,
-    )
-
-    areas = (loading, logs, labelling, measuring, comparing, training, reporting, warehouse, engines)
-    return {command.name: command for area in areas for command in area.COMMANDS}
-
-
-def __getattr__(name: str) -> dict[str, Command]:
-    if name != "COMMANDS":
-        raise AttributeError(name)
-    return commands()
-
-
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser of every verb."""
-    from geofair_db.cli.parser import parser_of
-
-    return parser_of(commands().values())
+from geofair_db.verbs import VERBS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,32 +23,32 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _guarded(argv: Sequence[str], *, own_process: bool) -> int:
     try:
+        # Imports make many objects and no garbage. Looking for some, then and at exit, is slow.
         if own_process:
-            # Imports make many objects and no garbage. Looking for some, then and at exit, is slow.
             gc.disable()
-            commands()
+        from geofair_db.cli.parser import parser_of
+
+        parser = parser_of([name for name in VERBS if [name.replace("_", "-")] == list(argv[:1])] or VERBS)
+        if own_process:
             gc.freeze()
             gc.enable()
-        return _run(argv)
+        return _run(**vars(parser.parse_args(argv)))
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:  # A panic in Polars is no Exception.
         return failures.report(error)
 
 
-def _run(argv: Sequence[str]) -> int:
-    from geofair_db.database import connect
+def _run(verb: Callable[..., Any], database: str, schema: str, format: str = "table", **options: Any) -> int:
+    from geofair_db.cli.formats import shown
+    from geofair_db.store.store import Store
 
-    options = vars(build_parser().parse_args(argv))
-    command = commands()[options.pop("verb")]
-    style = [options.pop("format")] if "format" in options else []
-    with connect(options.pop("database"), schema=options.pop("schema")) as db:
-        result = getattr(db, command.name.replace("-", "_"))(**options)
-    text = command.show(result, *style)
+    with Store(database, schema) as store:
+        result = verb(store, **options)
     try:
-        failures.write(sys.stdout, text)
+        failures.write(sys.stdout, shown(result, format))
     except OSError as error:
         raise GeofairError(
             f"The work is done, but its result could not be printed: {error.strerror}."
         ) from error
-    return command.exit_code(result)
+    return 0 if getattr(result, "passed", True) else 1

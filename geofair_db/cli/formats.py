@@ -1,25 +1,27 @@
-"""Print a frame as a table, JSON or CSV."""
+"""Word a verb's result as the command prints it."""
 
-from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from geofair_db.text import table
+# The verbs that take --format.
+FORMATS: dict[str, tuple[str, ...]] = dict.fromkeys(("measure", "frontier", "runs"), ("table", "json", "csv"))
+FORMATS |= {"compare": ("table", "json", "csv", "latex"), "gate": ("table", "json")}
 
 
-def formatted(as_table: Callable[[pl.DataFrame], str] = table) -> Callable[..., str]:
-    """Return a `show` for a verb that returns a frame and takes `--format`."""
+def shown(result: Any, style: str) -> str:
+    """Return the result as a table or in words, or as JSON, CSV or LaTeX."""
+    if style == "latex":
+        from geofair_db.verbs.compare_tables import to_latex
 
-    def show(frame: pl.DataFrame, style: str = "table") -> str:
-        if style == "json":
-            return frame.write_json()
-        if style == "csv":
-            # An apostrophe keeps a spreadsheet from running a name as a formula.
-            safe = (
-                cs.string().str.replace(r"^[=+\-@\t\r]", "'$0").str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
-            )
-            return frame.with_columns(safe).write_csv().removesuffix("\n")
-        return as_table(frame)
-
-    return show
+        return to_latex(result)
+    if not isinstance(result, pl.DataFrame):
+        return result.to_json() if style == "json" else str(result)
+    if style == "json":
+        return result.write_json()
+    if style == "csv":
+        # An apostrophe keeps a spreadsheet from running a name as a formula.
+        safe = cs.string().str.replace(r"^[=+\-@\t\r]", "'$0").str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
+        return result.with_columns(safe).write_csv().removesuffix("\n")
+    return result.in_words()  # type: ignore[attr-defined]

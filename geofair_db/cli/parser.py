@@ -1,14 +1,21 @@
-"""Build the parser of the command from its verbs."""
+"""Build the parser of the command from the signatures of its verbs."""
 
 import argparse
 import inspect
-from collections.abc import Iterable
-from typing import NoReturn
+import re
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from types import NoneType
+from typing import Any, NoReturn
 
-from geofair_db.cli.command import Command
+from geofair_db import glossary
 from geofair_db.cli.failures import safe
-from geofair_db.database import Database
+from geofair_db.cli.formats import FORMATS
+from geofair_db.options import REQUIRED, Option, options_of
 from geofair_db.version import VERSION
+
+# Only Python can pass arrays.
+PYTHON_ONLY = ("user_ids",)
 
 
 class Parser(argparse.ArgumentParser):
@@ -18,22 +25,70 @@ class Parser(argparse.ArgumentParser):
         super().error(safe(message))
 
 
-def parser_of(commands: Iterable[Command]) -> argparse.ArgumentParser:
-    """Return the parser of these verbs."""
+def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
+    """Return the parser of these verbs, which it imports. Defaults stay with the verbs."""
     parser = Parser(prog="geofair", description="Measure and repair geographic disparity in recommendations.")
     parser.add_argument("--version", action="version", version=f"geofair {VERSION}")
-    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
-    for command in commands:
-        summary = (inspect.getdoc(getattr(Database, command.name.replace("-", "_"))) or "").partition("\n")[0]
-        verb = verbs.add_parser(
-            command.name,
-            help=summary,
+    commands = parser.add_subparsers(metavar="VERB", required=True)
+    for name in names:
+        summary = (inspect.getdoc(verb_named(name)) or "").partition("\n")[0]
+        command = commands.add_parser(
+            name.replace("_", "-"),
+            help=summary.replace("%", "%%"),
             description=summary,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        verb.add_argument("database", metavar="DB", help="the DuckDB file")
-        for argument in command.arguments:
-            verb.add_argument(*argument.flags, **argument.settings)
-        verb.add_argument("--schema", default="main", help="the schema of our tables (default: main)")
+        command.set_defaults(verb=verb_named(name))
+        command.add_argument("database", metavar="DB", help="the DuckDB file")
+        for flag, settings in arguments(name).items():
+            command.add_argument(flag, **settings)
+        command.add_argument("--schema", default="main", help=f"{glossary.VALUES['schema']} (default: main)")
     return parser
+
+
+def verb_named(name: str) -> Callable[..., Any]:
+    """Import a verb."""
+    return getattr(import_module(f"geofair_db.verbs.{name}"), name)
+
+
+def arguments(name: str) -> dict[str, dict[str, Any]]:
+    """Return argparse's settings for each argument of a verb, by its flag or else its name."""
+    options = {each.name: each for each in options_of(verb_named(name)) if each.name not in PYTHON_ONLY}
+    found = {}
+    for option in options.values():
+        text = re.sub(r"`(\w+)`", lambda m: glossary.flag(m[1]) if m[1] in options else m[0], option.meaning)
+        text = re.sub(r"\. In Python.*", "", text) + "; may repeat" * (
+            option.repeats and not option.positional
+        )
+        flag = option.name if option.positional else glossary.flag(option.name)
+        found[flag] = {"help": text.replace("%", "%%"), **_settings(option)}
+    if found.pop("--progress", None):
+        found["--quiet"] = {
+            "dest": "progress",
+            "action": "store_false",
+            "default": True,
+            "help": "show no progress",
+        }
+    if name in FORMATS:
+        found["--format"] = {"choices": FORMATS[name], "help": "how to print (default: table)"}
+    return found
+
+
+def _settings(option: Option) -> dict[str, Any]:
+    required = option.default is REQUIRED
+    if bool in option.types:
+        return {"action": argparse.BooleanOptionalAction if NoneType in option.types else "store_true"}
+    if option.positional:
+        return {"metavar": option.name.upper(), "nargs": "+" if option.repeats else None if required else "?"}
+    types = [type(choice) for choice in option.choices] or option.types
+    # Where text will do, as for a column, the verb reads a number in it.
+    kind = next((kind for kind in (str, float, int) if kind in types), str)
+    metavar = "COL" if option.meaning.startswith("the column") else "N" if kind is not str else None
+    return {
+        "action": "append" if option.repeats else "store",
+        "type": kind,
+        "choices": option.choices or None,
+        "required": required,
+        "metavar": None if option.choices else metavar,
+    }

@@ -20,6 +20,8 @@ NEAR = 2e-5
 GRAIN = np.array([0.5, 0.1])[:, None, None]
 # A rough fit brings each group to within this part of its size, and a slot.
 ROUGH = 0.03
+# A group is common if the candidates that are read can give it this share.
+COMMON = 0.03
 # Once a scarce group has enough candidates, its price starts again from at most this many scales.
 FRESH = 2
 # Segments are fitted side by side until they have about this many limits between them.
@@ -132,11 +134,16 @@ class Batch:
                 if each.kind == kind:
                     self._give_way(each)
 
-    def wanted(self) -> np.ndarray:
-        """Mark the patterns in short supply. The proofs hold once all their candidates have been read."""
+    def wanted(self, *, rare: bool = False) -> np.ndarray:
+        """Mark the patterns in short supply. The proofs hold once all their candidates have been read.
+
+        `rare` leaves out the common groups, which are long to read, and whose price may well fetch enough.
+        """
         wanted = np.zeros(self.pool.members.patterns, dtype=bool)
         for each in self.shortfalls:
-            wanted |= self.pool.members.mean(each.proof.weights) > each.proof.level + reach.TINY
+            proof, total = each.proof, self.plain.totals[each.kind, each.segment - self.segments.start]
+            if not rare or (proof.gave_way & (proof.reached < COMMON * total)).any():
+                wanted |= self.pool.members.mean(proof.weights) > proof.level + reach.TINY
         return wanted
 
     def _as_asked(self) -> np.ndarray:

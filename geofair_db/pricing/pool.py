@@ -119,13 +119,13 @@ class Pool:
         # Where a user has few new ones, that is not worth finding out.
         crowded = np.bincount(user, minlength=1) > self.rails.open_slots
         users, rows = np.flatnonzero(crowded), np.flatnonzero(crowded[user])
-        held = np.sort(users[:, None] * patterns + self.pattern[users, self.rails.protect_top :], axis=None)
-        key = user[rows] * patterns + frame["pattern"].to_numpy()[rows]
-        rank = frame["rank"].to_numpy()[rows]
-        order = stable_order(key * (rank.max(initial=0) + 1) + rank)
-        key, possible = key[order], ~crowded[user]
-        before = np.searchsorted(held, key, side="right") - np.searchsorted(held, key) + places(key)
-        possible[rows[order]] = before < self.rails.open_slots
+        held = (users[:, None] * patterns + self.pattern[users, self.rails.protect_top :]).ravel()
+        key = np.append(held, (user * patterns + frame["pattern"].to_numpy())[rows])
+        rank = np.append(0 * held, frame["rank"].to_numpy()[rows])
+        order, full = stable_order(key * (rank.max(initial=0) + 1) + rank), self.rails.open_slots
+        key, possible = key.take(order), np.ones(len(user), dtype=bool)
+        late = order[full:][key[full:] == key[: len(key) - full]] - len(held)
+        possible[rows.take(late[late >= 0])] = False
         return frame.filter(possible)
 
     def _spacing(self, users: np.ndarray) -> float:

@@ -108,7 +108,7 @@ def _passes(
                 batch.open(pool.worth[batch.users], pool.pattern[batch.users], kinds)
             settle(batch, rough)
             admit[batch.segments], cuts[batch.users] = batch.prices.sum(axis=0), batch.market.cuts()
-        wanted = np.any([batch.wanted() for batch in batches], axis=0)
+        wanted = np.any([batch.wanted(rare=rough) for batch in batches], axis=0)
         awaited = rough or (wanted & ~pool.unread.complete).any()
         if not (grown := pool.cover(admit, cuts, wanted)) and not awaited:
             break

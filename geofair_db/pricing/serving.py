@@ -46,6 +46,9 @@ class Prices:
     # Inputs with their right lists, to test a port against.
     examples: list[dict[str, Any]] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        return self.to_json()
+
     def to_json(self) -> str:
         """Return the prices as JSON. docs/serving.md describes it."""
         return json.dumps(

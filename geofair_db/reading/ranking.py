@@ -61,16 +61,18 @@ class Ranker:
             )
 
 
-def check_ties(store: Store, run_id: int, ranker: Ranker, *, settled: bool) -> list[str]:
-    """Say how much of a stored run's top k was decided by item ids, and refuse too much unless `settled`."""
-    tables = ", ".join(f"{name} as (from {store.ns}.{name})" for name in ("geofair_top", "geofair_deep"))
+def check_ties(store: Store, run: str, k: int, top: str, deep: str, *, settled: bool) -> list[str]:
+    """Say how much of a top k was decided by item ids, and refuse too much unless `settled`.
+
+    `top` and `deep` are queries for the run's rows down to rank k, and below it.
+    """
     ((slots, chosen, placed, user),) = store.rows(
-        f"with {tables} from (\n{statements('loading')['ties']})", {"run_id": run_id, "k": ranker.k}
+        f"with top_rows as ({top}), deep_rows as ({deep}) from (\n{statements('loading')['ties']})", {"k": k}
     )
     share = f"{chosen / slots:.1%} of the top-k slots ({chosen:,})"
     if chosen > MOST_TIED * slots and not settled:
         raise InputError(
-            f"In run {quoted(ranker.run)}, {share} are tied with an item left out (first: user "
+            f"In run {quoted(run)}, {share} are tied with an item left out (first: user "
             f"{quoted(user)}). Item ids would choose among them, and could invent a disparity. Add a column "
             "of ranks, pass --order rows if each user's rows come best first, or pass --order score to let "
             "the ids choose. Nothing was written."

@@ -65,15 +65,18 @@ def open_source(
     roles: Sequence[Role],
     *,
     layout: Layout | None = None,
+    widen: bool = True,
     **reading: Unpack[ReadOptions],
 ) -> Iterator[Table]:
     """Read the columns of these roles, inside `store.writing()`. A source without rows is refused.
 
     The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
     of the columns in a file with no header; without it, they come in the order of `roles`.
+    Without `widen` nothing is written, and `store.reading()` will do.
     """
     stream, kept, size = Stream(store, source, roles, layout, reading), list[pl.LazyFrame](), 0.0
-    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=store.path and store.path.parent) as folder:
+    beside = store.path.parent if widen and store.path else None
+    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=beside) as folder:
         with closing(stream.blocks()) as blocks:
             for block in blocks:
                 # Polars does not count the 16 bytes with which it points at each cell of text.
@@ -85,7 +88,7 @@ def open_source(
         types = {
             name: rows.collect_schema()[name] for name in get_args(ids.IdColumn) if name in stream.headers
         }
-        for name in (name for name in types if types[name] == pl.String):
+        for name in (name for name in types if widen and types[name] == pl.String):
             ids.widen(store, name)
         text = [name for name in types if ids.is_text(store, name)]
         yield Table(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))

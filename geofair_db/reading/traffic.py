@@ -22,9 +22,9 @@ _ROLES = [
 ]
 
 
-def read_traffic(store: Store, source: Source) -> pl.DataFrame:
+def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.DataFrame:
     """Return one row per user_id, with a weight that is not negative."""
-    with open_source(store, source, _ROLES) as table:
+    with open_source(store, source, _ROLES, widen=widen) as table:
         rows = table.frame()
     for wrong, fault, remedy in (
         (pl.col("weight") < 0, "a negative weight", "Give weights of 0 or more."),

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import cast
 
 from geofair_db.errors import InputError, MissingLibraryError
+from geofair_db.glossary import flag
 from geofair_db.recommenders.baselines import mostpop, random
 from geofair_db.recommenders.bpr import bpr
 from geofair_db.recommenders.neighbours import itemknn, userknn
@@ -22,7 +23,6 @@ class Setting:
     kind: type[int] | type[float]
     least: float
     most: float
-    help: str = ""
 
     def checked(self, name: str, value: object) -> float:
         """Return the value as a plain number, or refuse it."""
@@ -32,7 +32,7 @@ class Setting:
             if self.least <= number <= self.most:
                 return number
         raise InputError(
-            f"{option(name)} must be a {'whole ' * whole}number from {self.least:,} to {self.most:,}, "
+            f"{flag(name)} must be a {'whole ' * whole}number from {self.least:,} to {self.most:,}, "
             f"not {quoted(value)}. Nothing was written."
         )
 
@@ -68,15 +68,15 @@ class Model:
 SEED = Setting(int, 0, 2**32 - 1)
 DEPTH = Setting(int, 1, 2**31 - 1)
 PARAMETERS = {
-    "neighbours": Setting(int, 1, 10_000, "similar users or items to keep for each"),
-    "shrinkage": Setting(float, 0, 10**6, "discount similarities that rest on few ratings; 0 is the cosine"),
-    "popularity_weight": Setting(float, 0, 10**6, "how much an item's popularity adds to its score"),
-    "factors": Setting(int, 1, 2_000, "the number of latent factors"),
-    "epochs": Setting(int, 1, 100_000, "passes over the training ratings"),
-    "learning_rate": Setting(float, 1e-9, 10, "the step size"),
-    "item_bias_rate": Setting(float, 0, 10, "the step size of item biases"),
-    "regularisation": Setting(float, 0, 100, "the penalty on large factors"),
-    "initial_spread": Setting(float, 1e-9, 10, "the standard deviation of the first factors"),
+    "neighbours": Setting(int, 1, 10_000),
+    "shrinkage": Setting(float, 0, 10**6),
+    "popularity_weight": Setting(float, 0, 10**6),
+    "factors": Setting(int, 1, 2_000),
+    "epochs": Setting(int, 1, 100_000),
+    "learning_rate": Setting(float, 1e-9, 10),
+    "item_bias_rate": Setting(float, 0, 10),
+    "regularisation": Setting(float, 0, 100),
+    "initial_spread": Setting(float, 1e-9, 10),
 }
 _RATING_MODEL = {"item_bias_rate": 0.002, "initial_spread": 0.05}
 MODELS = {
@@ -115,9 +115,16 @@ MODELS = {
 }
 
 
-def option(name: str) -> str:
-    """Return a keyword as the command spells it."""
-    return "--" + name.replace("_", "-")
+# Each parameter's type, and its defaults in words.
+OPTIONS = {
+    name: (
+        setting.kind,
+        ", ".join(
+            f"{key} {model.defaults[name]:g}" for key, model in MODELS.items() if name in model.defaults
+        ),
+    )
+    for name, setting in PARAMETERS.items()
+}
 
 
 def parameters_of(model: str, given: Mapping[str, object]) -> dict[str, float]:
@@ -128,7 +135,7 @@ def parameters_of(model: str, given: Mapping[str, object]) -> dict[str, float]:
     for name in given:
         if name not in defaults:
             raise InputError(
-                f"Model {quoted(model)} has no parameter {quoted(option(name))}. "
-                f"It takes {', '.join(map(option, defaults)) or 'none'}. Nothing was written."
+                f"Model {quoted(model)} has no parameter {quoted(name)}. "
+                f"It takes {', '.join(map(flag, defaults)) or 'none'}. Nothing was written."
             )
     return {name: PARAMETERS[name].checked(name, value) for name, value in {**defaults, **given}.items()}

@@ -1,15 +1,16 @@
-"""Copy a whole database into a new file, which holds nothing of what was deleted."""
+"""Copy a whole database into a new file, without what was deleted, or its labels into another store."""
 
 import re
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import duckdb
 
 from geofair_db.errors import StoreError
-from geofair_db.store import memory, opening
+from geofair_db.store import ids, memory, opening
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -24,6 +25,20 @@ OBJECTS = {
     "function": ("function_name", "macro_definition, comment"),
     "trigger": ("trigger_name", "sql, comment"),
 }
+LABEL_TABLES = (
+    *("countries", "item_countries", "item_labels", "catalogue", "schemes"),
+    *("country_groups", "items", "profiles", "groups", "own_targets"),
+)
+
+
+def copy_labels(source: Store, target: Store, *more: str) -> None:
+    """Fill an empty store with the labels and targets of another, and with these further tables."""
+    with source.reading(), target.writing(create=True):
+        for column in get_args(ids.IdColumn):
+            if (more or column == "item_id") and ids.is_text(source, column):
+                ids.widen(target, column)
+        for table in (*(f"geofair_{name}" for name in LABEL_TABLES), *more):
+            target.insert(table, source.frame(f"select * from {source.ns}.{table}"))
 
 
 def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) -> None:

@@ -122,9 +122,22 @@ def check_traffic(store: Store, run_id: int, users: pl.Series, *, allow_mismatch
     """Compare the users of a run with those that its traffic names, in the stored type."""
     ours = sides.of_run(store, run_id, "user_id")
     theirs = Side("the traffic", users.to_frame("id").with_columns(rows=pl.lit(1, pl.Int64)))
+    return check_unstored_users(ours, theirs, allow_mismatch=allow_mismatch)
+
+
+def check_unstored_users(ours: Side, theirs: Side, *, allow_mismatch: bool = False) -> Match:
+    """Compare two sets of users that should be much the same."""
+    ours, theirs = _alike(ours, theirs)
     faults = [_user_fault(ours, theirs), _user_fault(theirs, ours)]
     faults.append(_about("user", ours, theirs, disjoint(ours, theirs)))
     return Match(tuple(_settle(faults, allow_mismatch)[:1]))
+
+
+def check_unstored_items(store: Store, items: Side, *, allow_mismatch: bool = False) -> None:
+    """Compare the items of candidates that are not stored with the labels."""
+    catalogues, schemes = sides.of_catalogues(store), sides.of_schemes(store)
+    items, rated, *listed = _alike(items, sides.of_ratings(store, "item_id"), *catalogues, *schemes)
+    _settle(_item_faults(items, rated, listed[: len(catalogues)], listed[len(catalogues) :]), allow_mismatch)
 
 
 def example_mismatch(store: Store, run_id: int) -> str:
@@ -133,6 +146,13 @@ def example_mismatch(store: Store, run_id: int) -> str:
     if not labelled:
         return f"No item has a label, and {shown.name} has items such as {shown.example()}."
     return respelled(shown, labelled) or examples(shown, labelled)
+
+
+def _alike(*every: Side) -> list[Side]:
+    """Make all ids text if some are, as a load would."""
+    if len({side.ids.dtype for side in every}) == 1:
+        return list(every)
+    return [Side(side.name, side.counts.cast({"id": pl.String})) for side in every]
 
 
 def _item_faults(

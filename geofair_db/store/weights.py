@@ -35,6 +35,14 @@ def save_traffic(store: Store, run: Run, given: pl.DataFrame) -> int:
     `given` has one row per user_id, in the stored type, with a weight that is finite and not negative.
     """
     listed = f"select user_no, user_id from {store.ns}.geofair_top where run_id = {run.run_id} and rank = 1"
+    users = relative(store, listed, given, run.run)
+    store.insert("geofair_traffic", users.sort("user_no").drop("is_given").with_columns(run_id=run.run_id))
+    check_segments(store, run)
+    return users.filter(is_given=False).height
+
+
+def relative(store: Store, listed: str, given: pl.DataFrame, run: str) -> pl.DataFrame:
+    """Return the users that the query `listed` gives, each with their weight over the mean weight."""
     with store.registered(given) as name:
         sources = {"geofair_list_users": listed, "geofair_given_traffic": f"select * from {name}"}
         users = store.frame(
@@ -43,11 +51,9 @@ def save_traffic(store: Store, run: Run, given: pl.DataFrame) -> int:
         )
     if users["weight"].has_nulls():
         raise InputError(
-            f"The traffic gives no user of run {quoted(run.run)} a weight above 0. Nothing was written."
+            f"The traffic gives no user of run {quoted(run)} a weight above 0. Nothing was written."
         )
-    store.insert("geofair_traffic", users.sort("user_no").drop("is_given").with_columns(run_id=run.run_id))
-    check_segments(store, run)
-    return users.filter(is_given=False).height
+    return users
 
 
 def check_segments(store: Store, run: Run) -> None:

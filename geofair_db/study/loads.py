@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from geofair_db.cli import commands
-from geofair_db.cli.command import Argument
+from geofair_db.cli.parser import arguments
 from geofair_db.errors import InputError
 
 # Each kind of file with its command. Option --item of the countries is then --countries-item.
 VERBS = {
-    "ratings": "load-ratings",
-    "countries": "load-countries",
-    "groups": "load-groups",
-    "lists": "load-candidates",
+    "ratings": "load_ratings",
+    "countries": "load_countries",
+    "groups": "load_groups",
+    "lists": "load_candidates",
 }
 UNPREFIXED = {
     "ratings": ("--user", "--item", "--rating", "--timestamp", "--implicit-value"),
@@ -37,7 +36,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     for kind in VERBS:
         for flag, (own, argument) in _options(kind).items():
-            settings: dict[str, Any] = {**argument.settings} | {
+            settings: dict[str, Any] = argument | {
                 "dest": f"{kind}:{flag}",
                 "default": argparse.SUPPRESS,
             }
@@ -75,10 +74,9 @@ def hints(kind: str) -> Iterator[None]:
         raise InputError(f"In --{kind}: {in_own_words(error, kind)}") from error
 
 
-def _options(kind: str) -> dict[str, tuple[str, Argument]]:
-    flags = {argument.flags[0]: argument for argument in commands()[VERBS[kind]].arguments}
+def _options(kind: str) -> dict[str, tuple[str, dict[str, Any]]]:
     return {
         flag: (flag if flag in UNPREFIXED.get(kind, ()) else f"--{kind}{flag[1:]}", argument)
-        for flag, argument in flags.items()
+        for flag, argument in arguments(VERBS[kind]).items()
         if flag.startswith("--") and flag not in DECIDED and (kind, flag) != ("countries", "--coproductions")
     }

@@ -8,12 +8,14 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import Policy, named
+from geofair_db.results import Rows
 from geofair_db.store import audit, cutoff, ndcg, reranks, split, weights
 from geofair_db.store.cutoff import Cutoff
 from geofair_db.store.runs import Run, check_k, find
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.verbs.compare_rows import COLUMNS, Metric, Notes
+from geofair_db.verbs.compare_tables import to_text
 
 
 def compare(
@@ -54,7 +56,7 @@ def compare(
             for metric in _metrics(cut, policy, withheld, allow_unlabelled)
             for row in metric.rows(chosen, cut.k)
         ]
-    return pl.DataFrame(sorted(rows, key=lambda row: names.index(row["run"])), COLUMNS)
+    return Rows.of(pl.DataFrame(sorted(rows, key=lambda row: names.index(row["run"])), COLUMNS), to_text)
 
 
 def _policy(store: Store, runs: Sequence[Run], asked: Mapping[str, Any]) -> Policy | None:

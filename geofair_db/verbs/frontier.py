@@ -10,8 +10,10 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.cost import cost
 from geofair_db.pricing.repair import Lists, repair
+from geofair_db.results import Rows
 from geofair_db.store import ndcg, policies
 from geofair_db.store.store import Store
+from geofair_db.verbs import tables
 from geofair_db.verbs.repairing import prepared
 
 MOST_STEPS = 100
@@ -81,9 +83,16 @@ def frontier(
     figures = pl.DataFrame(
         [rows[step] for step in sorted(rows)], schema_overrides={"relative_score_loss": pl.Float64}
     )
-    return figures.hstack(ndcg.as_columns(changes)).with_columns(
+    figures = figures.hstack(ndcg.as_columns(changes)).with_columns(
         run=pl.lit(run),
         scheme=pl.lit(policy.scheme),
         basis=pl.lit(policy.basis),
         coproductions=pl.lit(ready.coproductions),
     )
+    return Rows.of(figures, tables.of_frontier, _curve)
+
+
+def _curve(rows: pl.DataFrame) -> str:
+    from geofair_db.report.charts import frontier_svg  # Matplotlib is slow to import.
+
+    return frontier_svg(rows)

@@ -7,14 +7,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import compress
 from numbers import Real
-from typing import Unpack, get_args
+from typing import Unpack, cast, get_args
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
+from geofair_db.reading.arrays import Arrays, Grid
+from geofair_db.reading.roles import Role
 from geofair_db.reading.loading import loading, set_aside
 from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Order, Ranker, check_ties
@@ -64,10 +67,11 @@ class LoadedCandidates:
 
 def load_candidates(
     store: Store,
-    source: Source | None = None,
+    source: Source | Arrays | None = None,
     *,
     run: str | None = None,
     k: int = 10,
+    user_ids: ArrayLike | None = None,
     user: Column | None = None,
     item: Column | None = None,
     score: Column | None = None,
@@ -87,18 +91,14 @@ def load_candidates(
 
     Lists follow the source's ranks, renumbered from 1, or else its scores, highest first, with ties by item
     id. Masked rows are left out. A source with a column of algorithms becomes a run for each, named
-    `run_algorithm`, or by the algorithm alone when `run` is not given.
+    `run_algorithm`, or by the algorithm alone when `run` is not given. In Python the source may be
+    `(item_ids, scores)` or a matrix of scores, whose rows are `user_ids` or else count from 0.
     """
     runs.check_k(k)
     rank_weights = checked(rank_weights)
-    if order not in (None, *get_args(Order)):
-        raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
-    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
-        raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
     columns = {"user": user, "item": item, "score": score, "rank": rank, "algorithm": algorithm}
-    unread = {"rank": order not in (None, "rank"), "algorithm": one_run}
-    roles = layouts.candidate_roles(columns, scored=order == "score" or min_score is not None)
-    roles = [role for role in roles if not unread.get(role.name)]
+    roles = roles_of(columns, order, min_score, one_run=one_run)
+    source = grid.frame(order) if (grid := Grid.of(source, user_ids, order)) else cast(Source | None, source)
     with (
         set_aside(store, traffic) as traffic,
         loading(store, source) as readable,
@@ -106,7 +106,7 @@ def load_candidates(
         open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
     ):
         visits = None if traffic is None else read_traffic(store, traffic)
-        by, algorithms = _order(table, order), _algorithms(table, run)
+        by, algorithms = order_of(table, order), _algorithms(table, run)
         for name in algorithms:
             runs.check_free(store, name, replace=replace)
         loaded = []
@@ -116,7 +116,9 @@ def load_candidates(
             run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
             with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
                 lists.append_all(store, run_id, k, ranker.ranked(groups))
-            notes += check_ties(store, run_id, ranker, settled=bool(order)) if by == "score" else []
+            if by == "score":
+                bands = (f"from {store.ns}.geofair_{band} where run_id = {run_id}" for band in ("top", "deep"))
+                notes += check_ties(store, name, k, *bands, settled=bool(order))
             stored = runs.Run(
                 run_id=run_id,
                 run=name,
@@ -138,7 +140,21 @@ def load_candidates(
         return LoadedCandidates(table.read, tuple(loaded))
 
 
-def _order(table: Table, asked: Order | None) -> Order:
+def roles_of(
+    columns: dict[str, Column | None], order: Order | None, min_score: float | None, *, one_run: bool
+) -> list[Role]:
+    """Check the options that say how to read candidates, and return the columns to look for."""
+    if order not in (None, *get_args(Order)):
+        raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
+    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
+        raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
+    unread = {"rank": order not in (None, "rank"), "algorithm": one_run}
+    roles = layouts.candidate_roles(columns, scored=order == "score" or min_score is not None)
+    return [role for role in roles if not unread.get(role.name)]
+
+
+def order_of(table: Table, asked: Order | None) -> Order:
+    """Say what sets the order of the lists."""
     if "rank" not in table and asked == "rank":
         raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
     if "rank" not in table and "score" not in table and not asked:

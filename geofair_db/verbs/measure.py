@@ -7,10 +7,12 @@ from datetime import date
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.results import Rows
 from geofair_db.store import audit, figures, ndcg, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.verbs import tables
 
 SCHEME_ORDER = {"majority": 0, "continent": 1, "country": 3}
 
@@ -72,10 +74,23 @@ def measure(
         withheld = pl.col("run").is_in(split.outdated(store)) & (pl.col("basis") == "ratings")
         if rows.filter(withheld).height:
             rows = rows.with_columns(gaps_withheld=pl.when(withheld).then(pl.lit(split.OUTDATED)))
+    return in_reading_order(rows)
+
+
+def in_reading_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sort rows of disparity: coarse schemes first, and in each the groups with the highest targets."""
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=2)
     cuts = [column for column in ("segment", "surface", "period") if column in rows]
-    keys = ["run", scheme_order, "scheme", "basis", *cuts, -pl.col("min_share"), "group_name"]
-    return rows.sort(keys, nulls_last=True)
+    keys = [
+        "run",
+        scheme_order,
+        "scheme",
+        "basis",
+        *cuts,
+        -pl.col("min_share"),
+        "group_name",
+    ]
+    return Rows.of(rows.sort(keys, nulls_last=True), tables.of_disparity)
 
 
 def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFrame:

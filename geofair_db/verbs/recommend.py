@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.recommenders.models import DEPTH, MODELS, SEED, parameters_of
+from geofair_db.recommenders.models import DEPTH, MODELS, OPTIONS, SEED, parameters_of
 from geofair_db.recommenders.progress import Advance, Progress
 from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.store import lists, memory, runs
@@ -59,7 +60,7 @@ def recommend(
     seed: int = 0,
     replace: bool = False,
     progress: bool = False,
-    **parameters: float,
+    **parameters: Annotated[float, OPTIONS],
 ) -> Recommended:
     """Train a model on the training ratings and store each user's best unseen items.
 

@@ -1,8 +1,9 @@
 """Set a stored run before the re-ranker, and turn its columns back into rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,22 +66,18 @@ def prepared(
 ) -> Iterator[Prepared]:
     """Check what was asked for, and yield the run ready for a fit. Use it inside a verb."""
     parent = runs.find(store, run)
-    if "basis" not in asked and (own := audit.own_bases(store)):
-        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
-        raise InputError(
-            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
-        )
-    policy = policies.resolve(store, parent, asked)
-    scored_by = _scored_by(store, parent, policy, asked.get("order"))
+    policy = policy_of(store, parent, asked)
+    looks = (
+        partial(candidates.scores_below, store, parent),
+        partial(candidates.has_score_below, store, parent),
+    )
+    scores = scored_by(parent, policy, asked.get("order"), *looks)
     audit.check_policy(store, policy)
     users = candidates.read_users(store, parent, per_segment=policy.per_segment)
-    segments = users["segment"].unique().sort().to_list() if policy.per_segment else [None]
     traffic = weights.traffic(store, parent)
     if policy.per_segment and traffic is not None:
         weights.check_segments(store, parent)
-    groups, coproductions = policies.read_groups(store, policy.schemes)
-    members, pattern_of = policies.read_members(store, policy.schemes, groups)
-    limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
+    limits, pattern_of, coproductions = limits_of(store, policy, users["segment"])
     by_score = parent.score_order == "rising" and asked.get("order") == "score"
     with (
         memory.bounded(store, memory.BASE_MEBIBYTES if by_score else CACHE_MEBIBYTES)
@@ -93,14 +90,13 @@ def prepared(
             run=parent,
             rows=rows,
             user_ids=users["user_id"],
-            segment=policies.segment_numbers(users["segment"], segments),
+            segment=policies.segment_numbers(users["segment"], limits.segments),
             traffic=traffic,
             pattern_of_profile=pattern_of,
-            by_rank=scored_by == "rank",
+            by_rank=scores == "rank",
         )
         pool = Pool(source, limits, policy.rails, policy.weights, relative=policy.relative)
-        unknown = pool.plain.amounts[SLOTS][:, limits.held].sum(axis=0) / pool.plain.totals[SLOTS].sum()
-        for scheme, share in zip(policy.schemes, unknown.round(12).tolist(), strict=True):
+        for scheme, share in unknown_shares(policy, limits, pool).items():
             audit.check_labelled(store, parent, scheme, share, allow_unlabelled=allow_unlabelled)
         yield Prepared(
             parent=parent,
@@ -108,18 +104,45 @@ def prepared(
             limits=limits,
             pool=pool,
             coproductions=coproductions,
-            scored_by=scored_by,
+            scored_by=scores,
             ranked_by="score" if by_score else parent.ranked_by,
         )
 
 
-def _scored_by(store: Store, parent: runs.Run, policy: Policy, order: str | None) -> str:
+def policy_of(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:
+    """Return the policy of a new repair, whose basis is never guessed."""
+    if "basis" not in asked and (own := audit.own_bases(store)):
+        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
+        raise InputError(
+            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
+        )
+    return policies.resolve(store, parent, asked)
+
+
+def limits_of(store: Store, policy: Policy, segment_of_user: pl.Series) -> tuple[Limits, np.ndarray, str]:
+    """Return a policy's limits, the pattern of each profile, and the rules for co-productions."""
+    segments = segment_of_user.unique().sort().to_list() if policy.per_segment else [None]
+    groups, coproductions = policies.read_groups(store, policy.schemes)
+    members, pattern_of = policies.read_members(store, policy.schemes, groups)
+    limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
+    return limits, pattern_of, coproductions
+
+
+def unknown_shares(policy: Policy, limits: Limits, pool: Pool) -> dict[str, float]:
+    """Return the share of the plain lists' slots that has no label, by scheme."""
+    unknown = pool.plain.amounts[SLOTS][:, limits.held].sum(axis=0) / pool.plain.totals[SLOTS].sum()
+    return dict(zip(policy.schemes, unknown.round(12).tolist(), strict=True))
+
+
+def scored_by(
+    parent: runs.Run,
+    policy: Policy,
+    order: str | None,
+    scores_below: Callable[[int], tuple[bool, int]],
+    has_score_below: Callable[[float, int], bool],
+) -> str:
     """Say whether prices are added to the model's scores or to -ln(rank). Protected scores have no say."""
-    varies, rise = (
-        (parent.score_order != "flat", 0)
-        if order
-        else candidates.scores_below(store, parent, policy.protect_top)
-    )
+    varies, rise = (parent.score_order != "flat", 0) if order else scores_below(policy.protect_top)
     if rise and parent.kind == "reranked":
         raise InputError(
             f"Run {quoted(parent.run)} is itself re-ranked, and has only k items a user. "
@@ -134,13 +157,11 @@ def _scored_by(store: Store, parent: runs.Run, policy: Policy, order: str | None
             f"{picks if rise <= policy.k else 'Pass'} --order rank to keep the ranks and ignore the scores, "
             "or --order score if higher is better."
         )
-    scored_by = (order or "score") if varies else "rank"
-    if policy.relative and (
-        scored_by == "rank" or candidates.has_score_below(store, parent, 0, policy.protect_top * (not order))
-    ):
-        has = "is re-ranked by its ranks" if scored_by == "rank" else "has negative scores"
+    by = (order or "score") if varies else "rank"
+    if policy.relative and (by == "rank" or has_score_below(0, policy.protect_top * (not order))):
+        has = "is re-ranked by its ranks" if by == "rank" else "has negative scores"
         raise InputError(
             f"--loss relative divides by each user's best score, and run {quoted(parent.run)} {has}. "
             "Use it with probabilities, ratings or counts."
         )
-    return scored_by
+    return by

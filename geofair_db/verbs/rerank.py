@@ -79,7 +79,7 @@ def rerank(
                 pool.plain,
                 made.lists.tally,
                 made.shortfalls,
-                _price_columns(ready, made, fitted=not earlier),
+                price_columns(ready, made, fitted=not earlier),
                 both_passes=policy.both_passes,
                 excuse="the prices were fitted on other candidates" if earlier else None,
             )
@@ -139,7 +139,8 @@ def rerank(
     )
 
 
-def _price_columns(ready: Prepared, made: Repair, *, fitted: bool) -> dict[str, np.ndarray]:
+def price_columns(ready: Prepared, made: Repair, *, fitted: bool) -> dict[str, np.ndarray]:
+    """Return the columns of geofair_outcomes that hold the prices."""
     # A price on a group that is not shown is untested. Left high, it could flood tomorrow's lists.
     kept = (made.lists.tally.amounts[SLOTS] > 0) | (not fitted)
     return {

@@ -8,13 +8,14 @@ from geofair_db.pricing.cost import Cost
 from geofair_db.pricing.limits import UNKNOWN
 from geofair_db.pricing.policy import Policy, named
 from geofair_db.pricing.statuses import sentences
+from geofair_db.results import Result
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.text import counted, quoted, table
 from geofair_db.verbs.making_up import MOST_NAMED, too_late
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reranked(Cost):
+class Reranked(Cost, Result):
     """The outcome of a re-rank. `run` is None after a dry run. `outcomes` is as in `rerank_outcomes`.
 
     With `make_up`, `making_up` has a row for each limit that the log is short of or past.
@@ -46,10 +47,8 @@ class Reranked(Cost):
         return self.policy.k
 
     def __str__(self) -> str:
-        made = "Dry run, nothing written" if self.run is None else f"Run {quoted(self.run)}"
         lines = [
-            f"{made}: the top {self.k} of {quoted(self.parent_run)}, "
-            f"re-ranked for {named(self.policy.schemes)} "
+            f"{self._subject()}, re-ranked for {named(self.policy.schemes)} "
             f"on basis {quoted(self.basis)}. Co-productions: {self.coproductions}.",
             *self._debts(),
             "",
@@ -64,6 +63,10 @@ class Reranked(Cost):
                 f"{counted(self.short_lists, 'user')} had fewer than {self.k} candidates, and kept them all."
             )
         return "\n".join(lines + sentences(self.outcomes) + too_late(self.making_up))
+
+    def _subject(self) -> str:
+        made = "Dry run, nothing written" if self.run is None else f"Run {quoted(self.run)}"
+        return f"{made}: the top {self.k} of {quoted(self.parent_run)}"
 
     def _bill(self) -> list[str]:
         def loss(amount: float, part: float | None, digits: int) -> str:

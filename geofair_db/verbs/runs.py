@@ -2,7 +2,9 @@
 
 import polars as pl
 
+from geofair_db.results import Rows
 from geofair_db.store.store import Store
+from geofair_db.verbs import tables
 
 
 def runs(store: Store) -> pl.DataFrame:
@@ -11,4 +13,5 @@ def runs(store: Store) -> pl.DataFrame:
     Returns the rows of the view `runs`, oldest first.
     """
     with store.reading():
-        return store.frame(f"select * from {store.ns}.runs order by created_at asc, run asc")
+        rows = store.frame(f"select * from {store.ns}.runs order by created_at asc, run asc")
+    return Rows.of(rows, tables.of_runs)

@@ -1,13 +1,12 @@
--- One row for a stored run: its top-k slots, those whose score equals that of the first item left out, those
+-- One row for a run: its top-k slots, those whose score equals that of the first item left out, those
 -- others whose score equals that of another slot, and the first user with a slot of the first kind.
 with left_out as (
-    select user_no, model_score, true as is_tied from geofair_deep where run_id = $run_id and rank = $k + 1
+    select user_no, model_score, true as is_tied from deep_rows where rank = $k + 1
 ),
 
 shown as (
     select user_no, user_id, model_score, count(*) as slots
-    from geofair_top
-    where run_id = $run_id
+    from top_rows
     group by user_no, user_id, model_score
 )
 

@@ -12,10 +12,12 @@ from io import StringIO
 
 import duckdb
 
-from geofair_db.cli import build_parser, main
+from geofair_db.cli import main
+from geofair_db.cli.parser import parser_of
 from geofair_db.store.session import Session
+from geofair_db.verbs import VERBS
 
-build_parser()  # This imports every verb.
+parser_of(VERBS)  # This imports every verb.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["pytest", __name__])
 PATIENCE = 120  # Seconds after which a process is taken to hang.

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import geofair_db
-from geofair_db.cli import commands
 from geofair_db.files import scratch_folder
+from geofair_db.verbs import VERBS
 from tests.faults.processes import command, python
 from tests.warehouse.shop import contents, larger, listing
 
@@ -32,7 +32,7 @@ JOBS = {
     "publish": "publish DB copy.duckdb --replace",
     "export": "export DB plain top.csv --replace",
 }
-READERS = {"measure", "frontier", "prices", "runs", "gate", "sql", "report"}
+READERS = {"measure", "frontier", "prices", "runs", "gate", "sql", "report", "compare"}
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def state(folder):
 
 
 def test_every_verb_that_writes_is_tried():
-    assert set(commands()) - READERS <= set(JOBS)
+    assert {verb.replace("_", "-") for verb in VERBS} - READERS <= set(JOBS)
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -120,7 +120,7 @@ def test_an_unexpected_error_is_never_taken_for_a_failed_gate(geofair, path, mon
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr(geofair_db.Database, "gate", fail)
+    monkeypatch.setattr("geofair_db.store.runs.find", fail)
     code, out, errors = geofair("gate", path, "plain", "--tolerance", 0)
     assert (code, out, errors[:9]) == (2, "", "geofair: ")
     assert not any(word in errors for word in ("Traceback", "secret", "\x1b"))
@@ -128,7 +128,7 @@ def test_an_unexpected_error_is_never_taken_for_a_failed_gate(geofair, path, mon
 
 def test_the_traceback_is_shown_on_request(geofair, path, monkeypatch):
     monkeypatch.setenv("GEOFAIR_TRACEBACK", "1")
-    monkeypatch.setattr(geofair_db.Database, "runs", lambda db: 1 / 0)
+    monkeypatch.setattr("geofair_db.store.store.Store.frame", lambda *query: 1 / 0)
     code, _, errors = geofair("runs", path)
     assert (code, "Traceback" in errors) == (2, True)
 

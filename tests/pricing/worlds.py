@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
@@ -66,8 +65,7 @@ class World:
             of_all_slots=self.of_all_slots,
             tolerance=self.tolerance,
         )
-        users = np.arange(len(self.item))
-        source = ArrayCandidates(pl.Series(users), self.score, pattern[self.item], 0 * users, self.traffic)
+        source = ArrayCandidates.of_rows(self.item, self.score, pattern, self.traffic)
         pool = Pool(source, limits, self.rails, self.weights, relative=self.relative)
         made = repair(pool, limits, both_passes=both_passes)
         rows = outcomes(

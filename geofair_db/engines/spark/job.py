@@ -15,16 +15,12 @@ from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG
-from geofair_db.store import ids, labels
+from geofair_db.store import copying, labels
 from geofair_db.store.sqltext import statements
 from geofair_db.text import listed, printable, quoted
 
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")
-LABEL_TABLES = (
-    *("countries", "item_countries", "item_labels", "catalogue", "schemes"),
-    *("country_groups", "items", "profiles", "groups", "own_targets"),
-)
 
 
 class Job:
@@ -70,7 +66,7 @@ class Job:
         with connect(":memory:") as db:
             try:
                 if isinstance(given, Database):
-                    _copy_labels(given, db)
+                    copying.copy_labels(given, db)
                 else:
                     db.load_countries(given.toArrow() if hasattr(given, "toArrow") else given)
                 job = cls(rows, db, segments, traffic)
@@ -188,14 +184,6 @@ def cached(frame: Any) -> bool:
     except PySparkException:
         return False
     return True
-
-
-def _copy_labels(source: Database, db: Database) -> None:
-    with source.reading(), db.writing(create=True):
-        if ids.is_text(source, "item_id"):
-            ids.widen(db, "item_id")
-        for table in LABEL_TABLES:
-            db.insert(f"geofair_{table}", source.frame(f"select * from {source.ns}.geofair_{table}"))
 
 
 def _check_columns(frame: Any, what: str, *needed: str) -> dict[str, str]:

@@ -1,48 +1,17 @@
-"""The commands that measure and repair."""
+"""Word the frames of `measure`, `frontier` and `runs`."""
 
 import polars as pl
 
-from geofair_db.cli.command import (
-    ALLOW_UNLABELLED,
-    BASIS,
-    FORMAT,
-    PER_SEGMENT,
-    REPLACE,
-    RUN,
-    SCHEMES,
-    Argument,
-    Command,
-    flag,
-)
-from geofair_db.cli.formats import formatted
-from geofair_db.cli.logs import SINCE, SURFACE, UNTIL
-from geofair_db.pricing.serving import Prices
-from geofair_db.store.periods import CUTS
 from geofair_db.text import quoted, table
 
 # Beside other schemes, one with more groups than this shows only its largest gaps.
 MOST_GROUPS = 8
 HEADINGS = ("scheme", "basis", "segment", "surface")
-
-POLICY = [
-    SCHEMES,
-    BASIS,
-    Argument("--k", type=int, help="the length of the new lists (default: the run's)"),
-    Argument("--passes", choices=["visibility", "both"], help="stop after pass 1, or make both (default)"),
-    PER_SEGMENT,
-    Argument("--protect-top", type=int, metavar="N", help="leave the first N ranks as they are"),
-    Argument("--max-changes", type=int, metavar="N", help="bring at most N new items into any list"),
-    Argument(
-        "--loss",
-        choices=["score", "relative"],
-        help="give up the least score (default), or the least part of each user's best",
-    ),
-    Argument("--order", choices=["rank", "score"], help="what to trust where scores rise with rank"),
-    ALLOW_UNLABELLED,
-]
+INPUTS = ("parent", "labels", "targets")
 
 
-def _disparity(rows: pl.DataFrame) -> str:
+def of_disparity(rows: pl.DataFrame) -> str:
+    """Return a table for each run, scheme, basis and segment, and each run's NDCG."""
     several_schemes = rows["scheme"].n_unique() > 1
     parts = []
     for of_run in rows.partition_by("run", maintain_order=True):
@@ -95,7 +64,8 @@ def _ndcg(row: dict) -> str:
     return f"{name} {row['ndcg']:.4f}{change}."
 
 
-def _frontier(rows: pl.DataFrame) -> str:
+def of_frontier(rows: pl.DataFrame) -> str:
+    """Return a row for each step."""
     first = rows.row(0, named=True)
     shown = rows.select(
         "tolerance",
@@ -112,56 +82,18 @@ def _frontier(rows: pl.DataFrame) -> str:
     )
 
 
-COMMANDS = [
-    Command(
-        "measure",
-        [
-            Argument("run", metavar="RUN", nargs="?", help="a run (default: all)"),
-            SCHEMES,
-            BASIS,
-            PER_SEGMENT,
-            flag("--margins", "give half the width of each share's 95%% interval"),
-            Argument("--by", action="append", choices=CUTS, help="cut a log in time, by surface, or both"),
-            SINCE,
-            UNTIL,
-            SURFACE,
-            FORMAT,
-            ALLOW_UNLABELLED,
-        ],
-        formatted(_disparity),
-    ),
-    Command(
-        "rerank",
-        [
-            RUN,
-            Argument("--into", metavar="NAME", help="the name of the new run"),
-            *POLICY,
-            Argument(
-                "--tolerance", type=float, metavar="T", help="stop once every share is within T of its target"
-            ),
-            Argument(
-                "--prices-from", metavar="RUN", help="apply the prices of this re-ranked run, without fitting"
-            ),
-            Argument("--make-up", metavar="LOG", help="shift the limits to repay this log's shortfall"),
-            Argument(
-                "--remaining", type=float, metavar="N", help="with --make-up: the impressions still to come"
-            ),
-            SINCE,
-            SURFACE,
-            flag("--dry-run", "print the outcome and write nothing"),
-            flag("--certify", "bound how far the loss can be from the least possible"),
-            flag("--strict", "exit 1 and write nothing if a target is out of reach or missed"),
-            REPLACE,
-        ],
-    ),
-    Command(
-        "frontier",
-        [RUN, Argument("--steps", type=int, help="how many steps (default: 10)"), *POLICY, FORMAT],
-        formatted(_frontier),
-    ),
-    Command(
-        "prices",
-        [RUN, Argument("--examples", type=int, metavar="N", help="add N inputs with their right lists")],
-        Prices.to_json,
-    ),
-]
+def of_runs(rows: pl.DataFrame) -> str:
+    """Return a row for each run."""
+    if not rows.height:
+        return "There are no runs yet. Make one with load-candidates or recommend."
+    changed = [
+        ", ".join(name for name in INPUTS if row[f"{name}_changed"]) or None
+        for row in rows.iter_rows(named=True)
+    ]
+    return table(
+        rows.select(
+            *("run", "kind", "k", "users", "rows", "parent_run", "scheme", "basis"),
+            created_utc=pl.col("created_at").dt.strftime("%Y-%m-%d %H:%M"),
+            changed_since=pl.Series(changed, dtype=pl.String),
+        )
+    )

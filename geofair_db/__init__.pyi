@@ -1,0 +1,34 @@
+from .database import Database as Database
+from .database import connect as connect
+from .errors import GeofairError as GeofairError
+from .errors import InputError as InputError
+from .errors import MissingLibraryError as MissingLibraryError
+from .errors import OutOfReachError as OutOfReachError
+from .errors import StoreError as StoreError
+from .onecall.measuring import measure as measure
+from .onecall.repairing import Repaired as Repaired
+from .onecall.repairing import repair as repair
+from .onecall.repairing import rerank as rerank
+from .pricing.policy import Policy as Policy
+from .pricing.serving import Prices as Prices
+from .verbs.compare_tables import to_latex as to_latex
+from .verbs.drop import Dropped as Dropped
+from .verbs.export import Exported as Exported
+from .verbs.gate_verdict import Verdict as Verdict
+from .verbs.load_candidates import LoadedCandidates as LoadedCandidates
+from .verbs.load_candidates import LoadedRun as LoadedRun
+from .verbs.load_catalogue import LoadedCatalogue as LoadedCatalogue
+from .verbs.load_countries import LoadedCountries as LoadedCountries
+from .verbs.load_groups import LoadedGroups as LoadedGroups
+from .verbs.load_log import LoadedLog as LoadedLog
+from .verbs.load_ratings import LoadedRatings as LoadedRatings
+from .verbs.load_segments import LoadedSegments as LoadedSegments
+from .verbs.load_targets import LoadedTargets as LoadedTargets
+from .verbs.prune import Pruned as Pruned
+from .verbs.publish import Published as Published
+from .verbs.recommend import Recommended as Recommended
+from .verbs.report import Report as Report
+from .verbs.rerank_summary import Reranked as Reranked
+from .verbs.split import Split as Split
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Measure and repair candidates that are in memory, without storing them."""

@@ -1,0 +1,207 @@
+"""Repair a frame or arrays of candidates in one call."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, ParamSpec
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from geofair_db.database import Database
+from geofair_db.errors import OutOfReachError
+from geofair_db.onecall import giving
+from geofair_db.onecall.held import NAME, Held, hold
+from geofair_db.onecall.joining import join, labelled
+from geofair_db.options import explained
+from geofair_db.pricing import certificate, statuses
+from geofair_db.pricing.arrays import ArrayCandidates
+from geofair_db.pricing.cost import cost
+from geofair_db.pricing.pool import Pool
+from geofair_db.pricing.repair import repair as fitted
+from geofair_db.rank_weights import LOG, RankWeights, checked
+from geofair_db.reading import Source
+from geofair_db.reading.arrays import Arrays, Grid
+from geofair_db.reading.ranking import Order
+from geofair_db.store import audit, policies, runs
+from geofair_db.store.store import Store
+from geofair_db.text import counted
+from geofair_db.verbs import repairing
+from geofair_db.verbs.rerank import price_columns
+from geofair_db.verbs.rerank_summary import Reranked
+
+Options = ParamSpec("Options")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Repaired(Reranked):
+    """The new lists, with all that a stored re-rank reports but NDCG. `notes` say what was left out."""
+
+    lists: Any
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self.notes])
+
+    def _subject(self) -> str:
+        return f"The top {self.k} of {counted(self.users, 'user')}"
+
+
+@explained
+def repair(
+    candidates: Source | Arrays,
+    countries: Source | Database,
+    *,
+    scheme: str | Sequence[str] | None = None,
+    basis: str | None = None,
+    k: int = 10,
+    passes: Literal["visibility", "both"] | None = None,
+    tolerance: float | None = None,
+    per_segment: bool | None = None,
+    protect_top: int | None = None,
+    max_changes: int | None = None,
+    loss: Literal["score", "relative"] | None = None,
+    order: Order | None = None,
+    user_ids: ArrayLike | None = None,
+    segments: Source | None = None,
+    ratings: Source | None = None,
+    rank_weights: RankWeights = LOG,
+    traffic: Source | None = None,
+    min_score: float | None = None,
+    certify: bool = False,
+    strict: bool = False,
+    allow_unlabelled: bool = False,
+    allow_mismatch: bool = False,
+) -> Repaired:
+    """Re-rank candidates so that each group gets its share, and return the lists with their outcomes.
+
+    A pandas or Polars frame comes back as the same kind of frame, with user_id, item_id, rank and
+    model_score, and arrays as users x k ids. Nothing is stored.
+    """
+    per_segment = segments is not None if per_segment is None else per_segment
+    asked = policies.asked_among(locals() | {"order": None if order == "rows" else order})
+    grid = Grid.of(candidates, user_ids, order)
+    with labelled(countries, segments, ratings) as store:
+        held = hold(store, candidates, grid, k=asked["k"], order=order, min_score=min_score)
+        ready = _prepared(
+            store, held, asked, checked(rank_weights), traffic, allow_unlabelled, allow_mismatch
+        )
+    policy, pool, limits = ready.policy, ready.pool, ready.limits
+    made = fitted(pool, limits, both_passes=policy.both_passes)
+    if not held.headers:
+        _refuse_repeats(held, pool)
+    outcomes = statuses.outcomes(
+        limits,
+        policy.rails,
+        pool.plain,
+        made.lists.tally,
+        made.shortfalls,
+        price_columns(ready, made, fitted=True),
+        both_passes=policy.both_passes,
+    )
+    if strict and (missed := statuses.sentences(outcomes)):
+        raise OutOfReachError("\n".join(missed))
+    rows, bill = ready.rows(made.lists), cost(pool, made.lists)
+    spots = held.starts[rows["user_no"].to_numpy()] + rows["parent_rank"].to_numpy() - 1
+    scores = pl.lit(None) if held.scores is None else pl.Series(held.scores[spots])
+    rows = rows.select(
+        "user_id", held.items.gather(spots).alias("item_id"), "rank", model_score=scores.cast(pl.Float64)
+    )
+    return Repaired(
+        lists=giving.as_array(rows, grid, policy.k)
+        if grid
+        else giving.as_frame(rows, candidates, held.headers),
+        notes=held.notes,
+        run=None,
+        parent_run=NAME,
+        policy=policy,
+        coproductions=ready.coproductions,
+        scored_by=ready.scored_by,
+        users=len(held.lengths),
+        short_lists=int((held.lengths < policy.k).sum()),
+        outcomes=outcomes,
+        making_up=None,
+        **asdict(bill),
+        loss_bound=certificate.loss_bound(pool, limits, made, bill.fitted_loss) if certify else None,
+        ndcg=None,
+        ndcg_withheld=None,
+    )
+
+
+def _lists_of(whole: Callable[Options, Repaired]) -> Callable[Options, Any]:
+    def rerank(*given: Options.args, **options: Options.kwargs) -> Any:
+        """Return each user's re-ranked top k, as the same kind of frame or as users x k ids.
+
+        A target that is not met brings a warning with the share reached. `repair` gives the outcomes too.
+        """
+        repaired = whole(*given, **options)
+        for line in statuses.sentences(repaired.outcomes):
+            warnings.warn(line, stacklevel=2)
+        return repaired.lists
+
+    vars(rerank)["__signature__"] = inspect.signature(whole).replace(return_annotation=Any)
+    return explained(rerank, like=whole)
+
+
+rerank = _lists_of(repair)
+
+
+def _prepared(
+    store: Store,
+    held: Held,
+    asked: dict[str, Any],
+    rank_weights: str,
+    traffic: Source | None,
+    allow_unlabelled: bool,
+    allow_mismatch: bool,
+) -> repairing.Prepared:
+    parent = runs.Run(
+        run_id=0,
+        run=NAME,
+        k=asked["k"],
+        kind="loaded",
+        users=len(held.lengths),
+        rows=int(held.lengths.sum()),
+        ranked_by="score" if held.by_score else "input",
+        score_order=held.score_order,
+        rank_weights=rank_weights,
+    )
+    policy = repairing.policy_of(store, parent, asked)
+    scored_by = repairing.scored_by(
+        parent, policy, asked.get("order"), held.scores_below, held.has_score_below
+    )
+    audit.check_policy(store, policy)
+    joined = join(
+        store, held, policy.k, per_segment=policy.per_segment, traffic=traffic, allow_mismatch=allow_mismatch
+    )
+    limits, pattern_of, coproductions = repairing.limits_of(store, policy, joined.segments)
+    source = ArrayCandidates(
+        user_ids=held.user_ids,
+        starts=held.starts,
+        lengths=held.lengths,
+        scores=held.scores if scored_by == "score" and held.scores is not None else held.scores_of_ranks(),
+        items=joined.items,
+        patterns=pattern_of.take(joined.profiles),
+        segment=policies.segment_numbers(joined.segments, limits.segments),
+        traffic=joined.traffic,
+    )
+    pool = Pool(source, limits, policy.rails, policy.weights, relative=policy.relative)
+    for scheme, share in repairing.unknown_shares(policy, limits, pool).items():
+        audit.check_labelled(store, None, scheme, share, allow_unlabelled=allow_unlabelled)
+    return repairing.Prepared(
+        parent=parent,
+        policy=policy,
+        limits=limits,
+        pool=pool,
+        coproductions=coproductions,
+        scored_by=scored_by,
+        ranked_by=parent.ranked_by,
+    )
+
+
+def _refuse_repeats(held: Held, pool: Pool) -> None:
+    """Look among the candidates that the fit read, since no other could reach a list."""
+    rank = pool.rows(pool.row.ravel())["rank"].to_numpy().reshape(pool.row.shape)
+    held.refuse_repeats(rank - 1, pool.score > -np.inf)

@@ -1,0 +1,67 @@
+"""The command and Python offer the same verbs and options, in the same words."""
+
+import inspect
+import pickle
+import re
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import geofair_db
+from geofair_db import glossary
+from geofair_db.cli import main
+from geofair_db.cli.parser import verb_named
+from geofair_db.options import options_of
+from geofair_db.verbs import VERBS
+from tests.cases import generate
+
+CALLS = [*map(verb_named, [*VERBS, "lists"]), geofair_db.repair, geofair_db.measure]
+
+
+def test_help_in_python_and_on_the_command_explain_an_option_alike(db, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["rerank", "--help"])
+    said = " ".join(capsys.readouterr().out.split())
+    assert "--protect-top N leave so many of the first ranks as they are" in said
+    for call in (db.rerank, geofair_db.rerank, geofair_db.repair):
+        assert "protect_top: leave so many of the first ranks as they are" in call.__doc__
+        assert all(f"\n    {name}: " in call.__doc__ for name in inspect.signature(call).parameters)
+    assert "\n    encoding: " in db.load_countries.__doc__ and "bpr 64" in db.recommend.__doc__
+
+
+def test_the_glossary_has_each_option_in_its_place_and_nothing_else():
+    used = {"schema"}
+    for verb, option in ((call.__name__, option) for call in CALLS for option in options_of(call)):
+        key = next(key for key in (f"{verb}.{option.name}", option.name) if key in glossary.MEANINGS)
+        assert (key in glossary.SWITCHES) == (bool in option.types), key
+        assert all(f'"{word}"' in option.meaning for word in option.choices if isinstance(word, str)), key
+        used.add(key)
+    assert used == set(glossary.MEANINGS)
+
+
+def test_tab_completion_finds_the_public_names_and_every_result_type():
+    assert {"connect", "rerank", "repair", "measure", "Database", "Prices"} <= set(dir(geofair_db))
+    for call in CALLS:
+        result = inspect.signature(call).return_annotation
+        if result.__module__.startswith("geofair_db"):
+            assert getattr(geofair_db, result.__name__) is result
+
+
+def test_a_command_imports_only_its_own_verb(tmp_path):
+    script = "import sys; from geofair_db.cli import main; main(['runs', 'none.duckdb']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+    assert "geofair_db.verbs.runs" in loaded
+    assert not {"geofair_db.verbs.rerank", "highspy", "matplotlib", "sqlglot", "scipy"} & set(loaded)
+
+
+def test_a_notebook_shows_the_gaps_and_the_curve_and_names_stay_text(db):
+    generate(0, 60).load(db, run="<b>")
+    rows, steps = db.measure(scheme="majority"), db.frontier("<b>", steps=2)
+    for shown in (rows, steps, db.runs(), db.rerank("<b>", into="fair"), db.compare("<b>", "fair")):
+        assert "&lt;b&gt;" in shown._repr_html_() and "<b>" not in shown._repr_html_()
+    assert re.search(rf"US .* {rows['disparate_exposure'][0]:.4f}\n", rows._repr_html_())
+    assert "<svg" in steps._repr_html_()
+    assert isinstance(rows, pl.DataFrame) and "<table" in rows.select("k")._repr_html_()
+    assert pickle.loads(pickle.dumps(rows)).equals(rows)
