@@ -42,6 +42,7 @@ class Case:
     plain: Row
     ours: Row
     peers: list[Row] = field(default_factory=list)
+    stored: Row | None = None
 
 
 class WorkerError(Exception):
@@ -63,10 +64,15 @@ class Contest:
         title = f"{name}, {len(problem.targets)} groups"
         problem.save(folder)
         peers = [self._peer(peer, title, problem, folder) for peer in self.peers]
-        costs = _work(sys.executable, folder, title, method=OURS, scheme=scheme)
-        ours = Row(OURS, score(problem, np.load(folder / "lists.npy")), **costs, note="defaults")
+        ours, stored = (self._ours(title, scheme, problem, folder, stored) for stored in (False, True))
         plain = Row(f"Plain top {problem.k}", score(problem, problem.plain()))
-        return Case(title, problem.users, len(problem.item), problem.users * problem.k, plain, ours, peers)
+        sizes = problem.users, len(problem.item), problem.users * problem.k
+        return Case(title, *sizes, plain, ours, peers, stored)
+
+    def _ours(self, title: str, scheme: str, problem: Problem, folder: Path, stored: bool) -> Row:
+        costs = _work(sys.executable, folder, title, method=OURS, scheme=scheme, stored=stored)
+        scores = score(problem, np.load(folder / "lists.npy"))
+        return Row(OURS + ", table to table" * stored, scores, **costs, note="defaults")
 
     def _peer(self, peer: str, title: str, problem: Problem, folder: Path) -> Row:
         kind = PEERS[peer]

@@ -29,7 +29,7 @@ def markdown(cases: Sequence[Case]) -> str:
     """Return the verdicts, then a table for each case."""
     parts = ["\n".join([SUMMARY, *(_cells(case.title, *verdict(case)) for case in cases)]), KEY]
     for case in cases:
-        rows = (_line(row, case) for row in (case.plain, case.ours, *case.peers))
+        rows = (_line(row, case) for row in (case.plain, case.ours, case.stored, *case.peers) if row)
         parts.append(f"**{case.title}** ({case.users:,} users, {case.candidates:,} candidates)")
         parts.append("\n".join([HEADER, *rows]))
     return "\n\n".join(parts) + "\n"

@@ -74,9 +74,9 @@ def main(folder: Path) -> None:
         if job["method"] in PEERS:
             lists, result = run_peer(PEERS[job["method"]], folder, job["settings"], job["cap"])
         else:
-            from benchmarks.peers.ours import Ours
+            from benchmarks.peers.ours import InMemory, Stored
 
-            ours = Ours(folder, job["scheme"])
+            ours = (Stored if job["stored"] else InMemory)(folder, job["scheme"])
             ours.rerank()
             run, result = timed(ours.rerank)
             lists = ours.lists(run)

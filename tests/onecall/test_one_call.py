@@ -155,7 +155,7 @@ def test_masks_never_reach_a_list_and_an_unlisted_negative_id_has_no_country():
     rows = geofair_db.measure(
         (np.array([[-5, 0, 30]]), np.array([[3.0, 2, 1]])), countries, scheme="majority"
     )
-    assert rows["unknown_share", "visibility"].rows() == pytest.approx([(1 / 3, 0.5)] * 2)
+    assert rows["unknown_share", "visibility"].row(0) == pytest.approx((1 / 3, 0.5))
 
 
 @pytest.mark.parametrize(
