@@ -1,5 +1,6 @@
 """Hold candidates in memory under the rules of a load."""
 
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -84,13 +85,18 @@ def hold(
     store: Store, source: Any, grid: Grid | None, *, k: int, order: Order | None, min_score: float | None
 ) -> Held:
     """Return a source's candidates. Arrays are taken as they are, unless a load must look at them."""
-    roles = roles_of({}, order, min_score, one_run=False)
+    roles = roles_of(defaultdict(type(None)), order, min_score, one_run=False)
     held = _as_they_are(grid, order, min_score) if grid else None
     held = held or _read(store, grid.frame(order) if grid else source, roles, k, order, min_score)
     if not held.by_score or held.scores is None:
         return held
     user, rank, spots = held.top(k + 1)
-    rows = {"user_no": user, "user_id": held.user_ids.gather(user), "rank": rank, "model_score": held.scores[spots]}
+    rows = {
+        "user_no": user,
+        "user_id": held.user_ids.gather(user),
+        "rank": rank,
+        "model_score": held.scores[spots],
+    }
     with store.registered(pl.DataFrame(rows)) as name:
         bands = f"from {name} where rank <= {k}", f"from {name}"
         return replace(held, notes=(*held.notes, *check_ties(store, NAME, k, *bands, settled=bool(order))))

@@ -93,6 +93,6 @@ def frontier(
 
 
 def _curve(rows: pl.DataFrame) -> str:
-    from geofair_db.report.charts import frontier_svg  # Matplotlib is slow to import.
+    from geofair_db.report.charts import frontier_svg
 
     return frontier_svg(rows)

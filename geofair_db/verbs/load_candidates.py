@@ -17,10 +17,10 @@ from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
 from geofair_db.reading.arrays import Arrays, Grid
-from geofair_db.reading.roles import Role
 from geofair_db.reading.loading import loading, set_aside
 from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Order, Ranker, check_ties
+from geofair_db.reading.roles import Role
 from geofair_db.reading.traffic import read_traffic
 from geofair_db.store import ids, lists, matching, memory, runs, weights
 from geofair_db.store.store import Store
@@ -117,7 +117,9 @@ def load_candidates(
             with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
                 lists.append_all(store, run_id, k, ranker.ranked(groups))
             if by == "score":
-                bands = (f"from {store.ns}.geofair_{band} where run_id = {run_id}" for band in ("top", "deep"))
+                bands = (
+                    f"from {store.ns}.geofair_{band} where run_id = {run_id}" for band in ("top", "deep")
+                )
                 notes += check_ties(store, name, k, *bands, settled=bool(order))
             stored = runs.Run(
                 run_id=run_id,
