@@ -174,6 +174,20 @@ def growth(users: int, folder: Path, only: str) -> Iterator[Ratio]:
         yield Ratio(what, seconds[0], f"{users:,} users x 200", seconds[1], 12)
 
 
+def fixed_cost(folder: Path, only: str) -> Iterator[Ratio]:
+    """Add a run of 100 users to a file that has its tables and views already."""
+    if only in (what := "load-candidates, 100 users x 100, into an existing file"):
+        generated(100, 100).write_csv(file := folder / "small.csv")
+
+        def again() -> None:
+            with geofair_db.connect(folder / "existing.duckdb") as db:
+                db.load_candidates(file, run="bench", replace=True)
+
+        again()
+        seconds = side_by_side(again, partial(bare, file), rounds=ROUNDS)
+        yield Ratio(what, seconds[0], BARE, seconds[1], None)
+
+
 def peak_memory(users: int, folder: Path, shuffled: bool) -> str:
     """Run the command on users x 200 candidates, written by a process of their own, and report its peak."""
     file = folder / "large.parquet"
@@ -215,6 +229,7 @@ def main() -> None:
             per_user(scored, folder, options.only),
             against_clean(scored, folder, options.only),
             growth(options.users, folder, options.only),
+            fixed_cost(folder, options.only),
         ):
             for row in rows:
                 print(row, flush=True)

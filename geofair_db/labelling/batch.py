@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import polars as pl
 
@@ -21,7 +22,7 @@ class Spellings:
 
     def __init__(self, column: str, known: list[str]) -> None:
         self.column = column
-        self.merged: dict[str, str] = {}
+        self.merged: dict[str, str | None] = {}
         self._kept: dict[str, str | None] = {loose(name): name for name in [*known, UNASSIGNED]}
         self._kept |= dict.fromkeys(GAPS)
 
@@ -29,14 +30,16 @@ class Spellings:
         """Return the cells under those names, with null for a gap."""
         changed = {}
         for name in cells.unique().drop_nulls().sort():
-            if (ours := self._kept.setdefault(loose(name), name)) != name:
+            if (ours := self._kept.setdefault(loose(name), normalize("NFC", name))) != name:
                 changed[name] = ours
             if len(self._kept) - len(GAPS) - 1 > MOST_NAMES[self.column]:
                 raise InputError(
                     f"There are over {MOST_NAMES[self.column]:,} {self.column}s, the limit. Merge the "
                     f"small ones, or name another column with --{self.column}. Nothing was written."
                 )
-        self.merged |= {name: ours for name, ours in changed.items() if ours}
+        self.merged |= {
+            name: ours for name, ours in changed.items() if ours not in (None, normalize("NFC", name))
+        }
         return cells.replace(changed) if changed else cells
 
 

@@ -1,5 +1,7 @@
 """Read the user's own names of groups and segments, which are free text."""
 
+from unicodedata import normalize
+
 import polars as pl
 
 from geofair_db.countries.lists import entries
@@ -16,7 +18,7 @@ _MOST_SPELLINGS = 20 * MAX_GROUPS
 def tidied(rows: pl.DataFrame, column: str, *, reserved: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """Return the rows with null for a gap and one spelling for each name, and a note on any merging.
 
-    The commonest spelling wins, and a reserved name takes ours.
+    The commonest spelling wins, with accents composed as keyboards type them. A reserved name takes ours.
 
     >>> rows = pl.DataFrame({"group": ["NA", "N/A", "Rest", "eu", "EU", "eu."]})
     >>> tidied(rows, "group", reserved="rest")[0]["group"].to_list()
@@ -24,9 +26,11 @@ def tidied(rows: pl.DataFrame, column: str, *, reserved: str) -> tuple[pl.DataFr
     """
     written = rows[column].drop_nulls().value_counts().sort("count", column, descending=[True, False])
     kept: dict[str, str | None] = {**dict.fromkeys(GAPS), reserved: reserved}
-    spellings = {name: kept.setdefault(loose(name), name) for name in written[column]}
+    spellings = {name: kept.setdefault(loose(name), normalize("NFC", name)) for name in written[column]}
     changed = {name: tidy for name, tidy in spellings.items() if name != tidy}
-    merged = [(name, tidy) for name, tidy in changed.items() if tidy not in (None, reserved)]
+    merged = [
+        (name, tidy) for name, tidy in changed.items() if tidy not in (None, reserved, normalize("NFC", name))
+    ]
     notes = [
         f"Read {quoted(name)} as {quoted(tidy)}. Spellings merged in this way: {len(merged):,}."
         for name, tidy in merged[:1]

@@ -19,7 +19,10 @@ _NAMES = {
     "segment": (("segment", "segment_name", "user_segment", "market", "territory"), "seg|mark|territor"),
 }
 _SHARES = ("min_share", "max_share", "share")
-_REMARKS = ("note", "notes", "comment", "comments", "description", "reason", "source", "scheme", "basis")
+_REMARKS = (
+    *("note", "notes", "comment", "comments", "remark", "remarks"),
+    *("description", "reason", "source", "scheme", "basis"),
+)
 _PERCENT = re.compile(r"%|pct|per.?cent", re.IGNORECASE)
 
 

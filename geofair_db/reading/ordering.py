@@ -1,11 +1,13 @@
 """Hand over a load's rows in groups of whole users, in order.
 
-DuckDB brings each user's rows together where they are mixed, and Polars sorts lists that are out of order.
+Polars brings each user's rows together where they are mixed, and sorts the lists that are out of order.
 Numbering rows and looking for repeats stay in NumPy: in SQL, the window and the GROUP BY take about twice as
 long as the whole of a clean load.
 """
 
-from collections.abc import Generator
+import tempfile
+from collections.abc import Generator, Iterator
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,8 @@ from geofair_db.reading.table import Table
 
 # So many rows are worked on within the processor's cache.
 GROUP_ROWS = 2**17
+# So many are sorted at once.
+SHELF_ROWS = 2**23
 
 
 class Group:
@@ -58,14 +62,38 @@ class Group:
 def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Group]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
     with progress_bar("Sorting and storing", table.rows, shown=progress) as advance:
-        rows, user = table.lazy, pl.col("user_id")
-        if table.values((user < user.shift()).any())[0]:
-            rows = pl.scan_arrow_c_stream(table.query("by_user"))
-        rest = pl.DataFrame(schema=rows.collect_schema())  # The last user so far, who may have more rows.
-        for piece in rows.collect_batches(chunk_size=GROUP_ROWS):
+        rest = table.lazy.clear().collect()  # The last user so far, who may have more rows.
+        for piece in (
+            piece for rows in _by_user_id(table) for piece in rows.collect_batches(chunk_size=GROUP_ROWS)
+        ):
             rest = pl.concat([rest, piece], rechunk=False)
             if cut := int(rest["user_id"].search_sorted(rest["user_id"][-1], side="left")):
                 yield Group(rest[:cut], order)
                 rest = rest[cut:]
             advance(piece.height)
         yield Group(rest, order)
+
+
+def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
+    """Yield the rows in order of user_id, and otherwise as they came.
+
+    Many rows are first shelved by ranges of users: DuckDB's sort took 5.4 GB for 200 million.
+    """
+    user = pl.col("user_id")
+    if not table.values((user < user.shift()).any())[0]:
+        yield table.lazy
+    elif table.rows <= SHELF_ROWS:
+        yield table.lazy.sort(user, maintain_order=True)
+    else:
+        per_shelf = min(SHELF_ROWS, 1000)
+        pieces = (piece.to_series() for piece in table.lazy.select(user).collect_batches())
+        sample = [each for users in pieces for each in users.sample(fraction=per_shelf / SHELF_ROWS, seed=0)]
+        cuts = pl.Series(sorted(sample)[::per_shelf], dtype=table.lazy.collect_schema()["user_id"])
+        shelf = user.map_batches(cuts.search_sorted, pl.get_index_type(), is_elementwise=True).alias("shelf")
+        with tempfile.TemporaryDirectory(dir=table.folder) as folder:
+            shelves = pl.PartitionBy(folder, key=shelf, include_key=False, approximate_bytes_per_file=None)
+            table.lazy.sink_ipc(shelves, compression="lz4")
+            for file in sorted(
+                Path(folder).glob("*/*"), key=lambda file: int(file.parent.name.split("=")[1])
+            ):
+                yield pl.scan_ipc(file, glob=False).sort(user, maintain_order=True)

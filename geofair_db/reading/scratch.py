@@ -1,4 +1,4 @@
-"""A DuckDB of our own for parsing and sorting, so that no setting or failure reaches the user's."""
+"""A DuckDB of our own for parsing and checking, so that no setting or failure reaches the user's."""
 
 import glob
 from pathlib import Path

@@ -55,14 +55,14 @@ class Stream:
         with read_errors(request.label), closing(self._parts), bar as advance:
             for part in self._parts:
                 checker = Checker(part, request, blank)
-                if odd := (found := found or set(checker.headers)) ^ checker.headers.keys():
-                    raise InputError(
-                        f"{part.label} and the files before it differ: only some have a {min(odd)} column."
-                    )
                 for block in checker.blocks():
                     self.headers |= {role: name for role, name in checker.headers.items() if role in block}
                     if both := blank.keys() & self.headers:
                         raise InputError(blank[min(both)])
+                    if odd := (found := found or set(block.columns)) ^ set(block.columns):
+                        raise InputError(
+                            f"{part.label} and earlier files differ: only some have a {min(odd)} column."
+                        )
                     self.rows += block.height
                     yield block
                     advance(block.height)

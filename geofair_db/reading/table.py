@@ -55,7 +55,7 @@ class Table:
     def query(self, name: str, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """Run a file in sql/loading, which knows these rows as `source` and their order as row_no."""
         con = scratch.connect(self.folder / name).register("source", self)
-        return con.sql(statements("loading")[name], params=parameters or None)
+        return con.sql(statements("loading")[name], params=parameters)
 
 
 @contextmanager

@@ -150,3 +150,9 @@ def test_recbole_s_sequences_of_tokens_are_lists(db, tmp_path):
     )
     db.load_groups(file, scheme="genre", group="class")
     assert memberships(db, "genre") == {(1, "Drama"): 0.5, (1, "Comedy"): 0.5, (2, "Drama"): 1}
+
+
+def test_accents_are_stored_as_a_keyboard_types_them(db):
+    loaded = db.load_groups(pl.DataFrame({"item_id": [1], "group": ["Come\u0301die"]}), scheme="g")
+    assert db.rows("select group_name from geofair_item_labels") == [("Com\xe9die",)]
+    assert "merged" not in str(loaded)

@@ -202,3 +202,16 @@ def test_long_lists_make_long_lines(load, layout):
     header, rows, options = LAYOUTS[layout](lists)
     assert load(as_text(header, rows), **options) == expected(lists, layout)
     assert csv.field_size_limit() == 131072
+
+
+def test_parts_with_lists_and_parts_without_are_not_mixed(load, tmp_path):
+    (tmp_path / "1.csv").write_text('user,item,score\n1,"[7, 8]","[1, 2]"\n')
+    (tmp_path / "2.csv").write_text("user,item,score\n2,7,1\n2,8,2\n")
+    with pytest.raises(InputError, match="only some have a rank column"):
+        load(tmp_path)
+
+
+def test_an_option_that_names_a_folder_s_column_wins_over_a_usual_name_in_the_file(db, tmp_path):
+    (folder := tmp_path / "variant=b").mkdir()
+    (folder / "0.csv").write_text("user,item,score,model\n1,7,1,mf\n")
+    assert [run.run for run in db.load_candidates(tmp_path, algorithm="variant").runs] == ["b"]

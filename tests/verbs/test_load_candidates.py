@@ -34,6 +34,7 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
     if seed % 2:
         monkeypatch.setattr(request, "BLOCK_ROWS", 97)
         monkeypatch.setattr(ordering, "GROUP_ROWS", 20)
+        monkeypatch.setattr(ordering, "SHELF_ROWS", 50)
         monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
         monkeypatch.setattr(lists, "ROW_GROUP", 64)
         monkeypatch.setattr(lists, "WRITE_ROWS", 200)

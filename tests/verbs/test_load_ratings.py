@@ -22,6 +22,7 @@ def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, m
     monkeypatch.setattr(request, "BLOCK_ROWS", 70)
     monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
     monkeypatch.setattr(ordering, "GROUP_ROWS", 30)
+    monkeypatch.setattr(ordering, "SHELF_ROWS", 40)
     chance = random.Random(0)
     rows = [(chance.randrange(20), chance.randrange(15), float(n), chance.randrange(4)) for n in range(500)]
     latest = {row[:2]: row[2] for row in (sorted(rows, key=lambda row: row[3]) if timed else rows)}
