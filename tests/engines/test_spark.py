@@ -180,7 +180,7 @@ def test_only_the_lists_are_left_cached_and_the_source_is_read_once(spark, tmp_p
     tables, session = worlds.tables(), spark.session
     session.catalog.clearCache()
     tables["candidates"].write_parquet(source := tmp_path / "candidates.parquet")
-    candidates = session.read.parquet(str(source)).persist()
+    candidates = session.sql(f"with given as (from parquet.`{source}`) select * from given").persist()
     candidates.count()
     source.unlink()
     before = session._jsc.getPersistentRDDs().size()
@@ -192,17 +192,20 @@ def test_only_the_lists_are_left_cached_and_the_source_is_read_once(spark, tmp_p
     candidates.unpersist()
 
 
-def test_the_pool_stays_cached_from_trial_to_trial(spark, monkeypatch):
-    tables, count, kept = worlds.tables(), pool.SparkPool.count, []
+def test_the_trials_read_the_pool_and_not_the_source(db, spark, monkeypatch, tmp_path):
+    tables, plain = worlds.tables(), pool.SparkPool.plain
+    tables["candidates"].write_parquet(source := tmp_path / "candidates.parquet")
 
-    def watched(self, trial):
-        tally = count(self, trial)
-        kept.append(self._pool.storageLevel.useMemory)
+    def then_remove_the_source(self, trial):
+        tally = plain(self, trial)
+        source.unlink()
         return tally
 
-    monkeypatch.setattr(pool.SparkPool, "count", watched)
-    on_spark.rerank(spark.frame(tables["candidates"]), tables["countries"]).unpersist()
-    assert kept and all(kept)
+    monkeypatch.setattr(pool.SparkPool, "plain", then_remove_the_source)
+    lists = on_spark.rerank(spark.session.read.parquet(str(source)), tables["countries"])
+    gaps = rows_of(on_spark.measure(lists, tables["countries"], scheme="majority"))["disparate_exposure"]
+    assert not source.exists() and gaps.abs().max() < 0.001
+    lists.unpersist()
 
 
 def test_a_service_that_refuses_to_cache_gets_the_same_lists(db, spark, monkeypatch):

@@ -1,5 +1,6 @@
 """Bring together frames in Spark, which may be of any size, and labels on the driver, which are small."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ import polars as pl
 from geofair_db.database import Database, connect
 from geofair_db.engines.dialects import DIALECTS
 from geofair_db.engines.disparity import ratings_step
-from geofair_db.engines.formulas import Formulas, query
+from geofair_db.engines.formulas import Formulas
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError
@@ -88,7 +89,7 @@ class Job:
 
     def select(self, last: str, steps: Mapping[str, str] | None = None, **frames: Any) -> Any:
         """Return a query as a frame. In it, {candidates} and the like stand for frames."""
-        text = query(last, ChainMap(dict(steps or {}), self._steps, Formulas(SPARK)))  # type: ignore[arg-type]
+        text = _nested(last, ChainMap(dict(steps or {}), self._steps, Formulas(SPARK)))  # type: ignore[arg-type]
         # Spark names each frame with a view and drops that again, which uncaches what equals the view. A
         # filter that keeps every row makes it another plan, which still reads from the cache.
         read = {name: frame for name, frame in (self._frames | frames).items() if f"{{{name}}}" in text}
@@ -168,6 +169,20 @@ class Job:
         else:
             return
         self.pairs_rated = counts if counts.height else None
+
+
+def _nested(select: str, steps: Mapping[str, str]) -> str:
+    """Write the steps as subqueries. Under a WITH, Spark ignores the cache of a frame that has one too.
+
+    >>> _nested("select * from geofair_b", {"geofair_a": "select 1", "geofair_b": "from geofair_a as a"})
+    'select * from (from (select 1) as a) as geofair_b'
+    """
+
+    def subquery(found: re.Match[str]) -> str:
+        word, name, alias = found.groups()
+        return f"{word} ({_nested(steps[name], steps)}){alias or f' as {name}'}"
+
+    return re.sub(r"\b(from|join) (geofair_\w+)( as\b)?", subquery, select)
 
 
 def collect(frame: Any) -> pl.DataFrame:

@@ -158,17 +158,24 @@ class SparkPool:
         # The rows that are kept must be numbered as all of a user's would be, and only then thinned out.
         steps = narrow_steps(rule, SPARK, "{candidates}", self._users, ("lowest", joins))
         steps["geofair_pool"] = f"""
-            select contenders.*, cell, {self._job.weight} as weight
+            select contenders.*, cell, lowest, highest, {self._job.weight} as weight
             from geofair_contenders as contenders {joins}
             where base + highest >= bar
         """
-        numbers = rule.by_rank or rule.sloped
-        last = (
+        steps["geofair_ranked"] = (
             "select * from geofair_pool"
-            if numbers
+            if rule.by_rank or rule.sloped
             else numbered("geofair_pool", rule.plain_order(SPARK), "plain_rank")
         )
-        return self._job.select(last, steps, cells=cells).drop("bar")
+        # Every trial sorts the pool, so it pays to raise the floor to what the plain top k is sure to reach.
+        last = f"""
+            select * from (
+                select *, min(case when plain_rank <= {rule.k} then base + lowest end)
+                    over (partition by user_id) as floor
+                from geofair_ranked
+            ) where plain_rank <= {rule.k} or base + highest >= floor
+        """
+        return self._job.select(last, steps, cells=cells).drop("bar", "floor", "lowest", "highest")
 
     def _amounts(self, lists: Any, rank: str) -> np.ndarray:
         """Return the slots and exposure of each segment and pattern."""
