@@ -20,6 +20,7 @@ import polars as pl
 import geofair_db
 from benchmarks import inputs
 from benchmarks.timing import Ratio, side_by_side
+from geofair_db.engines.price_table import Fit
 from tests.engines import servers
 
 PLAIN = """
@@ -73,14 +74,25 @@ def finish(engine, select: str) -> None:
 
 
 def selects(engine, db: geofair_db.Database, runs: dict, note: str, rounds: int) -> Iterator[Ratio]:
-    """Time each run's SELECT, after a round that warms caches and compilers."""
+    """Time each run's SELECT, and the first with a table of prices, after rounds that warm the compilers."""
+    first = next(iter(runs))
+    engine.put("prices", Fit.read(db, first).rows)
     names = {name: name for name in ("candidates", "countries", "segments")}
     texts = [PLAIN, *(db.sql(run, dialect=engine.dialect, **names) for run in runs)]
+    texts.append(db.sql(first, dialect=engine.dialect, prices="prices", **names))
     jobs = [partial(finish, engine, text) for text in texts]
     side_by_side(*jobs, rounds=1 + (engine.dialect == "spark"))
-    plain, *ours = side_by_side(*jobs, rounds=rounds)
+    plain, *ours, from_table = side_by_side(*jobs, rounds=rounds)
     for run, seconds in zip(runs, ours, strict=True):
         yield Ratio(f"{engine.dialect}: SELECT, {run}{note}", seconds, YARDSTICK, plain, 2)
+    yield Ratio(f"{engine.dialect}: SELECT, prices in a table{note}", from_table, "constants", ours[0], 1.2)
+
+
+def without_jit(engine, ratios: Iterator[Ratio]) -> Iterator[Ratio]:
+    """Take some timings in PostgreSQL as the dbt package runs there."""
+    engine.execute("set jit = off")
+    yield from ratios
+    engine.execute("reset jit")
 
 
 def whole_fit(engine, db: geofair_db.Database, schemes: list[str], note: str, rounds: int) -> Iterator[Ratio]:
@@ -99,7 +111,7 @@ def whole_fit(engine, db: geofair_db.Database, schemes: list[str], note: str, ro
 
         fit()
         ours, plain = side_by_side(fit, partial(finish, engine, PLAIN), rounds=rounds)
-        yield Ratio(f"spark: fit and apply, {scheme}{note} (gap {max(gaps):.5f})", ours, YARDSTICK, plain, 4)
+        yield Ratio(f"spark: fit and apply, {scheme}{note} (gap {max(gaps):.5f})", ours, YARDSTICK, plain, 3)
 
 
 def transfers(engine, db: geofair_db.Database, folder: Path) -> Iterator[Ratio]:
@@ -164,6 +176,10 @@ def main() -> None:
                 for engine in engines:
                     stock(engine, files, db)
                     parts = [selects(engine, db, runs, note, rounds)]
+                    if engine.dialect == "postgres":
+                        parts.append(
+                            without_jit(engine, selects(engine, db, runs, f"{note}, no JIT", rounds))
+                        )
                     if engine.dialect == "spark":
                         parts.append(
                             whole_fit(

@@ -6,7 +6,7 @@ from functools import cache
 from textwrap import indent
 
 from geofair_db.engines.dialects import Dialect
-from geofair_db.store.sqltext import in_dependency_order, statements
+from geofair_db.store.sqltext import in_dependency_order, sources, statements, with_clause
 
 
 def step_name(name: str) -> str:
@@ -35,10 +35,9 @@ class Formulas(Mapping[str, str]):
 
 
 def query(last: str, steps: Mapping[str, str]) -> str:
-    """Return a select with the steps that it reads before it."""
-    names = in_dependency_order(re.findall(r"\b(?:from|join) (geofair_\w+)", last), steps)
-    defined = [f"{name} as (\n{indent(steps[name].strip(), '    ')}\n)" for name in names]
-    return ("with " + ",\n\n".join(defined) + "\n\n" if defined else "") + last.strip()
+    """Return a select with the steps that it reads before it, laid out for people."""
+    read = {name: indent(steps[name].strip(), "    ") for name in in_dependency_order(sources(last), steps)}
+    return f"{with_clause(read, read)}\n" * bool(read) + last.strip()
 
 
 @cache

@@ -82,6 +82,8 @@ def label_steps(store: Store, facts: Facts, inputs: Inputs, tables: Tables) -> d
     d, item = inputs.dialect, {"item_id": inputs.item_type}
     position = {d.quote + "position" + d.quote: "integer"}
     steps = scheme_steps(facts) | {
+        # Constants let the planner drop the steps of the kinds of scheme that the policy lacks.
+        "geofair_scheme_rules": scheme_steps(Facts(d, facts.rows))["geofair_scheme_rules"],
         "geofair_item_countries": d.rows(item | {"country": d.text} | position, []),
         "geofair_item_labels": d.rows({"scheme": d.text} | item | {"group_name": d.text} | position, []),
         "geofair_catalogue": d.rows(item | {"segment": d.text}, []),

@@ -7,7 +7,6 @@ from typing import Any, Self
 import polars as pl
 
 from geofair_db.engines import labelling
-from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.facts import TEXTS, Facts, of_kind
 from geofair_db.engines.rule import Rule, text_hash
 from geofair_db.limits import LOWEST_SCORE
@@ -21,6 +20,9 @@ TIES, PRICES = ("tie_width", "tie_slope"), ("admit_price", "position_price")
 # The fields of a `Rule` that differ by fit, and those that only another policy changes.
 OF_FIT = ("min_score", "price_step", "lowest", "highest", "widest_tie", "deepest")
 OF_POLICY = ("k", "protect_top", "newcomers", "heaps", "unknown_key")
+# Every query sifts the candidates by one of these, so they carry the check of the table. Spark plans a
+# setting anew wherever it is read, and the others stay cheap.
+_CHECKED = ("highest", "deepest")
 # The first thing that a query must offer. Raise it when a row changes its meaning.
 LAYOUT = "layout 1"
 
@@ -91,6 +93,9 @@ def _needs(store: Store, stored: reranks.Rerank, rule: Rule, labelled: pl.DataFr
             "first" in rules
         )
     fixed = {name: getattr(policy, name) for name in ("k", "protect_top", "max_changes", "scheme")}
+    fixed["coproductions"] = ",".join(
+        f"{kind}:{rule}" for kind, rule in schemes.select("kind", "name").rows()
+    )
     return [LAYOUT, *needs, *(f"policy: {name}={value}" for name, value in fixed.items())]
 
 
@@ -141,29 +146,31 @@ def fit_step(facts: Facts, suits: str, numbers: Iterable[str] = OF_FIT) -> str:
     """Return geofair_fit: one row of settings. It stops the query unless each `name` of a need `suits`."""
     d, whole = facts.dialect, ("deepest", *OF_POLICY)
 
-    def one(column: str, where: str, kind: str = d.double) -> str:
-        return f"cast(max(case when {where} then cast({column} as {d.double}) end) as {kind})"
+    def one(where: str) -> str:
+        return f"max(case when {where} then cast(number as {d.double}) end)"
 
-    columns = {
-        name: one("number", f"kind = 'setting' and name = '{name}'", "bigint" if name in whole else d.double)
-        for name in numbers
-    }
-    first = "kind = 'segment' and number = 0"
-    columns |= {name: f"coalesce({one(name, first)}, 0)" for name in TIES + PRICES}
     # The sum also tells if a name was read as something else, as happens to the segments 007 and NO.
     texts = ", ".join(f"cast({name} as {d.text})" for name in ("run", *TEXTS))
     hashed = text_hash(d, f"concat_ws('', {texts})")
-    checksum = one("number", "kind = 'checksum'")
-    columns["fault"] = f"""case
-            when sum(case when kind <> 'checksum' then {hashed} end) = {checksum}
+    settings = {name: one(f"kind = 'setting' and name = '{name}'") for name in numbers}
+    # Candidates must get past an empty table to meet its check.
+    settings["min_score"] = f"coalesce({settings['min_score']}, {d.number(LOWEST_SCORE)})"
+    gathered = "".join(f"        {value} as {name},\n" for name, value in settings.items())
+    failure = d.fail.format("'geofair: the table of prices ' || fault")
+    checked = f"case when fault is null then {{}} else cast({failure} as {d.double}) end"
+    columns = ",\n".join(
+        f"    cast({checked.format(name) if name in _CHECKED else name} as "
+        f"{'bigint' if name in whole else d.double}) as {name}"
+        for name in numbers
+    )
+    return f"""select\n{columns}
+from (
+    select
+{gathered}        case
+            when sum(case when kind <> 'checksum' then {hashed} end) = {one("kind = 'checksum'")}
                 then 'needs ' || min(case when kind = 'needs' and not ({suits}) then name end)
                 || ', and this query was written for other prices'
             else 'does not hold exactly the rows of one export'
-        end"""
-    listed = ",\n".join(f"        {value} as {name}" for name, value in columns.items())
-    return f"""select *\nfrom (\n    select\n{listed}\n    from {facts.table}\n) as fit
-where case when fault is null then '' else {_failure(d)} end = ''"""
-
-
-def _failure(d: Dialect) -> str:
-    return d.fail.format("'geofair: the table of prices ' || fault")
+        end as fault
+    from {facts.table}
+) as fit"""

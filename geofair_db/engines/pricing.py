@@ -3,7 +3,7 @@
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.facts import Facts
 from geofair_db.engines.inputs import Inputs
-from geofair_db.engines.price_table import PRICES, TIES, setting
+from geofair_db.engines.price_table import PRICES, TIES
 from geofair_db.engines.rule import Rule, text_hash
 from geofair_db.pricing import ties
 from geofair_db.pricing.serving import PLAIN
@@ -36,9 +36,10 @@ def _item_prices(rule: Rule, d: Dialect) -> str:
     def whole_mean(number: str) -> str:
         return f"sum({d.floor.format(f'members.weight * {number}')})"
 
-    step, key = d.number(rule.price_step), f"(8 * {text_hash(d, 'members.group_name')} + 1)"
+    key = f"(8 * {text_hash(d, 'members.group_name')} + 1)"
     prices = "".join(
-        f",\n    {step} * {whole_mean(f'(coalesce(prices.{name}, 0) / {step})')} as {name}" for name in PRICES
+        f",\n    max(unit.step) * {whole_mean(f'(coalesce(prices.{name}, 0) / unit.step)')} as {name}"
+        for name in PRICES
     )
     keyed = f",\n    cast({whole_mean(key)} as bigint) % {ties.MODULUS} as tie_key" if rule.widest_tie else ""
     return f"""select{d.hint("broadcast(segments, prices)")}
@@ -46,6 +47,7 @@ def _item_prices(rule: Rule, d: Dialect) -> str:
     members.item_id{prices}{keyed}
 from geofair_memberships as members
 cross join geofair_segment_prices as segments
+cross join (select {d.number(rule.price_step)} as step) as unit
 left join geofair_group_prices as prices
     on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
     and prices.group_name = members.group_name
@@ -63,7 +65,9 @@ left join geofair_segment_prices as spare on spare.segment = {rule.fallback}
 {joins}
     and prices.segment_no = coalesce(own.segment_no, spare.segment_no)"""
     elif facts.table:
-        of_user = {name: setting(name) for name in OF_SEGMENT}
+        # Rows must get past an empty table, or a planner could skip its check.
+        of_user = {name: f"coalesce(own.{name}, 0)" for name in OF_SEGMENT}
+        joins = f"left join geofair_segment_prices as own on true\n{joins}"
     else:
         of_user = {name: d.number(facts.rows.filter(kind="segment")[name].item()) for name in OF_SEGMENT}
     admit, position = (f"coalesce(prices.{name}, {of_user[name]})" for name in PRICES)

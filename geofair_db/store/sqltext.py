@@ -89,6 +89,6 @@ def with_clause(wanted: Iterable[str], selects: Mapping[str, str], *, hint: str 
     Replacing an entry of `selects` runs the same formulas on other rows, such as lists not yet stored.
     """
     steps = [
-        f"{name} as {hint}(\n{selects[name].strip()}\n)" for name in in_dependency_order(wanted, selects)
+        f"{name} as {hint}(\n{selects[name].rstrip()}\n)" for name in in_dependency_order(wanted, selects)
     ]
     return "with " + ",\n\n".join(steps) + "\n"

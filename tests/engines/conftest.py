@@ -28,6 +28,16 @@ def spark():
 
 
 @pytest.fixture
+def compiling_spark(spark):
+    """Spark as it runs by default."""
+    for name in servers.INTERPRETED:
+        spark.session.conf.unset(name)
+    yield spark
+    for name, value in servers.INTERPRETED.items():
+        spark.session.conf.set(name, value)
+
+
+@pytest.fixture
 def duckdb():
     return servers.DuckDB()
 

@@ -12,8 +12,8 @@ def results(folder):
     return {result["unique_id"].split(".")[2]: result for result in found}
 
 
-def statuses(folder):
-    return {name: result["status"] for name, result in results(folder).items()}
+def statuses(folder, kind=""):
+    return {name: row["status"] for name, row in results(folder).items() if row["unique_id"].startswith(kind)}
 
 
 class Project:
@@ -38,6 +38,10 @@ class Project:
         for name, frame in tables.items():
             engine.put(f"raw_{name}", frame)
             (self.folder / f"models/{name}.sql").write_text(f"select * from public.raw_{name}")
+        for name in tests or {}:
+            (self.folder / f"models/checked_{name}.sql").write_text(
+                f"{{{{ geofair.checked(ref('{name}')) }}}}"
+            )
         for name, select in (models or {}).items():
             (self.folder / f"models/{name}.sql").write_text("{{ config(materialized='table') }}" + select)
         if not self._postgres:
@@ -50,7 +54,7 @@ class Project:
         self._write("dbt_project.yml", {"name": "own", "profile": "own", "vars": variables, "flags": flags})
         tested = [
             {
-                "name": table,
+                "name": f"checked_{table}",
                 "data_tests": [
                     {"geofair.geofair_within_tolerance": {"name": name, "arguments": arguments}}
                     for name, arguments in cases.items()

@@ -19,6 +19,8 @@ from geofair_db.store.store import ArrowStream
 
 PASSWORD = "s3cret-Pw9"
 BRIEF_JAVA = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+# Compiling a query takes longer than running it on a few rows.
+INTERPRETED = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
 
 
 def missing(engine):
@@ -153,6 +155,7 @@ def spark(memory="1g", *, brief=True):
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.warehouse.dir": folder,
         }
+        settings |= INTERPRETED if brief else {}
         session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
         try:
             yield Spark(session, folder)

@@ -115,10 +115,9 @@ def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(db, project
         "traffic": "traffic" if case.traffic else None,
     }
     project.set_up(tables, VARIABLES | variables, tests=tests)
-    assert "WARNING" not in project.dbt("run")
-    project.dbt("test")
+    assert "WARNING" not in project.dbt("build")
     said = verdicts(db, "fair", tests["fair"]) | verdicts(db, "plain", tests["plain"])
-    assert statuses(project.folder) == said == dict.fromkeys(said, "fail") | {"met": "pass"}
+    assert statuses(project.folder, "test") == said == dict.fromkeys(said, "fail") | {"met": "pass"}
     engine = project.engine()
     for view in ("disparity", "disparity_by_segment"):
         assert_view(engine, db, view, "fair")
@@ -179,11 +178,10 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
     project.set_up(tables, variables | {"k": 7, "coproductions": "first"}, tests=tests)
     project.dbt("build --empty")
     assert set(statuses(project.folder).values()) == {"success", "pass"}
-    project.dbt("run")
-    project.dbt("test")
+    project.dbt("build")
     said = verdicts(db, "served", tests["log"]) | verdicts(db, "lists", tests["lists"])
     assert [name for name in said if said[name] == "pass"] == ["just_inside", "own_segments"]
-    assert statuses(project.folder) == said | {"counts_from_zero": "error"}
+    assert statuses(project.folder, "test") == said | {"counts_from_zero": "error"}
     assert "or a rank from 1 to 1000" in results(project.folder)["counts_from_zero"]["message"]
     engine = project.engine()
     assert_view(engine, db, "disparity_by_day", "served")

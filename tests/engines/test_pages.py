@@ -24,7 +24,8 @@ def test_postgres(tmp_path, postgres):
 
 
 @pytest.mark.xdist_group("spark")
-def test_spark(tmp_path, spark, monkeypatch):
+def test_spark(tmp_path, compiling_spark, monkeypatch):
+    spark = compiling_spark
     # Spark's own process does not follow a change of folder.
     for kind, method in ((spark.session.read, "csv"), (spark.session.range(1).write, "parquet")):
         plain = getattr(type(kind), method)

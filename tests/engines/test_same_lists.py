@@ -124,6 +124,16 @@ def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(db, engine)
     assert in_order(selected(db, engine).cast(pl.Int64)) == lists_of(db, "fair")
 
 
+@pytest.mark.parametrize("ranks", [None, "only"])
+def test_an_empty_table_of_prices_stops_the_query(db, engine, ranks, tmp_path):
+    """A planner that skips what joins no rows could skip the check too, and give no lists."""
+    prepare(db, engine, ranks=ranks)
+    db.rerank("plain", into="fair", basis="items", per_segment=bool(ranks))
+    engine.put("prices", worlds.prices_of(db, "fair", tmp_path).clear())
+    with pytest.raises(Exception, match="geofair: the table of prices does not hold exactly"):
+        selected(db, engine, prices="prices")
+
+
 @pytest.mark.parametrize(
     ("table", "rows", "message"),
     [

@@ -25,7 +25,9 @@ def assert_figures(found, db, run, case):
     assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False)
 
 
-def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch, tmp_path):
+def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch, tmp_path, request):
+    if engine.dialect == "spark" and case.asked.get("per_segment"):
+        request.getfixturevalue("compiling_spark")
     for name, frame in case.fitted(db).items():
         engine.put(name, frame)
     names = NAMES | {"dialect": engine.dialect}

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 16b8e66dc30b1105. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 7585d3ed3d9821f9. Do not edit it. #}
 
 {# The steps up to the views. `rows` are lists, or with `log` the impressions that meet `period`. #}
 {% macro measured(rows, run, k, log=false, period="true") %}
@@ -1432,33 +1432,39 @@ with geofair_table_prices as (
 ),
 
 geofair_fit as (
-    select *
+    select
+        cast(min_score as double precision) as min_score,
+        cast(price_step as double precision) as price_step,
+        cast(lowest as double precision) as lowest,
+        cast(case when fault is null then highest else cast(cast(cast('geofair: the table of prices ' || fault as integer) as text) as double precision) end as double precision) as highest,
+        cast(widest_tie as double precision) as widest_tie,
+        cast(case when fault is null then deepest else cast(cast(cast('geofair: the table of prices ' || fault as integer) as text) as double precision) end as bigint) as deepest,
+        cast(k as bigint) as k,
+        cast(protect_top as bigint) as protect_top,
+        cast(newcomers as bigint) as newcomers,
+        cast(heaps as bigint) as heaps,
+        cast(unknown_key as bigint) as unknown_key
     from (
         select
-            cast(max(case when kind = 'setting' and name = 'min_score' then cast(number as double precision) end) as double precision) as min_score,
-            cast(max(case when kind = 'setting' and name = 'price_step' then cast(number as double precision) end) as double precision) as price_step,
-            cast(max(case when kind = 'setting' and name = 'lowest' then cast(number as double precision) end) as double precision) as lowest,
-            cast(max(case when kind = 'setting' and name = 'highest' then cast(number as double precision) end) as double precision) as highest,
-            cast(max(case when kind = 'setting' and name = 'widest_tie' then cast(number as double precision) end) as double precision) as widest_tie,
-            cast(max(case when kind = 'setting' and name = 'deepest' then cast(number as double precision) end) as bigint) as deepest,
-            cast(max(case when kind = 'setting' and name = 'k' then cast(number as double precision) end) as bigint) as k,
-            cast(max(case when kind = 'setting' and name = 'protect_top' then cast(number as double precision) end) as bigint) as protect_top,
-            cast(max(case when kind = 'setting' and name = 'newcomers' then cast(number as double precision) end) as bigint) as newcomers,
-            cast(max(case when kind = 'setting' and name = 'heaps' then cast(number as double precision) end) as bigint) as heaps,
-            cast(max(case when kind = 'setting' and name = 'unknown_key' then cast(number as double precision) end) as bigint) as unknown_key,
-            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(tie_width as double precision) end) as double precision), 0) as tie_width,
-            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(tie_slope as double precision) end) as double precision), 0) as tie_slope,
-            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(admit_price as double precision) end) as double precision), 0) as admit_price,
-            coalesce(cast(max(case when kind = 'segment' and number = 0 then cast(position_price as double precision) end) as double precision), 0) as position_price,
+            coalesce(max(case when kind = 'setting' and name = 'min_score' then cast(number as double precision) end), cast('-1e+38' as double precision)) as min_score,
+            max(case when kind = 'setting' and name = 'price_step' then cast(number as double precision) end) as price_step,
+            max(case when kind = 'setting' and name = 'lowest' then cast(number as double precision) end) as lowest,
+            max(case when kind = 'setting' and name = 'highest' then cast(number as double precision) end) as highest,
+            max(case when kind = 'setting' and name = 'widest_tie' then cast(number as double precision) end) as widest_tie,
+            max(case when kind = 'setting' and name = 'deepest' then cast(number as double precision) end) as deepest,
+            max(case when kind = 'setting' and name = 'k' then cast(number as double precision) end) as k,
+            max(case when kind = 'setting' and name = 'protect_top' then cast(number as double precision) end) as protect_top,
+            max(case when kind = 'setting' and name = 'newcomers' then cast(number as double precision) end) as newcomers,
+            max(case when kind = 'setting' and name = 'heaps' then cast(number as double precision) end) as heaps,
+            max(case when kind = 'setting' and name = 'unknown_key' then cast(number as double precision) end) as unknown_key,
             case
-                when sum(case when kind <> 'checksum' then cast(cast('x' || substr(md5(cast(concat_ws('', cast(run as text), cast(kind as text), cast(segment as text), cast(scheme as text), cast(group_name as text), cast(name as text)) as text)), 1, 7) as bit(28)) as bigint) end) = cast(max(case when kind = 'checksum' then cast(number as double precision) end) as double precision)
+                when sum(case when kind <> 'checksum' then cast(cast('x' || substr(md5(cast(concat_ws('', cast(run as text), cast(kind as text), cast(segment as text), cast(scheme as text), cast(group_name as text), cast(name as text)) as text)), 1, 7) as bit(28)) as bigint) end) = max(case when kind = 'checksum' then cast(number as double precision) end)
                     then 'needs ' || min(case when kind = 'needs' and not (name like 'policy: %' or name in ('layout 1', {{ geofair.offered(ties_by, scored_by, passes, loss, per_segment) }})) then name end)
                     || ', and this query was written for other prices'
                 else 'does not hold exactly the rows of one export'
             end as fault
         from geofair_table_prices
     ) as fit
-    where case when fault is null then '' else cast(cast('geofair: the table of prices ' || fault as integer) as text) end = ''
 ),
 
 geofair_numbered as (
@@ -1779,8 +1785,8 @@ geofair_item_prices as (
     select
         segments.segment_no,
         members.item_id,
-        (select price_step from geofair_fit) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / (select price_step from geofair_fit)))) as admit_price,
-        (select price_step from geofair_fit) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / (select price_step from geofair_fit)))) as position_price,
+        max(unit.step) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / unit.step))) as admit_price,
+        max(unit.step) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / unit.step))) as position_price,
     {%- if target.type == 'duckdb' %}
         cast(sum(floor(members.weight * (8 * cast('0x' || substr(md5(cast(members.group_name as text)), 1, 7) as bigint) + 1))) as bigint) % 2147483647 as tie_key
     {%- else %}
@@ -1788,6 +1794,7 @@ geofair_item_prices as (
     {%- endif %}
     from geofair_memberships as members
     cross join geofair_segment_prices as segments
+    cross join (select (select price_step from geofair_fit) as step) as unit
     left join geofair_group_prices as prices
         on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
         and prices.group_name = members.group_name
@@ -1821,13 +1828,13 @@ geofair_floors as (
     {%- if per_segment %}
         select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))) as bar, max(-contenders.input_rank) as standing
     {%- else %}
-        select contenders.user_id, max(base + coalesce(prices.admit_price, (select admit_price from geofair_fit))) as bar, max(-contenders.input_rank) as standing
+        select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, 0))) as bar, max(-contenders.input_rank) as standing
     {%- endif %}
     {%- else %}
     {%- if per_segment %}
         select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))) as bar, max(contenders.score) as standing
     {%- else %}
-        select contenders.user_id, max(base + coalesce(prices.admit_price, (select admit_price from geofair_fit))) as bar, max(contenders.score) as standing
+        select contenders.user_id, max(base + coalesce(prices.admit_price, coalesce(own.admit_price, 0))) as bar, max(contenders.score) as standing
     {%- endif %}
     {%- endif %}
     {%- else %}
@@ -1860,6 +1867,8 @@ geofair_floors as (
         left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
         left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
         left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- else %}
+        left join geofair_segment_prices as own on true
     {%- endif %}
         left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
     {%- if per_segment %}
@@ -1977,22 +1986,24 @@ geofair_offers as (
         end as admit_price,
         coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price
     {%- else %}
-        base + ((select tie_width from geofair_fit) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + (select tie_slope from geofair_fit) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
-        coalesce(prices.admit_price, (select admit_price from geofair_fit)) as admit_price,
-        coalesce(prices.position_price, (select position_price from geofair_fit)) as position_price
+        base + (coalesce(own.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
+        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price
     {%- endif %}
     from geofair_contenders as contenders
     {%- if per_segment %}
     left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
     left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
     left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- else %}
+    left join geofair_segment_prices as own on true
     {%- endif %}
     left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
     {%- if per_segment %}
         and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
     where base + (coalesce(own.tie_width, spare.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, spare.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
     {%- else %}
-    where base + ((select tie_width from geofair_fit) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + (select tie_slope from geofair_fit) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, (select admit_price from geofair_fit)) >= bar
+    where base + (coalesce(own.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
     {%- endif %}
 ),
 
