@@ -75,7 +75,7 @@ def test_a_floor_that_takes_the_tolerance_says_so_here_and_in_rerank(db, report)
     page, said = report(), "under its floor, within the tolerance of 2 points"
     assert made.outcomes.filter(group_name="FR").select("status", "reason").row(0) == ("met", said)
     assert said in str(made) and said in page.header and "met, 28.0% of slots" in page.result.opening[2]
-    assert page.result.opening[0] == "The policy “own” is met, but only within its tolerance of 2 points."
+    assert page.result.opening[0] == "The policy “own” is met, but only within a tolerance of 2 points."
     assert (page.state, report(tolerance=0).state) == ("tolerated", "broken")
 
 
