@@ -113,6 +113,7 @@ class Facts:
             audit.check_labelled(self.store, None, "", share, allow_unlabelled=self.allow_unlabelled)
         except InputError:
             return {}
+        made = self._plain_of(made) if before else made
         rows = self._disparity(before and made.kind == "reranked", policy.schemes * policy.per_segment)
         rows = rows.filter(pl.col("scheme").is_in(policy.schemes), run=made.run, basis=policy.basis)
         return {key(row): row for row in ranked(rows)}
@@ -129,6 +130,14 @@ class Facts:
 
     def ndcg(self, run: str) -> float | None:
         return self.accuracy.get(run, {}).get("ndcg")
+
+    def _plain_of(self, run: runs.Run) -> runs.Run:
+        """Return a repair's parent if it still has the very lists of before, which saves measuring them."""
+        rows = {row["run"]: row for row in self.runs}
+        parent = not rows[run.run]["parent_changed"] and self.stored.get(rows[run.run]["parent_run"])
+        if not parent or parent.kind == "reranked" or rows[parent.run]["split_changed"]:
+            return run
+        return parent if parent.k == run.k and parent.score_order != "rising" else run
 
     def _read(self, before: bool, per_segment_in: tuple[str, ...]) -> pl.DataFrame:
         wanted = [name for name, run in self.stored.items() if run.kind == "reranked" or not before]

@@ -155,6 +155,15 @@ def test_before_is_what_the_repair_started_from(db, report):
     assert report().result.opening[0].startswith("Items from the United States are under-recommended")
 
 
+def test_before_has_the_k_and_the_order_of_the_repair_while_its_parent_is_there(db, report):
+    small(db).rerank("model", into="longer", k=3)
+    assert "(was 33.3% and" in report("longer").header
+    lists = {"user_id": 1, "item_id": [1, 7], "rank": [1, 2], "score": [1.0, 2.0]}
+    db.load_candidates(pl.DataFrame(lists), run="rising", k=1)
+    db.rerank("rising", into="sorted", order="score")  # By score, the French item was first.
+    assert "items from the United States were under-recommended by 60.0 points" in report("sorted").header
+
+
 def test_a_repair_for_other_targets_says_so(db, report):
     small(db).rerank("model", into="repaired")
     page = report("repaired", scheme="country")
