@@ -45,9 +45,10 @@ lint:
 	.venv-lint/bin/ruff format --check
 	.venv-lint/bin/mypy
 
-# The files that are made from sql/.
+# The files that are made from sql/ and the verbs.
 generated: $(VENV)/installed-test
 	$(BIN)/python -m geofair_db.engines.dbt dbt/geofair/macros/measured.sql
+	$(BIN)/python -m geofair_db.cli.reference docs/reference.md
 	$(BIN)/python -m tests.formats.make
 
 bench: $(VENV)/installed-test

@@ -12,6 +12,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from geofair_db.cli import reference
 from geofair_db.cli.parser import arguments
 from geofair_db.recommenders.models import MODELS
 from geofair_db.store.sqltext import statements
@@ -20,6 +21,8 @@ from geofair_db.verbs import VERBS
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(console|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A command, its output, and its exit code, which must be 0 unless `echo $?` shows another.
+STEP = re.compile(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)(\$ echo \$\?\n\d\n)?", re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/first-run.md", "docs/policies.md", "docs/python.md"])
@@ -29,15 +32,15 @@ def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypat
         (tmp_path / folder).symlink_to(ROOT / folder)
 
     def command(step):
-        line, shown = step[1], step[2]
+        line, shown, asked = step.groups("")
         code, out, err = geofair(*shlex.split(line))
-        assert code == 0 or shown, err
-        return f"$ geofair {line}\n{out + err if shown else ''}"
+        assert code == int(asked.split()[-1] if asked else 0), out + err
+        return f"$ geofair {line}\n{out + err if shown else ''}{asked}"
 
     def block(found):
         kind, body = found.groups()
         if kind == "console":
-            body = re.sub(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)", command, body, flags=re.MULTILINE)
+            body = STEP.sub(command, body)
         elif kind == "python":
             if "import implicit" in body:
                 MODELS["bpr"].load()  # Without the library, this skips the test.
@@ -67,15 +70,13 @@ def test_the_month_example_ends_on_its_floor_although_its_scores_drift(tmp_path,
     assert plain < 0.2 and served == pytest.approx(0.3, abs=0.005)
 
 
-def test_every_command_option_and_public_view_is_documented():
-    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+def test_the_reference_is_current_and_has_every_command_option_and_public_view():
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert page == reference.filled(page), "Run `make generated`."
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
-    assert [
-        name for name in [*(verb.replace("_", "-") for verb in VERBS), *public] if f"`{name}" not in reference
-    ] == []
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    options = {flag for verb in VERBS for flag in arguments(verb)}
-    assert [flag for flag in sorted(options) if flag.startswith("--") and flag not in manual] == []
+    flags = {flag for verb in VERBS for flag in arguments(verb) if flag.startswith("--")}
+    names = [*(verb.replace("_", "-") for verb in VERBS), *public, *flags]
+    assert [name for name in names if f"`{name}" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,7 +10,7 @@ from typing import get_args
 import duckdb
 
 from geofair_db.errors import StoreError
-from geofair_db.store import ids, memory, opening
+from geofair_db.store import ids, memory, opening, schema
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -50,6 +50,9 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
     store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
     try:
         with memory.bounded(store), store.reading():
+            if schema.in_memory(store.con, store.home):  # It has left views unbound.
+                for view in schema.ours(store.con, store.home, "view"):
+                    store.con.sql(f"from {store.home}.{view}")
             _copy(store, copy)
             for kind in must_keep:
                 _check_kept(store, copy, kind)
@@ -76,8 +79,8 @@ def _copy(store: Store, copy: str) -> None:
         from duckdb_columns() semi join duckdb_tables() using (table_oid)
         where database_name = ? and not is_generated group by all order by table_oid
     """
-    for oid, schema, table, columns in store.rows(tables, [catalog]) if own_keys else ():
-        source, target = (".".join(map(identifier, (each, schema, table))) for each in (catalog, copy))
+    for oid, folder, table, columns in store.rows(tables, [catalog]) if own_keys else ():
+        source, target = (".".join(map(identifier, (each, folder, table))) for each in (catalog, copy))
         listed = ", ".join(map(identifier, columns))
         insert = f"insert into {target} ({listed}) select {listed} from {source}"
         if keys := [key[1:] for key in own_keys if key[0] == oid]:

@@ -11,6 +11,7 @@ from geofair_db.text import printable, quoted
 
 FORMAT_VERSION = 2
 MARK = "[geofair_db] "
+_FIRST_COLUMNS: dict[str, str] = {}
 _OWN_SCHEMA = "Pass --schema to keep geofair_db's tables in a schema of their own."
 
 
@@ -70,13 +71,24 @@ def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
     """Create every view, or create it again so that it takes up new column types."""
     views = statements("views")
     refuse_foreign(con, ns, list(views), _OWN_SCHEMA)
+    # Binding is most of the time that a new store takes. But DuckDB 1.4 cannot read a view that lacks it.
+    lazily = in_memory(con, ns)
     for name in in_dependency_order(views, views):
-        create_view(con, ns, name, views[name])
+        create_view(con, ns, name, views[name], lazily=lazily)
 
 
-def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
-    """Create one view, marked as ours."""
-    con.execute(f"create or replace {_kind(ns, 'view')} {ns}.{name} as\n{_guarded(con, ns, select)}")
+def in_memory(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
+    """Say whether the catalog has no file."""
+    query = "select path is null from duckdb_databases() where database_name = ?"
+    return con.execute(query, [ns.catalog]).fetchall() == [(True,)]
+
+
+def create_view(
+    con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str, *, lazily: bool
+) -> None:
+    """Create one view, marked as ours. `lazily` leaves it unbound until its first use."""
+    view = f"{_kind(ns, 'view')} {ns}.{name} {'with (defer_binding)' * lazily}"
+    con.execute(f"create or replace {view} as\n{_guarded(con, ns, select)}")
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
 
 
@@ -90,8 +102,14 @@ def _guarded(con: duckdb.DuckDBPyConnection, ns: Namespace, select: str) -> str:
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
     joins = []
     for name in sorted(set(sources(select)).intersection(public) if ns != TEMPORARY else ()):
-        column = con.sql(f"from {ns}.{name}").columns[0]
-        path = ["main", name, column, f"geofair_db: rename your temporary table or frame {name}"]
+        if name not in _FIRST_COLUMNS:
+            _FIRST_COLUMNS[name] = con.sql(f"from {ns}.{name}").columns[0]
+        path = [
+            "main",
+            name,
+            _FIRST_COLUMNS[name],
+            f"geofair_db: rename your temporary table or frame {name}",
+        ]
         struct = "".join(f"{{{literal(part)}: " for part in path) + "1" + "}" * len(path)
         found = f'select "temp".{".".join(map(identifier, path))} from {name}, (select {struct} as "temp")'
         joins.append(f"anti join ({found} where false) on true")

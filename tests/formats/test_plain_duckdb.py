@@ -82,6 +82,13 @@ def test_the_views_work_in_duckdb_1_4(shop, alias):
     assert found["views"] == views
 
 
+@pytest.mark.skipif(not OLD_PYTHON, reason="set GEOFAIR_OLD_PYTHON to a Python that has DuckDB 1.4")
+def test_a_copy_that_was_published_from_memory_works_in_duckdb_1_4(db, tmp_path):
+    db.load_candidates(CANDIDATES, run="plain")
+    db.publish(tmp_path / "copy.duckdb")
+    assert set(read(OLD_PYTHON, tmp_path / "copy.duckdb", "main")["views"]) == set(statements("views"))
+
+
 def test_every_table_and_view_has_a_comment(shop):
     with geofair_db.connect(shop[0]) as db:
         comments = dict(

@@ -11,9 +11,9 @@ def test_our_own_connection_is_bounded_for_the_verb_and_then_restored(tmp_path):
     with geofair_db.connect(tmp_path / "db.duckdb") as db:
         with db.writing(create=True):
             pass
-        db.execute("set memory_limit = '64GiB'")
+        db.execute("set memory_limit = '64GiB'; set threads = 2")
         with pytest.raises(KeyError), db.reading(), memory.bounded(db):
-            assert db.value(f"select parse_formatted_bytes(({LIMIT}))") < 32 * 2**30
+            assert db.value(LIMIT) == "1.1 GiB"
             raise KeyError
         assert db.value(LIMIT) == "64.0 GiB"
         db.execute("set memory_limit = '512MiB'")

@@ -11,7 +11,9 @@ with named as (
 ),
 
 by_run as (
-    select run_id, json_group_object(country, group_name) as countries from named group by run_id
+    select run_id, to_json(map(list(country order by country), list(group_name order by country))) as countries
+    from named
+    group by run_id
 )
 
 select
