@@ -20,7 +20,6 @@ import polars as pl
 import geofair_db
 from benchmarks import inputs
 from benchmarks.timing import Ratio, side_by_side
-from geofair_db.engines.price_table import Fit
 from tests.engines import servers
 
 PLAIN = """
@@ -76,7 +75,9 @@ def finish(engine, select: str) -> None:
 def selects(engine, db: geofair_db.Database, runs: dict, note: str, rounds: int) -> Iterator[Ratio]:
     """Time each run's SELECT, and the first with a table of prices, after rounds that warm the compilers."""
     first = next(iter(runs))
-    engine.put("prices", Fit.read(db, first).rows)
+    with tempfile.TemporaryDirectory() as folder:
+        db.export(first, file := Path(folder) / "prices.parquet", prices=True)
+        engine.put("prices", pl.read_parquet(file))
     names = {name: name for name in ("candidates", "countries", "segments")}
     texts = [PLAIN, *(db.sql(run, dialect=engine.dialect, **names) for run in runs)]
     texts.append(db.sql(first, dialect=engine.dialect, prices="prices", **names))
