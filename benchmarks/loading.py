@@ -6,7 +6,7 @@ python -m benchmarks.loading --memory 1000000                         # peak mem
 
 import argparse
 import gzip
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import polars as pl
 
@@ -197,12 +196,18 @@ def peak_memory(users: int, folder: Path, shuffled: bool) -> str:
             cast(cast(hash(range) / 2e19 as float) as double) as score
         from range({users * 200})
     """.format(users)
-    with duckdb.connect(config={"memory_limit": "500MB"}) as con:
-        con.execute(f"set enable_progress_bar = false; copy ({query}) to '{file}'")
+    # A child starts with its parent's peak, so this process must stay small.
+    write = "import duckdb, sys; duckdb.connect(config={'memory_limit': '500MB'}).execute(sys.argv[1])"
+    subprocess.run(
+        [sys.executable, "-c", write, f"copy ({query}) to '{file}'"], check=True, capture_output=True
+    )
     start = time.perf_counter()
     command = ["-m", "geofair_db", "load-candidates", folder / "large.duckdb", file, "--run", "bench"]
-    subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit("The load failed.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return f"{users:,} users x 200: {time.perf_counter() - start:.1f} s, peak memory {peak / 1e9:.2f} GB"
 
 

@@ -77,7 +77,7 @@ def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Gr
 def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
     """Yield the rows in order of user_id, and otherwise as they came.
 
-    Many rows are first shelved by ranges of users: DuckDB's sort took 5.4 GB for 200 million.
+    Many rows are first shelved by ranges of users: DuckDB's sort takes half as much memory again.
     """
     user = pl.col("user_id")
     if not table.values((user < user.shift()).any())[0]:
