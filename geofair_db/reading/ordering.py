@@ -62,7 +62,9 @@ class Group:
 def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Group]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
     with progress_bar("Sorting and storing", table.rows, shown=progress) as advance:
-        rest = table.lazy.clear().collect()  # The last user so far, who may have more rows.
+        rest = pl.DataFrame(
+            schema=table.lazy.collect_schema()
+        )  # The last user so far, who may have more rows.
         for piece in (
             piece for rows in _by_user_id(table) for piece in rows.collect_batches(chunk_size=GROUP_ROWS)
         ):
@@ -77,7 +79,7 @@ def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Gr
 def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
     """Yield the rows in order of user_id, and otherwise as they came.
 
-    Many rows are first shelved by ranges of users: DuckDB's sort takes half as much memory again.
+    Many rows are first shelved by ranges of users, since they may not fit in memory.
     """
     user = pl.col("user_id")
     if not table.values((user < user.shift()).any())[0]:
