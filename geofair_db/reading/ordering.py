@@ -82,7 +82,8 @@ def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
     Many rows are first shelved by ranges of users, since they may not fit in memory.
     """
     user = pl.col("user_id")
-    if not table.values((user < user.shift()).any())[0]:
+    # Very many are shelved even if they are in order, or Polars would read them all ahead of the writer.
+    if table.rows <= 6 * SHELF_ROWS and not table.values((user < user.shift()).any())[0]:
         yield table.lazy
     elif table.rows <= SHELF_ROWS:
         yield table.lazy.sort(user, maintain_order=True)

@@ -9,7 +9,6 @@ from typing import Any, Unpack, get_args
 
 import duckdb
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from geofair_db.reading import scratch
 from geofair_db.reading.options import ReadOptions, Source
@@ -86,7 +85,6 @@ def open_source(
                     block.write_ipc(file := Path(folder, str(len(kept))), compression="lz4")
                 kept.append(pl.scan_ipc(file, glob=False) if size > MEMORY_BYTES else block.lazy())
         rows = pl.concat(kept, how="diagonal_relaxed")  # Ids are text if they are in any block.
-        rows = _one_by_one(kept, rows.collect_schema()) if size > MEMORY_BYTES else rows
         types = {
             name: rows.collect_schema()[name] for name in get_args(ids.IdColumn) if name in stream.headers
         }
@@ -94,14 +92,3 @@ def open_source(
             ids.widen(store, name)
         text = [name for name in types if ids.is_text(store, name)]
         yield Table(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))
-
-
-def _one_by_one(blocks: list[pl.LazyFrame], schema: pl.Schema) -> pl.LazyFrame:
-    """Return the blocks as one frame. Polars' own `concat` would read all files ahead of a slow consumer."""
-
-    def read(columns: list[str] | None, kept: pl.Expr | None, *hints: object) -> Iterator[pl.DataFrame]:
-        for block in blocks:
-            rows = block.cast(schema).filter(True if kept is None else kept)
-            yield rows.select(columns or schema.names()).collect()
-
-    return register_io_source(read, schema=schema)
