@@ -8,7 +8,14 @@ import polars as pl
 from geofair_db.engines.dialects import Dialect
 
 TEXTS = ("kind", "segment", "scheme", "group_name", "name")
-# docs/sql.md says which columns each kind of row has.
+# By `kind`, there is one row per:
+#   group                        segment, scheme and group that has a price
+#   segment                      segment, with its `number`, its term for ties and unlisted items' prices
+#   country                      scheme and country in `name`, with the group that it had at the fit
+#   country_scheme, item_scheme  scheme, with its rule for co-productions in `name`
+#   setting                      `name` and `number`, such as the cut for masks and bounds on the prices
+#   no_country, label, item      unrecognised country, known label, and listed item with no country or group
+#   needs, checksum              thing that the query must offer; the checksum is of all text in the table
 COLUMNS = pl.Schema(
     dict.fromkeys(TEXTS, pl.String)
     | dict.fromkeys(("number", "admit_price", "position_price", "tie_width", "tie_slope"), pl.Float64)

@@ -47,6 +47,7 @@ def choose(runs: list[Row], name: str | None, asked: Row, ndcg: Callable[[str], 
 
 
 def _merit(run: Row) -> tuple[bool, ...]:
+    """Prefer, in this order: up to date, both passes, targets of the user's own, and the usual policy."""
     usual = (run["scheme"], run["basis"]) == USUAL and not run["per_segment"]
     return not run["stale"], run["passes"] == "both", run["basis"] not in BUILT_IN_BASES, usual
 
