@@ -56,7 +56,7 @@ def main() -> None:
         with duckdb.connect(folder / "plain.duckdb") as con, geofair_db.connect(folder / "ours.duckdb") as db:
 
             def rebuild() -> None:
-                with db.writing():
+                with db._store.writing():
                     labels.rebuild(db)
 
             print(Ratio.HEADER)

@@ -140,7 +140,7 @@ def traffic(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
             files.candidates, run="weighed", traffic=visits, rank_weights="geometric:0.8"
         )
         for run, what in (("plain", "`disparity`"), ("weighed", "`disparity` with traffic")):
-            query = partial(bench.db.rows, f"from disparity where run = '{run}'")
+            query = partial(bench.db._store.rows, f"from disparity where run = '{run}'")
             ours, plain = side_by_side(query, bench.plain_top_k, rounds=7)
             yield Ratio(what, ours, "plain query", plain, 0.2)
 

@@ -89,13 +89,13 @@ def main() -> None:
         prepared(Path(name, "many.duckdb"), tables, repairs=34) as many,
         prepared(Path(name, "small.duckdb"), eighth) as small,
     ):
-        with one.registered(tables["candidates"]) as rows:
-            one.execute(f"create table candidates as select * from {rows}")
+        with one._store.registered(tables["candidates"]) as rows:
+            one._store.execute(f"create table candidates as select * from {rows}")
         page = {"out": Path(name, "report.html"), "replace": True}
         whole, bare, top_k, of_many, measured, of_small = side_by_side(
             lambda: one.report(**page),
             lambda: one.report(**page, steps=0),
-            lambda: one.execute(PLAIN_TOP_K.format(k=10)),
+            lambda: one._store.execute(PLAIN_TOP_K.format(k=10)),
             lambda: many.report(**page),
             many.measure,
             lambda: small.report(**page),

@@ -1,11 +1,15 @@
 """The Python interface: one method per verb."""
 
 import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import duckdb
+import polars as pl
 
 from geofair_db.options import explained
-from geofair_db.store.store import Store
+from geofair_db.store.store import Parameters, Store
 from geofair_db.verbs.compare import compare
 from geofair_db.verbs.drop import drop
 from geofair_db.verbs.export import export
@@ -31,34 +35,75 @@ from geofair_db.verbs.runs import runs
 from geofair_db.verbs.split import split
 from geofair_db.verbs.sql import sql
 
+Options = ParamSpec("Options")
+Result = TypeVar("Result")
 
-class Database(Store):
-    """A store with its verbs. The methods and their options have the names of the commands."""
 
-    load_countries = explained(load_countries)
-    load_ratings = explained(load_ratings)
-    load_candidates = explained(load_candidates)
-    load_log = explained(load_log)
-    load_groups = explained(load_groups)
-    load_targets = explained(load_targets)
-    load_segments = explained(load_segments)
-    load_catalogue = explained(load_catalogue)
-    split = explained(split)
-    recommend = explained(recommend)
-    measure = explained(measure)
-    compare = explained(compare)
-    rerank = explained(rerank)
-    frontier = explained(frontier)
-    prices = explained(prices)
-    lists = explained(lists)
-    export = explained(export)
-    runs = explained(runs)
-    drop = explained(drop)
-    report = explained(report)
-    gate = explained(gate)
-    sql = explained(sql)
-    prune = explained(prune)
-    publish = explained(publish)
+def _method(
+    verb: Callable[Concatenate[Store, Options], Result],
+) -> Callable[Concatenate["Database", Options], Result]:
+    @wraps(verb)
+    def method(self: "Database", /, *given: Options.args, **options: Options.kwargs) -> Result:
+        return verb(self._store, *given, **options)
+
+    return explained(method)
+
+
+class Database:
+    """What `connect` returns. The methods and their options have the names of the commands."""
+
+    load_countries = _method(load_countries)
+    load_ratings = _method(load_ratings)
+    load_candidates = _method(load_candidates)
+    load_log = _method(load_log)
+    load_groups = _method(load_groups)
+    load_targets = _method(load_targets)
+    load_segments = _method(load_segments)
+    load_catalogue = _method(load_catalogue)
+    split = _method(split)
+    recommend = _method(recommend)
+    measure = _method(measure)
+    compare = _method(compare)
+    rerank = _method(rerank)
+    frontier = _method(frontier)
+    prices = _method(prices)
+    lists = _method(lists)
+    export = _method(export)
+    runs = _method(runs)
+    drop = _method(drop)
+    report = _method(report)
+    gate = _method(gate)
+    sql = _method(sql)
+    prune = _method(prune)
+    publish = _method(publish)
+
+    def __init__(
+        self, target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, schema: str = "main"
+    ) -> None:
+        self._store = Store(target, schema)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        place = self._store.path or ("a borrowed connection" if self._store.borrowed else "memory")
+        return f"<geofair_db.Database in {place}, schema {self._store.schema!r}>"
+
+    @property
+    def con(self) -> duckdb.DuckDBPyConnection:
+        """The DuckDB connection, for your own queries. A file that no verb has opened is opened to read."""
+        return self._store.con
+
+    def frame(self, query: str, parameters: Parameters = None) -> pl.DataFrame:
+        """Return the result of your own query as a Polars frame."""
+        return self._store.frame(query, parameters)
+
+    def close(self) -> None:
+        """Let go of the file. A borrowed connection stays open."""
+        self._store.close()
 
 
 def connect(target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, *, schema: str = "main") -> Database:

@@ -65,3 +65,18 @@ def test_a_notebook_shows_the_gaps_and_the_curve_and_names_stay_text(db):
     assert "<svg" in steps._repr_html_()
     assert isinstance(rows, pl.DataFrame) and "<table" in rows.select("k")._repr_html_()
     assert pickle.loads(pickle.dumps(rows)).equals(rows)
+
+
+def test_a_database_shows_its_verbs_and_no_plumbing(db):
+    assert {name for name in dir(db) if name[0] != "_"} == {*VERBS, "lists", "con", "frame", "close"}
+    assert next(iter(inspect.signature(db.rerank).parameters)) == "run"
+
+
+def test_an_error_spells_options_as_its_caller_does_and_leaves_names_alone(tmp_path, geofair):
+    with geofair_db.connect(tmp_path / "db") as db:
+        case = generate(0, 20)
+        case.load(db, run="--k load-log")
+        with pytest.raises(geofair_db.InputError, match=r'"--k load-log" exists. Pass replace=True, or'):
+            db.load_candidates(case.candidates, run="--k load-log")
+        db.rerank("--k load-log", into="fair")
+    assert "exists. Pass --replace, or" in geofair("rerank", tmp_path / "db", "--into", "fair", "plain")[2]

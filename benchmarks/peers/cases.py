@@ -65,7 +65,7 @@ def _from_files(folder: Path, model: str) -> Data:
 
 
 def _from_study(path: Path, model: str) -> Data:
-    with geofair_db.connect(path) as db, db.reading():
+    with geofair_db.connect(path) as db, db._store.reading():
         return _data(
             db.frame(
                 "select user_id, item_id, model_score as score from recommendations where run = ?", [model]

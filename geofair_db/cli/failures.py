@@ -14,7 +14,7 @@ COULD_NOT = 2
 def report(error: BaseException) -> int:
     """Print the error and return the exit code."""
     if isinstance(error, GeofairError):
-        message = str(error)
+        message = error.message
     elif isinstance(error, MemoryError):
         message = "There is not enough memory for this."
     elif os.environ.get("GEOFAIR_TRACEBACK"):

@@ -30,21 +30,23 @@ def labelled(
 ) -> Iterator[Store]:
     """Yield a store with these labels, open to read. A `Database` of the caller's is never written to."""
     if isinstance(countries, Database) and segments is None and ratings is None:
-        with countries.reading():
-            yield countries
+        with countries._store.reading():
+            yield countries._store
         return
     with connect(":memory:") as db:
         if isinstance(countries, Database):
             kept = {"geofair_segments": segments, "ratings": ratings}
-            copying.copy_labels(countries, db, *(table for table, given in kept.items() if given is None))
+            copying.copy_labels(
+                countries._store, db._store, *(table for table, given in kept.items() if given is None)
+            )
         else:
             db.load_countries(countries)
         if ratings is not None:
             db.load_ratings(ratings)
         if segments is not None:
             db.load_segments(segments)
-        with db.reading():
-            yield db
+        with db._store.reading():
+            yield db._store
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,15 @@ def stored_changes(store: Store, run: str | None = None) -> dict[str, NdcgChange
     return {key[0]: compare(before[key], after[key]) for key in before}
 
 
+def change_among(store: Store, run: str, segments: Sequence[str]) -> NdcgChange | None:
+    """Return the change of a re-ranked run over the users of some segments, or of all if none is named."""
+    scores = (_user_scores(store, run, lists, "segment") for lists in (PLAIN_LISTS, {}))
+    before, after = (
+        [rows for (name,), rows in each.items() if name in (segments or [name])] for each in scores
+    )
+    return compare(pl.concat(before), pl.concat(after)) if before else None
+
+
 def by_segment(store: Store, run: str | None = None) -> pl.DataFrame:
     """Return each run's NDCG and its change over the users of each segment that has a relevant test item."""
     before, after = (_user_scores(store, run, lists, "run", "segment") for lists in (PLAIN_LISTS, {}))

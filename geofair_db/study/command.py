@@ -77,7 +77,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(build_parser().parse_args(argv))
     except (GeofairError, OSError) as error:
-        print(f"geofair: {error if isinstance(error, GeofairError) else printable(error)}", file=sys.stderr)
+        print(
+            f"geofair: {error.message if isinstance(error, GeofairError) else printable(error)}",
+            file=sys.stderr,
+        )
         return GeofairError.exit_code
     except KeyboardInterrupt:
         print("geofair: Interrupted. Run it again, without --restart, to resume.", file=sys.stderr)

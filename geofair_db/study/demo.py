@@ -33,7 +33,7 @@ def demo(folder: Path, *, users: int = 3000) -> Iterator[object]:
         try:
             trained = db.recommend("bpr", depth=200)
         except MissingLibraryError as error:
-            yield f"{error}\nThe demo goes on with MostPop."
+            yield f"{error.message}\nThe demo goes on with MostPop."
             trained = db.recommend("mostpop", depth=200)
         yield trained
         yield db.rerank(trained.run, into=f"{trained.run}_repaired")
@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         for number, step in enumerate(demo(parser.parse_args(argv).out.expanduser())):
             print("\n" * bool(number) + str(step), flush=True)
     except (GeofairError, OSError) as error:
-        parser.exit(2, f"demo: {error}\n")
+        parser.exit(2, f"demo: {getattr(error, 'message', error)}\n")
 
 
 if __name__ == "__main__":

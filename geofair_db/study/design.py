@@ -77,8 +77,8 @@ class Plan:
 
     def options(self, db: Database, model: str) -> dict[str, Any]:
         """Return further options of a re-rank. Another tool's order stands, whatever its scores say."""
-        with db.reading():
-            rising = runs.find(db, model).score_order == "rising"
+        with db._store.reading():
+            rising = runs.find(db._store, model).score_order == "rising"
         return {"allow_unlabelled": self.allow_unlabelled, "order": "rank" if rising else None}
 
 

@@ -32,16 +32,20 @@ def describe(dataset: Dataset, design: Design) -> dict[str, str]:
 def record(db: Database, facts: dict[str, str]) -> None:
     """Store the facts and the state that they led to, in the transaction that loads the data."""
     facts = facts | _state(db)
-    db.execute("create table study_inputs (name varchar not null, value varchar not null)")
-    db.execute("comment on table study_inputs is 'One row per input or option that the study began with.'")
-    db.insert("study_inputs", pl.DataFrame({"name": facts.keys(), "value": facts.values()}))
+    db._store.execute("create table study_inputs (name varchar not null, value varchar not null)")
+    db._store.execute(
+        "comment on table study_inputs is 'One row per input or option that the study began with.'"
+    )
+    db._store.insert("study_inputs", pl.DataFrame({"name": facts.keys(), "value": facts.values()}))
 
 
 def recorded(db: Database) -> dict[str, str]:
     """Return the stored facts. A database that the study did not make is refused."""
-    if not db.value("select count(*) from duckdb_tables() where table_name = 'study_inputs'"):
-        raise InputError(f"{quoted(db.path)} was not made by the study. Move it, or choose another --out.")
-    return dict(db.rows("select name, value from study_inputs"))
+    if not db._store.value("select count(*) from duckdb_tables() where table_name = 'study_inputs'"):
+        raise InputError(
+            f"{quoted(db._store.path)} was not made by the study. Move it, or choose another --out."
+        )
+    return dict(db._store.rows("select name, value from study_inputs"))
 
 
 def check(db: Database, facts: dict[str, str], design: Design) -> None:
@@ -52,7 +56,7 @@ def check(db: Database, facts: dict[str, str], design: Design) -> None:
         for name, now in (facts | _state(db)).items()
         if before.get(name) != now
     ]
-    for run, k, options in db.rows(
+    for run, k, options in db._store.rows(
         "select run, k, options from runs where list_contains(?, run)", [list(MODELS)]
     ):
         wanted = {
@@ -65,7 +69,7 @@ def check(db: Database, facts: dict[str, str], design: Design) -> None:
             changes.append(f"the parameters of {run}")
     if changes:
         raise InputError(
-            f"The study in {quoted(db.path)} began with other inputs. Changed: {'; '.join(changes)}. "
+            f"The study in {quoted(db._store.path)} began with other inputs. Changed: {'; '.join(changes)}. "
             "Pass --restart to discard it, or choose another --out. Nothing was written."
         )
 
@@ -79,4 +83,4 @@ def _state(db: Database) -> dict[str, str]:
                 (select sum(md5_number_lower(cast(item_id as varchar))) from geofair_catalogue)
             """,
     }
-    return {name: json.dumps(db.rows(query)) for name, query in queries.items()}
+    return {name: json.dumps(db._store.rows(query)) for name, query in queries.items()}

@@ -28,16 +28,16 @@ class Lists:
     def load(self, db: Database, k: int) -> str | None:
         """Load the file unless it is there as it is now, and return what the load said."""
         fact = [f"the lists {self.name}", json.dumps([digest(self.path), self.options], sort_keys=True)]
-        with db.writing():
+        with db._store.writing():
             known = "from study_inputs where name = ? and value = ? and ? in (select run from geofair_runs)"
-            if db.rows(known, [*fact, self.name]):
+            if db._store.rows(known, [*fact, self.name]):
                 return None
             with loads.hints("lists"):
                 said = db.load_candidates(
                     self.path, run=self.name, k=k, one_run=True, replace=True, **self.options
                 )
-            db.execute("delete from study_inputs where name = ?", fact[:1])
-            db.execute("insert into study_inputs values (?, ?)", fact)
+            db._store.execute("delete from study_inputs where name = ?", fact[:1])
+            db._store.execute("insert into study_inputs values (?, ?)", fact)
         return loads.in_own_words(said, "lists")
 
 
@@ -77,8 +77,8 @@ def located(patterns: Mapping[str, str], options: Mapping[str, Any], data: str, 
 def write_split(db: Database, folder: Path) -> None:
     """Write both sides of the split, with each user's latest rating of an item."""
     for name in SPLIT_FILES:
-        with db.reading(), db.output(folder / name, replace=True) as scratch:
-            db.execute(
+        with db._store.reading(), db._store.output(folder / name, replace=True) as scratch:
+            db._store.execute(
                 f"""
                 copy (
                     select user_id, item_id, rating from ratings

@@ -89,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         write(generate(users=350, items=500, per_user=22, depth=50), options.out, replace=options.replace)
     except (GeofairError, OSError) as error:
-        parser.exit(2, f"sample: {error}\n")
+        parser.exit(2, f"sample: {getattr(error, 'message', error)}\n")
 
 
 if __name__ == "__main__":

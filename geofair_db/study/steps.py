@@ -49,7 +49,7 @@ class Study:
         """Load and split the data, or check that the study in the folder had the same inputs."""
         facts, design = inputs.describe(self.dataset, self.design), self.design
         if self.path.exists():
-            with connect(self.path) as db, db.reading():
+            with connect(self.path) as db, db._store.reading():
                 if not restart:
                     inputs.check(db, facts, design)
                     self._check_schemes(db)
@@ -60,7 +60,7 @@ class Study:
         self.folder.mkdir(parents=True, exist_ok=True)
         # The old study goes only once the new one has loaded.
         with TemporaryDirectory(dir=self.folder, prefix=".geofair-") as scratch:
-            with connect(Path(scratch) / DATABASE) as db, db.writing(create=True):
+            with connect(Path(scratch) / DATABASE) as db, db._store.writing(create=True):
                 said = self.dataset.load(db, self.design.coproductions)
                 self._check_schemes(db)
                 made = db.split(test_share=design.test_share, by=design.by, seed=design.seed, replace=True)
@@ -96,9 +96,9 @@ class Study:
 
     def forget_reranks(self) -> None:
         """Drop all re-ranked runs at once, so that an interruption cannot leave old ones among new."""
-        with connect(self.path) as db, db.writing():
-            for (run_id,) in db.rows("select run_id from geofair_runs where kind = 'reranked'"):
-                runs.delete(db, run_id)
+        with connect(self.path) as db, db._store.writing():
+            for (run_id,) in db._store.rows("select run_id from geofair_runs where kind = 'reranked'"):
+                runs.delete(db._store, run_id)
         self._discard()
 
     def rerank(self) -> None:
@@ -124,7 +124,7 @@ class Study:
         """Write the report, and return the figures of these models."""
         self.say(f"{self.title}: measuring, and writing the report")
         leading = Repair("bpr" if "bpr" in models else models[0], self.plan.lead, "items", "both")
-        with connect(self.path) as db, db.reading():
+        with connect(self.path) as db, db._store.reading():
             db.report(
                 leading.run,
                 out=self.folder / REPORT,
@@ -137,8 +137,8 @@ class Study:
 
     def models(self) -> list[str]:
         """Return our trained models, and then the other tools' lists."""
-        with connect(self.path) as db, db.reading():
-            done = [run for (run,) in db.rows("select run from geofair_runs order by run")]
+        with connect(self.path) as db, db._store.reading():
+            done = [run for (run,) in db._store.rows("select run from geofair_runs order by run")]
             facts = inputs.recorded(db)
         return [name for name in MODELS if name in done] + [
             run for run in done if f"the lists {run}" in facts
@@ -146,11 +146,11 @@ class Study:
 
     def _check_schemes(self, db: Database) -> None:
         for scheme in self.plan.schemes:
-            audit.check_request(db, scheme, None, per_segment=False)
+            audit.check_request(db._store, scheme, None, per_segment=False)
 
     def _missing(self, names: Sequence[str]) -> list[str]:
-        with connect(self.path) as db, db.reading():
-            done = {run for (run,) in db.rows("select run from runs where not parent_changed")}
+        with connect(self.path) as db, db._store.reading():
+            done = {run for (run,) in db._store.rows("select run from runs where not parent_changed")}
         return [name for name in names if name not in done]
 
     def _discard(self, *names: str) -> None:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from geofair_db.results import Result
 from geofair_db.store import history, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class Dropped:
+class Dropped(Result):
     """The run that is gone, and the runs re-ranked from it, which stay."""
 
     run: str

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from geofair_db.errors import InputError
+from geofair_db.results import Result
 from geofair_db.store import runs
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
@@ -20,7 +21,7 @@ NUMBER = r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 @dataclass(frozen=True)
-class Exported:
+class Exported(Result):
     """What was written, and where. `target` never holds a URL."""
 
     run: str

@@ -93,7 +93,7 @@ def gate(
         if users is None and min_users is not None:
             raise InputError(f"Log {quoted(run)} names no user to count. {UNCHECKED}")
         loss = None if max_user_loss is None else gate_users.worst_loss(store, found, segments)
-        change = None if max_ndcg_drop is None else gate_users.ndcg_change(store, found)
+        change = None if max_ndcg_drop is None else gate_users.ndcg_change(store, found, segments)
     within = pl.all_horizontal(pl.col(f"disparate_{name}").abs() <= tolerance + ROUNDING for name in measures)
     return Verdict(
         run=run,
@@ -188,7 +188,7 @@ def _check_figures(
         )
     except InputError as error:
         where = "" if worst["segment"] is None else f"In segment {quoted(worst['segment'])}: "
-        raise InputError(f"{where}{error} {UNCHECKED}") from error
+        raise InputError(f"{where}{error.message} {UNCHECKED}") from error
     if policy.basis == "ratings" and run.run in split.outdated(store):
         raise InputError(
             f'Run {quoted(run.run)} was {split.OUTDATED}, and has no gaps on the basis "ratings". '

@@ -8,6 +8,7 @@ import polars as pl
 
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import named
+from geofair_db.results import Result
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.periods import Period
 from geofair_db.text import counted, quoted, table
@@ -17,7 +18,7 @@ UNCHECKED = "The gate could not check."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Verdict:
+class Verdict(Result):
     """The outcome of a gate. `groups` has a row for each segment and group, and says whether it `passed`."""
 
     run: str

@@ -22,13 +22,14 @@ from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Order, Ranker, check_ties
 from geofair_db.reading.roles import Role
 from geofair_db.reading.traffic import read_traffic
+from geofair_db.results import Result
 from geofair_db.store import ids, lists, matching, memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class LoadedRun:
+class LoadedRun(Result):
     """One run as it was stored. `short_lists` counts the users with fewer than k candidates.
 
     `masked` counts the rows that were left out, and `min_score` is the score below which a row is.
@@ -55,7 +56,7 @@ class LoadedRun:
 
 
 @dataclass(frozen=True)
-class LoadedCandidates:
+class LoadedCandidates(Result):
     """What was read, and the runs that it became."""
 
     read: str

@@ -6,13 +6,14 @@ from typing import Unpack
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
 from geofair_db.reading.loading import loading
+from geofair_db.results import Result
 from geofair_db.store import history, sides
 from geofair_db.store.store import Store
 from geofair_db.text import counted, listed
 
 
 @dataclass(frozen=True)
-class LoadedCatalogue:
+class LoadedCatalogue(Result):
     """How many items there are, have a country and are on offer everywhere, and the segments named."""
 
     items: int

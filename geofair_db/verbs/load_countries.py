@@ -12,6 +12,7 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
 from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
 from geofair_db.reading.loading import loading
+from geofair_db.results import Result
 from geofair_db.store import sides
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -21,7 +22,7 @@ NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class LoadedCountries:
+class LoadedCountries(Result):
     """What was read. `unrecognised` has the rows of the table unrecognised_countries."""
 
     items: int

@@ -15,6 +15,7 @@ from geofair_db.labelling import relabelling
 from geofair_db.labelling.own_labels import one_label_to_a_row, tidied
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
 from geofair_db.reading.loading import loading
+from geofair_db.results import Result
 from geofair_db.store import labels, sides
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
@@ -24,7 +25,7 @@ GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class LoadedGroups:
+class LoadedGroups(Result):
     """A scheme, with the number of catalogue items that count for each group."""
 
     scheme: str

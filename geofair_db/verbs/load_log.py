@@ -13,6 +13,7 @@ from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, impressions
 from geofair_db.reading.loading import loading
 from geofair_db.reading.stream import Stream
+from geofair_db.results import Result
 from geofair_db.store import logs, matching, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -21,7 +22,7 @@ COLUMNS = ("timestamp", "item", "rank", "user", "request", "surface", "segment",
 
 
 @dataclasses.dataclass(frozen=True)
-class LoadedLog:
+class LoadedLog(Result):
     """The impressions that one load added, with their days, and the `total` that the log now holds."""
 
     run: str

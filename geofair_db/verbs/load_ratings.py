@@ -11,6 +11,7 @@ from geofair_db.errors import InputError
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, open_source
 from geofair_db.reading.loading import loading
 from geofair_db.reading.ordering import Group, by_user
+from geofair_db.results import Result
 from geofair_db.store import history, lists, matching, memory, split
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -19,7 +20,7 @@ PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test
 
 
 @dataclass(frozen=True)
-class LoadedRatings:
+class LoadedRatings(Result):
     """The rows loaded, of which `repeats` do not count and `implicit` carry no opinion.
 
     `users` and `items` are those of all stored ratings, which after a load of one part includes the other.

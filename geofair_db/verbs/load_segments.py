@@ -9,6 +9,7 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
 from geofair_db.reading.loading import loading
+from geofair_db.results import Result
 from geofair_db.store import matching
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
@@ -16,7 +17,7 @@ from geofair_db.text import counted, listed, quoted
 
 
 @dataclasses.dataclass(frozen=True)
-class LoadedSegments:
+class LoadedSegments(Result):
     """The number of users in each segment, largest first, and of the runs' users that have none."""
 
     segments: pl.DataFrame

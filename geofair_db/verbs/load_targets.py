@@ -11,6 +11,7 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import ranges, relabelling, segments, targets
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
 from geofair_db.reading.loading import loading
+from geofair_db.results import Result
 from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
@@ -20,7 +21,7 @@ ROWS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class LoadedTargets:
+class LoadedTargets(Result):
     """The ranges as they were stored. A null segment stands for all.
 
     Where the source named the schemes, `scheme` is None and `targets` has a column of them.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from geofair_db.errors import GeofairError, InputError, StoreError
 from geofair_db.files import whole_file
+from geofair_db.results import Result
 from geofair_db.store import copying, history, logs, opening, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -17,7 +18,7 @@ OUR_CONNECTIONS = 2  # The store's, and its session.
 
 
 @dataclass(frozen=True)
-class Pruned:
+class Pruned(Result):
     """The runs that went, and the file's size in bytes. The sizes are None if the file was not rewritten.
 
     `days` has the number of days that went from each log that stays.
@@ -78,7 +79,7 @@ def prune(
     except GeofairError as error:
         raise StoreError(
             f"Deleted {counted(len(old), 'run')}, but could not shrink the file, which is sound. "
-            + str(error).removesuffix(" Nothing was written.")
+            + error.message.removesuffix(" Nothing was written.")
         ) from error
     return Pruned(tuple(old), dry_run, before, _size(store.path), days)
 

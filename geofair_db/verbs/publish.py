@@ -4,13 +4,14 @@ import os
 from dataclasses import dataclass
 
 from geofair_db.files import copy_access
+from geofair_db.results import Result
 from geofair_db.store import copying, names, opening
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class Published:
+class Published(Result):
     """Where the copy is, and what it holds."""
 
     file: str

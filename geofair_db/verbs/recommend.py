@@ -12,6 +12,7 @@ from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.recommenders.models import DEPTH, MODELS, OPTIONS, SEED, parameters_of
 from geofair_db.recommenders.progress import Advance, Progress
 from geofair_db.recommenders.selection import ranked_blocks
+from geofair_db.results import Result
 from geofair_db.store import lists, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.store.training import TrainingSet, read_training
@@ -19,7 +20,7 @@ from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class Recommended:
+class Recommended(Result):
     """What `recommend` stored. `fit_seconds` is the time inside implicit's or Surprise's `fit`."""
 
     run: str

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from geofair_db.errors import InputError
 from geofair_db.report.facts import Facts
+from geofair_db.results import Result
 from geofair_db.store import policies
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
@@ -18,7 +19,7 @@ from geofair_db.verbs.rerank import rerank
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(Result):
     """Where the page is, what leads it, and the sentences that it opens with."""
 
     path: Path

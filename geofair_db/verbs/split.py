@@ -8,6 +8,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.recommenders.holdout import held_out
 from geofair_db.recommenders.models import SEED
+from geofair_db.results import Result
 from geofair_db.store import history
 from geofair_db.store.split import outdated, outdated_notes, refresh
 from geofair_db.store.store import Store
@@ -16,7 +17,7 @@ from geofair_db.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class Split:
+class Split(Result):
     """The sizes of the two parts. A user-item pair counts once.
 
     `outdated_runs` were made under another split. They have no gaps on the basis `ratings`.

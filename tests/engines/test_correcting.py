@@ -46,7 +46,7 @@ class InMemory:
 def corrected(db, asked, precision=0.0003):
     """Fit on the run "sample" and count on the run "all". Return the outcomes and the number of counts."""
     with (
-        db.reading(),
+        db._store.reading(),
         prepared(db, "sample", asked, allow_unlabelled=False) as sample,
         prepared(db, "all", asked, allow_unlabelled=False) as whole,
     ):

@@ -42,8 +42,10 @@ def test_the_types_of_a_warehouse_arrive_whole(db, postgres):
     )
     db.load_ratings(postgres.url, table="rated")
     db.load_countries(postgres.url, table="films")
-    assert db.rows("select user_id, item_id, rating, timestamp from ratings") == [(someone, "007", 4.5, 10)]
-    assert db.rows(
+    assert db._store.rows("select user_id, item_id, rating, timestamp from ratings") == [
+        (someone, "007", 4.5, 10)
+    ]
+    assert db._store.rows(
         "select item_id, group_name, weight from item_groups where scheme = 'country' order by all"
     ) == [
         ("007", "FR", 0.5),
@@ -72,7 +74,7 @@ def test_a_query_cannot_write(db, postgres):
 def test_export_makes_a_table_and_replaces_it_only_on_request(loaded, postgres):
     assert loaded.export("plain", postgres.url, table="Lists").rows == len(lists_of(loaded, "plain"))
     postgres.execute("create view shown as select * from lists")
-    with pytest.raises(GeofairError, match="Pass --replace"):
+    with pytest.raises(GeofairError, match="Pass replace=True"):
         loaded.export("fair", postgres.url, table="lists")
     assert in_order(postgres.run("select * from shown")) == lists_of(loaded, "plain")
     loaded.export("fair", postgres.url, table="public.lists", replace=True)
@@ -189,7 +191,7 @@ def test_the_file_and_the_output_hold_no_password(geofair, postgres, tmp_path):
     ]
     assert [code for code, _, _ in results] == [0, 0]
     with geofair_db.connect(file) as db:
-        assert PASSWORD not in str([results, db.rows("from geofair_runs")])
+        assert PASSWORD not in str([results, db._store.rows("from geofair_runs")])
     assert PASSWORD.encode() not in file.read_bytes()
 
 

@@ -57,7 +57,7 @@ def test_rank_weights_and_traffic(db, engine, tables):
     which = {"scheme": "continent", "basis": "items", "per_segment": True}
     names = {"candidates": "candidates", "segments": "segments", **which}
     assert_same(measured(db, engine, tables, "weighed", traffic="traffic", **names), db, "weighed", **which)
-    with pytest.raises(InputError, match="--traffic"):
+    with pytest.raises(InputError, match="traffic="):
         measured(db, engine, {}, "weighed", **names)
 
 

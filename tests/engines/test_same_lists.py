@@ -53,9 +53,9 @@ def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
     prepare(db, engine, **world)
     assert db.rerank("plain", into="fair", **{"basis": "items"} | options).lists_changed > 20
     if "ties" in case:
-        assert db.value("select max(tie_width) from geofair_outcomes") > 0
+        assert db._store.value("select max(tie_width) from geofair_outcomes") > 0
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
-        db.execute("update geofair_runs set users = 50")
+        db._store.execute("update geofair_runs set users = 50")
     monkeypatch.setattr(narrowing, "MOST_BROADCAST", 50)
     monkeypatch.setattr(rule, "FAR_APART", -1 if options.get("scheme") in ("country", "continent") else 1e99)
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
@@ -107,7 +107,7 @@ def test_prices_fitted_on_half_of_16000_users_land_the_other_half_within_a_hundr
         rows = db.measure(run, scheme="majority", basis="items")
         return max(rows["disparate_visibility"].abs().max(), rows["disparate_exposure"].abs().max())
 
-    assert db.value("select count(distinct user_id) from top_k where run = 'fresh'") == 8000
+    assert db._store.value("select count(distinct user_id) from top_k where run = 'fresh'") == 8000
     assert worst("fresh") < 0.01 < 0.05 < worst("plain")
 
 

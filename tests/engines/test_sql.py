@@ -62,7 +62,7 @@ def test_too_many_items_to_spell_out_call_for_the_catalogue(db, duckdb, tables, 
     db.load_groups(tables["genres"], scheme="genre")
     db.load_catalogue(tables["catalogue"])
     db.rerank("plain", into="genres", scheme="genre")
-    with pytest.raises(InputError, match="--catalogue"):
+    with pytest.raises(InputError, match="catalogue="):
         db.sql("genres", **NAMES, groups="genres")
     found = duckdb.run(db.sql("genres", **NAMES, groups="genres", catalogue="catalogue"))
     assert in_order(found) == lists_of(db, "genres")
@@ -108,7 +108,7 @@ def test_a_segment_without_prices_stops_the_query_unless_it_has_a_fallback(
             )
         ]
         assert in_order(duckdb.run(db.sql("segmented", **names, fallback=fallback))) == served
-    with pytest.raises(InputError, match='--fallback is "plain" or a segment that has prices, not "hmoe"'):
+    with pytest.raises(InputError, match='fallback= is "plain" or a segment that has prices, not "hmoe"'):
         db.sql("segmented", **names, fallback="hmoe")
 
 
@@ -135,7 +135,9 @@ def test_one_query_serves_every_later_fit_from_its_table_of_prices(db, duckdb, t
     db.load_segments(later["segments"], replace=True)
     db.load_candidates(later["candidates"], run="later", order="score")
     db.rerank("later", into="second", per_segment=True)
-    assert db.rows("select max(tie_slope) > 0 from geofair_outcomes group by run_id order by run_id") == [
+    assert db._store.rows(
+        "select max(tie_slope) > 0 from geofair_outcomes group by run_id order by run_id"
+    ) == [
         (False,),
         (False,),
         (True,),

@@ -122,7 +122,7 @@ def test_a_commit_that_reached_only_the_log_counts_as_done(original, tmp_path):
 import resource, geofair_db
 with geofair_db.connect({path!r}) as db:
     db.drop("old")
-    db.execute("set wal_autocheckpoint = '1KB'; set auto_checkpoint_skip_wal_threshold = 1000000000")
+    db._store.execute("set wal_autocheckpoint = '1KB'; set auto_checkpoint_skip_wal_threshold = 1000000000")
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
     db.drop("plain")
     assert db.runs().is_empty()

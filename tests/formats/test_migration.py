@@ -64,10 +64,10 @@ def stored_lists(schema, run, view="top_k"):
 
 @pytest.mark.parametrize("schema", SAID)
 def test_every_public_view_keeps_its_figures(path, schema):
-    with geofair_db.connect(path, schema=schema) as db, db.reading():
+    with geofair_db.connect(path, schema=schema) as db, db._store.reading():
         for view, then in SAID[schema]["views"].items():
             columns = ", ".join(f'"{column}"' for column in then["columns"])
-            now = db.rows(f"select {columns} from {db.ns}.{view} order by all")
+            now = db._store.rows(f"select {columns} from {db._store.ns}.{view} order by all")
             cells = [cell for row in json.loads(json.dumps(now, default=str)) for cell in row]
             expected = [cell for row in then["rows"] for cell in row]
             assert len(cells) == len(expected), view
@@ -88,12 +88,12 @@ def test_prices_old_and_new_and_sql_give_the_lists_that_were_stored(path, schema
         "segments": "from {}.geofair_segments",
     }
     engine = DuckDB()
-    with geofair_db.connect(path, schema=schema) as db, db.reading():
+    with geofair_db.connect(path, schema=schema) as db, db._store.reading():
         prices = [geofair_db.Prices.from_json(SAID[schema]["prices"][run]), db.prices(run)]
         select = db.sql(run, dialect="duckdb", **{name: name for name in tables})
-        segments = dict(db.rows(f"select user_id, segment from {db.ns}.geofair_segments"))
+        segments = dict(db._store.rows(f"select user_id, segment from {db._store.ns}.geofair_segments"))
         for name, query in tables.items():
-            engine.put(name, db.frame(query.format(db.ns)))
+            engine.put(name, db.frame(query.format(db._store.ns)))
     for serving in prices:
         for user, rows in candidates.items():
             items, scores = ([row[column] for row in rows] for column in ("item_id", "model_score"))
@@ -148,7 +148,7 @@ def test_new_tables_take_up_the_text_ids_of_an_old_store(old):
     log = pl.DataFrame({"timestamp": ["2026-03-01"], "user_id": ["x1"], "item_id": ["x2"], "rank": [1]})
     with geofair_db.connect(old, schema="texts") as db:
         db.load_log(log, run="served")
-        assert db.rows("select user_id, item_id from texts.served_impressions") == [("x1", "x2")]
+        assert db._store.rows("select user_id, item_id from texts.served_impressions") == [("x1", "x2")]
 
 
 def test_a_refused_write_leaves_the_old_format_and_the_next_one_is_seen_at_once(old):

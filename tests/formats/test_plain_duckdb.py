@@ -51,8 +51,10 @@ def shop(request, tmp_path_factory):
             texts = CANDIDATES.with_columns(pl.format("0{}", "user_id").alias("user_id"), item_id=TEXT_ITEM)
             db.load_candidates(texts, run="texts", k=2, allow_mismatch=True)
             db.prune()
-            assert db.frame(f"select user_id, item_id from {db.ns}.top_k").dtypes == [pl.String] * 2
-        views = {view: db.rows(f"from {db.ns}.{view} order by all") for view in statements("views")}
+            assert db.frame(f"select user_id, item_id from {db._store.ns}.top_k").dtypes == [pl.String] * 2
+        views = {
+            view: db._store.rows(f"from {db._store.ns}.{view} order by all") for view in statements("views")
+        }
     assert all(views.values())
     return path, schema, json.loads(json.dumps(views, default=str), parse_float=rounded)
 
@@ -92,7 +94,7 @@ def test_a_copy_that_was_published_from_memory_works_in_duckdb_1_4(db, tmp_path)
 def test_every_table_and_view_has_a_comment(shop):
     with geofair_db.connect(shop[0]) as db:
         comments = dict(
-            db.rows(
+            db._store.rows(
                 "select table_name, comment from duckdb_tables() "
                 "union all select view_name, comment from duckdb_views() where not internal"
             )

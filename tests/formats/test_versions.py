@@ -25,7 +25,7 @@ def test_a_file_of_every_format_version_can_be_read_and_written(version, tmp_pat
     with geofair_db.connect(unpacked(version, tmp_path)) as db:
         assert db.runs()["run"].to_list() == RUNS[version]
         assert db.gate("plain", tolerance=0).largest_gap == pytest.approx(EXPOSURE_GAP)
-        assert db.value("select count(distinct run) from disparity_history") == 1 + len(RUNS[version])
+        assert db._store.value("select count(distinct run) from disparity_history") == 1 + len(RUNS[version])
         db.load_candidates(CANDIDATES, run="new", k=2)
         db.rerank("new", into="lawful", scheme="union", basis="law")
         assert db.gate("lawful", tolerance=0)

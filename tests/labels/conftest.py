@@ -33,4 +33,6 @@ def unchanged():
     """The films, shared by tests whose loads are refused. Ids that a load widened must be put back too."""
     with geofair_db.connect(":memory:") as db:
         yield with_films(db)
-        assert db.rows("select item_id from geofair_items order by 1") == [(item,) for item in range(1, 7)]
+        assert db._store.rows("select item_id from geofair_items order by 1") == [
+            (item,) for item in range(1, 7)
+        ]

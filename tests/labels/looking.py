@@ -4,14 +4,14 @@ import polars as pl
 
 
 def memberships(db, scheme):
-    rows = db.rows("select item_id, group_name, weight from item_groups where scheme = ?", [scheme])
+    rows = db._store.rows("select item_id, group_name, weight from item_groups where scheme = ?", [scheme])
     assert len(rows) == len({row[:2] for row in rows})
     return {(item, group): weight for item, group, weight in rows}
 
 
 def representation(db, scheme, basis="items"):
     query = "select group_name, representation from representation where scheme = ? and basis = ?"
-    return dict(db.rows(query, [scheme, basis]))
+    return dict(db._store.rows(query, [scheme, basis]))
 
 
 def show(db, lists, run="model"):

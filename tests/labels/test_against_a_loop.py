@@ -124,12 +124,14 @@ def test_the_views_agree_with_the_loop(db, seed):
         assert memberships(db, scheme) == expected
     for basis in ("items", "ratings"):
         expected = world.shares(basis)
-        rows = db.rows("select scheme, segment, group_name, min_share from targets where basis = ?", [basis])
+        rows = db._store.rows(
+            "select scheme, segment, group_name, min_share from targets where basis = ?", [basis]
+        )
         assert above_zero(rows) == pytest.approx(expected)
         query = "select scheme, null, group_name, representation from representation where basis = ?"
         pooled = {key: share for key, share in expected.items() if key[1] is None}
-        assert above_zero(db.rows(query, [basis])) == pytest.approx(pooled)
-    shown = db.rows(
+        assert above_zero(db._store.rows(query, [basis])) == pytest.approx(pooled)
+    shown = db._store.rows(
         """
         select scheme, segment, group_name, visibility from disparity_by_segment where basis = 'items'
         union all select scheme, null, group_name, visibility from disparity where basis = 'items'
@@ -148,12 +150,12 @@ def test_a_draw_for_the_majority_goes_to_the_first_code(db):
 def test_a_fingerprint_changes_only_with_its_own_scheme(db):
     def fingerprints(*cells):
         db.load_countries(frame(enumerate(cells), "item_id", "country"), replace=True)
-        return dict(db.rows("select distinct scheme, labels_id from geofair_groups"))
+        return dict(db._store.rows("select distinct scheme, labels_id from geofair_groups"))
 
     first = fingerprints("US", "US", "FR", "FR", "US|JP")
     db.load_groups(frame([(0, "x"), (2, "y")], "item_id", "group"), scheme="tags")
     db.load_targets(frame([("NG", 0.1)], "group", "min"), scheme="country", basis="own")
-    assert set(db.rows("select distinct scheme, labels_id from geofair_groups")) > set(first.items())
+    assert set(db._store.rows("select distinct scheme, labels_id from geofair_groups")) > set(first.items())
     for cells, changed in [
         (("US", "US", "FR", "FR", "JP|US"), set()),
         (("US", "US", "FR", "DE", "US|JP"), {"country"}),

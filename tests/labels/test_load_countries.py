@@ -8,7 +8,7 @@ from tests.labels.looking import memberships, representation, show
 
 
 def stored(db):
-    return db.rows("select item_id, country, position from geofair_item_countries order by all")
+    return db._store.rows("select item_id, country, position from geofair_item_countries order by all")
 
 
 def frame(*cells):
@@ -59,14 +59,14 @@ def test_a_state_that_split_keeps_a_group_and_has_a_continent(db):
 
 def test_unrecognised_names_are_kept_with_their_counts(db):
     loaded = db.load_countries(frame("Narnia", "France, Narnia, Narnia", "Oz|US", *["US"] * 97))
-    assert db.rows("select * from unrecognised_countries") == [("Narnia", 2, "1"), ("Oz", 1, "3")]
+    assert db._store.rows("select * from unrecognised_countries") == [("Narnia", 2, "1"), ("Oz", 1, "3")]
     assert '"Narnia" on 2 items, "Oz" on 1 item' in str(loaded)
     assert memberships(db, "country").items() >= {(1, "unknown"): 1, (2, "FR"): 1, (3, "US"): 1}.items()
 
 
 def test_over_one_per_cent_lost_is_refused_unless_the_user_goes_on(db):
     cells = frame("Korea", *["US"] * 98)
-    with pytest.raises(InputError, match=r'1 of 99 items.*"Korea" \(ambiguous: write KR or KP\).*--aliases'):
+    with pytest.raises(InputError, match=r'1 of 99 items.*"Korea" \(ambiguous: write KR or KP\).*aliases='):
         db.load_countries(cells)
     assert db.load_countries(cells, allow_unrecognised=True).labelled == 98
 
@@ -102,7 +102,7 @@ def test_bad_aliases_are_refused(db, aliases, message):
 
 def test_replacing_takes_a_flag_and_keeps_the_old_figures(films):
     show(films, {1: [1, 5]})
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         films.load_countries(frame("FR"))
     films.load_countries(frame(*["FR"] * 5), replace=True)
     visibility = "select group_name, visibility from {} where scheme = 'majority' order by 1"
@@ -143,10 +143,10 @@ def test_the_command_refuses_with_code_2_and_creates_nothing(geofair, csv, tmp_p
 @pytest.mark.parametrize("second", ["country_2", "Country 2", "second_country"])
 def test_a_second_column_of_countries_is_not_passed_over(db, second):
     source = pl.DataFrame({"item_id": [1], "country": "US", second: "FR"})
-    with pytest.raises(InputError, match=f'"country" and "{second}" .* --country'):
+    with pytest.raises(InputError, match=f'"country" and "{second}" .* country='):
         db.load_countries(source)
     db.load_countries(source, country=second)
-    assert db.rows("select country from geofair_item_countries") == [("FR",)]
+    assert db._store.rows("select country from geofair_item_countries") == [("FR",)]
 
 
 def test_a_column_of_towns_and_states_is_refused(db):

@@ -40,7 +40,7 @@ def test_a_scheme_follows_the_rule_of_the_countries_whichever_is_loaded_first(db
 def test_the_examples_list_the_members(db):
     for scheme in ("eu", "eea"):
         db.load_groups(EXAMPLES / f"{scheme}.csv", scheme=scheme)
-    members = dict(db.rows("select scheme, list(country) from geofair_country_groups group by scheme"))
+    members = dict(db._store.rows("select scheme, list(country) from geofair_country_groups group by scheme"))
     assert len(members["eu"]) == 27
     assert "CY" in members["eu"]
     assert set(members["eea"]) ^ set(members["eu"]) == {"IS", "LI", "NO"}
@@ -71,7 +71,7 @@ def test_a_comma_in_a_label_is_text_unless_it_looks_like_a_list(films, csv):
     films.load_groups(csv("item_id,label", '1,"Pixar, Inc."'), scheme="studio")
     assert memberships(films, "studio")[1, "Pixar, Inc."] == 1
     genres = csv("item_id,label", '1,"Drama, Comedy"', "2,Drama")
-    with pytest.raises(InputError, match='--label-separator ","'):
+    with pytest.raises(InputError, match='label_separator=","'):
         films.load_groups(genres, scheme="genre")
     films.load_groups(genres, scheme="genre", label_separator=",")
     assert memberships(films, "genre")[1, "Comedy"] == 0.5
@@ -125,7 +125,7 @@ def test_replacing_leaves_nothing_of_the_old_scheme_and_all_of_the_others(films,
     for scheme in ("own", "other"):
         films.load_groups(EXAMPLES / "eu.csv", scheme=scheme)
     labels = csv("item_id,group", "1,indie")
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         films.load_groups(labels, scheme="own")
     films.load_groups(labels, scheme="own", replace=True)
     assert representation(films, "own") == {"indie": 1 / 6, "rest": 5 / 6}
@@ -136,7 +136,7 @@ def test_replacing_cannot_orphan_targets(films, csv):
     films.load_groups(EXAMPLES / "eu.csv", scheme="own")
     films.load_targets(csv("group,min", "EU,0.3"), scheme="own", basis="quota")
     films.load_targets(csv("group,max", "rest,0.9"), scheme="own", basis="ceiling")
-    with pytest.raises(InputError, match=r'"quota".*"EU".*--drop-targets'):
+    with pytest.raises(InputError, match=r'"quota".*"EU".*drop_targets=True'):
         films.load_groups(EXAMPLES / "eea.csv", scheme="own", replace=True)
     loaded = films.load_groups(EXAMPLES / "eea.csv", scheme="own", replace=True, drop_targets=True)
     assert 'Deleted the targets "quota"' in str(loaded)
@@ -154,5 +154,5 @@ def test_recbole_s_sequences_of_tokens_are_lists(db, tmp_path):
 
 def test_accents_are_stored_as_a_keyboard_types_them(db):
     loaded = db.load_groups(pl.DataFrame({"item_id": [1], "group": ["Come\u0301die"]}), scheme="g")
-    assert db.rows("select group_name from geofair_item_labels") == [("Com\xe9die",)]
+    assert db._store.rows("select group_name from geofair_item_labels") == [("Com\xe9die",)]
     assert "merged" not in str(loaded)

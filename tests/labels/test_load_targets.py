@@ -8,7 +8,7 @@ HEADER = "group_name,min_share,max_share,segment"
 
 
 def stored(db):
-    return db.rows("select segment, group_name, min_share, max_share from targets where basis = 'own'")
+    return db._store.rows("select segment, group_name, min_share, max_share from targets where basis = 'own'")
 
 
 @pytest.fixture
@@ -59,9 +59,9 @@ def test_the_majority_may_be_named_and_no_other_country(films, load):
 
 def test_a_new_majority_cannot_orphan_targets(films, load, csv):
     load("group,max", "US,0.5", scheme="majority")
-    with pytest.raises(InputError, match=r'"US".*--drop-targets'):
+    with pytest.raises(InputError, match=r'"US".*drop_targets=True'):
         films.load_catalogue(csv("item_id", "4", "5"))
-    with pytest.raises(InputError, match=r'"US".*--drop-targets'):
+    with pytest.raises(InputError, match=r'"US".*drop_targets=True'):
         films.load_countries(pl.DataFrame({"item_id": [1], "country": ["FR"]}), replace=True)
 
 
@@ -136,7 +136,7 @@ def test_a_column_of_markets_is_not_passed_over(films, load, header):
 
 def test_replacing_takes_a_flag_and_removes_groups_that_only_targets_named(films, load):
     load("group,min", "Africa,0.1")
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         load("group,min", "Asia,0.1")
     load("group,min", "Asia,0.1", replace=True)
     assert stored(films) == [(None, "Asia", 0.1, 1)]
@@ -178,7 +178,7 @@ def test_one_file_states_a_whole_policy_and_replaces_all_of_it(db):
     )
     held = "select scheme, group_name, min_share from targets where basis = 'law' order by all"
     assert 'schemes "age", "continent"' in str(db.load_targets(policy, basis="law"))
-    assert db.rows(held) == [("age", "new", 0.7), ("continent", "Europe", 0.6), ("country", "FR", 0.1)]
+    assert db._store.rows(held) == [("age", "new", 0.7), ("continent", "Europe", 0.6), ("country", "FR", 0.1)]
     for source, options, message in [
         (policy, {}, "already has targets"),
         (policy, {"scheme": "age", "replace": True}, "Leave out --scheme"),
@@ -194,4 +194,4 @@ def test_one_file_states_a_whole_policy_and_replaces_all_of_it(db):
         with pytest.raises(InputError, match=message):
             db.load_targets(source, basis="law", **options)
     db.load_targets(policy.head(1), basis="law", replace=True)
-    assert db.rows(held) == [("continent", "Europe", 0.6)]
+    assert db._store.rows(held) == [("continent", "Europe", 0.6)]

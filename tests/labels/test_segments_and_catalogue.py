@@ -10,7 +10,7 @@ def japan_by_segment(db, basis="items"):
     query = (
         "select segment, min_share from targets where group_name = 'JP' and scheme = 'country' and basis = ?"
     )
-    return dict(db.rows(query, [basis]))
+    return dict(db._store.rows(query, [basis]))
 
 
 def test_segments_stay_text_and_users_without_one_are_counted(films, csv):
@@ -73,7 +73,7 @@ def test_each_segment_has_its_own_rows_and_those_for_all(films, csv):
     films.load_segments(csv("user_id,segment", "1,FR", "2,JP"))
     films.load_catalogue(csv("item_id,segment", "1,", "5,JP", "1,JP", "2,unassigned", "5,unassigned"))
     assert japan_by_segment(films) == {None: 1 / 3, "FR": 0, "JP": 1 / 2, "unassigned": 1 / 3}
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         films.load_catalogue(csv("item_id", "1"))
     films.load_catalogue(csv("item_id,segment", "5,JP", "1,FR"), replace=True)
     assert japan_by_segment(films) == {None: 1 / 2, "FR": 0, "JP": 1, "unassigned": 1 / 2}

@@ -154,7 +154,7 @@ def test_segments_of_the_log_alone_can_have_targets(db):
     db.load_targets(floor, scheme="majority", basis="law")
     found = db.measure("served", basis="law", per_segment=True).filter(group_name="rest")
     assert dict(found.select("segment", "min_share").rows()) == {"abroad": 0.9, "north": 0, "unassigned": 0}
-    with pytest.raises(GeofairError, match="load-segments"):
+    with pytest.raises(GeofairError, match="load_segments"):
         db.rerank("plain", basis="law", per_segment=True, dry_run=True)
 
 
@@ -169,17 +169,17 @@ def test_past_days_stay_as_first_measured_and_the_last_one_fills_up(db, monkeypa
     served.label(db).load_log(early, run="served")
     first = by_day(early)
     db.load_groups(pl.DataFrame({"group_name": ["EU"], "country": ["JP"]}), scheme="eu", replace=True)
-    assert dict(db.rows(EU_BY_DAY)) == first
+    assert dict(db._store.rows(EU_BY_DAY)) == first
     monkeypatch.setattr(served, "EUROPE", {"JP"})
     db.load_log(late, run="served", append=True)
     expected = by_day(LOG) | {day: figure for day, figure in first.items() if day < cut.date()}
-    assert db.rows(EU_BY_DAY) == sorted(expected.items())
+    assert db._store.rows(EU_BY_DAY) == sorted(expected.items())
     today = db.measure("served", basis="law", by="day").filter(group_name="EU")
     assert dict(today.select("period", "exposure").rows()) == by_day(LOG)
     db.drop("served")
-    assert db.rows(EU_BY_DAY) == sorted(expected.items())
+    assert db._store.rows(EU_BY_DAY) == sorted(expected.items())
     db.load_log(late, run="served")
-    assert db.rows(EU_BY_DAY) == sorted((expected | by_day(late)).items())
+    assert db._store.rows(EU_BY_DAY) == sorted((expected | by_day(late)).items())
 
 
 def test_prune_drops_old_days_of_a_log_and_keeps_their_history(db):
@@ -193,14 +193,14 @@ def test_prune_drops_old_days_of_a_log_and_keeps_their_history(db):
     db.prune(older_than=4)
     recent = log.filter(pl.col("timestamp").dt.date() >= today - timedelta(days=4))
     assert_holds(db, recent)
-    assert dict(db.rows(EU_BY_DAY)) == by_day(log)
+    assert dict(db._store.rows(EU_BY_DAY)) == by_day(log)
     again = db.load_log(log, run="served", append=True)
     assert again.skipped
     assert "pruned days" in str(again)
     with pytest.raises(GeofairError, match="were pruned"):
         db.measure("served", since=date(2020, 1, 1))
     assert db.prune(older_than=0).runs == ("served",)
-    assert dict(db.rows(EU_BY_DAY)) == by_day(log)
+    assert dict(db._store.rows(EU_BY_DAY)) == by_day(log)
 
 
 def test_verbs_that_need_lists_refuse_a_log_and_the_others_go_on(db, tmp_path):

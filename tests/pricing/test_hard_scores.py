@@ -90,7 +90,7 @@ def test_no_masked_item_is_recommended_in_batch_serving_or_sql(db, mask, options
     assert result.outcomes.filter(group_name="GB")["status"].item() == "out_of_reach"
     assert served(db, "fair", case) == (lists, lists)
     if options:
-        with pytest.raises(InputError, match="--min-score"):
+        with pytest.raises(InputError, match="min_score="):
             db.rerank("other", into="again", prices_from="fair")
 
 
@@ -115,7 +115,7 @@ def test_the_score_of_an_editors_pick_does_not_matter(db, pinned, loss):
     assert lists_of(db, "fair") == lists != lists_of(db, "plain")
     assert served(db, "fair", case) == (lists, lists)
     if not pinned:
-        with pytest.raises(InputError, match="pass --protect-top 2"):
+        with pytest.raises(InputError, match="pass protect_top=2"):
             db.rerank("plain", into="x", protect_top=1)
 
 

@@ -242,10 +242,10 @@ def test_targets_that_name_segments_are_never_pooled(db):
     with_segments(db, generate(1), ["north", "south"])
     load_targets(db, {("north", "GB"): (0.4, 1)})
     for verb in (db.measure, db.frontier, lambda run, **options: db.rerank(run, into="x", **options)):
-        with pytest.raises(InputError, match="--per-segment"):
+        with pytest.raises(InputError, match="per_segment=True"):
             verb("plain", basis="policy")
     assert "policy" not in db.measure()["basis"]
-    with pytest.raises(InputError, match="--basis"):
+    with pytest.raises(InputError, match="basis="):
         db.rerank("plain", into="x")
 
 

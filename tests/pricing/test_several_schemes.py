@@ -75,7 +75,7 @@ def test_four_overlapping_rules_hold_in_every_market(db, service, weighted):
                 room = min(min(shares[group] - low, high - shares[group]) for shares in both)
                 assert -1e-12 <= room <= (0.0005 if group in ("new", "A") else 1), (market, group)
     assert result.loss_bound <= result.score_loss <= 1.02 * result.loss_bound
-    stored = db.value("select sum(score_loss * weight) from user_loss where run = 'fair'")
+    stored = db._store.value("select sum(score_loss * weight) from user_loss where run = 'fair'")
     assert stored == pytest.approx(result.score_loss)
     assert db.gate("fair", tolerance=0).scheme == "age, country, eu, studio"
     assert db.gate("fair", tolerance=0) and not db.gate("plain", tolerance=0, basis="house", per_segment=True)

@@ -16,12 +16,12 @@ def read(tmp_path_factory):
             file.write_bytes(source)
             source = file
         with (
-            db.writing(),
+            db._store.writing(),
             open_source(db, source, roles or [user_role(), item_role(), RATING], **options) as table,
         ):
             return table.lazy.collect().rows()
 
     with geofair_db.connect(":memory:") as db:
-        with db.writing(create=True):
+        with db._store.writing(create=True):
             pass
         yield rows

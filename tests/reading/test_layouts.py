@@ -31,7 +31,7 @@ def load(tmp_path_factory):
             file.write_bytes(source.encode() if isinstance(source, str) else source)
             source = file
         rows.said = str(db.load_candidates(source, run="a", replace=True, **options))
-        return db.rows(
+        return db._store.rows(
             "select user_id::text, item_id::text, rank, model_score from recommendations order by 1, 3"
         )
 
@@ -187,12 +187,12 @@ def test_the_advice_for_a_matrix_of_scores_works(load, tmp_path):
 
 def test_ratings_may_come_as_a_list_for_each_user(db):
     db.load_ratings(pl.DataFrame({"user": [1, 2], "items": [[7, 8], [7]], "ratings": [[5, 3], [4]]}))
-    assert db.rows("select user_id, item_id, rating from ratings order by all") == [
+    assert db._store.rows("select user_id, item_id, rating from ratings order by all") == [
         (1, 7, 5),
         (1, 8, 3),
         (2, 7, 4),
     ]
-    with pytest.raises(InputError, match="--item-separator space"):
+    with pytest.raises(InputError, match="item_separator= space"):
         db.load_ratings(pl.DataFrame({"user": [1, 2], "item": ["7 8", "7 9"]}), replace=True)
 
 

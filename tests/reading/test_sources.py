@@ -170,7 +170,7 @@ def test_a_loader_gets_rows_in_order_with_ids_in_the_stored_type(db):
     db.load_ratings(FRAME)
     source = pl.DataFrame({"item": [7, 8], "user": [1, 1], "tags": [["a", "b"], None]})
     roles = [user_role(), item_role(), Role("tags", ["tags"], complete=False)]
-    with db.writing(), open_source(db, source, roles) as table:
+    with db._store.writing(), open_source(db, source, roles) as table:
         assert table.frame().rows() == [(1, "7", '["a","b"]'), (1, "8", None)]
 
 

@@ -143,14 +143,14 @@ def test_a_stray_cell_at_the_end_of_a_sheet_is_refused_before_memory_is_taken(re
 def test_a_literal_quote_swallows_no_row(read, separator, titles):
     rows = list(zip(["t1", "t2", "t3", "t4"], titles, ["FR", "US", "JP", "DE"], strict=True))
     content = "\n".join(map(separator.join, [("item", "title", "country"), *rows])).encode()
-    with pytest.raises(InputError, match="--quote none"):
+    with pytest.raises(InputError, match='quote="none"'):
         read(content, LABELS)
     assert read(content, LABELS, quote="none") == [(item, country) for item, _, country in rows]
 
 
 def test_a_literal_quote_swallows_no_cell_and_real_quotes_need_no_option(read):
     joined = b'item\ttitle\toriginal\tcountry\n1\t"Heat\t12"\tUS\n'
-    with pytest.raises(InputError, match=r"quotes in line 2 .*--quote"):
+    with pytest.raises(InputError, match=r"quotes in line 2 .*quote="):
         read(joined, LABELS)
     assert read(joined, LABELS, quote="double") == [(1, None)]
     prose = b'item,country,plot\n1,FR,"a\nb, c, d"\n2,US,"e\nf"\n3,"DE, AT",g\n'
@@ -163,6 +163,6 @@ def test_a_literal_quote_swallows_no_cell_and_real_quotes_need_no_option(read):
 )
 def test_another_script_is_not_taken_for_cp1252(read, name, encoding):
     content = f"item,country\n1,{name}\n".encode(encoding)
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         read(content, LABELS)
     assert read(content, LABELS, encoding=encoding) == [(1, name)]

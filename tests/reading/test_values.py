@@ -93,7 +93,7 @@ def test_times_in_every_spelling(read, cell):
 
 
 def test_day_and_month_are_not_guessed(read):
-    with pytest.raises(InputError, match=r"day or the month first.*--date-format"):
+    with pytest.raises(InputError, match=r"day or the month first.*date_format="):
         column(read, ["01/02/1970"], "time")
     assert column(read, ["01/02/1970"], "time", date_format="%m/%d/%Y") == [86400]
     assert column(read, ["02/01/1970", "13/01/1970"], "time") == [86400, 12 * 86400]

@@ -33,7 +33,7 @@ def test_ranking_models_beat_mostpop_with_their_defaults(db, shape):
     db.split()
     for model in ("mostpop", "bpr", "itemknn", "userknn"):
         db.recommend(model, depth=10)
-    ndcg = dict(db.rows("select run, ndcg from effectiveness"))
+    ndcg = dict(db._store.rows("select run, ndcg from effectiveness"))
     assert ndcg.pop("mostpop") < min(ndcg.values())
 
 

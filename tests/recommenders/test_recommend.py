@@ -122,7 +122,7 @@ def test_text_ids_survive_and_a_user_who_saw_everything_is_counted(db, model):
     db.load_ratings(pl.DataFrame({"user_id": ["a", "a", "b", "c"], "item_id": ["007", "7", "7", "007"]}))
     result = db.recommend(model)
     assert planted.lists(db, model).drop("model_score").rows() == [("b", "007", 1), ("c", "7", 1)]
-    assert db.rows("select user_no from geofair_top order by 1") == [(0,), (1,)]
+    assert db._store.rows("select user_no from geofair_top order by 1") == [(0,), (1,)]
     assert (result.users_without_list, result.short_lists) == (1, 2)
 
 

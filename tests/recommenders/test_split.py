@@ -11,7 +11,7 @@ RATINGS = planted.ratings().with_columns(timestamp=pl.int_range(pl.len()).shuffl
 
 
 def held(db):
-    return db.rows("select user_id, item_id from ratings where part = 'test' order by all")
+    return db._store.rows("select user_id, item_id from ratings where part = 'test' order by all")
 
 
 @pytest.mark.parametrize("share", [0.01, 0.2, 0.5, 0.9])
@@ -64,7 +64,8 @@ def test_repeated_pair_is_on_one_side_and_counts_once(db, by):
     db.load_ratings(pl.concat([RATINGS, RATINGS.head(900).with_columns(pl.col("timestamp") + 4)]))
     result = db.split(by=by)
     assert (
-        db.rows("select user_id from ratings group by user_id, item_id having min(part) <> max(part)") == []
+        db._store.rows("select user_id from ratings group by user_id, item_id having min(part) <> max(part)")
+        == []
     )
     assert result.train + result.test == len(RATINGS)
     assert len(set(held(db))) == result.test < len(held(db))
@@ -76,9 +77,9 @@ def test_run_from_another_split_is_not_scored(db):
     assert db.split().outdated_runs == 1
     db.recommend("mostpop")
     scored = "select run from effectiveness where ndcg is not null"
-    assert db.rows(scored) == [("mostpop",)]
+    assert db._store.rows(scored) == [("mostpop",)]
     assert db.split(seed=1, replace=True).outdated_runs == 2
-    assert db.rows(scored) == []
+    assert db._store.rows(scored) == []
 
 
 def test_basis_ratings_follows_the_split_and_history_keeps_the_old_figure(db):
@@ -86,19 +87,19 @@ def test_basis_ratings_follows_the_split_and_history_keeps_the_old_figure(db):
     db.load_countries(planted.countries())
     db.recommend("mostpop")
     japan = "scheme = 'country' and basis = 'ratings' and group_name = 'JP'"
-    before = db.value(f"select representation from representation where {japan}")
+    before = db._store.value(f"select representation from representation where {japan}")
     db.split()
     train = db.frame("select item_id from ratings where part = 'train'").join(
         planted.countries(), on="item_id"
     )
-    after = db.value(f"select representation from representation where {japan}")
+    after = db._store.value(f"select representation from representation where {japan}")
     assert after == pytest.approx((train["country"] == "JP").mean())
-    assert db.value(f"select min_share from disparity_history where {japan}") == before != after
+    assert db._store.value(f"select min_share from disparity_history where {japan}") == before != after
 
 
 def gaps(db, basis):
     query = "select run, disparate_exposure from disparity where group_name = 'rest' and basis = ?"
-    return dict(db.rows(f"{query} and scheme = 'majority'", [basis]))
+    return dict(db._store.rows(f"{query} and scheme = 'majority'", [basis]))
 
 
 def test_a_new_split_withholds_the_gaps_that_rested_on_the_old_one(geofair, tmp_path):
@@ -117,7 +118,7 @@ def test_a_new_split_withholds_the_gaps_that_rested_on_the_old_one(geofair, tmp_
         assert gaps(db, "items") == items
         assert db.runs().filter("split_changed")["run"].to_list() == ["mostpop", "theirs", "fair"]
         kept = "select disparate_exposure from disparity_history where run = 'fair' and group_name = 'rest'"
-        assert db.value(f"{kept} and basis = 'ratings'") == ratings["fair"]
+        assert db._store.value(f"{kept} and basis = 'ratings'") == ratings["fair"]
         with pytest.raises(InputError, match="made under another split"):
             db.gate("fair", tolerance=0.01)
         db.report("fair", out=tmp_path / "page.html")

@@ -202,7 +202,7 @@ def test_new_slots_add_up_with_the_unlabelled_and_those_with_no_rule(db, report)
     page, before = report(), plain_lists()
     new = [
         item
-        for user, item in db.rows("select user_id, item_id from top_k where run = 'repaired'")
+        for user, item in db._store.rows("select user_id, item_id from top_k where run = 'repaired'")
         if str(item) not in before[str(user)]
     ]
     labelled = {int(row["item_id"]) for row in read("countries") if row["country"]}
@@ -230,7 +230,7 @@ def test_a_file_without_runs_or_countries_still_gets_a_page(db, report):
 
 def test_many_groups_and_runs_are_all_there(db, report):
     load_countries(db)
-    codes = [code for (code,) in db.rows("select country from geofair_countries order by 1 limit 200")]
+    codes = [code for (code,) in db._store.rows("select country from geofair_countries order by 1 limit 200")]
     load_countries(db, codes, replace=True)
     lists = {
         "algorithm": [f"run {n}" for n in range(36)],

@@ -108,7 +108,7 @@ HONEST = {
 def test_a_mismatch_is_refused_whichever_comes_first_unless_allowed(db, case, step):
     first, second = FAULTS[case][:2][::step]
     first(db)
-    with pytest.raises(InputError, match=f"(?:{FAULTS[case][2]}).*--allow-mismatch"):
+    with pytest.raises(InputError, match=f"(?:{FAULTS[case][2]}).*allow_mismatch=True"):
         second(db)
     assert "do not match" in str(second(db, allow_mismatch=True))
 

@@ -51,7 +51,7 @@ def test_films_are_downloaded_once_and_get_their_own_countries(db, served, tmp_p
     assert movielens.dataset(shelf) == movielens.dataset(shelf)
     assert len(said) == 2
     movielens.dataset(shelf).load(db, "split")
-    japanese = db.rows("select item_id from item_groups where group_name = 'JP' order by 1")
+    japanese = db._store.rows("select item_id from item_groups where group_name = 'JP' order by 1")
     assert japanese == [(film,) for film, country in published.FILM_COUNTRIES.items() if country == "Japan"]
 
 
@@ -103,9 +103,9 @@ def test_books_are_filtered_as_stated(db, data):
     counts = Counter(user for user, _, _ in labelled)
     expected = sorted((user, isbn, score == 0) for user, isbn, score in labelled if counts[user] >= 5)
     book_crossing.dataset(local(data), None).load(db, "split")
-    assert db.rows("select user_id, item_id, is_implicit from ratings order by all") == expected
+    assert db._store.rows("select user_id, item_id, is_implicit from ratings order by all") == expected
     assert len(expected) < len(labelled) < len(ratings)
-    assert db.rows("select * from unrecognised_countries") == []
+    assert db._store.rows("select * from unrecognised_countries") == []
 
 
 def test_isbns_that_lost_their_zeros_are_refused(db, data):

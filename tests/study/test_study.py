@@ -22,7 +22,7 @@ def study(folder, *options):
 
 def run_ids(folder):
     with geofair_db.connect(folder / "out/own/study.duckdb") as db:
-        return dict(db.rows("select run, run_id from geofair_runs"))
+        return dict(db._store.rows("select run, run_id from geofair_runs"))
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +46,12 @@ def test_figures_are_those_of_a_plain_loop_over_the_lists(finished):
     rows = pl.read_csv(finished / "out/own/results.csv").filter(scheme="majority", group_name="rest")
     assert len(rows.unique(["model", "basis", "stage"])) == len(rows) == 2 * 2 * 3
     with geofair_db.connect(finished / "out/own/study.duckdb") as db:
-        train = [item for (item,) in db.rows("select item_id from ratings where part = 'train'")]
+        train = [item for (item,) in db._store.rows("select item_id from ratings where part = 'train'")]
         test = defaultdict(set)
-        for user, item in db.rows("select user_id, item_id from ratings where part = 'test'"):
+        for user, item in db._store.rows("select user_id, item_id from ratings where part = 'test'"):
             test[user].add(item)
         slots = {
-            run: db.rows("select user_id, item_id, rank from top_k where run = ?", [run])
+            run: db._store.rows("select user_id, item_id, rank from top_k where run = ?", [run])
             for run in rows["run"]
         }
     share = {"items": sum(rest.values()) / 80, "ratings": sum(map(rest.get, train)) / len(train)}
@@ -84,7 +84,7 @@ def test_interrupted_study_resumes_to_the_same_tables(finished, copy, monkeypatc
     original = getattr(Database, verb)
 
     def interrupted(db, model, **options):
-        with db.writing():
+        with db._store.writing():
             result = original(db, model, **options)
             if model == "bpr":
                 raise KeyboardInterrupt

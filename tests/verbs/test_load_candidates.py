@@ -21,11 +21,11 @@ def stored(db, run="a"):
     query = (
         "select user_id, item_id, rank, model_score from recommendations where run = ? order by user_id, rank"
     )
-    return db.rows(query, [run])
+    return db._store.rows(query, [run])
 
 
 def facts(db):
-    return db.rows("select ranked_by, score_order, users, rows from geofair_runs")[0]
+    return db._store.rows("select ranked_by, score_order, users, rows from geofair_runs")[0]
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -58,19 +58,19 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
         source = frame(ordered, "score", "rank")
         db.load_candidates(source, run=run, k=3, order="score" if seed % 4 < 2 else None)
         assert stored(db, run) == expected
-    numbered = db.rows("select distinct user_no, user_id from geofair_top order by user_no")
+    numbered = db._store.rows("select distinct user_no, user_id from geofair_top order by user_no")
     assert numbered == list(enumerate(sorted(users)))
     assert (
-        db.value("select max(rank) from geofair_top")
+        db._store.value("select max(rank) from geofair_top")
         == 3
-        == db.value("select min(rank) - 1 from geofair_deep")
+        == db._store.value("select min(rank) - 1 from geofair_deep")
     )
 
 
 def test_near_ranks_are_stored_together_and_in_user_order(db, monkeypatch):
     monkeypatch.setattr(ordering, "GROUP_ROWS", 100)
     db.load_candidates(frame([(u, i, -i) for u in range(9, 0, -1) for i in range(100)], "score"), run="a")
-    rows = db.rows("select rank > 64, user_no, rank from geofair_deep order by rowid")
+    rows = db._store.rows("select rank > 64, user_no, rank from geofair_deep order by rowid")
     assert len(rows) == 9 * 90 and rows == sorted(rows)
 
 
@@ -101,7 +101,7 @@ def test_what_orders_a_list_is_recorded(db, scores, options, items, ranked_by, s
 
 def test_without_ranks_or_scores_the_order_must_be_asked_for(db):
     source = frame([(2, 9), (1, 5), (2, 3)])
-    with pytest.raises(InputError, match=r"neither ranks nor scores.*--order rows"):
+    with pytest.raises(InputError, match=r'neither ranks nor scores.*order="rows"'):
         db.load_candidates(source, run="a")
     db.load_candidates(source, run="a", order="rows")
     assert stored(db) == [(1, 5, 1, None), (2, 9, 1, None), (2, 3, 2, None)]
@@ -130,7 +130,7 @@ def test_the_usual_layouts_need_no_options(db, tmp_path, text, expected):
 
 def test_whole_numbers_that_could_be_ranks_or_scores_are_not_guessed(db, tmp_path):
     (file := tmp_path / "run.txt").write_text("1,7,2\n1,8,1\n1,9,3\n")
-    with pytest.raises(InputError, match="--rank or --score"):
+    with pytest.raises(InputError, match="rank= or score="):
         db.load_candidates(file, run="a")
     db.load_candidates(file, run="a", rank=3)
     assert [row[1] for row in stored(db)] == [8, 7, 9]
@@ -144,7 +144,7 @@ def test_several_algorithms_become_several_runs_or_none(db):
         db.load_candidates(source, run="x")
     db.load_candidates(source[1:], run="all", one_run=True)
     runs = defaultdict(list)
-    for run, score in db.rows("select run, model_score from top_k order by all"):
+    for run, score in db._store.rows("select run, model_score from top_k order by all"):
         runs[run].append(score)
     assert runs == {"knn": [1, 3], "mf": [2], "x_mf": [2], "all": [2, 3]}
     with pytest.raises(InputError, match="more than 200 algorithms"):
@@ -177,7 +177,7 @@ def test_bad_input_exits_with_2_and_leaves_the_old_run(geofair, tmp_path, text, 
     assert code == 2 and message in errors
     with geofair_db.connect(path) as db:
         assert stored(db) == [(1, 2, 1, 3)]
-        ((allow_seen, options),) = db.rows("select allow_seen, options from geofair_runs")
+        ((allow_seen, options),) = db._store.rows("select allow_seen, options from geofair_runs")
         assert allow_seen and json.loads(options)["source"] == str(file)
 
 
@@ -195,7 +195,7 @@ def test_rows_that_are_stored_are_let_go_before_the_commit(db, monkeypatch):
         return export(series, requested_schema)
 
     monkeypatch.setattr(pl.Series, "__arrow_c_stream__", watched)
-    with db.writing(create=True):
+    with db._store.writing(create=True):
         db.load_candidates(frame([(1, 7, 1.0)], "score"), run="a")
         assert streamed and all(series() is None for series in streamed)
 
@@ -242,7 +242,7 @@ def test_the_share_of_slots_tied_with_an_item_left_out_is_said_and_refused_above
     said = f"{share:.1%} of the top-k slots"
     assert said in str(db.load_candidates(source, run="a", k=5, order="score"))
     if share > 0.1:
-        with pytest.raises(InputError, match=f"{said}.*--order rows.*--order score"):
+        with pytest.raises(InputError, match=f"{said}.*order= rows.*order= score"):
             db.load_candidates(source, run="b", k=5)
     else:
         assert said in str(db.load_candidates(source, run="b", k=5))
@@ -255,7 +255,7 @@ def test_equal_scores_in_the_order_of_the_rows_invent_no_disparity(db):
         db.load_candidates(source, run="a", k=2)
     for order, gap in [("rows", 0), ("score", 0.5)]:
         db.load_candidates(source, run="a", k=2, order=order, replace=True)
-        assert db.value("select max(disparate_visibility) from disparity") == gap
+        assert db._store.value("select max(disparate_visibility) from disparity") == gap
     assert "Item ids set the order of 100.0%" in str(db.load_candidates(source, run="all", k=4))
 
 
@@ -278,7 +278,7 @@ def test_traffic_and_rank_weights_belong_to_the_run(geofair, tmp_path):
         assert db.frame("from geofair_traffic order by user_no")["weight"].to_list() == pytest.approx(
             [0.5, 1.5, 1]
         )
-        assert db.rows("select weight from geofair_run_weights order by rank") == [(3,), (1,)]
+        assert db._store.rows("select weight from geofair_run_weights order by rank") == [(3,), (1,)]
 
 
 @pytest.mark.parametrize(
@@ -304,7 +304,7 @@ def test_order_is_judged_across_blocks_and_when_ids_turn_to_text(db, monkeypatch
     db.load_candidates(frame([(1, 1, 4.0), (1, 2, 2.0), (1, 3, 3.0), (1, 4, 1.0)], "score"), run="a")
     assert [row[1] for row in stored(db)] == [1, 3, 2, 4]
     db.load_candidates(frame([(user, 1, 1.0) for user in ("9", "10", "x")], "score"), run="b")
-    assert db.rows("select user_id from geofair_top where run_id = 2 order by user_no") == [
+    assert db._store.rows("select user_id from geofair_top where run_id = 2 order by user_no") == [
         ("10",),
         ("9",),
         ("x",),

@@ -14,7 +14,7 @@ def frame(rows, *columns):
 
 
 def split_id(db):
-    return db.value("select split_id from geofair_settings")
+    return db._store.value("select split_id from geofair_settings")
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -28,8 +28,10 @@ def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, m
     latest = {row[:2]: row[2] for row in (sorted(rows, key=lambda row: row[3]) if timed else rows)}
     source = frame(rows, "rating", "timestamp")
     loaded = db.load_ratings(source if timed else source.drop("timestamp"))
-    assert sorted(db.rows("select user_id, item_id, rating from ratings")) == sorted(row[:3] for row in rows)
-    counted = db.rows("select user_id, item_id, rating from ratings where is_latest order by all")
+    assert sorted(db._store.rows("select user_id, item_id, rating from ratings")) == sorted(
+        row[:3] for row in rows
+    )
+    counted = db._store.rows("select user_id, item_id, rating from ratings where is_latest order by all")
     assert counted == sorted((*pair, rating) for pair, rating in latest.items())
     assert (loaded.rows, loaded.users, loaded.items, loaded.repeats) == (500, 20, 15, 500 - len(latest))
 
@@ -49,7 +51,7 @@ def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, m
 def test_the_usual_layouts_need_no_options(db, tmp_path, text, row):
     (tmp_path / "ratings.dat").write_text(text)
     db.load_ratings(tmp_path / "ratings.dat")
-    assert db.rows("select user_id, item_id, rating, timestamp from ratings where is_latest") == [
+    assert db._store.rows("select user_id, item_id, rating, timestamp from ratings where is_latest") == [
         (1, 7, *row)
     ]
 
@@ -57,7 +59,7 @@ def test_the_usual_layouts_need_no_options(db, tmp_path, text, row):
 def test_rows_without_an_opinion_are_marked(db):
     source = frame([(1, 1, 0), (1, 2, 8), (1, 3, None)], "rating")
     assert db.load_ratings(source, implicit_value=0).implicit == 2
-    assert db.rows("select rating, is_implicit from ratings order by item_id") == [
+    assert db._store.rows("select rating, is_implicit from ratings order by item_id") == [
         (0, True),
         (8, False),
         (None, True),
@@ -74,14 +76,14 @@ def test_each_part_is_loaded_and_replaced_on_its_own(db):
     with pytest.raises(InputError, match="1 test rating already"):
         db.load_ratings(frame([(1, 4)]), part="test")
     db.load_ratings(frame([(1, 4)]), part="test", replace=True)
-    assert db.rows("select item_id, part from ratings order by 1") == [
+    assert db._store.rows("select item_id, part from ratings order by 1") == [
         (1, "train"),
         (2, "train"),
         (4, "test"),
     ]
     assert None is not first != split_id(db)
     db.load_ratings(frame([(1, 4)]), replace=True)
-    assert db.rows("select item_id, part from ratings") == [(4, "train")] and split_id(db) is None
+    assert db._store.rows("select item_id, part from ratings") == [(4, "train")] and split_id(db) is None
 
 
 def test_a_pair_on_both_sides_is_refused(db):
@@ -90,7 +92,7 @@ def test_a_pair_on_both_sides_is_refused(db):
         db.load_ratings(frame([(1, 2), (2, 5), (2, 5)]), part="train")
     with pytest.raises(InputError, match="share 1 user-item pair"):
         db.load_ratings(frame([(1, 2, "train"), (1, 2, "test")], "part"), replace=True)
-    assert db.value("select count(*) from ratings") == 2
+    assert db._store.value("select count(*) from ratings") == 2
 
 
 def test_a_column_of_parts_is_never_passed_over(db):
@@ -99,7 +101,7 @@ def test_a_column_of_parts_is_never_passed_over(db):
         with pytest.raises(InputError, match=message):
             db.load_ratings(source, **options)
     db.load_ratings(source[:2])
-    assert db.rows("select item_id, part from ratings order by 1") == [(1, "train"), (2, "test")]
+    assert db._store.rows("select item_id, part from ratings order by 1") == [(1, "train"), (2, "test")]
 
 
 def test_the_fingerprint_follows_the_pairs_alone(db):
@@ -115,7 +117,9 @@ def test_the_fingerprint_follows_the_pairs_alone(db):
         fingerprint([("a", "b", "test")]),
     ]
     assert len({first, *others}) == 4
-    assert fingerprint([*rows[::-1], rows[0]]) == first and db.value("select user_id from ratings") == "1"
+    assert (
+        fingerprint([*rows[::-1], rows[0]]) == first and db._store.value("select user_id from ratings") == "1"
+    )
 
 
 def test_the_command_takes_columns_and_the_relevance_threshold(geofair, tmp_path):
@@ -128,7 +132,7 @@ def test_the_command_takes_columns_and_the_relevance_threshold(geofair, tmp_path
     assert code == 0 and "2 ratings" in out and "1 user and 2 items" in out
     with geofair_db.connect(path) as db:
         assert db.con.execute("from geofair_relevant").fetchall() == [(1, 7)]
-        assert db.value("select max(timestamp) from ratings") == 86400
+        assert db._store.value("select max(timestamp) from ratings") == 86400
 
 
 def test_figures_are_kept_before_the_ratings_behind_them_are_replaced(db):
@@ -137,13 +141,13 @@ def test_figures_are_kept_before_the_ratings_behind_them_are_replaced(db):
     db.load_candidates(frame([(1, 2, 1.0)], "score"), run="a")
     db.load_ratings(frame([(1, 1)]), replace=True)
     query = "select min_share from disparity_history where basis = 'ratings' and group_name = 'FR'"
-    assert db.rows(query) == [(0.5,)]
+    assert db._store.rows(query) == [(0.5,)]
 
 
 def test_wholly_empty_columns_count_as_absent_unless_named(db):
     db.load_ratings(frame([(1, 2), (1, 3)]))
     assert "timestamp" not in db.load_ratings(table="ratings", replace=True).read
-    stored = db.rows('select item_id, rating, "timestamp", is_implicit from ratings order by all')
+    stored = db._store.rows('select item_id, rating, "timestamp", is_implicit from ratings order by all')
     assert stored == [(2, None, None, True), (3, None, None, True)]
     with pytest.raises(InputError, match="is empty"):
         db.load_ratings(table="ratings", timestamp="timestamp", replace=True)

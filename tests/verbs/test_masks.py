@@ -16,7 +16,7 @@ def frame(scores):
 
 
 def kept(db):
-    return set(db.rows("select user_id, item_id, model_score from recommendations"))
+    return set(db._store.rows("select user_id, item_id, model_score from recommendations"))
 
 
 def softmax(logits):
@@ -54,7 +54,11 @@ def test_honest_scores_are_never_cut(db, kind):
     for seed in range(3):
         source = frame(HONEST[kind](np.random.default_rng(seed), (40, 30)))
         (run,) = db.load_candidates(source, run="a", order="score", replace=True).runs
-        assert (run.rows, run.masked, db.value("select min_score from geofair_runs")) == (1200, 0, None)
+        assert (run.rows, run.masked, db._store.value("select min_score from geofair_runs")) == (
+            1200,
+            0,
+            None,
+        )
 
 
 @pytest.mark.parametrize("mask", MASKS)
@@ -67,7 +71,7 @@ def test_masked_rows_are_left_out_and_the_cut_lies_well_inside_the_gap(db, mask)
         masked = np.where(out, MASKS[mask](rng, scores), scores)
         (run,) = db.load_candidates(frame(masked), run="a", order="score", replace=True).runs
         assert kept(db) == set(frame(scores).filter(~out.ravel()).rows()), kind
-        cut = db.value("select min_score from geofair_runs")
+        cut = db._store.value("select min_score from geofair_runs")
         assert masked[out].max() * 0.5 < cut < scores[~out].min() - 10 * np.ptp(scores[~out]), kind
         assert f"Left out {out.sum():,} masked rows" in str(run) and run.masked == out.sum()
         assert f"all their rows are masked: {out.all(axis=1).sum()} user" in str(run)
@@ -90,13 +94,13 @@ def test_min_score_takes_the_place_of_the_search_and_is_always_stored(db, geofai
     source = frame(np.array([[3, 2, 1, -50, -1e9, -np.inf]]))
     for least, rows in [(1, 3), (-1e10, 5), (-1e300, 5)]:
         assert db.load_candidates(source, run="a", min_score=least, replace=True).runs[0].rows == rows
-        assert db.value("select min_score from geofair_runs") == max(least, -1e38)
+        assert db._store.value("select min_score from geofair_runs") == max(least, -1e38)
     assert db.load_candidates(source[:3], run="b", min_score=0).runs[0].min_score == 0
     source.write_csv(file := tmp_path / "a.csv")
     code, out, _ = geofair("load-candidates", tmp_path / "a.duckdb", file, "--run", "a", "--min-score", "-9")
     assert code == 0 and "Left out 3 masked rows: 3 with a score below -9" in out
     for wrong, least in [(source, math.nan), (source, 4), (source.drop("score"), 0)]:
-        with pytest.raises(InputError, match=r"--min-score|no score column"):
+        with pytest.raises(InputError, match=r"min_score=|no score column"):
             db.load_candidates(wrong, run="c", order="rows", min_score=least)
 
 

@@ -72,7 +72,7 @@ def test_a_dry_run_gives_the_same_outcome_and_writes_nothing(path):
     assert path.read_bytes() == before
     with geofair_db.connect(path) as db:
         assert db.rerank("plain", into="fair", scheme="country").outcomes.equals(dry.outcomes)
-        with pytest.raises(InputError, match="--replace"):
+        with pytest.raises(InputError, match="replace=True"):
             db.rerank("plain", into="fair")
 
 
@@ -85,7 +85,7 @@ def test_few_labels_are_refused_unless_asked_for(db):
     )
     db.load_candidates(case.candidates, run="plain")
     for verb in (db.measure, db.frontier, lambda run, **options: db.rerank(run, dry_run=True, **options)):
-        with pytest.raises(InputError, match="--allow-unlabelled"):
+        with pytest.raises(InputError, match="allow_unlabelled=True"):
             verb("plain")
         verb("plain", allow_unlabelled=True)
 
@@ -115,7 +115,7 @@ def test_ranks_alone_are_reranked_on_their_logarithm_and_rising_scores_need_an_o
     }
     for name, source in sources.items():
         db.load_candidates(source, run=name)
-    with pytest.raises(InputError, match="--order rank"):
+    with pytest.raises(InputError, match='order="rank"'):
         db.rerank("distances", into="x")
 
     def lists(run, **options):
@@ -191,7 +191,7 @@ def test_yesterdays_prices_land_near_the_target_on_other_users(db):
     reached = oracles.shares(lists_of(db, "priced"), case.weights(), True)
     assert reached == pytest.approx(oracles.representation(list(case.countries), case.weights()), abs=0.01)
     assert dict(result.outcomes.select("group_name", "exposure").rows()[:-1]) == pytest.approx(reached)
-    with pytest.raises(InputError, match="--scheme"):
+    with pytest.raises(InputError, match="scheme="):
         db.rerank("today", into="x", prices_from="fair", scheme="majority")
 
 

@@ -192,7 +192,7 @@ def test_rank_weights_and_traffic_count_as_in_the_run_and_unlike_ones_give_no_ch
         assert rows.filter(pl.col("metric").str.ends_with("gap"), run=run)["change"].count() == count
         assert cells(rows, run, "score_loss", "value") == pytest.approx(made.score_loss)
         assert cells(rows, run, "relative_score_loss", "value") == pytest.approx(made.relative_score_loss)
-    with pytest.raises(InputError, match="Pass --k 5"):
+    with pytest.raises(InputError, match="Pass k=5"):
         db.compare("busy", "plain", k=6)
 
 
@@ -283,7 +283,7 @@ def awkward(world):
         lists = list(world.plain.items())[len(name) % 2 :]
         world.load(name, {user: items[::-1] for user, items in lists}, replace=True)
     world.db.close()
-    return ["compare", world.db.path, "plain", *AWKWARD, "--k", 2, "--k", 5]
+    return ["compare", world.db._store.path, "plain", *AWKWARD, "--k", 2, "--k", 5]
 
 
 def test_the_command_prints_each_format(awkward, geofair):

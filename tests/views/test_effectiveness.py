@@ -118,7 +118,7 @@ def test_a_repair_that_brings_up_training_items_answers_for_them(db, allow_seen)
     slots = [(user, item) in pairs for user, items in lists_of(db, "fair").items() for item in items]
     reason = None if allow_seen else "lists hold training items"
     assert sum(slots) / len(slots) > 0.01
-    assert db.rows("select run, seen_share, withheld from effectiveness order by run") == [
+    assert db._store.rows("select run, seen_share, withheld from effectiveness order by run") == [
         ("fair", pytest.approx(sum(slots) / len(slots)), reason),
         ("plain", 0, None),
     ]
@@ -153,6 +153,8 @@ def test_each_segment_has_the_ndcg_of_its_own_users(db):
         assert rows.filter(run="fair", segment=segment).row(0)[2:6] == pytest.approx(
             (mean(after), mean(after) - mean(before), *interval), rel=1e-5
         )
+        checked = db.gate("fair", tolerance=1, segment=segment, max_ndcg_drop=1).ndcg
+        assert checked.change == pytest.approx(mean(after) - mean(before))
     assert rows.filter(segment="idle")["ndcg", "ndcg_withheld"].unique().rows() == [
         (None, "no user has a relevant test item")
     ]

@@ -59,8 +59,8 @@ def test_shares_margins_and_losses_equal_a_plain_loops(db, spec, scale):
     )
     losses = {user: plain[user] - fair[user] for user in plain}
     assert max(losses.values()) > 0
-    assert dict(db.rows("select user_id, score_loss from user_loss")) == pytest.approx(losses)
-    assert db.rows("select mean_loss, worst_loss from loss_summary")[0] == pytest.approx(
+    assert dict(db._store.rows("select user_id, score_loss from user_loss")) == pytest.approx(losses)
+    assert db._store.rows("select mean_loss, worst_loss from loss_summary")[0] == pytest.approx(
         (np.mean([losses[user] * relative[user] for user in losses]), max(losses.values()))
     )
 
@@ -85,7 +85,7 @@ def test_ndcg_keeps_its_own_weights(db):
     load(served.label(db), candidates(), "plain")
     load(db, candidates(), "weighed", "geometric:0.3", as_frame({100: 50, 101: 1}))
     db.load_ratings(candidates().drop("score").gather_every(3), part="test")
-    plain, weighed = db.rows("select ndcg, precision, recall from effectiveness")
+    plain, weighed = db._store.rows("select ndcg, precision, recall from effectiveness")
     assert plain == weighed
     assert plain[0] > 0.1
 
@@ -99,7 +99,7 @@ def test_a_segment_without_weight_has_no_figures_and_is_refused(db):
 
 def test_recommend_takes_rank_weights(db):
     served.label(db).load_ratings(candidates().drop("score"))
-    with pytest.raises(GeofairError, match="Pass --k 2"):
+    with pytest.raises(GeofairError, match="Pass k=2"):
         db.recommend("mostpop", k=3, rank_weights=[2, 1])
     db.recommend("mostpop", k=3, rank_weights=[2, 2, 2])
     found = db.measure("mostpop", scheme=["eu", "majority"], basis="items")
@@ -124,5 +124,5 @@ def test_recommend_takes_rank_weights(db):
     ],
 )
 def test_rank_weights_that_mean_nothing_are_refused(spec):
-    with pytest.raises(GeofairError, match="--rank-weights"):
+    with pytest.raises(GeofairError, match="rank_weights="):
         weights(spec, 1)

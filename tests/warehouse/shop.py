@@ -44,10 +44,10 @@ def larger(users=60, items=40, seed=0):
 
 def age(db, days, run=None):
     """Make a run, or every run and the history, so many days older."""
-    with db.writing():
+    with db._store.writing():
         for table in ("geofair_runs", "geofair_history"):
-            db.execute(
-                f"update {db.ns}.{table} set created_at = created_at - to_days(?) "
+            db._store.execute(
+                f"update {db._store.ns}.{table} set created_at = created_at - to_days(?) "
                 "where run = coalesce(?, run)",
                 [days, run],
             )

@@ -132,7 +132,7 @@ def test_table_is_looked_up_as_they_would_even_when_it_has_a_name_of_ours(con):
 @pytest.mark.parametrize("theirs", ["table ratings", 'table "RUNS"', "view top_k", "table geofair_settings"])
 def test_an_object_of_theirs_with_a_name_of_ours_is_never_replaced(con, theirs):
     con.execute(f"create {theirs} as select 42 as answer")
-    with pytest.raises(StoreError, match=r"is not ours\. Pass --schema"):
+    with pytest.raises(StoreError, match=r"is not ours\. Pass schema="):
         stock(geofair_db.connect(con))
     assert con.execute("select count(*) from information_schema.tables").fetchall() == [(1,)]
     assert stock(geofair_db.connect(con, schema="fairness")).gate("plain", tolerance=0.4)

@@ -59,7 +59,7 @@ def test_csv_keeps_ids_exact(db, tmp_path):
 @pytest.mark.parametrize("name", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "a;=1+1", "a\t=1"])
 def test_a_formula_is_never_written_silently_nor_altered(db, tmp_path, name):
     with_users(db, "ann", name)
-    with pytest.raises(InputError, match=r"1 user id that a spreadsheet could run .*--allow-formulas"):
+    with pytest.raises(InputError, match=r"1 user id that a spreadsheet could run .*allow_formulas=True"):
         db.export("plain", tmp_path / "top.csv")
     assert not listing(tmp_path)
     db.export("plain", tmp_path / "top.csv", allow_formulas=True)
@@ -78,7 +78,7 @@ def test_a_file_is_replaced_only_on_request_and_keeps_its_permissions(db, tmp_pa
     file = tmp_path / "top.csv"
     file.write_text("mine")
     file.chmod(0o600)
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         stock(db).export("plain", file)
     assert file.read_text() == "mine"
     db.export("plain", file, replace=True)

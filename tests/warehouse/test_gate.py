@@ -113,7 +113,7 @@ def test_over_a_tenth_of_unlabelled_slots_cannot_be_checked(db):
     db.load_countries(COUNTRIES.with_columns(country=pl.Series(["US", "US", "FR", None])))
     db.load_candidates(CANDIDATES, run="plain", k=2)  # Item 4 has 1 of the 8 slots.
     for options in ({}, {"max_unlabelled": 0.124}):
-        with pytest.raises(InputError, match=r"Only 87\.5% of .* raise --max-unlabelled"):
+        with pytest.raises(InputError, match=r"Only 87\.5% of .* raise max_unlabelled="):
             db.gate("plain", tolerance=1, **options)
     verdict = db.gate("plain", tolerance=1, max_unlabelled=0.125)
     assert verdict and "4 users. Slots without a label: 12.5%." in str(verdict)
@@ -129,7 +129,7 @@ def test_too_few_users_fail(db):
     assert not verdict
     assert db.gate("plain", tolerance=1, segment="away").users == 2
     for wrong in (-1, 2.5, True):
-        with pytest.raises(InputError, match="--min-users is a whole number"):
+        with pytest.raises(InputError, match="min_users= is a whole number"):
             db.gate("plain", tolerance=1, min_users=wrong)
 
 
@@ -158,7 +158,7 @@ def test_the_worst_user_s_loss_can_be_limited(db):
         return score[user, items[0]] + SECOND * score[user, items[1]]
 
     worst = max(
-        1 - worth(user, [item for (item,) in db.rows(TOP, [user])]) / worth(user, LISTS[user])
+        1 - worth(user, [item for (item,) in db._store.rows(TOP, [user])]) / worth(user, LISTS[user])
         for user in LISTS
     )
     assert worst > 0.05
@@ -173,7 +173,7 @@ def test_the_fall_in_ndcg_can_be_limited(db):
     stock(db).rerank("plain", into="fair")
     with pytest.raises(InputError, match="no test ratings"):
         db.gate("fair", tolerance=1, max_ndcg_drop=1)
-    shown = {user: [item for (item,) in db.rows(TOP, [user])] for user in (1, 2)}
+    shown = {user: [item for (item,) in db._store.rows(TOP, [user])] for user in (1, 2)}
     db.load_ratings(pl.DataFrame({"user_id": [1, 1, 2, 2], "item_id": [1, 2, 1, 2]}), part="test")
     # Users 1 and 2 had a perfect list.
     gains = [
@@ -197,9 +197,9 @@ TOP = "select item_id from top_k where run = 'fair' and user_id = ? order by ran
 
 @pytest.mark.parametrize("limit", [math.nan, math.inf, -0.01, 5, "0.01", True])
 def test_a_limit_that_could_not_fail_or_pass_is_refused(db, limit):
-    with pytest.raises(InputError, match="--tolerance is a number from 0 to 1"):
+    with pytest.raises(InputError, match="tolerance= is a number from 0 to 1"):
         stock(db).gate("plain", tolerance=limit)
-    with pytest.raises(InputError, match="--max-ndcg-drop is a number from 0 to 1"):
+    with pytest.raises(InputError, match="max_ndcg_drop= is a number from 0 to 1"):
         db.gate("plain", tolerance=1, max_ndcg_drop=limit)
 
 

@@ -19,11 +19,11 @@ AMERICAN = """
 @pytest.mark.parametrize("remove", [lambda db: db.drop("plain"), lambda db: db.prune(keep=0)])
 def test_the_history_outlives_the_run(db, remove):
     stock(db).load_segments(pl.DataFrame({"user_id": [1, 2], "segment": "home"}))
-    before = db.rows(EVERYTHING)
+    before = db._store.rows(EVERYTHING)
     remove(db)
     assert db.runs().is_empty()
-    assert db.rows(EVERYTHING) == before
-    assert db.rows(
+    assert db._store.rows(EVERYTHING) == before
+    assert db._store.rows(
         """
         select segment, disparate_visibility, disparate_exposure from disparity_history
         where scheme = 'majority' and basis = 'items' and group_name = 'US'
@@ -38,7 +38,7 @@ def test_each_night_leaves_one_entry_however_often_the_job_runs(db):
     db.load_countries(COUNTRIES, replace=True)
     db.load_candidates(REVERSED, run="plain", k=2, replace=True)
     today = db.runs()["created_at"][0].date()
-    assert db.rows(AMERICAN) == [("plain", today - timedelta(days=1), 0.25), ("plain", today, -0.25)]
+    assert db._store.rows(AMERICAN) == [("plain", today - timedelta(days=1), 0.25), ("plain", today, -0.25)]
 
 
 def test_new_labels_do_not_rewrite_the_past(db):
@@ -46,9 +46,9 @@ def test_new_labels_do_not_rewrite_the_past(db):
         COUNTRIES.with_columns(country=pl.Series(["US", "US", "US", "JP"])), replace=True
     )
     assert db.measure("plain", scheme="majority", basis="items")["disparate_visibility"][0] == 7 / 8 - 3 / 4
-    assert [row[2] for row in db.rows(AMERICAN)] == [VISIBILITY_GAP]
+    assert [row[2] for row in db._store.rows(AMERICAN)] == [VISIBILITY_GAP]
     db.drop("plain")
-    assert [row[2] for row in db.rows(AMERICAN)] == [VISIBILITY_GAP]
+    assert [row[2] for row in db._store.rows(AMERICAN)] == [VISIBILITY_GAP]
 
 
 def test_drop_leaves_no_row_of_the_run_and_all_of_the_others(db):
@@ -58,11 +58,13 @@ def test_drop_leaves_no_row_of_the_run_and_all_of_the_others(db):
     assert db.measure("fair").equals(figures)
     assert db.runs().select("run", "parent_run", "parent_changed").rows() == [("fair", "plain", True)]
     db.drop("fair")
-    holders = db.rows(
+    holders = db._store.rows(
         "select table_name from duckdb_tables() inner join duckdb_columns() using (table_name) "
         "where column_name = 'run_id'"
     )
-    assert [name for (name,) in holders if db.value(f"select count(*) from {name}")] == ["geofair_history"]
+    assert [name for (name,) in holders if db._store.value(f"select count(*) from {name}")] == [
+        "geofair_history"
+    ]
 
 
 def test_an_unknown_run_is_refused_with_the_names_there_are(db):

@@ -116,9 +116,11 @@ def test_a_file_of_their_making_keeps_its_storage_version_and_is_left_if_a_copy_
         )
     with geofair_db.connect(path) as db:
         stock(db).prune()
-        assert db.rows(VERSION) == version != [("v1.4.0+",)]
+        assert db._store.rows(VERSION) == version != [("v1.4.0+",)]
         db.load_candidates(CANDIDATES, run="more")
-        db.execute("create trigger noted after insert on a for each statement insert into b values (1)")
+        db._store.execute(
+            "create trigger noted after insert on a for each statement insert into b values (1)"
+        )
         with pytest.raises(StoreError, match=r'Deleted 1 run, but could not shrink .*the trigger "noted"\.$'):
             db.prune(keep=1)
     with duckdb.connect(path) as con:

@@ -73,7 +73,7 @@ def _mask_cut(job: Job, top: float) -> float:
         group by floor(log2({SPARK.number(top)} - score))
         """
     )
-    with job.db.reading(), job.db.registered(collect(ends)) as name:
+    with job.db._store.reading(), job.db._store.registered(collect(ends)) as name:
         search = f"with source as (from {name}) from (\n{statements('loading')['mask_cut']}\n)"
-        found = job.db.rows(search, masks.SEARCH)
+        found = job.db._store.rows(search, masks.SEARCH)
     return found[0][0] if found else LOWEST_SCORE

@@ -67,7 +67,7 @@ class Job:
         with connect(":memory:") as db:
             try:
                 if isinstance(given, Database):
-                    copying.copy_labels(given, db)
+                    copying.copy_labels(given._store, db._store)
                 else:
                     db.load_countries(given.toArrow() if hasattr(given, "toArrow") else given)
                 job = cls(rows, db, segments, traffic)
@@ -123,7 +123,7 @@ class Job:
         counted["geofair_segments"] = pl.DataFrame(
             {"segment": segments}, {"segment": pl.String}
         ).with_columns(user_id=pl.lit(None, pl.Int64))
-        with db.reading(), ExitStack() as stack:
+        with db._store.reading(), ExitStack() as stack:
             if self.pairs_rated is not None:
                 counted["geofair_rated"] = self.pairs_rated
                 views["geofair_on_offer"] = views["geofair_holdings"]
@@ -131,16 +131,19 @@ class Job:
                     "select * from geofair_on_offer union all by name select * from geofair_rated"
                 )
                 # The views ask whether there are ratings, and this row says so without being counted.
-                views["ratings"] = f"select * from {db.ns}.ratings union all by name select null as part"
+                views["ratings"] = (
+                    f"select * from {db._store.ns}.ratings union all by name select null as part"
+                )
             for step, frame in counted.items():
-                views[step] = f"select * from {stack.enter_context(db.registered(frame))}"
+                views[step] = f"select * from {stack.enter_context(db._store.registered(frame))}"
             return db.frame(
-                f"{labels.select_on_tables(db, name, **views)} select * from {name} where {where}", parameters
+                f"{labels.select_on_tables(db._store, name, **views)} select * from {name} where {where}",
+                parameters,
             )
 
     def _items(self) -> pl.DataFrame:
         items = self.db.frame(
-            f"select item_id::varchar as item_id, profile_id, in_catalogue from {self.db.ns}.geofair_items"
+            "select item_id::varchar as item_id, profile_id, in_catalogue from geofair_items"
         )
         if self.inputs.item_type == SPARK.text:
             return items
@@ -162,9 +165,11 @@ class Job:
             }
             counts = collect(self.select(wanted.format("geofair_holdings"), steps, ratings=ratings))
         elif isinstance(given, Database):
-            with given.reading():
-                counts = given.frame(wanted.format(f"{given.ns}.geofair_holdings"))
-                if self.per_segment and not given.rows(f"from {given.ns}.geofair_segments limit 1"):
+            with given._store.reading():
+                counts = given.frame(wanted.format(f"{given._store.ns}.geofair_holdings"))
+                if self.per_segment and not given._store.rows(
+                    f"from {given._store.ns}.geofair_segments limit 1"
+                ):
                     return
         else:
             return

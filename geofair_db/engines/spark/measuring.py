@@ -42,7 +42,7 @@ def measure(
     with Job.opened(lists, labels, segments, ratings, basis, traffic) as job:
         schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
         for name in schemes if schemes else (None,):
-            audit.check_request(job.db, name, None, per_segment=False)
+            audit.check_request(job.db._store, name, None, per_segment=False)
         ranked = "rank" in job.columns
         numeric = job.inputs.item_type == "bigint"
         if "score" in job.columns:
@@ -69,10 +69,10 @@ def measure(
         )
         if rows.is_empty():
             if counts.height:
-                audit.check_request(job.db, schemes[0] if schemes else None, basis, per_segment=False)
+                audit.check_request(job.db._store, schemes[0] if schemes else None, basis, per_segment=False)
             raise InputError("There are no rows in the frame.")
         audit.check_labelled(
-            job.db,
+            job.db._store,
             None,
             *_least_labelled(rows, counts),
             allow_unlabelled=allow_unlabelled,

@@ -27,7 +27,9 @@ class SparkPool:
     def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
         self._job, self._sample, self._rule, self._users = job, sample, rule, users
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
-        self._pattern_of = policies.read_members(job.db, sample.policy.schemes, sample.limits.groups)[1]
+        self._pattern_of = policies.read_members(job.db._store, sample.policy.schemes, sample.limits.groups)[
+            1
+        ]
         self._pool: Any = None
         self._is_cached = False
         # The pool serves all admit prices between these, by cell. The highest has the tie term in it.

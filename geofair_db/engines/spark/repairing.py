@@ -70,7 +70,7 @@ def repair(
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
     with Job.opened(candidates, labels, segments, ratings, basis or "items", traffic) as job:
         census, schemes = Census.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
-        groups = job.db.value(f"select count(*) from geofair_groups where {policies.among(schemes)}")
+        groups = job.db._store.value(f"select count(*) from geofair_groups where {policies.among(schemes)}")
         sampler = Sampler(job, census.sizes, sample_rows, groups)
         loading = {
             "k": asked.get("k", 10),

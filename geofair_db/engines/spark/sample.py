@@ -80,20 +80,22 @@ def staged(
         replace=True,
         **loading,
     )
-    with db.writing():
+    with db._store.writing():
         if job.per_segment:
-            db.execute(f"delete from {db.ns}.geofair_segments")
-            db.insert("geofair_segments", users.select(as_ids(users["user_id"]), "segment"))
+            db._store.execute(f"delete from {db._store.ns}.geofair_segments")
+            db._store.insert("geofair_segments", users.select(as_ids(users["user_id"]), "segment"))
         # The ratings stay in Spark, so their shares are put in afterwards.
         by_ratings = asked.get("basis") == "ratings"
         with prepared(
-            db,
+            db._store,
             "sample",
             asked | {"basis": "items"} if by_ratings else asked,
             allow_unlabelled=allow_unlabelled,
         ) as ready:
             for scheme in ready.policy.schemes if job.per_segment else ():
-                segments.check_named(db, allow_empty_segments=False, basis=(scheme, ready.policy.basis))
+                segments.check_named(
+                    db._store, allow_empty_segments=False, basis=(scheme, ready.policy.basis)
+                )
             yield _on_ratings(job, ready) if by_ratings else ready
 
 
