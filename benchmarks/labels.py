@@ -57,7 +57,7 @@ def main() -> None:
 
             def rebuild() -> None:
                 with db._store.writing():
-                    labels.rebuild(db)
+                    labels.rebuild(db._store)
 
             print(Ratio.HEADER)
             loaded, rebuilt, plain = side_by_side(

@@ -69,7 +69,7 @@ def time_scoring(path, model, algorithm):
     Both are trained for one epoch, which does not change the cost of a score. They must agree on the sample.
     """
     with geofair_db.connect(path) as db, db._store.reading():
-        data = read_training(db)
+        data = read_training(db._store)
     training, parameters = data.training, MODELS[model].defaults | {"epochs": 1}
     scorer = MODELS[model].fit(training, 0, Progress(), **parameters)
     rows = path.with_name("train.csv")

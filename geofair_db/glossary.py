@@ -53,14 +53,15 @@ COLUMNS = {
     "user": "user ids",
 }
 
-_ITEM_SEPARATOR = 'what parts a user\'s items in one cell: as `separator`, or "none"'
+_SEPARATORS = '"comma", "semicolon", "tab", "pipe", "space"'
+_ITEM_SEPARATOR = f'what parts the items in a cell: {_SEPARATORS}, other characters, or "none"'
 _DATE_FORMAT = "how times are written, such as %d/%m/%Y"
 VALUES = {
     # Sources.
     "source": "a file, a folder or pattern of files, or a postgresql:// URL. In Python, a frame too",
     "table": "read this table or view, of the database or at the URL",
     "query": "read the result of this SELECT at the URL",
-    "separator": '"comma", "semicolon", "tab", "pipe", "space", or the characters themselves',
+    "separator": f"{_SEPARATORS}, or the characters themselves",
     "quote": '"double" if quotes enclose cells, "none" if they are plain characters',
     "skip": "pass over so many lines at the start",
     "encoding": "the text's encoding, if not UTF-8, UTF-16 or cp1252",

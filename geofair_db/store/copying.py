@@ -50,9 +50,8 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
     store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
     try:
         with memory.bounded(store), store.reading():
-            if schema.in_memory(store.con, store.home):  # It has left views unbound.
-                for view in schema.ours(store.con, store.home, "view"):
-                    store.con.sql(f"from {store.home}.{view}")
+            if schema.in_memory(store.con, store.home):
+                schema.bind_views(store.con, store.home)
             _copy(store, copy)
             for kind in must_keep:
                 _check_kept(store, copy, kind)

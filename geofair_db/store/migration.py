@@ -30,7 +30,7 @@ def overlay(con: duckdb.DuckDBPyConnection, ns: Namespace, version: int) -> None
     Only the tables that changed are copied, and they are small. Views stand in for the others.
     """
     for table in statements("schema").keys() - _stage(con, ns, version):
-        schema.create_view(con, TEMPORARY, table, f"select * from {ns}.{table}", lazily=True)
+        schema.create_view(con, TEMPORARY, table, f"select * from {ns}.{table}")
     schema.create_views(con, TEMPORARY)
     for name in schema.foreign(con, ns, list(statements("views"))):  # A new view must not hide the user's.
         con.execute(f"drop view {TEMPORARY}.{identifier(name)}")

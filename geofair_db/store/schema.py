@@ -71,10 +71,20 @@ def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
     """Create every view, or create it again so that it takes up new column types."""
     views = statements("views")
     refuse_foreign(con, ns, list(views), _OWN_SCHEMA)
-    # Binding is most of the time that a new store takes. But DuckDB 1.4 cannot read a view that lacks it.
-    lazily = in_memory(con, ns)
     for name in in_dependency_order(views, views):
-        create_view(con, ns, name, views[name], lazily=lazily)
+        create_view(con, ns, name, views[name])
+    if not in_memory(con, ns):
+        bind_views(con, ns)
+
+
+def bind_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
+    """Give the views their column types, without which DuckDB 1.4 cannot read them from a file.
+
+    This is most of the time that a new store takes. To bind a view binds those that it reads.
+    """
+    views = statements("views")
+    for name in views.keys() - {name for select in views.values() for name in sources(select)}:
+        con.sql(f"from {ns}.{name}")
 
 
 def in_memory(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
@@ -83,11 +93,9 @@ def in_memory(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
     return con.execute(query, [ns.catalog]).fetchall() == [(True,)]
 
 
-def create_view(
-    con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str, *, lazily: bool
-) -> None:
-    """Create one view, marked as ours. `lazily` leaves it unbound until its first use."""
-    view = f"{_kind(ns, 'view')} {ns}.{name} {'with (defer_binding)' * lazily}"
+def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
+    """Create one view, marked as ours, and leave it unbound."""
+    view = f"{_kind(ns, 'view')} {ns}.{name} with (defer_binding)"
     con.execute(f"create or replace {view} as\n{_guarded(con, ns, select)}")
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
 

@@ -47,8 +47,8 @@ def corrected(db, asked, precision=0.0003):
     """Fit on the run "sample" and count on the run "all". Return the outcomes and the number of counts."""
     with (
         db._store.reading(),
-        prepared(db, "sample", asked, allow_unlabelled=False) as sample,
-        prepared(db, "all", asked, allow_unlabelled=False) as whole,
+        prepared(db._store, "sample", asked, allow_unlabelled=False) as sample,
+        prepared(db._store, "all", asked, allow_unlabelled=False) as whole,
     ):
         everyone = InMemory(whole, sample.pool.price_step)
         found = correcting.correct(

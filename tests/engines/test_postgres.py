@@ -11,6 +11,7 @@ from geofair_db import GeofairError
 from tests.engines import servers, worlds
 from tests.engines.servers import PASSWORD
 from tests.engines.worlds import in_order, lists_of
+from tests.refusals import says
 
 pytestmark = pytest.mark.xdist_group("postgres")
 
@@ -60,7 +61,7 @@ def test_a_query_that_fails_halfway_loads_nothing(loaded, postgres):
     )
     with pytest.raises(GeofairError, match="division by zero"):
         loaded.load_candidates(postgres.url, query=query, run="half")
-    assert loaded.rows("select run from runs order by run") == [("fair",), ("plain",)]
+    assert loaded._store.rows("select run from runs order by run") == [("fair",), ("plain",)]
 
 
 def test_a_query_cannot_write(db, postgres):
@@ -177,7 +178,7 @@ def test_no_message_and_no_traceback_shows_the_password(loaded, postgres, url, m
         lambda: loaded.load_ratings(url, table="absent.lists"),
         lambda: loaded.export("fair", url, table="absent.lists"),
     ):
-        with pytest.raises(GeofairError, match=message) as caught:
+        with pytest.raises(GeofairError, check=says(message)) as caught:
             verb()
         assert PASSWORD not in "".join(traceback.format_exception(caught.value))
 
@@ -205,5 +206,5 @@ def test_the_file_and_the_output_hold_no_password(geofair, postgres, tmp_path):
     ],
 )
 def test_a_url_goes_with_one_table_or_query(db, source, options, message):
-    with pytest.raises(GeofairError, match=message):
+    with pytest.raises(GeofairError, check=says(message)):
         db.load_ratings(source and source.format(port=servers.free_port()), **options)

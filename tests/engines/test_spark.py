@@ -10,6 +10,7 @@ from geofair_db.engines.spark import census, pool, sample
 from tests.engines import worlds
 from tests.engines.policies import LAW, Case
 from tests.engines.worlds import ODD, in_order, lists_of
+from tests.refusals import says
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -237,5 +238,5 @@ def test_a_service_that_refuses_to_cache_gets_the_same_lists(db, spark, monkeypa
 )
 def test_measure_refuses_a_frame_that_would_give_a_wrong_figure(spark, change, message):
     tables = worlds.tables()
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         on_spark.measure(spark.frame(change(tables["candidates"])), tables["countries"])

@@ -8,6 +8,7 @@ from geofair_db.engines import labelling
 from tests.engines import worlds
 from tests.engines.policies import masked
 from tests.engines.worlds import in_order, lists_of
+from tests.refusals import says
 
 NAMES = {"dialect": "duckdb", "candidates": "candidates", "countries": "countries"}
 
@@ -53,7 +54,7 @@ def test_what_is_missing_or_makes_no_sense_is_refused(db, tables):
         ("fair", {"candidates": 'a"b'}, "not the name of a table"),
         ("fair", {"countries": "geofair_item_countries"}, "Write the table with its schema"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, check=says(message)):
             db.sql(run, **NAMES | options)
 
 

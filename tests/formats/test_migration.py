@@ -137,10 +137,10 @@ def test_a_write_migrates_its_own_store_to_the_very_tables_and_views_of_a_new_on
     with geofair_db.connect(old) as ours:
         ours.load_groups(NEW_GROUP, scheme="east")
         names = "select view_name from duckdb_views() where schema_name = 'main' and not internal"
-        assert {name for (name,) in ours.rows(names)} == set(statements("views"))
-        assert ours.rows(COLUMNS.replace("order by", "where schema_name = 'main' order by")) == stock(
+        assert {name for (name,) in ours._store.rows(names)} == set(statements("views"))
+        assert ours._store.rows(COLUMNS.replace("order by", "where schema_name = 'main' order by")) == stock(
             db
-        ).rows(COLUMNS)
+        )._store.rows(COLUMNS)
     assert (version(old), version(old, "texts")) == (FORMAT_VERSION, 1)
 
 

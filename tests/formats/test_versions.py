@@ -33,7 +33,7 @@ def test_a_file_of_every_format_version_can_be_read_and_written(version, tmp_pat
 
 def test_the_tables_do_not_change_unless_the_format_version_does(db, tmp_path):
     with duckdb.connect(unpacked(FORMAT_VERSION, tmp_path), read_only=True) as kept:
-        assert stock(db).rows(COLUMNS) == kept.execute(COLUMNS).fetchall(), (
+        assert stock(db)._store.rows(COLUMNS) == kept.execute(COLUMNS).fetchall(), (
             "sql/schema has changed. If this format version was released, raise FORMAT_VERSION and migrate. "
             "Then run: python -m tests.formats.make"
         )

@@ -5,6 +5,7 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from tests.labels.looking import memberships, representation, show
+from tests.refusals import says
 
 
 def stored(db):
@@ -96,7 +97,7 @@ def test_aliases_come_before_built_in_names(db, csv):
     [({"Oz": "Narnia"}, '"Oz" stands for "Narnia"'), ({"Oz": "AU", "OZ": "NZ"}, "two meanings")],
 )
 def test_bad_aliases_are_refused(db, aliases, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         db.load_countries(frame("US"), aliases=aliases)
 
 
@@ -106,8 +107,8 @@ def test_replacing_takes_a_flag_and_keeps_the_old_figures(films):
         films.load_countries(frame("FR"))
     films.load_countries(frame(*["FR"] * 5), replace=True)
     visibility = "select group_name, visibility from {} where scheme = 'majority' order by 1"
-    assert films.rows(visibility.format("disparity")) == [("FR", 1)]
-    assert films.rows(visibility.format("disparity_history")) == [("US", 0.5), ("rest", 0.5)]
+    assert films._store.rows(visibility.format("disparity")) == [("FR", 1)]
+    assert films._store.rows(visibility.format("disparity_history")) == [("US", 0.5), ("rest", 0.5)]
 
 
 def test_a_refused_replacement_loses_nothing(films):

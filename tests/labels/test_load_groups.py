@@ -6,6 +6,7 @@ import pytest
 from geofair_db import InputError
 from geofair_db.limits import MAX_GROUPS
 from tests.labels.looking import memberships, representation, show
+from tests.refusals import says
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -103,7 +104,7 @@ def test_without_a_header_the_cells_tell_the_columns_apart(films, csv, lines, me
     ],
 )
 def test_bad_groups_are_refused(unchanged, csv, lines, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         unchanged.load_groups(csv(*lines), scheme="own")
     assert memberships(unchanged, "own") == {}
 
@@ -118,7 +119,7 @@ def test_a_new_scheme_appears_in_the_disparity_of_old_runs(films):
     show(films, {1: [3, 1], 2: [4, 5]})
     films.load_groups(EXAMPLES / "eu.csv", scheme='it\'s "eu"', coproductions="whole")
     query = "select visibility, coproductions from disparity where group_name = 'EU' and scheme = ?"
-    assert films.rows(query, ['it\'s "eu"']) == [(2 / 4, "whole")]
+    assert films._store.rows(query, ['it\'s "eu"']) == [(2 / 4, "whole")]
 
 
 def test_replacing_leaves_nothing_of_the_old_scheme_and_all_of_the_others(films, csv):
@@ -140,7 +141,7 @@ def test_replacing_cannot_orphan_targets(films, csv):
         films.load_groups(EXAMPLES / "eea.csv", scheme="own", replace=True)
     loaded = films.load_groups(EXAMPLES / "eea.csv", scheme="own", replace=True, drop_targets=True)
     assert 'Deleted the targets "quota"' in str(loaded)
-    assert films.rows("select basis from geofair_own_targets") == [("ceiling",)]
+    assert films._store.rows("select basis from geofair_own_targets") == [("ceiling",)]
     assert set(representation(films, "own")) == {"EEA", "rest"}
 
 

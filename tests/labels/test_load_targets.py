@@ -3,6 +3,7 @@ import pytest
 
 from geofair_db import InputError
 from tests.labels.looking import show
+from tests.refusals import says
 
 HEADER = "group_name,min_share,max_share,segment"
 
@@ -47,7 +48,7 @@ def test_countries_may_be_named_and_may_have_no_items(films, load):
     assert 'no item is in the group: "KR", "NA"' in str(loaded)
     show(films, {1: [1, 2]})
     gap = "select disparate_visibility from disparity where basis = 'own' and group_name = 'KR'"
-    assert films.rows(gap) == [(-0.1,)]
+    assert films._store.rows(gap) == [(-0.1,)]
 
 
 def test_the_majority_may_be_named_and_no_other_country(films, load):
@@ -83,7 +84,7 @@ def test_a_new_majority_cannot_orphan_targets(films, load, csv):
     ],
 )
 def test_bad_targets_are_refused(unchanged, csv, rows, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         unchanged.load_targets(csv(HEADER, *rows), scheme="continent", basis="own")
     assert stored(unchanged) == []
 
@@ -124,7 +125,7 @@ def test_whole_floors_may_overlap_but_not_with_the_rest(films, load, csv):
     ],
 )
 def test_unclear_requests_are_refused(unchanged, csv, lines, options, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         unchanged.load_targets(csv(*lines), **{"scheme": "continent", "basis": "own"} | options)
 
 
@@ -140,7 +141,7 @@ def test_replacing_takes_a_flag_and_removes_groups_that_only_targets_named(films
         load("group,min", "Asia,0.1")
     load("group,min", "Asia,0.1", replace=True)
     assert stored(films) == [(None, "Asia", 0.1, 1)]
-    assert films.rows("select * from representation where group_name = 'Africa'") == []
+    assert films._store.rows("select * from representation where group_name = 'Africa'") == []
 
 
 def test_a_row_without_a_segment_holds_where_the_group_has_none_of_its_own(films, load, csv):
@@ -148,13 +149,13 @@ def test_a_row_without_a_segment_holds_where_the_group_has_none_of_its_own(films
     films.load_segments(csv("user_id,segment", "1,FR", "2,JP"))
     load(HEADER, "Europe,0.2,,", "Europe,0.4,,FR", "Asia,,0.25,unassigned")
     gaps = "select segment, group_name, disparate_visibility from disparity_by_segment where basis = 'own'"
-    assert {row for row in films.rows(gaps) if row[2]} == {
+    assert {row for row in films._store.rows(gaps) if row[2]} == {
         ("FR", "Europe", -0.4),
         ("JP", "Europe", -0.2),
         ("unassigned", "Europe", -0.2),
         ("unassigned", "Asia", 1 / 2 - 0.25),  # A share of all slots, that of film 6 included.
     }
-    assert films.rows("select * from disparity where basis = 'own'") == []
+    assert films._store.rows("select * from disparity where basis = 'own'") == []
 
 
 def test_a_column_that_might_hold_a_rule_is_not_passed_over(db):
@@ -191,7 +192,7 @@ def test_one_file_states_a_whole_policy_and_replaces_all_of_it(db):
             '"age" have floors',
         ),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, check=says(message)):
             db.load_targets(source, basis="law", **options)
     db.load_targets(policy.head(1), basis="law", replace=True)
     assert db._store.rows(held) == [("continent", "Europe", 0.6)]

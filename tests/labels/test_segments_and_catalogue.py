@@ -4,6 +4,7 @@ import pytest
 from geofair_db import InputError
 from geofair_db.limits import MAX_SEGMENTS
 from tests.labels.looking import memberships, representation, show
+from tests.refusals import says
 
 
 def japan_by_segment(db, basis="items"):
@@ -18,9 +19,9 @@ def test_segments_stay_text_and_users_without_one_are_counted(films, csv):
     loaded = films.load_segments(
         csv("user_id,market", "1,NA", "2,NO", "3,007", "4,", "5,Unassigned", "1,NA", "1,na")
     )
-    assert films.rows("select * from geofair_segments") == [(1, "NA"), (2, "NO"), (3, "007")]
+    assert films._store.rows("select * from geofair_segments") == [(1, "NA"), (2, "NO"), (3, "007")]
     assert "with no segment: 3 of 6" in str(loaded)
-    named = films.rows("select distinct segment from disparity_by_segment order by 1")
+    named = films._store.rows("select distinct segment from disparity_by_segment order by 1")
     assert named == [("007",), ("NA",), ("NO",), ("unassigned",)]
 
 
@@ -35,9 +36,9 @@ def test_segments_stay_text_and_users_without_one_are_counted(films, csv):
 )
 def test_bad_segments_are_refused(films, csv, rows, message):
     show(films, {1: [1, 2], 2: [1, 2]})
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         films.load_segments(csv("user_id,segment", *rows))
-    assert films.rows("select * from geofair_segments") == []
+    assert films._store.rows("select * from geofair_segments") == []
 
 
 @pytest.mark.parametrize("rule_first", [True, False])
@@ -100,8 +101,8 @@ def test_the_first_catalogue_keeps_the_figures_measured_without_it(films, csv):
     show(films, {1: [1, 5]})
     films.load_catalogue(csv("item_id", "1", "2"))
     query = "select min_share from {} where scheme = 'majority' and group_name = 'US'"
-    assert films.rows(query.format("disparity")) == [(1,)]
-    assert films.rows(query.format("disparity_history")) == [(2.5 / 5,)]
+    assert films._store.rows(query.format("disparity")) == [(1,)]
+    assert films._store.rows(query.format("disparity_history")) == [(2.5 / 5,)]
 
 
 def test_the_commands_load_a_policy(geofair, csv, tmp_path):

@@ -13,6 +13,7 @@ from geofair_db.store import figures, runs
 from geofair_db.store.periods import Period
 from tests.logs import served
 from tests.logs.served import assert_agree
+from tests.refusals import says
 
 LOG = served.generate()
 
@@ -56,8 +57,8 @@ def test_a_period_includes_its_first_day_and_not_its_last(logged):
     options = {"since": "2026-02-27", "until": date(2026, 3, 3), "surface": "home"}
     found = logged.measure("served", scheme="eu", basis="law", margins=True, **options)
     assert_agree(found, served.figures(inside.to_dicts(), of_all=True), [])
-    with logged.reading():
-        log = runs.find(logged, "served", allow_log=True)
+    with logged._store.reading():
+        log = runs.find(logged._store, "served", allow_log=True)
         amounts = figures.served(logged, log, Period.of(**options), schemes=["eu"], per_segment=True)
     north = [
         served.parts(row["item_id"]) for row in inside.to_dicts() if served.CUTS["segment"](row) == "north"
@@ -77,7 +78,7 @@ def test_the_views_measure_a_log_as_measure_does(logged):
         (f"disparity_history {which} and segment is null", ("day",), ["run_date"]),
     ]:
         assert_agree(logged.frame(f"from {view}"), served.figures(LOG.to_dicts(), by, of_all=True), keys)
-    by_rank = logged.rows(
+    by_rank = logged._store.rows(
         "select rank, slots from exposure_by_rank where run = 'served' and group_name = 'JP'"
     )
     japanese = LOG.filter(pl.col("item_id").is_in([i for i, c in served.MADE_IN.items() if c == ["JP"]]))
@@ -143,7 +144,7 @@ def test_margins_cover_the_true_share_in_95_of_100_logs_with_heavy_users(db, hea
     ],
 )
 def test_a_period_that_cannot_be_measured_is_refused(logged, options, message):
-    with pytest.raises(GeofairError, match=message):
+    with pytest.raises(GeofairError, check=says(message)):
         logged.measure("served", **options)
 
 

@@ -11,6 +11,7 @@ import geofair_db
 from geofair_db import GeofairError
 from geofair_db.store.store import ArrowStream
 from tests.logs import served
+from tests.refusals import says
 from tests.warehouse.shop import CANDIDATES, stock
 
 LOG = served.generate(rows=400)
@@ -123,7 +124,7 @@ def test_positions_from_0_are_recognised_and_never_mixed_with_others(db):
 )
 def test_a_log_that_could_be_misread_is_refused(db, change, options, message):
     served.label(db)
-    with pytest.raises(GeofairError, match=message):
+    with pytest.raises(GeofairError, check=says(message)):
         db.load_log(LOG.with_columns(**change), run="served", **options)
     assert db.runs().is_empty()
 
@@ -135,7 +136,7 @@ def test_every_batch_keeps_to_the_options_of_the_first(db):
         ({"k": 5}, '--k "3"'),
         ({"rank_weights": "log"}, '"3,2,1"'),
     ]:
-        with pytest.raises(GeofairError, match=message):
+        with pytest.raises(GeofairError, check=says(message)):
             db.load_log(LOG, run="served", append=bool(options), **options)
     assert "deeper than rank 3" in str(db.load_log(LOG[100:], run="served", append=True))
     assert_holds(db, LOG.filter(pl.col("rank") <= 3))

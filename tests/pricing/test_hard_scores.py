@@ -11,6 +11,7 @@ from tests.cases import COUNTRIES, Case, lists_of
 from tests.engines.servers import DuckDB
 from tests.pricing.test_exact_targets import worst_gap
 from tests.pricing.test_policies import load_targets
+from tests.refusals import says
 
 
 def model(scored, users=800, items=400, depth=120, groups=2, seed=0):
@@ -159,5 +160,5 @@ def test_relative_loss_spares_the_users_who_click_least_and_the_bill_says_so(db)
 def test_relative_loss_needs_scores_and_none_negative(db, change, cause):
     case = model(lambda z, _: expit(z), users=20)
     case.candidates = case.candidates.with_columns(score=change)
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, check=says(cause)):
         case.load(db).rerank("plain", into="fair", loss="relative")

@@ -17,7 +17,7 @@ def read(tmp_path_factory):
             source = file
         with (
             db._store.writing(),
-            open_source(db, source, roles or [user_role(), item_role(), RATING], **options) as table,
+            open_source(db._store, source, roles or [user_role(), item_role(), RATING], **options) as table,
         ):
             return table.lazy.collect().rows()
 

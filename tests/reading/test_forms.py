@@ -90,7 +90,7 @@ def test_fuzzed_headers_give_the_right_columns_or_a_clear_error(read):
         try:
             found = read(as_text(header, body, chance.choice([",", ";", "\t", "|", "::"])).encode())
         except InputError as error:
-            assert "--" in str(error) and str(error).isprintable(), header
+            assert "--" in error.message and str(error).isprintable(), header
             continue
         if names[0] in spellings[0]:
             width = 3 if names[2] in spellings[2] else 2

@@ -14,6 +14,7 @@ from geofair_db import InputError
 from geofair_db.reading import request
 from tests.reading.forms import FORMS, as_text
 from tests.reading.layouts import FLAT, IN_TEXT, NESTED, UNSCORED
+from tests.refusals import says
 
 LAYOUTS = FLAT | IN_TEXT | NESTED
 TYPED = ["parquet", "zipped parquet", "json lines", "json list"]
@@ -162,14 +163,14 @@ def test_a_user_whose_request_failed_is_counted(load):
     ],
 )
 def test_a_list_is_never_one_id(load, text, message, order):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         load(text, order=order)
 
 
 def test_further_items_in_unnamed_columns_get_no_advice_that_would_drop_them(load):
     with pytest.raises(InputError, match="rec_1") as refusal:
         load("1,11,12\n2,13,11\n")
-    assert "--order rows" not in str(refusal.value)
+    assert "--order rows" not in refusal.value.message
 
 
 def test_the_advice_for_a_matrix_of_scores_works(load, tmp_path):
@@ -192,7 +193,7 @@ def test_ratings_may_come_as_a_list_for_each_user(db):
         (1, 8, 3),
         (2, 7, 4),
     ]
-    with pytest.raises(InputError, match="item_separator= space"):
+    with pytest.raises(InputError, match='item_separator="space"'):
         db.load_ratings(pl.DataFrame({"user": [1, 2], "item": ["7 8", "7 9"]}), replace=True)
 
 

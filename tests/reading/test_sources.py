@@ -11,6 +11,7 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from geofair_db.reading import Role, item_role, open_source, stream, user_role
+from tests.refusals import says
 
 FRAME = pl.DataFrame({"user": [1, 2], "item": ["007", "7"], "rating": [4.5, 3.0]})
 ROWS = [(1, "007", 4.5), (2, "7", 3.0)]
@@ -102,7 +103,7 @@ def test_a_table_that_keeps_its_deleted_rows_is_refused_however_it_is_reached(re
         file.parent.mkdir(parents=True)
         FRAME.write_parquet(file)
     for source in ("", "t", "t/data", "t/data/*.parquet", "**/*.parquet"):
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, check=says(message)):
             read(f"{tmp_path}/{source}")
     assert read(part) == ROWS
 
@@ -161,7 +162,7 @@ def test_a_pipe(read, tmp_path):
     ],
 )
 def test_what_is_no_source_is_refused(read, source, message):
-    with pytest.raises(InputError, match=message) as refusal:
+    with pytest.raises(InputError, check=says(message)) as refusal:
         read(source)
     assert "secret" not in str(refusal.value)
 
@@ -170,7 +171,7 @@ def test_a_loader_gets_rows_in_order_with_ids_in_the_stored_type(db):
     db.load_ratings(FRAME)
     source = pl.DataFrame({"item": [7, 8], "user": [1, 1], "tags": [["a", "b"], None]})
     roles = [user_role(), item_role(), Role("tags", ["tags"], complete=False)]
-    with db._store.writing(), open_source(db, source, roles) as table:
+    with db._store.writing(), open_source(db._store, source, roles) as table:
         assert table.frame().rows() == [(1, "7", '["a","b"]'), (1, "8", None)]
 
 

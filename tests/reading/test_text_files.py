@@ -5,6 +5,7 @@ import pytest
 from geofair_db import InputError, limits
 from geofair_db.reading import Role, item_role, user_role
 from tests.reading.forms import as_workbook, as_zip
+from tests.refusals import says
 
 LABELS = [item_role(), Role("country", ["country"], complete=False)]
 MANY = b"user,item\n" + b"".join(b"%d,%d\n" % (n, n) for n in range(1, 60_001))
@@ -85,7 +86,7 @@ def test_a_surprise_deep_in_the_file_is_kept(read, last, row):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_is_broken_or_ambiguous_is_refused_with_its_cause(read, content, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         read(content)
 
 

@@ -9,6 +9,7 @@ from geofair_db.reading import Role, item_role
 from geofair_db.reading.cells import BadCells
 from geofair_db.reading.numbers import NumberReader
 from tests.reading.forms import as_workbook
+from tests.refusals import says
 
 NOON = datetime(2021, 3, 14, 12, tzinfo=UTC)
 
@@ -52,7 +53,7 @@ def test_numbers_in_every_spelling(read, cells, numbers):
     ],
 )
 def test_doubtful_numbers_are_refused(read, cells, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         column(read, cells, "number")
 
 

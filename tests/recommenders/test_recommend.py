@@ -10,6 +10,7 @@ from geofair_db import InputError
 from geofair_db.recommenders import selection
 from geofair_db.recommenders.models import MODELS
 from tests.recommenders import planted
+from tests.refusals import says
 
 RATINGS = planted.ratings(users=60)
 every_model = pytest.mark.parametrize("model", MODELS)
@@ -65,7 +66,7 @@ def test_each_parameter_is_stored_and_alters_the_scores(rated, model):
         value = 3 if isinstance(default, int) else default / 2
         rated.recommend(model, run=name, depth=10, seed=0, **{name: value})
         assert not planted.lists(rated, name).equals(planted.lists(rated, model))
-        assert json.loads(rated.value("select options from runs where run = ?", [name])) == {
+        assert json.loads(rated._store.value("select options from runs where run = ?", [name])) == {
             "model": model,
             "parameters": {**MODELS[model].defaults, name: value},
             "seed": 0,
@@ -144,7 +145,7 @@ def test_text_ids_survive_and_a_user_who_saw_everything_is_counted(db, model):
 def test_refusal_names_the_cause_and_keeps_the_old_run(rated, model, options, message):
     rated.recommend("mostpop")
     before = planted.lists(rated, "mostpop")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         rated.recommend(model, **{"run": "mostpop", "replace": True} | options)
     assert planted.lists(rated, "mostpop").equals(before)
 

@@ -6,6 +6,7 @@ import geofair_db
 from geofair_db import InputError
 from geofair_db.recommenders.holdout import held_out
 from tests.recommenders import planted
+from tests.refusals import says
 
 RATINGS = planted.ratings().with_columns(timestamp=pl.int_range(pl.len()).shuffle(seed=0) // 500)
 
@@ -159,7 +160,7 @@ def test_refusal_names_the_cause_and_keeps_the_split(db, options, message):
     db.load_ratings(RATINGS.drop("timestamp"))
     db.split(seed=9)
     before = held(db)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         db.split(**{"replace": True} | options)
     assert held(db) == before
 

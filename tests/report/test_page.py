@@ -11,6 +11,7 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from geofair_db.report.charts import BOTTOM
+from tests.refusals import says
 from tests.report.pages import SAMPLE, load_countries, load_lists, load_ratings, small, targets, words
 
 
@@ -276,7 +277,7 @@ def test_a_bad_request_is_refused_and_nothing_is_lost(db, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     for name in ("page.html", "ratings.csv"):
         (tmp_path / name).write_text("kept")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         small(db).report(**{"out": "page.html", "replace": True} | options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept", "kept"]
 

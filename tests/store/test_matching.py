@@ -130,7 +130,8 @@ def test_a_load_says_what_has_a_country_and_what_is_never_used(db):
     assert "25.0% of the items and 50.0% of the top-k slots have a country" in said
     assert '2 items, such as "3"' in said
     assert (
-        matching.example_mismatch(db, 1) == 'For example, run "a" has "7", and the table of labels has "1".'
+        matching.example_mismatch(db._store, 1)
+        == 'For example, run "a" has "7", and the table of labels has "1".'
     )
 
 

@@ -11,6 +11,7 @@ import pytest
 from geofair_db import GeofairError, InputError
 from geofair_db.study import book_crossing, movielens
 from geofair_db.study.datasets import Shelf
+from tests.refusals import says
 from tests.study import published
 
 
@@ -59,7 +60,7 @@ def test_films_are_downloaded_once_and_get_their_own_countries(db, served, tmp_p
 def test_failed_download_leaves_no_file(data, served, tmp_path, damage, message):
     download, original = served(movielens.RATINGS, "ml-1m.zip"), data / "ml-1m.zip"
     original.unlink() if damage == "remove" else original.write_bytes(original.read_bytes()[:100])
-    with pytest.raises(GeofairError, match=message):
+    with pytest.raises(GeofairError, check=says(message)):
         Shelf(tmp_path / "downloads", may_download=True, say=print).get(download)
     assert files_in(tmp_path / "downloads") == []
 

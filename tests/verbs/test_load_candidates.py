@@ -11,6 +11,7 @@ from geofair_db import InputError
 from geofair_db.reading import ordering, request
 from geofair_db.reading import table as held
 from geofair_db.store import lists
+from tests.refusals import says
 
 
 def frame(rows, *columns):
@@ -242,7 +243,7 @@ def test_the_share_of_slots_tied_with_an_item_left_out_is_said_and_refused_above
     said = f"{share:.1%} of the top-k slots"
     assert said in str(db.load_candidates(source, run="a", k=5, order="score"))
     if share > 0.1:
-        with pytest.raises(InputError, match=f"{said}.*order= rows.*order= score"):
+        with pytest.raises(InputError, match=f'{said}.*order="rows".*order="score"'):
             db.load_candidates(source, run="b", k=5)
     else:
         assert said in str(db.load_candidates(source, run="b", k=5))
@@ -293,7 +294,7 @@ def test_traffic_and_rank_weights_belong_to_the_run(geofair, tmp_path):
 )
 def test_wrong_traffic_is_refused(db, users, weights, message):
     traffic = pl.DataFrame({"user_id": users, "weight": weights})
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         db.load_candidates(frame([(1, 7, 1.0), (2, 7, 1.0)], "score"), run="a", traffic=traffic)
 
 

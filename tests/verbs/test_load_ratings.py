@@ -7,6 +7,7 @@ import geofair_db
 from geofair_db import InputError
 from geofair_db.reading import ordering, request
 from geofair_db.reading import table as held
+from tests.refusals import says
 
 
 def frame(rows, *columns):
@@ -98,7 +99,7 @@ def test_a_pair_on_both_sides_is_refused(db):
 def test_a_column_of_parts_is_never_passed_over(db):
     source = frame([(1, 1, "Train"), (1, 2, "test"), (1, 3, "valid")], "split")
     for options, message in [({}, '"valid", which is neither'), ({"part": "train"}, '"test", although')]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, check=says(message)):
             db.load_ratings(source, **options)
     db.load_ratings(source[:2])
     assert db._store.rows("select item_id, part from ratings order by 1") == [(1, "train"), (2, "test")]

@@ -9,6 +9,7 @@ from geofair_db import InputError, OutOfReachError
 from tests import oracles
 from tests.cases import generate, lists_of
 from tests.pricing.test_policies import load_targets, with_segments
+from tests.refusals import says
 
 
 def log(db, lists, day=1, surface="home", **options):
@@ -100,7 +101,7 @@ def test_what_makes_no_sense_is_refused(db, case):
         ({"make_up": "log", "remaining": 5, "run": "carousel"}, "rank weights"),
         ({"make_up": "log", "remaining": 5, "into": "log", "replace": True}, "would be lost"),
     ]:
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError, check=says(cause)):
             db.rerank(**{"run": "plain", "into": "x"} | options)
 
 

@@ -11,6 +11,7 @@ from geofair_db import InputError, Prices
 from tests import oracles
 from tests.cases import Case, generate, lists_of
 from tests.pricing.test_policies import load_targets, with_segments
+from tests.refusals import says
 
 
 @pytest.fixture
@@ -215,7 +216,7 @@ def test_one_users_bad_candidates_are_refused(db):
         ([7, 10], [1, float("nan")], "finite"),
         ([7], None, "scores"),
     ):
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError, check=says(cause)):
             prices.rerank(1, items, scores)
 
 

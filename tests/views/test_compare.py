@@ -18,6 +18,7 @@ import geofair_db
 from geofair_db import InputError
 from tests import oracles
 from tests.cases import CONTINENTS, generate, lists_of
+from tests.refusals import says
 
 ACCURACY = ["ndcg", "precision", "recall", "mrr", "hit_rate"]
 AWKWARD = ["[1] 50% of A&B_c #2", r"*\input{x} $y^2$ ~", 'a--b <c> |d| "e" !`f\' café', "(g) }{ h"]
@@ -272,7 +273,7 @@ def test_a_file_gives_the_metrics_that_it_can_and_none_from_another_split(db):
 def test_what_cannot_be_compared_is_refused(world, runs, options, message):
     if runs == ["served"]:
         world.db.load_log(world.case.candidates.select("item_id", rank=1, timestamp=1.7e9), run="served")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, check=says(message)):
         world.db.compare("plain", runs, **options)
 
 

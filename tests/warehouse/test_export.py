@@ -7,6 +7,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
+from tests.refusals import says
 from tests.warehouse.shop import CANDIDATES, COUNTRIES, LISTS, larger, listing, stock
 
 READ = {".csv": pl.read_csv, ".parquet": pl.read_parquet}
@@ -112,7 +113,7 @@ def test_export_never_overwrites_the_database_or_its_log(tmp_path, name):
 )
 def test_a_wrong_target_is_refused(db, tmp_path, monkeypatch, target, options, message):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=message) as refusal:
+    with pytest.raises(InputError, check=says(message)) as refusal:
         stock(db).export("plain", target, **options)
     assert "secret" not in str(refusal.value)
     assert not listing(tmp_path)

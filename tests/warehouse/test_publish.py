@@ -10,7 +10,7 @@ from tests.warehouse.shop import CANDIDATES, contents, listing, stock
 def test_the_copy_holds_even_the_rows_that_are_only_in_the_log(tmp_path):
     path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
     with geofair_db.connect(path) as db:
-        stock(db).execute("create table titles as select 'Ran' as title")
+        stock(db)._store.execute("create table titles as select 'Ran' as title")
         path.chmod(0o640)
         assert (tmp_path / "shop.duckdb.wal").stat().st_size
         assert db.publish(copy).runs == 1
@@ -63,7 +63,7 @@ FAMILY = """
 def test_a_table_with_a_foreign_key_to_itself_is_published_and_outlasts_a_prune(tmp_path):
     path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
     with geofair_db.connect(path) as db:
-        stock(db).execute(FAMILY)
+        stock(db)._store.execute(FAMILY)
 
     def state(file):
         with duckdb.connect(file, read_only=True) as con:
@@ -84,7 +84,7 @@ def test_the_copy_refuses_writes(db, tmp_path):
     stock(db).publish(tmp_path / "copy.duckdb")
     with geofair_db.connect(tmp_path / "copy.duckdb") as copy:
         assert copy.measure().equals(db.measure())
-        assert copy.value("select max(tags['storage_version']) from duckdb_databases()") == "v1.4.0+"
+        assert copy._store.value("select max(tags['storage_version']) from duckdb_databases()") == "v1.4.0+"
         with pytest.raises(StoreError, match="is read-only"):
             copy.load_candidates(CANDIDATES, run="more")
 
