@@ -124,7 +124,8 @@ def measured(bench: inputs.Bench, files: inputs.Files, data: Path | None) -> Ite
     db.load_candidates(files.candidates, run="traffic", traffic=traffic)
     db.load_candidates(files.candidates, run="both", rank_weights="geometric:0.8", traffic=traffic)
     db.load_candidates(
-        pl.scan_parquet(files.candidates).with_columns(1 / (1 + (-pl.col("score")).exp())), run="chances"
+        pl.scan_parquet(files.candidates).with_columns(score=1 / (1 + (-pl.col("score")).exp())),
+        run="chances",
     )
     for name, run, options in (
         ("Rank weights", "geometric", {}),

@@ -59,7 +59,7 @@ def test_a_period_includes_its_first_day_and_not_its_last(logged):
     assert_agree(found, served.figures(inside.to_dicts(), of_all=True), [])
     with logged._store.reading():
         log = runs.find(logged._store, "served", allow_log=True)
-        amounts = figures.served(logged, log, Period.of(**options), schemes=["eu"], per_segment=True)
+        amounts = figures.served(logged._store, log, Period.of(**options), schemes=["eu"], per_segment=True)
     north = [
         served.parts(row["item_id"]) for row in inside.to_dicts() if served.CUTS["segment"](row) == "north"
     ]
