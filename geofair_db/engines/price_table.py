@@ -153,8 +153,9 @@ def fit_step(facts: Facts, suits: str, numbers: Iterable[str] = OF_FIT) -> str:
     texts = ", ".join(f"cast({name} as {d.text})" for name in ("run", *TEXTS))
     hashed = text_hash(d, f"concat_ws('', {texts})")
     settings = {name: one(f"kind = 'setting' and name = '{name}'") for name in numbers}
-    # Candidates must get past an empty table to meet its check.
-    settings["min_score"] = f"coalesce({settings['min_score']}, {d.number(LOWEST_SCORE)})"
+    # Candidates must get past an empty table to meet its check. Spark would drop them at once for any null.
+    for name in settings.keys() & OF_FIT:
+        settings[name] = f"coalesce({settings[name]}, {d.number(LOWEST_SCORE if name == 'min_score' else 1)})"
     gathered = "".join(f"        {value} as {name},\n" for name, value in settings.items())
     failure = d.fail.format("'geofair: the table of prices ' || fault")
     checked = f"case when fault is null then {{}} else cast({failure} as {d.double}) end"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -30,23 +29,6 @@ class ArrayCandidates:
     patterns: np.ndarray
     segment: np.ndarray
     traffic: np.ndarray | None = None
-
-    @classmethod
-    def of_rows(
-        cls, item: np.ndarray, score: np.ndarray, patterns: np.ndarray, traffic: np.ndarray | None = None
-    ) -> Self:
-        """Take one row per user, padded with the score -inf, as one segment."""
-        users = np.arange(len(score))
-        return cls(
-            user_ids=pl.Series(users),
-            starts=users * score.shape[1],
-            lengths=(score > -np.inf).sum(axis=1),
-            scores=score.ravel(),
-            items=item.ravel(),
-            patterns=patterns,
-            segment=0 * users,
-            traffic=traffic,
-        )
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
         yield self._rows(*places_below(np.minimum(self.lengths, depth)))

@@ -132,6 +132,12 @@ def test_an_empty_table_of_prices_stops_the_query(db, engine, ranks, tmp_path):
     engine.put("prices", worlds.prices_of(db, "fair", tmp_path).clear())
     with pytest.raises(Exception, match="geofair: the table of prices does not hold exactly"):
         selected(db, engine, prices="prices")
+    if engine.dialect == "postgres":  # It computes the whole step, and its check, for any column.
+        return
+    # With a null setting, a filter below the check could end the query first, and only now and then.
+    steps = db.sql("fair", dialect=engine.dialect, **NAMES, prices="prices").rpartition("\nselect user_id")[0]
+    settings = engine.run(f"{steps} select min_score, price_step, lowest, widest_tie from geofair_fit")
+    assert settings.height == 1 and None not in settings.row(0)
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,7 @@ def test_a_file_that_is_not_ours_to_read_is_refused_untouched(geofair, path, sto
         ('it\'s a "shop" [1] *?;--{é}%.duckdb', '\'; drop table ratings; -- "$1" ? {x} \\ ../é.\x1b[2J\n'),
         ("geofair.duckdb", "geofair"),
         ("temp.csv", "temp"),
-        ("md:system?a=b.v2.db", "a.b"),
+        ("system:md?a=b.v2.db", "a.b"),
     ],
 )
 def test_odd_names_stay_text(geofair, tmp_path, monkeypatch, file, name):

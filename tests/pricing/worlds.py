@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
@@ -65,7 +66,17 @@ class World:
             of_all_slots=self.of_all_slots,
             tolerance=self.tolerance,
         )
-        source = ArrayCandidates.of_rows(self.item, self.score, pattern, self.traffic)
+        users = np.arange(len(self.item))
+        source = ArrayCandidates(
+            user_ids=pl.Series(users),
+            starts=users * self.score.shape[1],
+            lengths=(self.score > -np.inf).sum(axis=1),
+            scores=self.score.ravel(),
+            items=self.item.ravel(),
+            patterns=pattern,
+            segment=0 * users,
+            traffic=self.traffic,
+        )
         pool = Pool(source, limits, self.rails, self.weights, relative=self.relative)
         made = repair(pool, limits, both_passes=both_passes)
         rows = outcomes(

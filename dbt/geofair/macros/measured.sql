@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 7585d3ed3d9821f9. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 41b00e2923696d33. Do not edit it. #}
 
 {# The steps up to the views. `rows` are lists, or with `log` the impressions that meet `period`. #}
 {% macro measured(rows, run, k, log=false, period="true") %}
@@ -1447,11 +1447,11 @@ geofair_fit as (
     from (
         select
             coalesce(max(case when kind = 'setting' and name = 'min_score' then cast(number as double precision) end), cast('-1e+38' as double precision)) as min_score,
-            max(case when kind = 'setting' and name = 'price_step' then cast(number as double precision) end) as price_step,
-            max(case when kind = 'setting' and name = 'lowest' then cast(number as double precision) end) as lowest,
-            max(case when kind = 'setting' and name = 'highest' then cast(number as double precision) end) as highest,
-            max(case when kind = 'setting' and name = 'widest_tie' then cast(number as double precision) end) as widest_tie,
-            max(case when kind = 'setting' and name = 'deepest' then cast(number as double precision) end) as deepest,
+            coalesce(max(case when kind = 'setting' and name = 'price_step' then cast(number as double precision) end), cast('1' as double precision)) as price_step,
+            coalesce(max(case when kind = 'setting' and name = 'lowest' then cast(number as double precision) end), cast('1' as double precision)) as lowest,
+            coalesce(max(case when kind = 'setting' and name = 'highest' then cast(number as double precision) end), cast('1' as double precision)) as highest,
+            coalesce(max(case when kind = 'setting' and name = 'widest_tie' then cast(number as double precision) end), cast('1' as double precision)) as widest_tie,
+            coalesce(max(case when kind = 'setting' and name = 'deepest' then cast(number as double precision) end), cast('1' as double precision)) as deepest,
             max(case when kind = 'setting' and name = 'k' then cast(number as double precision) end) as k,
             max(case when kind = 'setting' and name = 'protect_top' then cast(number as double precision) end) as protect_top,
             max(case when kind = 'setting' and name = 'newcomers' then cast(number as double precision) end) as newcomers,
