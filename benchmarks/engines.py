@@ -151,9 +151,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--only", choices=["duckdb", "postgres", "spark"])
     parser.add_argument("--growth", type=int, nargs="+", metavar="USERS")
+    parser.add_argument("--countries", type=int, default=6, help="with --growth: how many to generate")
     arguments = parser.parse_args()
     sources = {
-        f", {n:,} users x 200": inputs.generated(inputs.Shape(users=n, depth=200))
+        f", {n:,} users x 200": inputs.generated(
+            inputs.Shape(users=n, depth=200, countries=arguments.countries)
+        )
         for n in arguments.growth or ()
     }
     if data := arguments.data:
@@ -172,7 +175,9 @@ def main() -> None:
             else:
                 engines.append(stack.enter_context(starts[name]()))
         for note, source in (sources or {"": inputs.generated(inputs.Shape(countries=40))}).items():
-            runs, rounds = ({"two groups": {}}, 1) if note else (RUNS, 3)
+            runs, rounds = (
+                ({name: RUNS[name] for name in ("two groups", "every country")}, 1) if note else (RUNS, 3)
+            )
             with source as files, fitted(files, runs) as db:
                 for engine in engines:
                     stock(engine, files, db)

@@ -92,14 +92,15 @@ def test_the_example_serves_only_lists_that_pass_and_explains_those_that_fail(db
     shell("dbt build --empty", example)
 
 
-@pytest.mark.parametrize("name", [name for name, case in POLICIES.items() if case.loading])
+@pytest.mark.parametrize("name", POLICIES)
 def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(db, project, name):
     case = POLICIES[name]
     tables = with_policy(case.fitted(db))
     db.load_ratings(tables["ratings"])
     for run in ("fair", "plain"):
         tables[run] = db.frame("select user_id, item_id, rank from top_k where run = ?", [run])
-    policy = {"basis": "law", "per_segment": bool(case.asked.get("per_segment")), "max_unlabelled": 0.3}
+    policy = {name: case.asked[name] for name in ("basis", "scheme") if name in case.asked}
+    policy |= {"per_segment": bool(case.asked.get("per_segment")), "max_unlabelled": 0.3}
     gap = db.gate("fair", tolerance=0, **policy).largest_gap
     tests = {
         "fair": {
@@ -111,7 +112,7 @@ def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(db, project
     }
     variables = {"lists": "fair", "ratings": "ratings", "k": case.loading.get("k", 10)}
     variables |= {
-        "rank_weights": case.loading["rank_weights"],
+        "rank_weights": case.loading.get("rank_weights", "log"),
         "traffic": "traffic" if case.traffic else None,
     }
     project.set_up(tables, VARIABLES | variables, tests=tests)

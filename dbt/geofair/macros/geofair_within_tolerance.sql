@@ -3,6 +3,8 @@
     model, tolerance, scheme=none, basis="items", per_segment=false, k=none, only=none, max_unlabelled=0.1, min_users=none,
     log=false, since=none, until=none, surface=none
 ) %}
+{#- YAML reads 1e-3 as text. -#}
+{%- set tolerance, max_unlabelled = tolerance | float(tolerance), max_unlabelled | float(max_unlabelled) -%}
 {%- for name, share in {"tolerance": tolerance, "max_unlabelled": max_unlabelled}.items() if share is not number or not 0 <= share <= 1 -%}
     {{ exceptions.raise_compiler_error(name ~ " is a share from 0 to 1, such as 0.01, not " ~ share) }}
 {%- endfor -%}
