@@ -50,6 +50,8 @@ def measure(
     runs.check_k(k)
     per_segment = segments is not None if per_segment is None else per_segment
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+    if isinstance(lists, np.ndarray) and lists.dtype.kind != "f":  # Ids, as `rerank` returns them.
+        order = order or "rank"
     by_rank, grid = weights(checked(rank_weights), k), Grid.of(lists, user_ids, order)
     with labelled(countries, segments, ratings) as store:
         for name in schemes if schemes else (None,):

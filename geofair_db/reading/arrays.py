@@ -38,6 +38,11 @@ class Grid:
                 f"The item ids have the shape {items.shape}, and the scores {shape}. Give both as users x "
                 "candidates, or one id for each column of scores."
             )
+        if scores is None and not order and items.dtype.kind in "iub":
+            raise InputError(
+                "A matrix of integers could hold item ids or scores. For ids, best first, pass --order rank. "
+                "Give scores as floats."
+            )
         dense, items = items.ndim == 1, np.broadcast_to(items, shape)
         if scores is not None and not dense:
             scores = _without_zero_padding(items, scores)

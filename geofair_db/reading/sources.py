@@ -51,7 +51,7 @@ def parts(store: Store, source: Source | None, request: Request) -> Generator[Pa
         yield _relation_part(source, request.label)
     elif "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         yield _relation_part(_from_pandas(source), request.label)
-    elif hasattr(source, "__arrow_c_stream__"):
+    elif hasattr(source, "__arrow_c_stream__") and not hasattr(type(source), "to_frame"):  # Not a Series.
         yield frame_part(pl.scan_arrow_c_stream(source), request.label)
     else:
         raise InputError(

@@ -164,6 +164,8 @@ def test_masks_never_reach_a_list_and_an_unlisted_negative_id_has_no_country():
         (lambda ids, scores: (ids, np.where(np.arange(60) == 3, np.nan, scores)), "not a number|NaN|empty"),
         (lambda ids, scores: (ids, np.where(np.arange(60) == 0, np.inf, scores)), "inf"),
         (lambda ids, scores: (np.where(np.arange(60) == 12, ids[:, :1], ids), scores), "repeat an item"),
+        (lambda ids, scores: ids, 'ids or scores. For ids, best first, pass order="rank"'),
+        (lambda ids, scores: pd.Series(ids[0]), "A Series is not a source"),
         (lambda ids, scores: (ids, -scores), "rise along every row"),
         (lambda ids, scores: (ids[:, :50], scores), "shape"),
         (lambda ids, scores: (scores, ids), "item"),
