@@ -16,6 +16,8 @@ import geofair_db
 from tests.warehouse.shop import age, listing
 
 ROOT = Path(__file__).parents[2]
+# make exports these for `make run`, and the nightly script would take them for its own settings.
+ENVIRONMENT = os.environ | {"SCHEME": "", "BASIS": ""}
 
 
 @pytest.mark.parametrize(("page", "file"), [("duckdb.md", "shop.duckdb"), ("nightly.md", "films.duckdb")])
@@ -48,7 +50,7 @@ def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_
 
     def night(**changed):
         ended = subprocess.run(
-            ["sh", ROOT / "examples/nightly.sh"], env=os.environ | settings | changed, capture_output=True
+            ["sh", ROOT / "examples/nightly.sh"], env=ENVIRONMENT | settings | changed, capture_output=True
         )
         assert not ended.stderr
         with duckdb.connect(out / "dashboard.duckdb", read_only=True) as con:
@@ -93,7 +95,7 @@ def test_the_nightly_script_runs_a_policy_with_markets(tmp_path):
     }
     settings["TARGETS"].write_text("scheme,segment,group_name,min_share\neu,FR,EU,0.3\neu,,EU,0.2\n")
     script = ["sh", ROOT / "examples/nightly.sh", "--protect-top", "1"]
-    subprocess.run(script, env=os.environ | settings, capture_output=True, check=True)
+    subprocess.run(script, env=ENVIRONMENT | settings, capture_output=True, check=True)
     verdict = json.loads((tmp_path / "last_good.json").read_text())
     french = next(row for row in verdict["groups"] if (row["segment"], row["group_name"]) == ("FR", "EU"))
     assert verdict["users"] == 350 and 0.3 <= min(french["visibility"], french["exposure"]) < 0.31
