@@ -17,9 +17,9 @@ import surprise
 import geofair_db
 from benchmarks.timing import Ratio, side_by_side
 from geofair_db.recommenders.models import MODELS
-from geofair_db.recommenders.progress import Progress
 from geofair_db.recommenders.rating_models import surprise_options
 from geofair_db.recommenders.selection import ranked_blocks
+from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.store.training import read_training
 from geofair_db.study import movielens
 from geofair_db.study.datasets import Shelf
@@ -71,7 +71,7 @@ def time_scoring(path, model, algorithm):
     with geofair_db.connect(path) as db, db._store.reading():
         data = read_training(db._store)
     training, parameters = data.training, MODELS[model].defaults | {"epochs": 1}
-    scorer = MODELS[model].fit(training, 0, Progress(), **parameters)
+    scorer = MODELS[model].fit(training, 0, Stopwatch(), **parameters)
     rows = path.with_name("train.csv")
     pl.DataFrame([training.user, training.item, training.rating]).write_csv(rows, include_header=False)
     trainset = surprise.Dataset.load_from_file(str(rows), surprise.Reader(sep=",")).build_full_trainset()

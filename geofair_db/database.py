@@ -9,6 +9,7 @@ import duckdb
 import polars as pl
 
 from geofair_db.options import explained
+from geofair_db.progress import shown
 from geofair_db.store.store import Parameters, Store
 from geofair_db.verbs.compare import compare
 from geofair_db.verbs.drop import drop
@@ -44,7 +45,8 @@ def _method(
 ) -> Callable[Concatenate["Database", Options], Result]:
     @wraps(verb)
     def method(self: "Database", /, *given: Options.args, **options: Options.kwargs) -> Result:
-        return verb(self._store, *given, **options)
+        with shown(verb.__name__, wanted=self._progress):
+            return verb(self._store, *given, **options)
 
     return explained(method)
 
@@ -78,9 +80,12 @@ class Database:
     publish = _method(publish)
 
     def __init__(
-        self, target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, schema: str = "main"
+        self,
+        target: str | os.PathLike[str] | duckdb.DuckDBPyConnection,
+        schema: str = "main",
+        progress: bool = False,
     ) -> None:
-        self._store = Store(target, schema)
+        self._store, self._progress = Store(target, schema), progress
 
     def __enter__(self) -> Self:
         return self
@@ -106,10 +111,16 @@ class Database:
         self._store.close()
 
 
-def connect(target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, *, schema: str = "main") -> Database:
+def connect(
+    target: str | os.PathLike[str] | duckdb.DuckDBPyConnection,
+    *,
+    schema: str = "main",
+    progress: bool = False,
+) -> Database:
     """Return the database in a file, in ":memory:" or behind an open DuckDB connection.
 
     A file is created by the first load, and opened for writing only by a verb that writes.
     A connection is borrowed: it stays open, with its settings as they were.
+    With `progress`, a verb that takes long shows on a terminal what it is doing.
     """
-    return Database(target, schema)
+    return Database(target, schema, progress)

@@ -17,7 +17,7 @@ LAYERS = [
     ["pricing", "recommenders"],
     ["rank_weights"],
     ["options", "results"],
-    ["files", "latex", "text"],
+    ["files", "latex", "progress", "text"],
     ["errors", "limits", "version"],
     ["glossary"],
 ]

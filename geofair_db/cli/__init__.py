@@ -39,11 +39,14 @@ def _guarded(argv: Sequence[str], *, own_process: bool) -> int:
         return failures.report(error)
 
 
-def _run(verb: Callable[..., Any], database: str, schema: str, format: str = "table", **options: Any) -> int:
+def _run(
+    verb: Callable[..., Any], database: str, schema: str, quiet: bool, format: str = "table", **options: Any
+) -> int:
+    from geofair_db import progress
     from geofair_db.cli.formats import shown
     from geofair_db.store.store import Store
 
-    with Store(database, schema) as store:
+    with progress.shown(verb.__name__, wanted=not quiet), Store(database, schema) as store:
         result = verb(store, **options)
     try:
         failures.write(sys.stdout, shown(result, format))

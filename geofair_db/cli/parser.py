@@ -14,8 +14,8 @@ from geofair_db.cli.formats import FORMATS
 from geofair_db.options import REQUIRED, Option, options_of
 from geofair_db.version import VERSION
 
-# Only Python can pass arrays.
-PYTHON_ONLY = ("user_ids",)
+# Only Python can pass arrays, and the command shows progress unless it is told to be quiet.
+PYTHON_ONLY = ("user_ids", "progress")
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,6 +44,7 @@ def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
         for flag, settings in arguments(name).items():
             command.add_argument(flag, **settings)
         command.add_argument("--schema", default="main", help=f"{glossary.VALUES['schema']} (default: main)")
+        command.add_argument("--quiet", action="store_true", default=False, help="show no progress")
     return parser
 
 
@@ -63,13 +64,6 @@ def arguments(name: str) -> dict[str, dict[str, Any]]:
         )
         flag = option.name if option.positional else glossary.flag(option.name)
         found[flag] = {"help": text.replace("%", "%%"), **_settings(option)}
-    if found.pop("--progress", None):
-        found["--quiet"] = {
-            "dest": "progress",
-            "action": "store_false",
-            "default": True,
-            "help": "show no progress",
-        }
     if name in FORMATS:
         found["--format"] = {"choices": FORMATS[name], "help": "how to print (default: table)"}
     return found

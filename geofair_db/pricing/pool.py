@@ -9,6 +9,7 @@ from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Limits, Tally
 from geofair_db.pricing.lists import BLOCK, Rails, blocks, index_type, places, stable_order
 from geofair_db.pricing.unread import DEEPER_READ, MOST_ADDED, Candidates, Unread
+from geofair_db.progress import stepping
 
 # Beyond k, the first read takes this many ranks.
 FIRST_READ = 22
@@ -38,7 +39,7 @@ class Pool:
         self.score, self.pattern, self.row = self._padding(self.depth)
         self._frames: list[pl.DataFrame] = []
         self._deep: pl.DataFrame | None = None
-        for frame in source.first(self.depth):
+        for frame in stepping(source.first(self.depth), "reading candidates"):
             self._place(self._keep(frame), frame["rank"].to_numpy() - 1)
         order = np.argsort(self.segment, kind="stable")
         self.users = np.split(order, np.searchsorted(self.segment[order], np.arange(1, len(limits.segments))))
@@ -104,7 +105,9 @@ class Pool:
         # The room doubles from read to read, so that even the deepest need takes few of them.
         room = max(self.rails.k, min(DEEPER_READ, MOST_ADDED // len(cuts)), self.score.shape[1] - self.depth)
         found = []
-        for frame in self.source.deeper(self.depth, *order, self.units) if order else ():
+        for frame in (
+            stepping(self.source.deeper(self.depth, *order, self.units), "reading deeper") if order else ()
+        ):
             if self._deep is not None:
                 frame = frame.join(self._deep, on=["user_no", "rank"], how="anti")
             if (frame := self.unread.best(self._possible(frame), self.units, room)).height:

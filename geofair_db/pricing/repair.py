@@ -11,6 +11,7 @@ from geofair_db.pricing.batch import Batch, Shortfall, batches_of
 from geofair_db.pricing.limits import EXPOSURE, ROUNDING, SLOTS, Limits, Tally
 from geofair_db.pricing.lists import pick
 from geofair_db.pricing.pool import Pool
+from geofair_db.progress import stepping
 
 # A price of this many scales says that a group has run out of candidates, and little about its order.
 FAR = 10
@@ -103,7 +104,7 @@ def _passes(
     # A rough fit shows which deeper candidates are needed, before any effort goes into the last swaps.
     rough = grown = True
     while True:
-        for batch in batches:
+        for batch in stepping(batches, "choosing items, roughly" if rough else "choosing items"):
             if grown:
                 batch.open(pool.worth[batch.users], pool.pattern[batch.users], kinds)
             settle(batch, rough)
@@ -114,7 +115,7 @@ def _passes(
             break
         rough = False
 
-    for batch in batches:
+    for batch in stepping(batches, "ordering items"):
         columns[batch.users] = admitted = batch.market.columns
         if len(stages) > 1:
             # The two prices of a group tend to be alike, which makes one a good start for the other.

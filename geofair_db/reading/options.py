@@ -31,4 +31,3 @@ class ReadOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     date_format: str | None
     sheet: str | int | None
-    progress: bool

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from geofair_db.reading.stream import progress_bar
+from geofair_db.progress import task
 from geofair_db.reading.table import Table
 
 # So many rows are worked on within the processor's cache.
@@ -59,9 +59,9 @@ class Group:
         self.rows = self.rows[lists.agg(pl.col("index").sort_by(keys))["index"].explode()]
 
 
-def by_user(table: Table, order: str, *, progress: bool = False) -> Generator[Group]:
+def by_user(table: Table, order: str) -> Generator[Group]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
-    with progress_bar("Sorting and storing", table.rows, shown=progress) as advance:
+    with task("sorting and storing", table.rows) as advance:
         rest = pl.DataFrame(
             schema=table.lazy.collect_schema()
         )  # The last user so far, who may have more rows.

@@ -1,13 +1,13 @@
 """Read a source once, block by block."""
 
-import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import duckdb
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.progress import task
 from geofair_db.reading import sources
 from geofair_db.reading.checking import Checker
 from geofair_db.reading.options import ReadOptions, Source
@@ -15,8 +15,6 @@ from geofair_db.reading.request import Request
 from geofair_db.reading.roles import Layout, Role, noun_of
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
-
-DELAY_SECONDS = 1
 
 
 class Stream:
@@ -51,8 +49,7 @@ class Stream:
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
         request, blank, found = self._request, dict[str, str](), set[str]()
-        bar = progress_bar("Reading", None, shown=bool(request.options.get("progress")))
-        with read_errors(request.label), closing(self._parts), bar as advance:
+        with read_errors(request.label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
                 checker = Checker(part, request, blank)
                 for block in checker.blocks():
@@ -80,16 +77,3 @@ def read_errors(label: str) -> Iterator[None]:
         first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
         reason = printable(first_line[:300]).rstrip(". ")
         raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error
-
-
-@contextmanager
-def progress_bar(task: str, rows: int | None, *, shown: bool) -> Iterator[Callable[[int], object]]:
-    """Yield a function to call with each number of rows done. It draws only if stderr is a terminal."""
-    if not shown or not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from tqdm import tqdm
-
-    delay = 0 if (rows or 0) > 20_000_000 else DELAY_SECONDS  # Nothing advances while so many are sorted.
-    with tqdm(desc=task, total=rows, unit=" rows", unit_scale=True, delay=delay, leave=False) as bar:
-        yield bar.update

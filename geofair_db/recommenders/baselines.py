@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from geofair_db.recommenders.progress import Progress
+from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.recommenders.training import Scorer, Training
 
 
-def mostpop(training: Training, seed: int, progress: Progress) -> Scorer:
+def mostpop(training: Training, seed: int, watch: Stopwatch) -> Scorer:
     """Score an item by its number of training users."""
     return lambda start, stop: np.tile(training.popularity, (stop - start, 1))
 
 
-def random(training: Training, seed: int, progress: Progress) -> Scorer:
+def random(training: Training, seed: int, watch: Stopwatch) -> Scorer:
     """Score each pair by a uniform draw, which does not depend on how the users are cut into blocks."""
     items = training.shape[1]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from geofair_db.recommenders.progress import Progress
+from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.recommenders.training import Scorer, Training, dot_products
 
 
 def bpr(
     training: Training,
     seed: int,
-    progress: Progress,
+    watch: Stopwatch,
     *,
     factors: int,
     epochs: int,
@@ -34,7 +34,7 @@ def bpr(
         random_state=seed,
         num_threads=1,  # Threads race for the factors, and the same seed would give other lists.
     )
-    with progress.bar("training", epochs) as advance, progress.fitting():
+    with watch.fitting(epochs) as advance:
         try:
             model.fit(training.seen, show_progress=False, callback=lambda *epoch: advance(1))
         except ModelFitError as error:

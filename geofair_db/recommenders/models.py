@@ -39,19 +39,19 @@ class Setting:
 
 @dataclass(frozen=True)
 class Model:
-    """`fit(training, seed, progress, **parameters)` returns the model's scorer."""
+    """`fit(training, seed, watch, **parameters)` returns the model's scorer."""
 
     title: str
     fit: Callable[..., Scorer]
     defaults: Mapping[str, float] = field(default_factory=dict)
     # The module of the extra `models` that it needs, if any.
-    library: str | None = None
+    module: str | None = None
 
     def load(self) -> None:
         """Import the model's library, or say what to install."""
         try:
-            if self.library:
-                import_module(self.library)
+            if self.module:
+                import_module(self.module)
         except ImportError as error:
             # implicit's wheel for Linux needs OpenMP from the system.
             way_out = (
@@ -60,7 +60,7 @@ class Model:
                 else 'Install it with: pip install "geofair_db[models]"'
             )
             raise MissingLibraryError(
-                f"{self.title} needs the library {self.library}, which cannot be loaded "
+                f"{self.title} needs the library {self.module}, which cannot be loaded "
                 f"({printable(error)}). {way_out}"
             ) from error
 

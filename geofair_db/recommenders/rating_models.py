@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from geofair_db.errors import InputError
-from geofair_db.recommenders.progress import Advance, Progress
+from geofair_db.progress import Advance
+from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.recommenders.training import Scorer, Training, dot_products
 
 CHUNK_RATINGS = 20_000
@@ -59,22 +60,22 @@ class Opinions:
             self.advance(len(columns[0]))
 
 
-def biasedmf(training: Training, seed: int, progress: Progress, **parameters: Any) -> Scorer:
+def biasedmf(training: Training, seed: int, watch: Stopwatch, **parameters: Any) -> Scorer:
     """Score a pair by `mean + user bias + item bias + user factors . item factors`."""
     from surprise import SVD
 
     opinions = Opinions(training)
-    model = _fit(SVD(**surprise_options(seed, **parameters)), opinions, progress)
+    model = _fit(SVD(**surprise_options(seed, **parameters)), opinions, watch)
     return _scorer(model, model.pu, opinions, training.shape)
 
 
-def svdpp(training: Training, seed: int, progress: Progress, **parameters: Any) -> Scorer:
+def svdpp(training: Training, seed: int, watch: Stopwatch, **parameters: Any) -> Scorer:
     """Score as BiasedMF does, with the user's factors shifted by those of the items that they rated."""
     from scipy.sparse import csr_matrix
     from surprise import SVDpp
 
     opinions = Opinions(training)
-    model = _fit(SVDpp(**surprise_options(seed, **parameters), cache_ratings=True), opinions, progress)
+    model = _fit(SVDpp(**surprise_options(seed, **parameters), cache_ratings=True), opinions, watch)
     weights = np.bincount(opinions.user)[opinions.user] ** -0.5
     rated = csr_matrix((weights, (opinions.user, opinions.item)))
     return _scorer(model, model.pu + rated @ model.yj, opinions, training.shape)
@@ -102,11 +103,8 @@ def surprise_options(
     }
 
 
-def _fit(model: Any, opinions: Opinions, progress: Progress) -> Any:
-    with (
-        progress.bar("training", model.n_epochs * len(opinions.user)) as opinions.advance,
-        progress.fitting(),
-    ):
+def _fit(model: Any, opinions: Opinions, watch: Stopwatch) -> Any:
+    with watch.fitting(model.n_epochs * len(opinions.user)) as opinions.advance:
         return model.fit(opinions)
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.cost import cost
 from geofair_db.pricing.repair import Lists, repair
+from geofair_db.progress import stepping
 from geofair_db.results import Rows
 from geofair_db.store import ndcg, policies
 from geofair_db.store.store import Store
@@ -70,7 +71,7 @@ def frontier(
         # The full repair comes first, so that it is the very one that `rerank` makes.
         keep(steps, repair(pool, limits, both_passes=policy.both_passes).lists)
         before = last = np.zeros((2, *limits.free.shape))
-        for step in range(1, steps):
+        for step in stepping(range(1, steps), "steps"):
             partly = replace(limits, tolerance=widest * (steps - step) / steps)
             # Each step starts from the last prices, moved on as they moved before.
             start, roughly = 2 * last - before, STEP_PRECISION * widest / steps

@@ -115,7 +115,7 @@ def load_candidates(
             given = table if value is None else _share(table, value)
             rows, cut, notes = masks.leave_out(given, name, None if min_score is None else float(min_score))
             run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
-            with closing(by_user(rows, by, progress=bool(reading.get("progress")))) as groups:
+            with closing(by_user(rows, by)) as groups:
                 lists.append_all(store, run_id, k, ranker.ranked(groups))
             if by == "score":
                 bands = (

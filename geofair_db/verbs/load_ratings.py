@@ -97,7 +97,7 @@ def load_ratings(
         with open_source(store, readable, roles, layout=layouts.ratings_layout, **reading) as table:
             history.record(store)
             store.execute(f"delete from {ratings}")
-            _insert(store, table, part, implicit_value, bool(reading.get("progress")))
+            _insert(store, table, part, implicit_value)
         _refuse_leaks(store)
         if min_relevant_rating is not None:
             store.execute(
@@ -116,15 +116,13 @@ def load_ratings(
         )
 
 
-def _insert(
-    store: Store, table: Table, part: str | None, implicit_value: float | None, progress: bool
-) -> None:
+def _insert(store: Store, table: Table, part: str | None, implicit_value: float | None) -> None:
     implicit = "true" if "rating" not in table else "rating is null"
     if implicit_value is not None:
         implicit += f" or rating = cast('{float(implicit_value)!r}' as double)"
     constants = [f"{implicit} as is_implicit"] + ([] if "part" in table else [f"'{part or 'train'}' as part"])
     writer = lists.Writer(store, "ratings", *constants)
-    with closing(by_user(table, "rows", progress=progress)) as groups:
+    with closing(by_user(table, "rows")) as groups:
         for group in groups:
             rows = group.rows.with_columns(is_latest=_is_latest(group))
             writer.add(rows.with_columns(_parts(rows["part"], table, part)) if "part" in table else rows)

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.progress import Advance, shown, task
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.recommenders.models import DEPTH, MODELS, OPTIONS, SEED, parameters_of
-from geofair_db.recommenders.progress import Advance, Progress
 from geofair_db.recommenders.selection import ranked_blocks
+from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.results import Result
 from geofair_db.store import lists, memory, runs
 from geofair_db.store.store import Store
@@ -75,8 +76,8 @@ def recommend(
     weights(rank_weights, k)  # Too few of them are refused before any training.
     MODELS[model].load()
     run = model if run is None else run
-    watch = Progress(model, shown=progress)
-    with store.writing(), memory.bounded(store):
+    watch = Stopwatch()
+    with shown("recommend", wanted=progress), store.writing(), memory.bounded(store):
         run_id = runs.claim(store, run, replace=replace)
         data = read_training(store)
         tally = _Tally(data, k)
@@ -85,7 +86,7 @@ def recommend(
             blocks = ranked_blocks(
                 scorer, data.training, depth=depth, k=k, pools=data.pools, offer=data.offer
             )
-            with watch.bar("ranking", len(data.user_ids)) as advance:
+            with task("ranking", len(data.user_ids)) as advance:
                 lists.append_all(store, run_id, k, tally.with_ids(blocks, advance))
         except FloatingPointError as error:
             raise InputError(
@@ -121,7 +122,7 @@ def recommend(
         short_lists=tally.users - tally.full_lists,
         users_without_list=data.all_users - tally.users,
         untrained_items=data.untrained_items,
-        fit_seconds=watch.fit_seconds,
+        fit_seconds=watch.seconds,
     )
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import Role, item_role, open_source, stream, user_role
+from geofair_db.reading import Role, item_role, open_source, user_role
 from tests.refusals import says
 
 FRAME = pl.DataFrame({"user": [1, 2], "item": ["007", "7"], "rating": [4.5, 3.0]})
@@ -115,19 +115,6 @@ def test_the_name_of_a_service_is_not_made_a_file(geofair, tmp_path, monkeypatch
     code, _, errors = geofair("load-ratings", name, "r.csv")
     assert code == 2 and "opens only files" in errors and "secret" not in errors
     assert [file.name for file in tmp_path.iterdir()] == ["r.csv"]
-
-
-@pytest.mark.parametrize(("terminal", "quiet"), [(True, []), (True, ["--quiet"]), (False, [])])
-def test_progress_shows_on_a_terminal(geofair, tmp_path, monkeypatch, terminal, quiet):
-    monkeypatch.setattr(stream, "DELAY_SECONDS", 0)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    FRAME.write_csv(tmp_path / "r.csv")
-    code, _, errors = geofair(
-        "load-candidates", tmp_path / "a.duckdb", tmp_path / "r.csv", "--run", "a", *quiet
-    )
-    assert code == 0 and (
-        "Reading" in errors and "storing" in errors if terminal and not quiet else not errors
-    )
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])

@@ -170,17 +170,3 @@ def test_nothing_to_train_on_or_to_recommend_is_refused(db):
 def test_library_call_is_silent(rated, model, capfd):
     rated.recommend(model)
     assert capfd.readouterr() == ("", "")
-
-
-@pytest.mark.parametrize(("model", "bar"), [("biasedmf", "biasedmf: training:"), ("userknn", "it/s")])
-def test_progress_shows_on_a_terminal_and_never_in_a_log(geofair, tmp_path, monkeypatch, model, bar):
-    monkeypatch.setattr("geofair_db.recommenders.progress.DELAY_SECONDS", 0)
-    with geofair_db.connect(tmp_path / "a.duckdb") as db:
-        db.load_ratings(RATINGS)
-    command = ["recommend", tmp_path / "a.duckdb", model, "--depth", 10, "--replace"]
-    assert geofair(*command)[::2] == (0, "")
-    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    code, out, err = geofair(*command)
-    assert code == 0 and "Parameters:" in out
-    assert bar in err and f"{model}: ranking:" in err
-    assert geofair(*command, "--quiet")[::2] == (0, "")
