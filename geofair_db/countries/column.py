@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from geofair_db.countries import places
 from geofair_db.countries.cells import Mention, Recogniser
 from geofair_db.errors import InputError
 from geofair_db.text import counted, quoted
@@ -39,7 +40,7 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
     ['NA', 'FR']
     """
     cells = table["country"].drop_nulls().value_counts().sort("country")
-    mentions = _recognise(cells["country"], recogniser)
+    mentions, of_places = places.settled(texts := cells["country"].to_list(), _recognise(texts, recogniser))
     names = pl.DataFrame(
         {
             "cell_no": [number for number, found in enumerate(mentions) for _ in found],
@@ -52,7 +53,7 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
     rows = table.join(
         names.select("country", "name", "code"), on="country", how="left", maintain_order="left_right"
     )
-    return CountryColumn(rows.with_columns(country="code").drop("code"), notes)
+    return CountryColumn(rows.with_columns(country="code").drop("code"), (*notes, *of_places))
 
 
 def describe(name: str) -> str:
@@ -63,7 +64,7 @@ def describe(name: str) -> str:
     return quoted(name, 60) + (f" (ambiguous: write {choice})" if choice else "")
 
 
-def _recognise(cells: pl.Series, recogniser: Recogniser) -> list[list[Mention]]:
+def _recognise(cells: list[str], recogniser: Recogniser) -> list[list[Mention]]:
     mentions = []
     failed = 0
     for cell in cells:

@@ -41,6 +41,29 @@ def test_columns_of_lists_objects_and_numbers_are_read(db):
     assert stored(db) == [(1, "FR", 1), (2, None, None)]
 
 
+@pytest.mark.parametrize(
+    ("cells", "aliases", "first", "note"),
+    [
+        (["Hong Kong, China", "France|Italy", "England, UK", "Korea, Republic of"], None, "HK", "one place"),
+        (["Taiwan,China | Puerto Rico, USA | France"], None, "TW PR FR", "one place"),
+        (['["Macao, China", "France"]', "[France, Italy]"], None, "MO FR", "one place"),
+        (['[{"name": "Réunion, France"}]'], None, "RE", "one place"),
+        (["Hong Kong, China", "France, Italy"], None, "HK CN", 'as in "France, Italy"'),
+        (["Hong Kong, China", "China, Hong Kong"], None, "HK CN", "two countries"),
+        (["Hong Kong, China, France"], None, "HK CN FR", "two countries"),
+        (["Hong Kong, China", "France, Italy"], {"Hong Kong, China": "HK"}, "HK", None),
+        (["Hong Kong, China"], {"Hong Kong, China": "HK|CN"}, "HK CN", None),
+        (["HK, CN", "Hong Kong|China"], None, "HK CN", None),
+        (["{Taiwan,China}"], None, "TW CN", None),
+    ],
+)
+def test_a_place_before_a_country_is_a_list_only_among_other_lists(db, cells, aliases, first, note):
+    loaded = db.load_countries(frame(*cells), aliases=aliases)
+    rows = sorted((position, country) for item, country, position in stored(db) if item == 1)
+    assert [country for _, country in rows] == first.split()
+    assert note in str(loaded) if note else "was read as" not in str(loaded)
+
+
 def test_two_names_of_one_country_count_once(db):
     db.load_countries(frame("West Germany, East Germany, France"))
     assert memberships(db, "country") == {(1, "DE"): 0.5, (1, "FR"): 0.5}
