@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -36,9 +36,11 @@ class Held:
     scores: np.ndarray | None
     by_score: bool
     score_order: Literal["falling", "rising", "flat"]
-    # The source's own name for each column that was read. Empty for arrays that were taken as they are.
-    headers: dict[str, str]
     notes: tuple[str, ...]
+    # The source's own name for each column that was read.
+    headers: dict[str, str] = field(default_factory=dict)
+    # Arrays are taken as they are, and only the part that can reach a list is searched for repeated items.
+    may_repeat: bool = False
 
     def top(self, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the user, the rank and the spot of each candidate down to rank k."""
@@ -158,7 +160,7 @@ def _as_they_are(grid: Grid, order: Order | None, min_score: float | None) -> He
         scores=scores.ravel(),
         by_score=by_score,
         score_order="falling" if (last < scores[rows, 0]).any() else "flat",
-        headers={},
+        may_repeat=True,
         notes=(f"Left out {counted(masked, 'masked row')}.",) if masked else (),
     )
 

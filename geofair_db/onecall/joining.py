@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from geofair_db.database import Database, connect
-from geofair_db.errors import InputError
 from geofair_db.onecall.held import NAME, Held
 from geofair_db.pricing.arrays import places_below
 from geofair_db.reading import Source
@@ -16,7 +15,6 @@ from geofair_db.reading.traffic import read_traffic
 from geofair_db.store import copying, labels, matching, weights
 from geofair_db.store.mismatches import Side
 from geofair_db.store.store import Store
-from geofair_db.text import quoted
 
 # Integer ids below this are looked up in an array.
 WIDEST_TABLE = 2**24
@@ -117,6 +115,5 @@ def _relative(store: Store, visits: pl.Series, segments: pl.Series) -> np.ndarra
     with store.registered(given) as name:
         found = weights.relative(store, f"select user_id from {name}", given.drop_nulls(), NAME)
     weight = found.sort("user_id")["weight"]
-    if idle := sorted(set(segments) - set(segments.filter(weight > 0))):
-        raise InputError(f"The traffic gives no weight to segment {quoted(idle[0])}, so it has no shares.")
+    weights.refuse_idle(NAME, sorted(set(segments) - set(segments.filter(weight > 0))))
     return weight.to_numpy()

@@ -57,7 +57,7 @@ def measure(
         for name in schemes if schemes else (None,):
             audit.check_request(store, name, basis, per_segment=per_segment)
         held = hold(store, lists, grid, k=k, order=order, min_score=min_score)
-        if not held.headers:
+        if held.may_repeat:
             held.refuse_repeats(np.arange(k), np.arange(k) < held.lengths[:, None])
         joined = join(store, held, k, per_segment=per_segment, traffic=traffic, allow_mismatch=allow_mismatch)
         user, rank, spots = held.top(k)

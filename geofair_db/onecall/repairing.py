@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, ParamSpec
 
 import numpy as np
@@ -16,11 +16,9 @@ from geofair_db.onecall import giving
 from geofair_db.onecall.held import NAME, Held, hold
 from geofair_db.onecall.joining import join, labelled
 from geofair_db.options import explained
-from geofair_db.pricing import certificate, statuses
+from geofair_db.pricing import statuses
 from geofair_db.pricing.arrays import ArrayCandidates
-from geofair_db.pricing.cost import cost
 from geofair_db.pricing.pool import Pool
-from geofair_db.pricing.repair import repair as fitted
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Source
 from geofair_db.reading.arrays import Arrays, Grid
@@ -29,7 +27,6 @@ from geofair_db.store import audit, policies, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted
 from geofair_db.verbs import repairing
-from geofair_db.verbs.rerank import price_columns
 from geofair_db.verbs.rerank_summary import Reranked
 
 Options = ParamSpec("Options")
@@ -88,46 +85,19 @@ def repair(
         ready = _prepared(
             store, held, asked, checked(rank_weights), traffic, allow_unlabelled, allow_mismatch
         )
-    policy, pool, limits = ready.policy, ready.pool, ready.limits
-    made = fitted(pool, limits, both_passes=policy.both_passes)
-    if not held.headers:
-        _refuse_repeats(held, pool)
-    outcomes = statuses.outcomes(
-        limits,
-        policy.rails,
-        pool.plain,
-        made.lists.tally,
-        made.shortfalls,
-        price_columns(ready, made, fitted=True),
-        both_passes=policy.both_passes,
-    )
-    if strict and (missed := statuses.sentences(outcomes)):
+    result = ready.summary(made := ready.fit(), certify=certify)
+    if held.may_repeat:
+        _refuse_repeats(held, ready.pool)
+    if strict and (missed := statuses.sentences(result.outcomes)):
         raise OutOfReachError("\n".join(missed))
-    rows, bill = ready.rows(made.lists), cost(pool, made.lists)
+    rows = ready.rows(made.lists)
     spots = held.starts[rows["user_no"].to_numpy()] + rows["parent_rank"].to_numpy() - 1
     scores = pl.lit(None) if held.scores is None else pl.Series(held.scores[spots])
     rows = rows.select(
         "user_id", held.items.gather(spots).alias("item_id"), "rank", model_score=scores.cast(pl.Float64)
     )
-    return Repaired(
-        lists=giving.as_array(rows, grid, policy.k)
-        if grid
-        else giving.as_frame(rows, candidates, held.headers),
-        notes=held.notes,
-        run=None,
-        parent_run=NAME,
-        policy=policy,
-        coproductions=ready.coproductions,
-        scored_by=ready.scored_by,
-        users=len(held.lengths),
-        short_lists=int((held.lengths < policy.k).sum()),
-        outcomes=outcomes,
-        making_up=None,
-        **asdict(bill),
-        loss_bound=certificate.loss_bound(pool, limits, made, bill.fitted_loss) if certify else None,
-        ndcg=None,
-        ndcg_withheld=None,
-    )
+    lists = giving.as_array(rows, grid, result.k) if grid else giving.as_frame(rows, candidates, held.headers)
+    return Repaired(**vars(result), lists=lists, notes=held.notes)
 
 
 def _lists_of(whole: Callable[Options, Repaired]) -> Callable[Options, Any]:
@@ -187,18 +157,17 @@ def _prepared(
         segment=policies.segment_numbers(joined.segments, limits.segments),
         traffic=joined.traffic,
     )
-    pool = Pool(source, limits, policy.rails, policy.weights, relative=policy.relative)
-    for scheme, share in repairing.unknown_shares(policy, limits, pool).items():
-        audit.check_labelled(store, None, scheme, share, allow_unlabelled=allow_unlabelled)
-    return repairing.Prepared(
+    ready = repairing.Prepared(
         parent=parent,
         policy=policy,
         limits=limits,
-        pool=pool,
+        pool=Pool(source, limits, policy.rails, policy.weights, relative=policy.relative),
         coproductions=coproductions,
         scored_by=scored_by,
         ranked_by=parent.ranked_by,
     )
+    ready.check_labelled(store, None, allow_unlabelled=allow_unlabelled)
+    return ready
 
 
 def _refuse_repeats(held: Held, pool: Pool) -> None:

@@ -87,20 +87,16 @@ def unsaved_changes(
     return [change(number) for number in range(1, 1 + len(lists))]
 
 
-def stored_changes(store: Store, run: str | None = None) -> dict[str, NdcgChange | None]:
-    """Return the change of one re-ranked run, or of each, from the lists that it was made from."""
-    before = _user_scores(store, run, PLAIN_LISTS, "run")
-    after = before and _user_scores(store, run, {}, "run")
+def stored_changes(
+    store: Store, run: str | None = None, segments: Sequence[str] = ()
+) -> dict[str, NdcgChange | None]:
+    """Return the change of one re-ranked run, or of each, from the lists that it was made from.
+
+    It is over the users of these segments, or of all if none is named.
+    """
+    before = _user_scores(store, run, PLAIN_LISTS, "run", segments=segments)
+    after = before and _user_scores(store, run, {}, "run", segments=segments)
     return {key[0]: compare(before[key], after[key]) for key in before}
-
-
-def change_among(store: Store, run: str, segments: Sequence[str]) -> NdcgChange | None:
-    """Return the change of a re-ranked run over the users of some segments, or of all if none is named."""
-    scores = (_user_scores(store, run, lists, "segment") for lists in (PLAIN_LISTS, {}))
-    before, after = (
-        [rows for (name,), rows in each.items() if name in (segments or [name])] for each in scores
-    )
-    return compare(pl.concat(before), pl.concat(after)) if before else None
 
 
 def by_segment(store: Store, run: str | None = None) -> pl.DataFrame:
@@ -113,7 +109,7 @@ def by_segment(store: Store, run: str | None = None) -> pl.DataFrame:
 
 
 def _user_scores(
-    store: Store, run: str | None, replaced: Mapping[str, str], *keys: str
+    store: Store, run: str | None, replaced: Mapping[str, str], *keys: str, segments: Sequence[str] = ()
 ) -> dict[tuple, pl.DataFrame]:
     where, parameters = _only(run)
     query = f"""
@@ -121,7 +117,8 @@ def _user_scores(
         from {rebuilt(store, "geofair_user_scores", replaced)}
         left join {store.ns}.geofair_segments using (user_id) {where}
     """
-    return store.frame(query, parameters).partition_by(keys, as_dict=True, include_key=False)
+    rows = store.frame(query, parameters).filter(pl.col("segment").is_in(segments) if segments else True)
+    return rows.partition_by(keys, as_dict=True, include_key=False)
 
 
 def effectiveness(store: Store, run: str | None = None) -> pl.DataFrame:

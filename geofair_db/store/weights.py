@@ -67,9 +67,14 @@ def check_segments(store: Store, run: Run) -> None:
         group by all having max(traffic.weight) = 0 order by all
         """
     )
-    if empty:
+    refuse_idle(run.run, [name for (name,) in empty])
+
+
+def refuse_idle(run: str, segments: list[str]) -> None:
+    """Refuse these segments, if there are any, for having no weight."""
+    if segments:
         raise InputError(
-            f"The traffic of run {quoted(run.run)} gives no weight to {counted(len(empty), 'segment')} "
-            f"(first: {quoted(empty[0][0])}), so it has no shares there. Load the run with a weight above 0 "
-            "for some of those users, or without their lists. Nothing was written."
+            f"The traffic of run {quoted(run)} gives no weight to {counted(len(segments), 'segment')} "
+            f"(first: {quoted(segments[0])}), so it has no shares there. Give some of those users a weight "
+            "above 0, or leave out their lists. Nothing was written."
         )

@@ -48,7 +48,7 @@ def worst_loss(store: Store, run: runs.Run, segments: list[str]) -> float:
 def ndcg_change(store: Store, run: runs.Run, segments: list[str]) -> ndcg.NdcgChange:
     """Return what the repair did to the NDCG of the users whose slots were checked."""
     reason = ndcg.withheld(store, run) if run.kind == "reranked" else "it was not made by rerank"
-    change = None if reason else ndcg.change_among(store, run.run, segments)
+    change = None if reason else ndcg.stored_changes(store, run.run, segments).get(run.run)
     if change is None or not math.isfinite(change.change):
         raise InputError(
             f"The fall in NDCG of run {quoted(run.run)} is not known: "

@@ -20,7 +20,6 @@ from geofair_db.text import quoted
 from geofair_db.verbs.repairing import Prepared
 
 MEASURES = ("visibility", "exposure")
-MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -120,14 +119,3 @@ def with_verdicts(owed: pl.DataFrame, outcomes: pl.DataFrame, policy: Policy) ->
     coarse = (pl.col("status") == "nearest") & pl.col("needed").is_between(0, 1)
     rows = rows.filter((pl.col("measure") == "visibility") | policy.both_passes)
     return rows.select(*owed.columns, reached=reached, in_time=(surplus >= -MET) | coarse)
-
-
-def too_late(owed: pl.DataFrame | None) -> list[str]:
-    """Return a sentence for each debt that these lists cannot repay in time, or for the first few of many."""
-    late = [] if owed is None else owed.filter(~pl.col("in_time")).to_dicts()
-    return [
-        f"Cannot make up in time: {quoted(row['group_name'])}"
-        + ("" if row["segment"] is None else f" in segment {quoted(row['segment'])}")
-        + f" needs {row['measure']} {row['needed']:.4f} from here on, and gets {row['reached']:.4f}."
-        for row in late[:MOST_NAMED]
-    ] + [f"The same holds for {len(late) - MOST_NAMED:,} more."] * (len(late) > MOST_NAMED)

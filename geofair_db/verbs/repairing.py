@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.pricing import certificate, statuses
+from geofair_db.pricing.cost import cost
 from geofair_db.pricing.limits import SLOTS, Limits
 from geofair_db.pricing.policy import Policy
 from geofair_db.pricing.pool import Pool
-from geofair_db.pricing.repair import Lists
+from geofair_db.pricing.repair import Lists, Repair, repair
 from geofair_db.store import audit, candidates, memory, policies, runs, weights
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.verbs.rerank_summary import Reranked
 
 # Below this many candidates DuckDB's cache stays small by itself.
 LARGE_RUN = 20_000_000
@@ -36,6 +39,51 @@ class Prepared:
     coproductions: str
     scored_by: str
     ranked_by: str
+
+    def check_labelled(self, store: Store, run: runs.Run | None, *, allow_unlabelled: bool) -> None:
+        """Refuse plain lists whose slots mostly lack a label. `run` is None if they are not stored."""
+        plain = self.pool.plain
+        unknown = plain.amounts[SLOTS][:, self.limits.held].sum(axis=0) / plain.totals[SLOTS].sum()
+        for scheme, share in zip(self.policy.schemes, unknown.round(12).tolist(), strict=True):
+            audit.check_labelled(store, run, scheme, share, allow_unlabelled=allow_unlabelled)
+
+    def fit(self) -> Repair:
+        """Find the prices."""
+        return repair(self.pool, self.limits, both_passes=self.policy.both_passes)
+
+    def summary(self, made: Repair, *, certify: bool, fitted: bool = True) -> Reranked:
+        """Return the outcome of a repair, as of one that is not stored. Its prices may be from elsewhere."""
+        pool, policy, bill = self.pool, self.policy, cost(self.pool, made.lists)
+        # A price on a group that is not shown is untested. Left high, it could flood tomorrow's lists.
+        kept = (made.lists.tally.amounts[SLOTS] > 0) | (not fitted)
+        prices = {
+            "admit_price": np.where(kept, made.prices[0], np.minimum(made.prices[0], 0)) + 0.0,
+            "position_price": np.where(kept, made.prices[1], 0) + 0.0,
+            "tie_width": pool.tie_width[:, None],
+            "tie_slope": pool.tie_slope[:, None],
+        }
+        outcomes = statuses.outcomes(
+            self.limits,
+            policy.rails,
+            pool.plain,
+            made.lists.tally,
+            made.shortfalls,
+            prices,
+            both_passes=policy.both_passes,
+            excuse=None if fitted else "the prices were fitted on other candidates",
+        )
+        return Reranked(
+            run=None,
+            parent_run=self.parent.run,
+            policy=policy,
+            coproductions=self.coproductions,
+            scored_by=self.scored_by,
+            users=self.parent.users,
+            short_lists=int(np.isinf(pool.score[:, policy.k - 1]).sum()),
+            outcomes=outcomes,
+            **asdict(bill),
+            loss_bound=certificate.loss_bound(pool, self.limits, made, bill.fitted_loss) if certify else None,
+        )
 
     def rows(self, lists: Lists) -> pl.DataFrame:
         """Return lists in the columns of geofair_top."""
@@ -95,18 +143,17 @@ def prepared(
             pattern_of_profile=pattern_of,
             by_rank=scores == "rank",
         )
-        pool = Pool(source, limits, policy.rails, policy.weights, relative=policy.relative)
-        for scheme, share in unknown_shares(policy, limits, pool).items():
-            audit.check_labelled(store, parent, scheme, share, allow_unlabelled=allow_unlabelled)
-        yield Prepared(
+        ready = Prepared(
             parent=parent,
             policy=policy,
             limits=limits,
-            pool=pool,
+            pool=Pool(source, limits, policy.rails, policy.weights, relative=policy.relative),
             coproductions=coproductions,
             scored_by=scores,
             ranked_by="score" if by_score else parent.ranked_by,
         )
+        ready.check_labelled(store, parent, allow_unlabelled=allow_unlabelled)
+        yield ready
 
 
 def policy_of(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:
@@ -126,12 +173,6 @@ def limits_of(store: Store, policy: Policy, segment_of_user: pl.Series) -> tuple
     members, pattern_of = policies.read_members(store, policy.schemes, groups)
     limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
     return limits, pattern_of, coproductions
-
-
-def unknown_shares(policy: Policy, limits: Limits, pool: Pool) -> dict[str, float]:
-    """Return the share of the plain lists' slots that has no label, by scheme."""
-    unknown = pool.plain.amounts[SLOTS][:, limits.held].sum(axis=0) / pool.plain.totals[SLOTS].sum()
-    return dict(zip(policy.schemes, unknown.round(12).tolist(), strict=True))
 
 
 def scored_by(

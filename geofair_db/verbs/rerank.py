@@ -10,16 +10,15 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError, OutOfReachError
-from geofair_db.pricing import certificate, reuse, statuses
-from geofair_db.pricing.cost import cost
-from geofair_db.pricing.limits import MET, SLOTS
-from geofair_db.pricing.repair import Lists, Repair, apply, repair
+from geofair_db.pricing import reuse, statuses
+from geofair_db.pricing.limits import MET
+from geofair_db.pricing.repair import Lists, Repair, apply
 from geofair_db.store import candidates, ndcg, policies, reranks, runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.verbs import making_up
 from geofair_db.verbs.repairing import Prepared, prepared
-from geofair_db.verbs.rerank_summary import Reranked
+from geofair_db.verbs.rerank_summary import Reranked, too_late
 
 
 def rerank(
@@ -66,89 +65,48 @@ def rerank(
         earlier = None if prices_from is None else reranks.find(store, prices_from)
         asked = _as_earlier(asked, *earlier[:2]) if earlier else asked
         with prepared(store, run, asked, allow_unlabelled=allow_unlabelled) as ready:
-            policy, pool = ready.policy, ready.pool
             limits, owed = debt.limits(store, ready) if debt else (ready.limits, None)
-            made = (
-                _reused(store, ready, *earlier)
-                if earlier
-                else repair(pool, limits, both_passes=policy.both_passes)
-            )
-            outcomes = statuses.outcomes(
-                limits,
-                policy.rails,
-                pool.plain,
-                made.lists.tally,
-                made.shortfalls,
-                price_columns(ready, made, fitted=not earlier),
-                both_passes=policy.both_passes,
-                excuse="the prices were fitted on other candidates" if earlier else None,
-            )
-            owed = owed if owed is None else making_up.with_verdicts(owed, outcomes, policy)
-            if strict and (missed := statuses.sentences(outcomes) + making_up.too_late(owed)):
-                raise OutOfReachError("\n".join([*missed, "Nothing was written, since --strict is on."]))
-            lists, bill = ready.rows(made.lists), cost(pool, made.lists)
-            change, withheld = None, None
-            if ndcg.has_test_ratings(store):
-                plain = ready.rows(Lists.plain(pool))
-                change, withheld = ndcg.unsaved_changes(store, ready.parent, policy.k, plain, [lists])[0]
-            bound = certificate.loss_bound(pool, limits, made, bill.fitted_loss) if certify else None
+            ready = changed(ready, limits=limits)
+            made = _reused(store, ready, *earlier) if earlier else ready.fit()
+            result = ready.summary(made, certify=certify, fitted=not earlier)
+        owed = owed if owed is None else making_up.with_verdicts(owed, result.outcomes, ready.policy)
+        if strict and (missed := statuses.sentences(result.outcomes) + too_late(owed)):
+            raise OutOfReachError("\n".join([*missed, "Nothing was written, since --strict is on."]))
+        lists, change, withheld = ready.rows(made.lists), None, None
+        if ndcg.has_test_ratings(store):
+            plain = ready.rows(Lists.plain(ready.pool))
+            [(change, withheld)] = ndcg.unsaved_changes(store, ready.parent, ready.policy.k, plain, [lists])
         if into is not None and not dry_run:
-            record = reranks.Rerank(
-                policy=policy,
-                parent_run=run,
-                parent_run_id=ready.parent.run_id,
-                labels_id=reranks.labels_id(store, policy),
-                countries=reranks.countries_of(store, limits.groups),
-                scored_by=ready.scored_by,
-                parent_ranked_by=ready.ranked_by,
-                numeric_items=candidates.has_numeric_items(store, ready.parent),
-                price_step=pool.price_step,
-                lists_changed=bill.lists_changed,
-                score_loss=bill.score_loss,
-                plain_score=bill.plain_score,
-                fitted_loss=bill.fitted_loss,
-                loss_bound=bound,
-            )
-            child = changed(ready.parent, run=into, k=policy.k, kind="reranked", ranked_by="input")
-            child = (
-                changed(child, min_score=earlier[0].min_score)
-                if earlier and child.min_score is None
-                else child
-            )
+            child = changed(ready.parent, run=into, k=ready.policy.k, kind="reranked", ranked_by="input")
+            if earlier and child.min_score is None:
+                child = changed(child, min_score=earlier[0].min_score)
             options = asked | ({"prices_from": prices_from} if earlier else debt.options if debt else {})
             tables = {
                 "geofair_top": lists,
                 "geofair_displaced": ready.displaced(made.lists),
-                "geofair_outcomes": outcomes,
+                "geofair_outcomes": result.outcomes,
             }
-            reranks.write(store, child, record, options, tables, overwrite=replace)
-    return Reranked(
-        run=None if dry_run else into,
-        parent_run=run,
-        policy=policy,
-        coproductions=ready.coproductions,
+            reranks.write(store, child, _record(store, ready, result), options, tables, overwrite=replace)
+    return changed(result, run=None if dry_run else into, making_up=owed, ndcg=change, ndcg_withheld=withheld)
+
+
+def _record(store: Store, ready: Prepared, result: Reranked) -> reranks.Rerank:
+    return reranks.Rerank(
+        policy=ready.policy,
+        parent_run=ready.parent.run,
+        parent_run_id=ready.parent.run_id,
+        labels_id=reranks.labels_id(store, ready.policy),
+        countries=reranks.countries_of(store, ready.limits.groups),
         scored_by=ready.scored_by,
-        users=ready.parent.users,
-        short_lists=int(np.isinf(pool.score[:, policy.k - 1]).sum()),
-        outcomes=outcomes,
-        making_up=owed,
-        **asdict(bill),
-        loss_bound=bound,
-        ndcg=change,
-        ndcg_withheld=withheld,
+        parent_ranked_by=ready.ranked_by,
+        numeric_items=candidates.has_numeric_items(store, ready.parent),
+        price_step=ready.pool.price_step,
+        lists_changed=result.lists_changed,
+        score_loss=result.score_loss,
+        plain_score=result.plain_score,
+        fitted_loss=result.fitted_loss,
+        loss_bound=result.loss_bound,
     )
-
-
-def price_columns(ready: Prepared, made: Repair, *, fitted: bool) -> dict[str, np.ndarray]:
-    """Return the columns of geofair_outcomes that hold the prices."""
-    # A price on a group that is not shown is untested. Left high, it could flood tomorrow's lists.
-    kept = (made.lists.tally.amounts[SLOTS] > 0) | (not fitted)
-    return {
-        "admit_price": np.where(kept, made.prices[0], np.minimum(made.prices[0], 0)) + 0.0,
-        "position_price": np.where(kept, made.prices[1], 0) + 0.0,
-        "tie_width": ready.pool.tie_width[:, None],
-        "tie_slope": ready.pool.tie_slope[:, None],
-    }
 
 
 def _as_earlier(asked: dict[str, Any], run: runs.Run, earlier: reranks.Rerank) -> dict[str, Any]:

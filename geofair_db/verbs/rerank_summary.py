@@ -11,7 +11,8 @@ from geofair_db.pricing.statuses import sentences
 from geofair_db.results import Result
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.text import counted, quoted, table
-from geofair_db.verbs.making_up import MOST_NAMED, too_late
+
+MOST_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +30,10 @@ class Reranked(Cost, Result):
     users: int
     short_lists: int
     outcomes: pl.DataFrame
-    making_up: pl.DataFrame | None
     loss_bound: float | None
-    ndcg: NdcgChange | None
-    ndcg_withheld: str | None
+    making_up: pl.DataFrame | None = None
+    ndcg: NdcgChange | None = None
+    ndcg_withheld: str | None = None
 
     @property
     def scheme(self) -> str:
@@ -127,3 +128,14 @@ class Reranked(Cost, Result):
             .then(pl.concat_str("status", "reason", separator=": ", ignore_nulls=True))
             .otherwise("status"),
         )
+
+
+def too_late(owed: pl.DataFrame | None) -> list[str]:
+    """Return a sentence for each debt that these lists cannot repay in time, or for the first few of many."""
+    late = [] if owed is None else owed.filter(~pl.col("in_time")).to_dicts()
+    return [
+        f"Cannot make up in time: {quoted(row['group_name'])}"
+        + ("" if row["segment"] is None else f" in segment {quoted(row['segment'])}")
+        + f" needs {row['measure']} {row['needed']:.4f} from here on, and gets {row['reached']:.4f}."
+        for row in late[:MOST_NAMED]
+    ] + [f"The same holds for {len(late) - MOST_NAMED:,} more."] * (len(late) > MOST_NAMED)
