@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
-from math import log2, sqrt
+from math import log2
 
 import numpy as np
 import polars as pl
@@ -96,7 +96,19 @@ def _estimate(clusters):
     if squares == 1:
         return share, None
     variance = sum((y - share * n) ** 2 for y, n in clusters) / total**2 / (1 - 2 * cubes / squares + squares)
-    return share, student.ppf(0.975, max(1 / squares - 1, 1)) * sqrt(variance)
+    t = student.ppf(0.975, max(1 / squares - 1, 1))
+    sides = [y for y, _ in clusters], [n - y for y, n in clusters]
+    trust = min(
+        1, *(sum(side) ** 2 / sum(x * x for x in side) / 10 if sum(side) > 1e-9 else 0 for side in sides)
+    )
+    size = 1 / ((trust and trust * variance / (share * (1 - share))) + (1 - trust) * squares or 1e-30)
+    alike = wilson(0, 1 / squares, t) * max(share, 1 - share) if variance < 1e-20 else 0
+    return share, max(wilson(share, size, t), alike)
+
+
+def wilson(share, size, t):
+    """Return how far off the farther p is that has (share - p)^2 = t^2 * p * (1 - p) / size."""
+    return max(abs(np.roots([size + t * t, t * t * (2 * share - 1), t * t * share * (share - 1)])))
 
 
 def assert_agree(found, expected, keys):

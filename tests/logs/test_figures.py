@@ -109,26 +109,56 @@ def test_margins_need_a_user_or_a_request_on_every_row_and_more_than_one_of_them
     assert_agree(found.filter(run="requests"), by_request, [])
 
 
-@pytest.mark.parametrize("heavy", ["lognormal", "pareto"])
-def test_margins_cover_the_true_share_in_95_of_100_logs_with_heavy_users(db, heavy):
-    """Each day is a log of its own, with new users whose tastes for French items have a mean of 0.3."""
-    random, logs, users = np.random.default_rng(1), 1000, 150
-    size = logs * users
-    activity = random.lognormal(1.5, 1.3, size) if heavy == "lognormal" else 4 + 4 * random.pareto(1.3, size)
-    user = np.repeat(np.arange(size), np.minimum(np.ceil(activity), 5000).astype(int))
-    french = random.random(len(user)) < random.beta(0.9, 2.1, size)[user]
+def coverage(db, activity, taste, truth, users=150):
+    """Return how often each margin covers the truth. Each day is a log of its own, with new users."""
+    random = np.random.default_rng(2)
+    user = np.repeat(np.arange(len(taste)), np.minimum(np.ceil(activity), 5000).astype(int))
     log = {
         "timestamp": served.START.timestamp() + 86_400 * (user // users + 0.5),
         "user_id": user,
-        "item_id": np.where(french, 11, 12),
+        "item_id": np.where(random.random(len(user)) < taste[user], 11, 12),
         "rank": random.integers(1, 11, len(user)),
     }
     db.load_countries(pl.DataFrame({"item_id": [11, 12], "country": ["FR", "US"]}))
     db.load_log(pl.DataFrame(log), run="served")
-    found = db.measure(scheme="country", basis="items", by="day", margins=True).filter(group_name="FR")
-    assert found.height == logs
-    for name in ("visibility", "exposure"):
-        assert 0.92 <= ((found[name] - 0.3).abs() <= found[f"{name}_margin"]).mean() <= 0.98
+    found = db.measure(scheme="country", basis="items", by="day", margins=True)
+    assert found.height == 2 * len(taste) // users
+    return [
+        ((rows[name] - share).abs() <= rows[f"{name}_margin"]).mean()
+        for rows, share in (
+            (found.filter(group_name="FR"), truth),
+            (found.filter(group_name="US"), 1 - truth),
+        )
+        for name in ("visibility", "exposure")
+    ]
+
+
+@pytest.mark.parametrize("heavy", ["lognormal", "pareto"])
+def test_margins_cover_the_true_share_in_95_of_100_logs_with_heavy_users(db, heavy):
+    random, size = np.random.default_rng(1), 1000 * 150
+    activity = random.lognormal(1.5, 1.3, size) if heavy == "lognormal" else 4 + 4 * random.pareto(1.3, size)
+    assert all(0.92 <= each <= 0.98 for each in coverage(db, activity, random.beta(0.9, 2.1, size), 0.3))
+
+
+@pytest.mark.parametrize(("fans", "stray"), [(1, 0), (6, 0), (2, 0.005)])
+def test_margins_cover_a_group_that_a_handful_saw_and_the_group_that_all_others_saw_alone(db, fans, stray):
+    """A few of a day's 150 users see only French items, and the others none or a stray one."""
+    random, size = np.random.default_rng(1), 200 * 150
+    taste = np.where(random.random(size) < fans / 150, 1, stray)
+    truth = stray + (1 - stray) * fans / 150
+    assert min(coverage(db, random.lognormal(0.5, 1, size), taste, truth)) >= 0.95
+
+
+def test_users_who_all_saw_the_same_leave_a_margin(db):
+    db.load_countries(pl.DataFrame({"item_id": [1, 2, 3], "country": ["US", "FR", "JP"]}))
+    users = pl.DataFrame({"user_id": range(1000), "timestamp": served.START})
+    for run, items in {"alone": [1, 1, 1, 1], "mixed": [1, 1, 2, 1]}.items():
+        db.load_log(users.join(pl.DataFrame({"item_id": items, "rank": 1}), how="cross"), run=run)
+    # Wilson's upper end for none of 1,000 is t^2 / (1,000 + t^2), and t is 1.96234.
+    expected = 0.003836 * np.array([1, 1, 1, 0.75, 1, 0.75])
+    found = db.measure(scheme="country", basis="items", margins=True).sort("run", "group_name")
+    for name in ("visibility_margin", "exposure_margin"):
+        assert found[name].to_numpy() == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(

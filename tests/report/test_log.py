@@ -3,6 +3,7 @@ import statistics
 import polars as pl
 import pytest
 
+from tests.logs.served import wilson
 from tests.report.pages import load_lists, load_log, words
 
 MINUS = "\N{MINUS SIGN}"
@@ -21,7 +22,9 @@ def test_a_log_is_judged_over_its_whole_period(log_page):
 def test_each_rule_stands_on_each_surface_with_its_margin(log_page):
     rows = {row["Surface"]: row for row in log_page.rows("standing") if row["Rule"] == "France at least 30%"}
     # At home, two users each saw France on three, two and one of the days. 2.262 is Student's t for ten.
-    margin = 2.262 * statistics.stdev([1, 1, 2 / 3, 2 / 3, 1 / 3, 1 / 3, 0, 0, 0, 0]) / 10**0.5
+    variance = statistics.variance([1, 1, 2 / 3, 2 / 3, 1 / 3, 1 / 3, 0, 0, 0, 0]) / 10
+    trust = 12**2 / (2 * 9 + 2 * 4 + 2 * 1) / 10
+    margin = wilson(0.4, 1 / (trust * variance / (0.4 * 0.6) + (1 - trust) / 10), 2.262)
     assert list(rows["home"].values())[3:] == [f"40.0% ± {100 * margin:.1f}", "none", "1 of 3"]
     assert [rows[surface]["Gap, points"] for surface in ("all", "search")] == [f"{MINUS}10.0", f"{MINUS}30.0"]
 
