@@ -14,6 +14,9 @@ from geofair_db.study.downloads import digest
 from geofair_db.text import printable, quoted
 from geofair_db.version import VERSION
 
+_VERSION = "the version of geofair_db"
+_WAY_OUT = "Pass --restart to discard it, or choose another --out. Nothing was written."
+
 
 def describe(dataset: Dataset, design: Design) -> dict[str, str]:
     """Return all that the figures depend on. Files count by their contents, not their names."""
@@ -22,7 +25,7 @@ def describe(dataset: Dataset, design: Design) -> dict[str, str]:
         "the countries file": digest(dataset.countries),
         "the options for the ratings": dataset.ratings_options,
         "the options for the countries": dataset.countries_options,
-        "the version of geofair_db": VERSION,
+        _VERSION: VERSION,
         **{f"--{name.replace('_', '-')}": value for name, value in asdict(design).items()},
         "the groups": dataset.groups and [digest(dataset.groups), dataset.groups_options],
     }
@@ -50,7 +53,13 @@ def recorded(db: Database) -> dict[str, str]:
 
 def check(db: Database, facts: dict[str, str], design: Design) -> None:
     """Refuse to resume if anything differs from what was recorded."""
-    before = recorded(db)
+    before, study = recorded(db), f"The study in {quoted(db._store.path)}"
+    # Another version records other facts, or the same ones in another form, so they cannot be compared.
+    if before.get(_VERSION) != facts[_VERSION]:
+        raise InputError(
+            f"{study} was begun by geofair_db {printable(before.get(_VERSION))}, and {facts[_VERSION]} could "
+            f"give other figures. The file still opens with `geofair`. {_WAY_OUT}"
+        )
     changes = [
         f"{name} (was {printable(before.get(name))}, now {now})" if name.startswith("--") else name
         for name, now in (facts | _state(db)).items()
@@ -68,10 +77,7 @@ def check(db: Database, facts: dict[str, str], design: Design) -> None:
         if not changes and (k, json.loads(options)) != (design.k, wanted):
             changes.append(f"the parameters of {run}")
     if changes:
-        raise InputError(
-            f"The study in {quoted(db._store.path)} began with other inputs. Changed: {'; '.join(changes)}. "
-            "Pass --restart to discard it, or choose another --out. Nothing was written."
-        )
+        raise InputError(f"{study} began with other inputs. Changed: {'; '.join(changes)}. {_WAY_OUT}")
 
 
 def _state(db: Database) -> dict[str, str]:

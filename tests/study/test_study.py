@@ -2,6 +2,7 @@ import math
 import shutil
 from collections import defaultdict
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -9,6 +10,7 @@ import geofair_db
 from geofair_db import Database
 from geofair_db.study.command import main
 from geofair_db.study.publishing import FILES
+from tests.formats.test_migration import kept
 from tests.recommenders import planted
 from tests.study import published
 
@@ -145,6 +147,22 @@ def test_changed_or_bad_input_is_refused_and_the_study_kept(
     assert message in capsys.readouterr().err
     assert run_ids(copy) == before
     assert {path.name for path in (copy / "out/own").iterdir()} == RESULTS
+
+
+def test_a_study_of_release_0_1_is_refused_for_its_version_and_for_nothing_else(copy, capsys):
+    (path := copy / "out/own/study.duckdb").write_bytes(kept("duckdb"))
+    with duckdb.connect(path) as con:
+        con.execute(
+            """create table study_inputs as from (values ('the version of geofair_db', '"0.1.0"'),
+            ('the options for the countries', '{"country": null, "item": null}')) as facts(name, value)"""
+        )
+    before = path.read_bytes()
+    assert study(copy) == 2
+    said = capsys.readouterr().err
+    assert 'was begun by geofair_db "0.1.0"' in said and "--restart" in said and "Changed" not in said
+    assert path.read_bytes() == before
+    assert study(copy, "--restart", "--split-only") == 0
+    assert run_ids(copy) == {}
 
 
 def test_database_that_the_study_did_not_make_is_never_replaced(copy, capsys):
