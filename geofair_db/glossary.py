@@ -94,6 +94,7 @@ VALUES = {
     "user_ids": "for arrays, the id of each row's user (default: 0, 1, 2 and so on)",
     "load_log.run": "the name of the log",
     "load_log.k": "leave out deeper ranks (default: all count)",
+    "overlap": 'for rows that the log already holds: "merge" counts them once, and "keep" again',
     "first_rank": "how the source numbers the top position",
     "since": "of a log: the first day that counts, in UTC",
     "until": "of a log: the first day that no longer counts",

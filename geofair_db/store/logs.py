@@ -58,15 +58,20 @@ def add_batch(store: Store, log: Log, blocks: Iterable[pl.DataFrame]) -> int:
                 texts.append(column)
         writer.add(block.cast(dict.fromkeys(texts, pl.String)))
     writer.write()
+    count_rows(store, _batch(log, batch_no))
+    return batch_no
+
+
+def count_rows(store: Store, where: str) -> None:
+    """Enter these impressions in geofair_batches."""
     store.execute(
         f"""
-        insert into {ns}.geofair_batches
-        select {run_id}, {batch_no}, "day", surface, segment, count(*), sum(cast(clicked as integer))
-        from {ns}.geofair_impressions where {_batch(log, batch_no)}
-        group by "day", surface, segment order by all
+        insert into {store.ns}.geofair_batches
+        select run_id, batch_no, "day", surface, segment, count(*), sum(cast(clicked as integer))
+        from {store.ns}.geofair_impressions where {where}
+        group by all order by all
         """
     )
-    return batch_no
 
 
 def extent(store: Store, log: Log, batch_no: int) -> tuple[int, date | None, date | None]:
@@ -75,33 +80,6 @@ def extent(store: Store, log: Log, batch_no: int) -> tuple[int, date | None, dat
         f"""select coalesce(sum("rows"), 0), min("day"), max("day") from {store.ns}.geofair_batches
         where {_batch(log, batch_no)}"""
     )[0]
-
-
-def repeats(store: Store, log: Log, batch_no: int) -> bool:
-    """Say whether an earlier batch has exactly the rows of this one, in any order.
-
-    Only batches of the same size and days are read. Their hashes are not stored, since DuckDB's may change.
-    """
-    alike = store.rows(
-        f"""
-        select batch_no from {store.ns}.geofair_batches where run_id = {log.run_id} and batch_no < {batch_no}
-        group by batch_no having sum("rows") = ? and min("day") = ? and max("day") = ?
-        """,
-        extent(store, log, batch_no),
-    )
-    if not alike:
-        return False
-    sums = dict(
-        store.rows(
-            f"""
-            select batch_no, sum(hash(hash(*columns(* exclude (run_id, batch_no)))))
-            from {store.ns}.geofair_impressions
-            where run_id = {log.run_id} and batch_no in ({batch_no}, {", ".join(str(n) for (n,) in alike)})
-            group by batch_no
-            """
-        )
-    )
-    return sums.pop(batch_no) in sums.values()
 
 
 def remove_batch(store: Store, log: Log, batch_no: int) -> None:

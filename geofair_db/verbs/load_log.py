@@ -14,7 +14,7 @@ from geofair_db.reading import Column, ReadOptions, Source, impressions
 from geofair_db.reading.loading import loading
 from geofair_db.reading.stream import Stream
 from geofair_db.results import Result
-from geofair_db.store import logs, matching, memory, runs
+from geofair_db.store import logs, matching, memory, overlaps, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -46,6 +46,7 @@ def load_log(
     *,
     run: str,
     append: bool = False,
+    overlap: Literal["merge", "keep"] | None = None,
     k: int | None = None,
     rank_weights: RankWeights | None = None,
     first_rank: Literal[0, 1] | None = None,
@@ -65,6 +66,7 @@ def load_log(
 
     Every row counts, at the position at which it was served, unless `k` cuts it. With `append` the rows join
     the log, which is made if it is missing. A source with exactly the rows of an earlier one is skipped.
+    One that has only some of the log's impressions needs `overlap`.
     """
     roles = impressions.roles({name: value for name, value in locals().items() if name in COLUMNS})
     spec = None if rank_weights is None else checked(rank_weights)
@@ -72,6 +74,8 @@ def load_log(
         runs.check_k(k)
     if first_rank not in (None, 0, 1):
         raise InputError(f"--first-rank is 0 or 1, not {quoted(first_rank)}.")
+    if overlap not in (None, "merge", "keep"):
+        raise InputError(f'--overlap is "merge" or "keep", not {quoted(overlap)}.')
     if append and replace:
         raise InputError("--append and --replace contradict each other. Leave one out.")
     with loading(store, source) as readable, memory.bounded(store):
@@ -92,9 +96,11 @@ def load_log(
             batch_no = logs.add_batch(store, log, map(batch.rows, chain([head], blocks)))
         batch.check_first_rank(given=first_rank is not None)
         notes = [str(stream), *_notes(batch)]
-        if skipped := logs.repeats(store, log, batch_no):
+        if skipped := overlaps.repeats(store, log, batch_no):
             logs.remove_batch(store, log, batch_no)
             notes.append("Skipped, since an earlier batch has exactly these rows.")
+        elif earlier and overlap != "keep":
+            notes += _merge(store, run, log, batch_no, asked=overlap == "merge")
         rows, first_day, last_day = logs.extent(store, log, batch_no)
         if rows:
             made = dataclasses.replace(made, k=max(made.k, batch.deepest), rows=made.rows + rows)
@@ -130,6 +136,22 @@ def _earlier(
                 "Leave the option out, or start another log. Nothing was written."
             )
     return found
+
+
+def _merge(store: Store, run: str, log: logs.Log, batch_no: int, *, asked: bool) -> list[str]:
+    """Count once what the log already holds. Equal rows can be honest repeats, so only the user can say."""
+    shared, first_day, last_day = overlaps.shared_rows(store, log, batch_no)
+    if not shared:
+        return []
+    which = f"{counted(shared, 'impression')} of this source, from {first_day} to {last_day}"
+    if not asked:
+        raise InputError(
+            f"Log {quoted(run)} already holds {which}. If the exports overlap, or the file has grown, "
+            "pass --overlap merge to count those once. If they are other impressions that look the same, "
+            "pass --overlap keep. Nothing was written."
+        )
+    overlaps.merge_shared(store, log, batch_no)
+    return [f"Left out, as already in the log: {which}."]
 
 
 def _new_run(run_id: int, run: str, k: int | None, spec: str | None) -> runs.Run:

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -52,8 +53,63 @@ def test_a_batch_that_differs_in_which_row_has_a_cell_is_a_new_one(db, column):
     batch = LOG.drop_nulls().unique(column, maintain_order=True).head(2)
     swapped = batch.with_columns(pl.col(column).reverse())
     db.load_log(batch, run="served")
-    assert not db.load_log(swapped, run="served", append=True).skipped
+    # A click alone does not make another impression.
+    overlap = "keep" if column == "clicked" else None
+    assert not db.load_log(swapped, run="served", append=True, overlap=overlap).skipped
     assert_holds(db, pl.concat([batch, swapped]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        ((0, 250), (150, 410), 100),
+        ((0, 250), (0, 410), 250),
+        ((0, 410), (150, 250), 100),
+        ((0, 7), (6, 410), 1),
+    ],
+    ids=["exports that overlap", "a file that grew", "a part again", "a cut between equal rows"],
+)
+def test_overlapping_batches_are_refused_and_merged_on_request(db, first, second, shared):
+    # Ten impressions were honestly served twice, among them the ones at rows 6 and 7.
+    whole = pl.concat([LOG, LOG.sort("timestamp").gather_every(40, 6)]).sort("timestamp")
+    first, second = whole[slice(*first)], whole[slice(*second)]
+    db.load_log(first, run="served")
+    with pytest.raises(GeofairError, check=says(f"already holds {shared} impression.*--overlap merge")):
+        db.load_log(second, run="served", append=True)
+    assert_holds(db, first)
+    for added in (410 - first.height, 0):
+        assert db.load_log(second.reverse(), run="served", append=True, overlap="merge").rows == added
+        assert_holds(db, whole)
+
+
+def test_merging_keeps_repeats_late_rows_and_late_clicks_in_a_file(tmp_path):
+    """Three items on three days, with no user, so that most rows are equal to others."""
+    random = np.random.default_rng(0)
+    whole = pl.DataFrame(
+        {
+            "timestamp": [datetime(2026, 3, day) for day in random.integers(1, 4, 90)],
+            "item_id": random.integers(10, 13, 90),
+            "rank": 1,
+            "clicked": random.random(90) < 0.4,
+        }
+    )
+    early = whole[:60].with_columns(pl.col("clicked") & pl.Series(random.random(60) < 0.5))
+    with geofair_db.connect(tmp_path / "log.duckdb") as db:
+        db.load_log(early, run="served")
+        assert db.load_log(whole, run="served", append=True, overlap="merge").rows == 30
+        assert db.load_log(whole[:9], run="served", append=True, overlap="keep").total == 99
+        assert db.load_log(whole[:9], run="served", append=True, overlap="keep").skipped
+    whole = pl.concat([whole, whole[:9]])
+    with geofair_db.connect(tmp_path / "log.duckdb") as db:
+        assert sorted(stored(db).select(whole.columns).rows()) == sorted(whole.rows())
+        counts = db._store.rows('select sum("rows"), sum(clicks) from geofair_batches')
+    assert counts == [(99, whole["clicked"].sum())]
+
+
+def test_an_export_with_other_columns_is_still_seen_to_overlap(db):
+    db.load_log(LOG[:300].drop("request_id", "clicked"), run="served")
+    with pytest.raises(GeofairError, match="already holds 100 impressions"):
+        db.load_log(LOG[200:].drop("surface"), run="served", append=True)
 
 
 @pytest.mark.parametrize("form", ["s", "ms", "us", "ns", "text", "zoned"])
@@ -114,6 +170,7 @@ def test_positions_from_0_are_recognised_and_never_mixed_with_others(db):
         ({}, {"rank_weights": [3, 2, 1]}, "Pass --k 3"),
         ({"timestamp": pl.lit(20260301)}, {}, "20260301.*--date-format"),
         ({"clicked": pl.col("rank")}, {}, "--clicked"),
+        ({}, {"overlap": "skip"}, "--overlap is"),
         (
             {"surface": pl.col("timestamp").cast(pl.String), "rank": 1},
             {"append": True, "replace": True},
