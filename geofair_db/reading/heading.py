@@ -1,19 +1,19 @@
 """Find where the table starts in the first rows of a file or sheet, and whether it has a header."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import mode
 
-import polars as pl
-
 from geofair_db.errors import InputError
-from geofair_db.reading.request import Part, Request
+from geofair_db.reading.columns import Picks, pick_columns, pick_unheaded
+from geofair_db.reading.request import Request
 from geofair_db.reading.roles import Role, Rows
 from geofair_db.text import quoted
 
 HEAD_ROWS = 200
+FENCE = "```"  # Around a table that was copied from Markdown.
 NUMBER = re.compile(r"[+-]?([.,]?\d++)++([eE][+-]?\d+)?%?")
 
 
@@ -30,12 +30,12 @@ class Heading:
         """The number of columns."""
         return len(self.names) or mode(map(len, self.rows))
 
-    def part(self, label: str, read: Callable[[list[int]], Iterable[pl.DataFrame]]) -> Part:
-        """Return the part that has this heading."""
+    def picks(self, request: Request) -> Picks:
+        """Return where each role is."""
         if self.names:
-            return Part(label, self.names, read, list(zip_longest(*self.rows))[: self.width])
+            return pick_columns(request, self.names, list(zip_longest(*self.rows))[: self.width])
         used = 1 + max(n for row in self.rows for n, cell in enumerate(row[: self.width]) if cell or not n)
-        return Part(label, [], read, unheaded=[row[:used] for row in self.rows])
+        return pick_unheaded(request, [row[:used] for row in self.rows])
 
 
 def filled(row: Sequence[str]) -> int:
@@ -100,7 +100,7 @@ def _first_table_row(rows: Rows, request: Request) -> int:
         text = " ".join(row).strip()
         gap_below = number + 1 < len(rows) and not filled(rows[number + 1])
         lone = wide and filled(row) == 1 and re.match(r"[^\d\s]+(\s|$)", text) and (" " in text or gap_below)
-        title = (lone or text.startswith("# ")) and request.options.get("skip") is None
+        title = (lone or text.startswith(("# ", FENCE))) and request.options.get("skip") is None
         if text and not title:
             return number
     return next(number for number, row in enumerate(rows) if filled(row))

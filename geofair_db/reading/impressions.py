@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading.options import Column
-from geofair_db.reading.roles import USER_NAMES, Role, item_role
+from geofair_db.reading.roles import USER_NAMES, Column, Role, item_role
 from geofair_db.text import quoted
 
 TIME_NAMES = ("timestamp", "ts", "event_time", "event_timestamp", "served_at", "shown_at", "impression_time")

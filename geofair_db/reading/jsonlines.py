@@ -1,37 +1,46 @@
-"""Read JSON Lines, or one JSON list of objects, keeping every value as it was written."""
+"""Read JSON Lines, or one JSON list of objects. Ids stay as they were written."""
 
+import json
 import re
-from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
-from geofair_db.reading import scratch
+from geofair_db.reading.columns import pick_columns, places_of
 from geofair_db.reading.decoding import Text
+from geofair_db.reading.frames import Part, exact_path, in_blocks, scratch
 from geofair_db.reading.heading import HEAD_ROWS
-from geofair_db.reading.request import Part, in_blocks
-from geofair_db.store.sqltext import literal
+from geofair_db.reading.request import Request
+from geofair_db.store.sqltext import identifier, literal
 
 START = re.compile(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"')
 
 
-def part(text: Text, label: str) -> Part:
+def part(text: Text, request: Request) -> Part:
     """An object may leave out a key, but the first 100,000 must show each."""
-    con, form = scratch.connect(), "array" if text.head.lstrip().startswith("[") else "unstructured"
-    as_it_is = f"format = '{form}', compression = 'uncompressed', hive_partitioning = false"
-    objects = f"read_json_objects({scratch.exact_path(text.file)}, {as_it_is})"
-    seen = con.sql(f"select unnest(json_keys(json)) from (from {objects} limit 100000)")
-    keys = pl.DataFrame(seen).to_series().unique(maintain_order=True).to_list()
-    paths = [literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys]
-    first = con.sql(
-        f"select json_extract_string(json, [{', '.join(paths)}]) from {objects} limit {HEAD_ROWS}"
+    con, form = scratch(), "array" if text.head.lstrip().startswith("[") else "unstructured"
+    file = (
+        f"{exact_path(text.file)}, format = '{form}', compression = 'uncompressed', hive_partitioning = false"
     )
+    seen = con.sql(f"select unnest(json_keys(json)) from (from read_json_objects({file}) limit 100000)")
+    keys = pl.DataFrame(seen).to_series().unique(maintain_order=True).to_list()
+    head = f"select json(json) from read_json_objects({file}) limit {HEAD_ROWS}"
+    first = [json.loads(line, parse_int=str) for (line,) in con.sql(head).fetchall() if request.takes_lists]
+    samples = [[each.get(key) for each in first if isinstance(each, dict)] for key in keys]
+    picks = pick_columns(request, keys, samples)
+    types = ", ".join(f"{literal(keys[at])}: {literal(_type(samples[at]))}" for at in places_of(picks))
+    rows = con.sql(f"from read_json({file}, records = true, columns = {{{types}}})")
+    names = ", ".join(f"#{number} as c{at}" for number, at in enumerate(places_of(picks), 1))
+    return Part(request.label, picks, in_blocks(rows.project(names)))
 
-    def read(places: list[int]) -> Iterator[pl.DataFrame]:
-        cells = (
-            f"select json_extract_string(json, [{', '.join(paths[at] for at in places)}]) as c from {objects}"
-        )
-        return in_blocks(
-            con.sql(cells).project(", ".join(f"c[{n}] as c{at}" for n, at in enumerate(places, 1)))
-        )
 
-    return Part(label, keys, read, list(zip(*(row for (row,) in first.fetchall()), strict=True)))
+def _type(values: list[Any], *, listed: bool = False) -> str:
+    """Return the shape of these values in SQL, with text at its ends. Only floats in a list stay floats."""
+    values = [value for value in values if value is not None]
+    kinds = set(map(type, values))
+    if kinds == {list}:
+        return _type([entry for value in values for entry in value[:10]], listed=True) + "[]"
+    if kinds == {dict} and (keys := dict.fromkeys(key for value in values for key in value if key)):
+        fields = {key: _type([value.get(key) for value in values], listed=listed) for key in keys}
+        return f"struct({', '.join(f'{identifier(key)} {kind}' for key, kind in fields.items())})"
+    return "double" if listed and kinds == {float} else "varchar"

@@ -6,8 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from geofair_db.reading.heading import NUMBER
-from geofair_db.reading.options import Column
-from geofair_db.reading.roles import ITEM_NAMES, Role, Rows, item_role, user_role
+from geofair_db.reading.roles import ITEM_NAMES, Column, Role, Rows, item_role, user_role
 
 RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
 RATING_FALLBACKS = ("score", "weight", "value", "preference", "label")
@@ -35,7 +34,16 @@ def rating_roles(given: Given, *, rated: bool) -> list[Role]:
     return [
         *_ids(given),
         Role("rating", RATING_NAMES, given["rating"], "number", rated, False, RATING_FALLBACKS, listed=True),
-        Role("timestamp", TIME_NAMES, given["timestamp"], "time", False, True, TIME_FALLBACKS, listed=True),
+        Role(
+            "timestamp",
+            TIME_NAMES,
+            given["timestamp"],
+            "exact time",
+            False,
+            True,
+            TIME_FALLBACKS,
+            listed=True,
+        ),
         Role("part", ("part", "split"), given["part_column"], required=False, option="--part-column"),
     ]
 

@@ -7,6 +7,9 @@ long as the whole of a clean load.
 
 import tempfile
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +25,10 @@ SHELF_ROWS = 2**23
 
 
 class Group:
-    """Some users' rows, with the number that each user has. `users` numbers each row's user from 0."""
+    """Some users' rows, with the number that each user has. `users` numbers each row's user from 0.
+
+    Unless `may_repeat`, it is certain that no user has an item twice.
+    """
 
     def __init__(self, rows: pl.DataFrame, order: str) -> None:
         self.rows = rows = rows.rechunk()
@@ -35,17 +41,14 @@ class Group:
         # Item ids settle ties, so that the order of the rows changes nothing.
         elif order == "score" and (self.any_step("score", np.greater) or self._ties_out_of_order()):
             self._sort(-pl.col("score"), pl.col("item_id"))
+        keys = self.rows["item_id"].hash().to_numpy() + self.users.astype(np.uint64)
+        keys.sort()
+        self.may_repeat = bool((keys[1:] == keys[:-1]).any())
 
     def any_step(self, column: str, compare: np.ufunc) -> bool:
         """Say whether any value compares so with the one above it in its list."""
         values = self.rows[column].to_numpy()
         return bool((self.same_user & compare(values[1:], values[:-1])).any())
-
-    def may_repeat(self) -> bool:
-        """Say quickly whether a user may have an item twice. False is certain."""
-        keys = self.rows["item_id"].hash().to_numpy() + self.users.astype(np.uint64)
-        keys.sort()
-        return bool((keys[1:] == keys[:-1]).any())
 
     def _ties_out_of_order(self) -> bool:
         scores, items = self.rows["score"].to_numpy(), self.rows["item_id"]
@@ -61,28 +64,28 @@ class Group:
 
 def by_user(table: Table, order: str) -> Generator[Group]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
-    with task("sorting and storing", table.rows) as advance:
-        rest = pl.DataFrame(
-            schema=table.lazy.collect_schema()
-        )  # The last user so far, who may have more rows.
-        for piece in (
-            piece for rows in _by_user_id(table) for piece in rows.collect_batches(chunk_size=GROUP_ROWS)
-        ):
-            rest = pl.concat([rest, piece], rechunk=False)
-            if cut := int(rest["user_id"].search_sorted(rest["user_id"][-1], side="left")):
-                yield Group(rest[:cut], order)
-                rest = rest[cut:]
-            advance(piece.height)
-        yield Group(rest, order)
+    with (
+        task("sorting and storing", table.rows) as advance,
+        ThreadPoolExecutor(pl.thread_pool_size()) as threads,
+    ):
+        for shelf in _by_user_id(table):
+            for rows in _cut(shelf.collect(), 16 * GROUP_ROWS):  # The threads work no further ahead.
+                yield from threads.map(partial(Group, order=order), _cut(rows, GROUP_ROWS))
+                advance(rows.height)
+
+
+def _cut(rows: pl.DataFrame, size: int) -> list[pl.DataFrame]:
+    """Return slices of about this size, without dividing a user."""
+    starts = rows["user_id"].search_sorted(rows["user_id"].gather_every(size), side="left")
+    return [rows[start:end] for start, end in pairwise([*starts, rows.height]) if start < end]
 
 
 def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
     """Yield the rows in order of user_id, and otherwise as they came.
 
-    Many rows are first shelved by ranges of users, since they may not fit in memory.
+    Many rows are first shelved by ranges of users, since they may not fit in memory. More fit if in order.
     """
     user = pl.col("user_id")
-    # Very many are shelved even if they are in order, or Polars would read them all ahead of the writer.
     if table.rows <= 6 * SHELF_ROWS and not table.values((user < user.shift()).any())[0]:
         yield table.lazy
     elif table.rows <= SHELF_ROWS:

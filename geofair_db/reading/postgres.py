@@ -1,12 +1,15 @@
 """Read a table or a query from PostgreSQL, through ADBC."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading.request import Part, Request, in_blocks
+from geofair_db.reading.columns import pick_columns, places_of
+from geofair_db.reading.frames import Part, in_blocks
+from geofair_db.reading.request import Request
 from geofair_db.store.postgres_session import frame, session
 from geofair_db.store.sqltext import table_name
 from geofair_db.text import quoted
@@ -30,16 +33,12 @@ def parts(url: str, request: Request) -> Generator[Part]:
         names = frame(cursor, _NAMES.format(source)).to_series().to_list()
         # Columns go by their place, since a query may give two of them one name.
         source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
-
-        def read(places: list[int]) -> Iterator[pl.DataFrame]:
-            types = frame(
-                cursor, f"select {', '.join(f'c{at}' for at in places)} from {source} limit 0"
-            ).schema
-            columns = [name if _arrives_whole(dtype) else f"{name}::text" for name, dtype in types.items()]
-            cursor.execute(f"select {', '.join(columns)} from {source}")
-            return in_blocks(cursor.fetch_arrow())
-
-        yield Part(label, names, read)
+        picks = pick_columns(replace(request, label=label), names)
+        wanted = ", ".join(f"c{at}" for at in places_of(picks))
+        types = frame(cursor, f"select {wanted} from {source} limit 0").schema
+        columns = [name if _arrives_whole(dtype) else f"{name}::text" for name, dtype in types.items()]
+        cursor.execute(f"select {', '.join(columns)} from {source}")
+        yield Part(label, picks, in_blocks(cursor.fetch_arrow()))
 
 
 def _arrives_whole(dtype: Any) -> bool:

@@ -31,7 +31,7 @@ class Ranker:
         """Yield user_no, user_id, item_id, rank and model_score, sorted by user_no and rank."""
         for group in groups:
             rows, starts, lengths = group.rows, group.starts, group.lengths
-            if group.may_repeat():
+            if group.may_repeat:
                 self._refuse_repeats("item_id", "Keep one row per user and item, then load it again.")
             if "rank" in rows:
                 if group.any_step("rank", np.equal):
@@ -43,7 +43,7 @@ class Ranker:
             elif "score" in rows and self.score_order == "flat" and group.any_step("score", np.less):
                 self.score_order = "falling"
             ranks = np.arange(1, rows.height + 1, dtype=np.int32) - np.repeat(starts, lengths)
-            scores = rows.get_column("score", default=pl.Series(dtype=pl.Float64).clear(rows.height))
+            scores = rows["score"] if "score" in rows else pl.Series(dtype=pl.Float64).clear(rows.height)
             numbers = {"user_no": group.users + self.users, "rank": ranks, "model_score": scores}
             yield pl.DataFrame({"user_id": rows["user_id"], "item_id": rows["item_id"], **numbers})
             self.users += len(lengths)

@@ -7,9 +7,10 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from geofair_db.errors import InputError
-from geofair_db.reading.options import Column
 from geofair_db.text import counted, listed, quoted
 
+# A column's name, or its position from 1.
+Column: TypeAlias = str | int
 Rows: TypeAlias = list[list[str]]
 # Given the first rows of a file with no header, return the role of each column (None for a column to ignore).
 Layout: TypeAlias = Callable[[Rows], Sequence[str | None]]
@@ -41,13 +42,13 @@ class Role:
 
     An "id" comes as Int64 or String, a "number" as Float64, a "time" as Float64 seconds, and "text" as String
     without outer spaces. An empty cell is null, and a list or an object in a cell becomes its JSON text.
-    A "score" is a number that may be -inf.
+    A "score" is a number that may be -inf. An "exact time" may bring the column `times.REST` along.
     """
 
     name: str
     usual: Sequence[str]
     given: Column | None = None
-    kind: Literal["id", "text", "number", "score", "time"] = "text"
+    kind: Literal["id", "text", "number", "score", "time", "exact time"] = "text"
     required: bool = True
     complete: bool = True
     fallback: Sequence[str] = ()
@@ -75,12 +76,13 @@ class Role:
         """Return the positions, from 0, of the headers that name this role."""
         if isinstance(self.given, str) and self.given in headers:
             return [place for place, header in enumerate(headers) if header == self.given]
+        plain = list(map(plain_name, headers))
         by_name = isinstance(self.given, str) and not self.given.isdecimal()
-        present = set(map(plain_name, self.preferred)) <= set(map(plain_name, headers))
+        present = all(plain_name(name) in plain for name in self.preferred)
         ours = [self.preferred[:1] if present else (), self.usual, self.fallback]
         for names in [[str(self.given)]] if by_name else ours:
-            keys = {plain_name(name) for name in names} - {""}
-            if found := [place for place, header in enumerate(headers) if plain_name(header) in keys]:
+            keys = set(map(plain_name, names)) - {""}
+            if found := [place for place, header in enumerate(plain) if header in keys]:
                 return found
         return []
 
@@ -107,7 +109,7 @@ def plain_name(header: str) -> str:
     >>> plain_name(" User-ID "), plain_name("user_id:token")
     ('userid', 'userid')
     """
-    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", header.casefold())
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", header[:300].casefold())
 
 
 def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dict[str, int]:

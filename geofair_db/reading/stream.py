@@ -1,7 +1,9 @@
-"""Read a source once, block by block."""
+"""Read a source once, block by block, and turn its cells into the kinds that their roles ask for."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 import duckdb
 import polars as pl
@@ -9,10 +11,13 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.progress import task
 from geofair_db.reading import sources
-from geofair_db.reading.checking import Checker
-from geofair_db.reading.options import ReadOptions, Source
-from geofair_db.reading.request import Request
+from geofair_db.reading.cells import BadCells, as_ids, as_text
+from geofair_db.reading.frames import BLOCK_BYTES, Part
+from geofair_db.reading.lists import Unlister, cells_of
+from geofair_db.reading.numbers import NumberReader
+from geofair_db.reading.request import ReadOptions, Request, Source
 from geofair_db.reading.roles import Layout, Role, noun_of
+from geofair_db.reading.times import REST, TimeReader, rest_of
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
 
@@ -38,6 +43,8 @@ class Stream:
         self.label = sources.label(source, reading)
         self.rows = self._empty_lists = 0
         self.headers: dict[str, str] = {}
+        # For each optional column that was empty in a block, the refusal that is due if another fills it.
+        self._blank: dict[str, str] = {}
         self._request = Request(quoted(self.label), roles, layout, reading)
         self._parts = sources.parts(store, source, self._request)
 
@@ -48,24 +55,80 @@ class Stream:
 
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
-        request, blank, found = self._request, dict[str, str](), set[str]()
-        with read_errors(request.label), closing(self._parts), task("reading", unit="rows") as advance:
+        label, found = self._request.label, set[str]()
+        with read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
-                checker = Checker(part, request, blank)
-                for block in checker.blocks():
-                    self.headers |= {role: name for role, name in checker.headers.items() if role in block}
-                    if both := blank.keys() & self.headers:
-                        raise InputError(blank[min(both)])
-                    if odd := (found := found or set(block.columns)) ^ set(block.columns):
+                for block in filter(len, self._checked(part)):
+                    roles = set(block.columns) - {REST}
+                    self.headers |= {role: pick.header for role, pick in part.picks.items() if role in roles}
+                    if both := self._blank.keys() & self.headers:
+                        raise InputError(self._blank[min(both)])
+                    if odd := (found := found or roles) ^ roles:
                         raise InputError(
                             f"{part.label} and earlier files differ: only some have a {min(odd)} column."
                         )
                     self.rows += block.height
                     yield block
                     advance(block.height)
-                self._empty_lists += checker.unlister.empty_lists
         if not self.rows:
-            raise InputError(f"There are no rows in {request.label}. Nothing was written.")
+            raise InputError(f"There are no rows in {label}. Nothing was written.")
+
+    def _checked(self, part: Part) -> Iterator[pl.DataFrame]:
+        """Yield the part's rows. Each role's column is worked on by a thread of its own."""
+        request, picks, before = self._request, part.picks, 0
+        readers = {role.name: _reader(role, request.options) for role in request.roles}
+        exact = [role.name for role in request.roles if role.kind == "exact time"]
+        lists = Unlister(part.label, picks["item_id"].header if "item_id" in picks else "", request)
+        with ThreadPoolExecutor() as threads:
+            for columns in filter(len, part.blocks):
+                raw = pl.DataFrame(list(threads.map(partial(cells_of, columns), picks, picks.values())))
+                describe = partial(_describe, part, lists, before)
+                try:
+                    raw = lists.rows(raw, threads.map)
+                    block = pl.DataFrame(list(threads.map(lambda cells: readers[cells.name](cells), raw)))
+                except BadCells as bad:
+                    raise InputError(describe(raw, bad)) from None
+                for name in set(exact) & set(picks):
+                    block = block.with_columns(rest_of(raw[name], block[name]))
+                has_gaps = any(block.null_count().row(0))
+                yield self._complete(block, part, partial(describe, raw)) if has_gaps else block
+                before += raw.height
+        self._empty_lists += lists.empty_lists
+
+    def _complete(self, block: pl.DataFrame, part: Part, describe: Callable[[BadCells], str]) -> pl.DataFrame:
+        """Return the block without rows and optional columns that are wholly empty, and refuse other gaps."""
+        own = [role for role, pick in part.picks.items() if pick.places and role in block]
+        filled = block.select(pl.any_horizontal(pl.col(own).is_not_null())).to_series()
+        for role in (role for role in self._request.roles if role.complete and role.name in block):
+            if (gaps := block[role.name].is_null() & filled).any():
+                fault = "is empty or NaN" if role.kind in ("number", "score") else "is empty"
+                refusal = describe(BadCells(gaps, fault, "Fill it in, or leave out the row."))
+                if role.required or role.given is not None or role.kind == "id" or block[role.name].count():
+                    raise InputError(refusal)
+                self._blank.setdefault(role.name, refusal)
+                block = block.drop(role.name)
+        return block.filter(filled)
+
+
+def _describe(part: Part, lists: Unlister, before: int, raw: pl.DataFrame, bad: BadCells) -> str:
+    first, role = int(bad.mask.arg_true()[0]), bad.mask.name
+    texts = {cells.name: as_text(cells)[0] or cells[0] for cells in raw[first]}
+    row = ", ".join(f"{noun_of(name)} {quoted(text or '', 40)}" for name, text in texts.items())
+    more = before or raw.height >= 2**19 or raw.estimated_size() >= BLOCK_BYTES
+    rows = f"{'at least ' if more else ''}{counted(int(bad.mask.sum()), 'row')}"
+    return (
+        f"In {part.label}, the {noun_of(role)} ({quoted(part.picks[role].header)}) {bad.fault} in "
+        f"{rows} (first: {lists.unit} {before + first + 1:,}, with {row}). {bad.remedy} "
+        "Nothing was written."
+    )
+
+
+def _reader(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Series]:
+    if role.kind in ("number", "score"):
+        return NumberReader(options.get("decimal"), masks=role.kind == "score").read
+    if role.kind in ("time", "exact time"):
+        return TimeReader(options.get("decimal"), options.get("date_format")).read
+    return as_ids if role.kind == "id" else as_text
 
 
 @contextmanager
@@ -73,7 +136,13 @@ def read_errors(label: str) -> Iterator[None]:
     """Turn a library's failure to read a source into our own error."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        duckdb.Error,
+        OSError,
+        RecursionError,
+    ) as error:
         first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
         reason = printable(first_line[:300]).rstrip(". ")
         raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error

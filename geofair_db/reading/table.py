@@ -1,4 +1,4 @@
-"""Keep the checked rows of a source for the loader: in memory while they are few, and then on disk."""
+"""Begin a load, and keep the checked rows of its source: in memory while they are few, and then on disk."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,10 @@ from typing import Any, Unpack, get_args
 import duckdb
 import polars as pl
 
-from geofair_db.reading import scratch
-from geofair_db.reading.options import ReadOptions, Source
+from geofair_db.reading.frames import scratch
+from geofair_db.reading.request import ReadOptions, Source
 from geofair_db.reading.roles import Layout, Role
-from geofair_db.reading.stream import Stream
+from geofair_db.reading.stream import Stream, read_errors
 from geofair_db.store import ids
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
@@ -54,8 +54,30 @@ class Table:
 
     def query(self, name: str, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """Run a file in sql/loading, which knows these rows as `source` and their order as row_no."""
-        con = scratch.connect(self.folder / name).register("source", self)
+        con = scratch(self.folder / name).register("source", self)
         return con.sql(statements("loading")[name], params=parameters)
+
+
+@contextmanager
+def loading(store: Store, source: Source | None) -> Iterator[Source | None]:
+    """Enter `store.writing(create=True)`, and yield the source to read there."""
+    with set_aside(store, source) as readable, store.writing(create=True):
+        yield readable
+
+
+@contextmanager
+def set_aside(store: Store, source: Source | None) -> Iterator[Source | None]:
+    """Yield a source that outlives the reopening of the file, which ends every relation made from `db.con`.
+
+    Opening `db.con` to write would spare the copy, but lock every other reader out of the file.
+    """
+    if not isinstance(source, duckdb.DuckDBPyRelation) or not store.reopens_to_write:
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with read_errors("the relation"):
+            pl.scan_arrow_c_stream(source).sink_ipc(copy := Path(folder, "relation.arrow"), compression="lz4")
+        yield pl.scan_ipc(copy, glob=False)
 
 
 @contextmanager

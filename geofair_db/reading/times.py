@@ -11,6 +11,7 @@ DATES = (
 )
 CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %I:%M:%S %p", " %I:%M %p")
 EARLIEST = -30_000_000_000  # About the year 1000: "%Y" would read the "21" of 1/2/21 as the year 21.
+REST = "timestamp_rest"
 
 
 class TimeReader:
@@ -58,6 +59,29 @@ class TimeReader:
                     'Give the form with --date-format, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M".',
                 )
         return best
+
+
+def rest_of(cells: pl.Series, times: pl.Series) -> list[pl.Series]:
+    """Return a column that orders the cells that became one float, unless all are too coarse to need it.
+
+    >>> cells = pl.Series([2**60 + 1, 2**60 - 2])
+    >>> rest_of(cells, cells.cast(pl.Float64))[0].to_list()
+    [1.0, -2.0]
+    """
+    if cells.dtype == pl.Datetime:
+        rest = cells.dt.nanosecond() % 1000
+    elif (
+        cells.dtype.is_float()
+        or (cells.dtype.is_integer() and (times.abs() < 2**53).all())
+        or ((text := as_text(cells)).str.len_bytes() < 16).all()
+    ):
+        return []
+    else:
+        exact = pl.Decimal(38, 9)
+        in_number = text.str.replace(",", ".").cast(exact, strict=False) - times.cast(exact, strict=False)
+        in_date = ("0." + text.str.extract(r":\d\d\.\d{6}(\d+)")).cast(exact)
+        rest = in_number.fill_null(in_date)
+    return [rest.cast(pl.Float64).alias(REST)] if (rest != 0).any() else []
 
 
 def _any_clock(text: pl.Series, date: str) -> pl.Series:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading.options import Source
+from geofair_db.reading.request import Source
 from geofair_db.reading.roles import USER_NAMES, Role
 from geofair_db.reading.table import open_source
 from geofair_db.store.store import Store

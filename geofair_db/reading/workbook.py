@@ -1,7 +1,10 @@
 """Read the one sheet of a workbook that holds the table."""
 
+import gzip
+import lzma
 import re
 import zipfile
+import zlib
 from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,14 +14,17 @@ import polars as pl
 from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.reading.cells import as_text
+from geofair_db.reading.frames import Part
 from geofair_db.reading.heading import HEAD_ROWS, find_heading, lines_to_skip, named_header
-from geofair_db.reading.request import Part, Request
+from geofair_db.reading.request import Request
 from geofair_db.reading.roles import Rows
-from geofair_db.reading.unpacking import DAMAGED
 from geofair_db.text import quoted
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
+
+# What unpacking raises, for a workbook as for any packed file.
+DAMAGED = (EOFError, RuntimeError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
 
 
 def part(file: Path, request: Request) -> Part:
@@ -34,7 +40,7 @@ def part(file: Path, request: Request) -> Part:
         cells = _cells(book, sheet, skip + heading.first_row) if rows[heading.first_row :] else pl.DataFrame()
     except (fastexcel.FastExcelError, ValueError, *DAMAGED) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
-    return heading.part(request.label, lambda places: [cells])
+    return Part(request.label, heading.picks(request), [cells] if cells.height else [])
 
 
 def _cells(book: "ExcelReader", sheet: str, skip: int) -> pl.DataFrame:

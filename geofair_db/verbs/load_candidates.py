@@ -17,10 +17,10 @@ from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
 from geofair_db.reading.arrays import Arrays, Grid
-from geofair_db.reading.loading import loading, set_aside
 from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Order, Ranker, check_ties
 from geofair_db.reading.roles import Role
+from geofair_db.reading.table import loading, set_aside
 from geofair_db.reading.traffic import read_traffic
 from geofair_db.results import Result
 from geofair_db.store import ids, lists, matching, memory, runs, weights

@@ -5,7 +5,7 @@ from typing import Unpack
 
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.reading.loading import loading
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import history, sides
 from geofair_db.store.store import Store

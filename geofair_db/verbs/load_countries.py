@@ -11,7 +11,7 @@ from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
 from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
-from geofair_db.reading.loading import loading
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import sides
 from geofair_db.store.store import Store

@@ -14,7 +14,7 @@ from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling
 from geofair_db.labelling.own_labels import one_label_to_a_row, tidied
 from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.reading.loading import loading
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import labels, sides
 from geofair_db.store.labels import REST, UNKNOWN

@@ -11,8 +11,8 @@ from geofair_db.errors import InputError
 from geofair_db.labelling.batch import MOST_NAMES, Batch, Spellings
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Column, ReadOptions, Source, impressions
-from geofair_db.reading.loading import loading
 from geofair_db.reading.stream import Stream
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import logs, matching, memory, overlaps, runs
 from geofair_db.store.store import Store

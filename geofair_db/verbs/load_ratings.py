@@ -5,12 +5,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, Unpack
 
+import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, open_source
-from geofair_db.reading.loading import loading
-from geofair_db.reading.ordering import Group, by_user
+from geofair_db.reading.ordering import by_user
+from geofair_db.reading.table import loading
+from geofair_db.reading.times import REST
 from geofair_db.results import Result
 from geofair_db.store import history, lists, matching, memory, split
 from geofair_db.store.store import Store
@@ -124,15 +126,32 @@ def _insert(store: Store, table: Table, part: str | None, implicit_value: float 
     writer = lists.Writer(store, "ratings", *constants)
     with closing(by_user(table, "rows")) as groups:
         for group in groups:
-            rows = group.rows.with_columns(is_latest=_is_latest(group))
+            rows = _with_times_apart(group.rows) if REST in table else group.rows
+            rows = rows.with_columns(is_latest=_is_latest(rows) if group.may_repeat else True)
             writer.add(rows.with_columns(_parts(rows["part"], table, part)) if "part" in table else rows)
     writer.write()
 
 
-def _is_latest(group: Group) -> pl.Series | pl.Expr:
-    if not group.may_repeat():
-        return pl.lit(True)
-    rows = group.rows.with_row_index()
+def _with_times_apart(rows: pl.DataFrame) -> pl.DataFrame:
+    """Move each time up by as few floats as will keep it after the user's earlier ones.
+
+    Nanoseconds since 1970 are finer than a float, and the latest rating and a split go by their order.
+    """
+    keys = "user_id", "timestamp", pl.col(REST).fill_null(0)
+    rows = rows.with_row_index().sort(keys)
+    times = rows["timestamp"].to_numpy()
+    # Floats of one sign count up with their bits.
+    bits = pl.Series(np.abs(times).view(np.int64) * np.sign(times).astype(np.int64))
+    rows = rows.with_columns(bits=bits, step=pl.struct(keys).rle_id())
+    apart = rows.select(
+        (pl.col("bits") - pl.col("step")).cum_max().over("user_id") + pl.col("step")
+    ).to_series()
+    times = np.copysign(apart.abs().to_numpy().view(np.float64), times)
+    return rows.with_columns(timestamp=times).sort("index").drop("index", "bits", "step", REST)
+
+
+def _is_latest(rows: pl.DataFrame) -> pl.Series:
+    rows = rows.with_row_index()
     if "timestamp" in rows:
         rows = rows.sort("timestamp", maintain_order=True)
     return rows.select("index", last=pl.struct("user_id", "item_id").is_last_distinct()).sort("index")["last"]

@@ -8,7 +8,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.labelling import relabelling, segments
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
-from geofair_db.reading.loading import loading
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import matching
 from geofair_db.store.labels import UNASSIGNED

@@ -10,7 +10,7 @@ from geofair_db.countries.cells import Recogniser
 from geofair_db.errors import InputError
 from geofair_db.labelling import ranges, relabelling, segments, targets
 from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
-from geofair_db.reading.loading import loading
+from geofair_db.reading.table import loading
 from geofair_db.results import Result
 from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN

@@ -11,7 +11,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import request
+from geofair_db.reading import frames
 from tests.reading.forms import FORMS, as_text
 from tests.reading.layouts import FLAT, IN_TEXT, NESTED, UNSCORED
 from tests.refusals import says
@@ -79,7 +79,7 @@ def test_every_layout_in_every_form_gives_the_same_run(load, layout):
 def test_every_layout_in_every_frame_gives_the_same_run(load, layout, monkeypatch):
     import pandas
 
-    monkeypatch.setattr(request, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(frames, "BLOCK_ROWS", 7)
     lists = random_lists(random.Random(layout))
     header, rows, options = LAYOUTS[layout](lists)
     frame = pl.DataFrame(rows, schema=header, orient="row", infer_schema_length=None)

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -49,6 +50,15 @@ def test_tables_of_labels_lose_no_row(read, content, rows):
 
 def test_one_column_needs_no_header_or_separator(read):
     assert read(b"5\n\n6\n", [item_role()]) == read(b"Item ID\n5\n6\n", [item_role()]) == [(5,), (6,)]
+
+
+@pytest.mark.parametrize("top", [b"```csv\nitem,country\n", b"```\n", b"The table:\n\n```\nitem,country\n"])
+def test_markdown_fences_are_no_rows(read, top):
+    fenced = top + b"1,FR\n2,US\n```\n\n"
+    assert read(fenced, LABELS) == [(1, "FR"), (2, "US")]
+    assert read(re.sub(rb",\w+", b"", fenced), [item_role()]) == [(1,), (2,)]
+    with pytest.raises(InputError, match='after a Markdown fence, with "Enjoy"'):
+        read(fenced + b"Enjoy\n", LABELS)
 
 
 @pytest.mark.parametrize(

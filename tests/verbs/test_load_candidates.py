@@ -8,7 +8,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import ordering, request
+from geofair_db.reading import frames, ordering
 from geofair_db.reading import table as held
 from geofair_db.store import lists
 from tests.refusals import says
@@ -33,7 +33,7 @@ def facts(db):
 def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, monkeypatch):
     chance = random.Random(seed)
     if seed % 2:
-        monkeypatch.setattr(request, "BLOCK_ROWS", 97)
+        monkeypatch.setattr(frames, "BLOCK_ROWS", 97)
         monkeypatch.setattr(ordering, "GROUP_ROWS", 20)
         monkeypatch.setattr(ordering, "SHELF_ROWS", 50)
         monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
@@ -214,7 +214,7 @@ def test_our_own_export_loads_with_the_scores_of_the_model(db, tmp_path, name, s
 
 @pytest.mark.parametrize("scores", [(None, None, 2.0, 1.0), (2.0, 1.0, None, None)])
 def test_a_column_that_is_empty_in_only_some_blocks_is_refused(db, monkeypatch, scores):
-    monkeypatch.setattr(request, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(frames, "BLOCK_ROWS", 2)
     with pytest.raises(InputError, match=f"is empty or NaN .* data row {scores.index(None) + 1},"):
         db.load_candidates(frame([(1, n, n, s) for n, s in enumerate(scores)], "rank", "score"), run="a")
 
@@ -300,7 +300,7 @@ def test_wrong_traffic_is_refused(db, users, weights, message):
 
 @pytest.mark.parametrize("memory", [0, 10**6])
 def test_order_is_judged_across_blocks_and_when_ids_turn_to_text(db, monkeypatch, memory):
-    monkeypatch.setattr(request, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(frames, "BLOCK_ROWS", 2)
     monkeypatch.setattr(held, "MEMORY_BYTES", memory)
     db.load_candidates(frame([(1, 1, 4.0), (1, 2, 2.0), (1, 3, 3.0), (1, 4, 1.0)], "score"), run="a")
     assert [row[1] for row in stored(db)] == [1, 3, 2, 4]

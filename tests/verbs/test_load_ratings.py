@@ -5,7 +5,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import ordering, request
+from geofair_db.reading import frames, ordering
 from geofair_db.reading import table as held
 from tests.refusals import says
 
@@ -20,7 +20,7 @@ def split_id(db):
 
 @pytest.mark.parametrize("timed", [True, False])
 def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, monkeypatch):
-    monkeypatch.setattr(request, "BLOCK_ROWS", 70)
+    monkeypatch.setattr(frames, "BLOCK_ROWS", 70)
     monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
     monkeypatch.setattr(ordering, "GROUP_ROWS", 30)
     monkeypatch.setattr(ordering, "SHELF_ROWS", 40)
@@ -152,3 +152,36 @@ def test_wholly_empty_columns_count_as_absent_unless_named(db):
     assert stored == [(2, None, None, True), (3, None, None, True)]
     with pytest.raises(InputError, match="is empty"):
         db.load_ratings(table="ratings", timestamp="timestamp", replace=True)
+
+
+NOON = 1_615_723_200 * 10**9
+NANOSECONDS = {
+    "integers": pl.col("ns"),
+    "before 1970": pl.col("ns") - 2 * NOON,
+    "text": pl.col("ns").cast(pl.String),
+    "seconds": pl.col("ns").cast(pl.String).str.replace(r"(\d{9})$", ".${1}"),
+    "times": pl.col("ns").cast(pl.Datetime("ns", "UTC")),
+    "dates": pl.col("ns").cast(pl.Datetime("ns")).dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ"),
+}
+
+
+@pytest.mark.parametrize("form", NANOSECONDS)
+def test_times_too_close_for_a_float_keep_their_order(db, form):
+    chance = random.Random(form)
+    rows = [
+        (n % 3, chance.randrange(12), float(n), NOON + chance.randrange(-600, 600, 20)) for n in range(90)
+    ]
+    db.load_ratings(frame(rows, "rating", "ns").select(pl.exclude("ns"), timestamp=NANOSECONDS[form]))
+    latest = {row[:2]: row[2] for row in sorted(rows, key=lambda row: row[3])}
+    assert {rating for (rating,) in db._store.rows("select rating from ratings where is_latest")} == set(
+        latest.values()
+    )
+    # A split by time sees only the stored times.
+    places = "select dense_rank() over (partition by user_id order by timestamp) from ratings order by rating"
+    assert db._store.rows(places) == [
+        (len({other[3] for other in rows if other[0] == user and other[3] <= ns}),) for user, _, _, ns in rows
+    ]
+    unit, zero = 1 if form in ("integers", "before 1970", "text") else 1e-9, -NOON if "1970" in form else NOON
+    assert db._store.rows("select min(timestamp), max(timestamp) from ratings") == [
+        pytest.approx((zero * unit, zero * unit), abs=10_000 * unit, rel=0)
+    ]

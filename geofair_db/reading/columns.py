@@ -1,16 +1,21 @@
 """Find each role in a part: in a column, inside nested cells, in numbered columns or in a folder's name."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from geofair_db.reading import nesting
-from geofair_db.reading.cells import as_text
-from geofair_db.reading.request import Part, Request
-from geofair_db.reading.roles import Role, find_named, find_unnamed, plain_name
+from geofair_db.reading.request import Request
+from geofair_db.reading.roles import Role, Rows, find_named, find_unnamed, plain_name
 
+# The way to a value inside a cell: the names of fields, with None for the entries of a list.
+Way: TypeAlias = tuple[str | None, ...]
+# For each column, its Polars type or its first cells.
+Samples: TypeAlias = Sequence[Sequence[Any]]
 # Before a number, these head a column of items too.
 ITEM_STEMS = ("rec", "reco", "recommendation", "recommended", "top", "rank", "pos", "position")
 
@@ -21,52 +26,54 @@ class Pick:
 
     header: str
     places: Sequence[int] = ()
-    way: nesting.Way = ()
+    way: Way = ()
     constant: str | None = None
 
-    def cells(self, block: pl.DataFrame, role: str) -> pl.Series:
-        """Return the role's raw cells. Numbered columns become one list."""
-        if not self.places:
-            return pl.repeat(self.constant, block.height, dtype=pl.String, eager=True)
-        first, *others = (block[f"c{place}"] for place in self.places)
-        if not others:
-            return nesting.inside(first.alias(role), self.way) if self.way else first
-        if role == "item_id" and first.dtype == pl.String and not first.str.ends_with(".0").any():
-            # Where some lists are short, pandas writes the later columns as floats: 11, then 12.0.
-            others = [_without_points(cells) for cells in others]
-        mixed = any(cells.dtype != first.dtype for cells in others)
-        return pl.select(pl.concat_list([as_text(c) if mixed else c for c in (first, *others)])).to_series()
+
+Picks: TypeAlias = dict[str, Pick]
 
 
-def pick_columns(part: Part, request: Request) -> dict[str, Pick]:
-    """Return where each role is. A file's own column wins over one in the name of its folder."""
-    roles, picks, folders = [], {}, list(part.constants)
-    for role in request.roles:
-        if role.position is None and (named := role.matches(folders)) and not role.matches(part.names):
-            picks[role.name] = Pick(folders[named[0]], constant=part.constants[folders[named[0]]])
-        else:
-            roles.append(role)
-    if part.unheaded:
-        places = find_unnamed(roles, part.unheaded, request.layout, part.label)
-        return {role: Pick(f"column {place + 1}", [place]) for role, place in places.items()} | picks
-    columns, names = [Pick(name, [place]) for place, name in enumerate(part.names)], list(part.names)
-    runs: dict[str, list[int]] = {}
-    if any(role.listed for role in roles):
-        roles = _open_nested(roles, columns, names, part)
-        runs = _numbered(roles, part.names)
+def pick_columns(request: Request, headers: Sequence[str], samples: Samples = ()) -> Picks:
+    """Return where each role is, in a source that names its columns."""
+    (picks, roles), names = _in_folders(request, headers), list(headers)
+    columns, runs = [Pick(name, [place]) for place, name in enumerate(headers)], {}
+    if request.takes_lists:
+        roles = _open_nested(roles, columns, names, samples)
+        runs = _numbered(roles, headers)
         roles = [replace(role, given=runs[role.name][0] + 1) if role.name in runs else role for role in roles]
-    found = find_named(roles, names, part.label)
+    found = find_named(roles, names, request.label)
     for name, place in found.items():
         run = [place, *(other for other in runs.get(name, []) if other not in found.values())]
         picks[name] = Pick(f"{names[place]} ... {names[run[-1]]}", run) if run[1:] else columns[place]
     return {role.name: picks[role.name] for role in request.roles if role.name in picks}
 
 
-def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], part: Part) -> list[Role]:
+def pick_unheaded(request: Request, rows: Rows) -> Picks:
+    """Return where each role is, given the first rows of a file with no header."""
+    picks, roles = _in_folders(request, [])
+    places = find_unnamed(roles, rows, request.layout, request.label)
+    return {role: Pick(f"column {place + 1}", [place]) for role, place in places.items()} | picks
+
+
+def places_of(picks: Picks) -> list[int]:
+    """Return the columns to read."""
+    return sorted({place for pick in picks.values() for place in pick.places})
+
+
+def _in_folders(request: Request, headers: Sequence[str]) -> tuple[Picks, list[Role]]:
+    """Return the roles that only the names of the file's folders hold, and the others."""
+    picks, folders = {}, list(request.constants)
+    for role in request.roles if folders else []:
+        if role.position is None and (named := role.matches(folders)) and not role.matches(headers):
+            picks[role.name] = Pick(folders[named[0]], constant=request.constants[folders[named[0]]])
+    return picks, [role for role in request.roles if role.name not in picks]
+
+
+def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], samples: Samples) -> list[Role]:
     """Add the fields of nested columns to `columns` and `names`, unless the ids are in plain ones."""
     fields = {
-        place: dict.fromkeys(way for cell in cells for way in nesting.ways(cell))
-        for place, cells in enumerate(part.samples)
+        place: dict.fromkeys(way for cell in cells for way in _ways(cell))
+        for place, cells in enumerate(samples)
     }
     holders = {role.name: _holders(role, names) for role in roles if role.kind == "id"}
     nested = {role: places[0] for role, places in holders.items() if places and fields.get(places[0])}
@@ -75,7 +82,7 @@ def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], part:
     for place, way in ((at, way) for at in fields for way in fields[at]):
         # Once the items' own column is known, other lists of objects, such as a history, stay shut.
         if None not in way or place in (holders["item_id"] or [place]):
-            steps = [part.names[place], *filter(None, way)]
+            steps = [columns[place].header, *filter(None, way)]
             owner = next((role for role in nested if nested[role] == place), "id")
             columns.append(Pick(dotted := ".".join(steps), [place], way))
             asked = any(role.given == dotted for role in roles)
@@ -85,6 +92,21 @@ def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], part:
     return [replace(r, given=None) if r.name in nested and r.given not in names else r for r in roles]
 
 
+def _ways(value: Any, way: Way = ()) -> Iterator[Way]:
+    """Yield the way to each plain value of a field, in a Polars type or in a cell of JSON."""
+    if not way and isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, pl.Struct | dict) and len(way) < 8:
+        for name, field in (value.to_schema() if isinstance(value, pl.Struct) else value).items():
+            yield from _ways(field, (*way, name))
+    elif isinstance(value, pl.List | pl.Array | list) and len(way) < 8:
+        for entry in value[:1] if isinstance(value, list) else [value.inner]:
+            yield from _ways(entry, (*way, None))
+    elif value is not None and any(way):
+        yield way
+
+
 def _holders(role: Role, names: Sequence[str]) -> list[int]:
     """Return the columns that the role names, or that hold the field that it names."""
     if role.position is not None and role.given not in names:
@@ -92,11 +114,6 @@ def _holders(role: Role, names: Sequence[str]) -> list[int]:
     return role.matches(names) or [
         n for n, name in enumerate(names) if str(role.given).startswith(f"{name}.")
     ]
-
-
-def _without_points(cells: pl.Series) -> pl.Series:
-    floats = cells.dtype == pl.String and cells.str.ends_with(".0").all()
-    return cells.str.strip_suffix(".0") if floats else cells
 
 
 def _numbered(roles: list[Role], headers: Sequence[str]) -> dict[str, list[int]]:
