@@ -11,7 +11,7 @@ BENCHMARKS = {
     "month": True,
     "loading": True,
     "logs": True,
-    "commands": True,
+    "verbs": True,
     "sizes": False,
     "labels": False,
     "training": False,

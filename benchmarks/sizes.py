@@ -1,4 +1,4 @@
-"""Time the main job at other sizes, varying one factor at a time, through Python, the command and plain SQL.
+"""Time the main job at other sizes, varying one factor at a time.
 
 python -m benchmarks.sizes [--only WORD]
 python -m benchmarks.sizes --memory USERS      # peak memory of load and re-rank for that many users x 200
@@ -9,21 +9,19 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import polars as pl
 
 import geofair_db
-from benchmarks import inputs
+from benchmarks import inputs, logs
 from benchmarks.inputs import Shape
 from benchmarks.reranking import GOALS, PLAIN
-from benchmarks.timing import PLAIN_TOP_K, Ratio, side_by_side
-from geofair_db.store.sqltext import statements
+from benchmarks.timing import Ratio, side_by_side
 
 BASE = Shape()
 CASES = {
@@ -39,12 +37,6 @@ CASES = {
 # The ratios are promised from this many users.
 FEWEST_USERS = 6000
 LONG_GOALS = {"majority": 0.7, "continent": 1}
-
-
-def query(con: duckdb.DuckDBPyConnection, view: str, run: str) -> None:
-    """Read one run's rows of a view, as a client with none of our code would."""
-    columns = con.sql(f"from {view}").columns
-    con.execute(f"from {view} {f'where run = {run!r}' if 'run' in columns else ''}").fetchnumpy()
 
 
 def case(name: str, shape: Shape, seconds: dict[tuple[str, str], float]) -> Iterator[Ratio]:
@@ -107,30 +99,42 @@ def many_segments() -> Iterator[Ratio]:
     yield Ratio("200 groups x 200 segments: `rerank`", seconds[0], "60 x 60", seconds[1], 6)
 
 
-def interfaces() -> Iterator[Ratio]:
-    """Time whole processes, and each public view in a plain client."""
-    with inputs.generated(BASE) as files, inputs.loaded(files) as bench:
-        bench.db.rerank("plain", into="fair")
-        bench.db.close()
-        ours, plain = bench.folder / "ours.duckdb", bench.folder / "plain.duckdb"
-        with duckdb.connect(ours, read_only=True) as client:
-            for view in (name for name in statements("views") if not name.startswith("geofair_")):
-                seconds = side_by_side(partial(query, client, view, "fair"), bench.plain_top_k, rounds=3)
-                yield Ratio(f"view `{view}`", seconds[0], PLAIN, seconds[1])
-        bench.plain.close()
-        script = (
-            f"import duckdb, polars; duckdb.connect({str(plain)!r}).execute({PLAIN_TOP_K.format(k=10)!r})"
-        )
-        for words in (
-            ["rerank", "plain", "--into", "fair", "--replace"],
-            ["frontier", "plain"],
-            ["measure", "fair"],
-        ):
-            command = partial(process, "-m", "geofair_db", words[0], ours, *words[1:])
-            seconds = side_by_side(command, partial(process, "-c", script), rounds=3)
-            yield Ratio(
-                f"`geofair {words[0]}`, whole process", seconds[0], f"a process for the {PLAIN}", seconds[1]
+def tenfold() -> Iterator[Ratio]:
+    """Time the verbs that go through all impressions, segments or runs, at one number and at ten times it."""
+    with (
+        inputs.generated(replace(BASE, users=20_000, depth=100, items=logs.ITEMS)) as files,
+        inputs.loaded(files) as bench,
+    ):
+        db, seconds = bench.db, {}
+        users = db.frame("select distinct user_id from top_k order by 1")
+
+        def time_all(noun: str, count: int, **jobs: Callable[[], object]) -> None:
+            for verb, each in zip(jobs, side_by_side(*jobs.values(), rounds=3), strict=True):
+                seconds.setdefault((noun, verb), []).append((count, each))
+
+        for count in (50, 500):
+            db.load_segments(users.with_columns(segment=pl.int_range(pl.len()) % count), replace=True)
+            time_all(
+                "segments",
+                count,
+                rerank=partial(db.rerank, "plain", into="fair", per_segment=True, replace=True),
+                measure=partial(db.measure, "fair", per_segment=True),
             )
+        for count in (5, 50):
+            for night in range(db.runs().height, count):
+                db.rerank("plain", into=f"night {night}")
+            time_all("runs", count, measure=db.measure, runs=db.runs)
+        for count in (1_000_000, 10_000_000):
+            log = logs.write_log(bench.folder / "log.parquet", count, logs.DAYS)
+            with geofair_db.connect(logs.labelled(bench.folder / "log.duckdb")) as served:
+                time_all(
+                    "impressions",
+                    count,
+                    load_log=partial(served.load_log, log, run="served", replace=True),
+                    measure=partial(served.measure, "served", scheme="majority", by="day"),
+                )
+    for (noun, verb), ((few, short), (many, long)) in seconds.items():
+        yield Ratio(f"{many:,} {noun}: `{verb}`", long, f"{few:,}", short, 12)
 
 
 def process(*arguments: object) -> float:
@@ -175,7 +179,7 @@ def main() -> None:
     parser.add_argument("--memory", type=int, metavar="USERS")
     options, seconds = parser.parse_args(), {}
     parts = {name: partial(case, name, shape, seconds) for name, shape in CASES.items()}
-    parts |= {"segments": many_segments, "fifty runs": fifty_runs, "interfaces": interfaces}
+    parts |= {"segments": many_segments, "fifty runs": fifty_runs, "tenfold": tenfold}
     if options.memory:
         parts = {options.only: partial(memory, options.memory)}
     else:

@@ -1,123 +1,190 @@
-"""Time the command's start-up, and the verbs of a nightly job beside the least that DuckDB must do for each.
+"""Time every verb through the command and through Python, and every public view in plain SQL.
 
-python -m benchmarks.commands [--data DIR] [--users N] [--rounds N]   # DIR holds bpr.parquet
+python -m benchmarks.verbs [--users N ...] [--data DIR] [--rounds N]
+
+DIR holds bpr.parquet, train.parquet and item_countries.csv. Each verb goes beside the least that DuckDB must
+do for it, with nothing checked. Times run from opening the file to closing it.
 """
 
 import argparse
-import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
 import duckdb
-import polars as pl
 
 import geofair_db
-from benchmarks.loading import generated
-from benchmarks.timing import Ratio, side_by_side
+from benchmarks import inputs
+from benchmarks.sizes import process
+from benchmarks.timing import PLAIN_TOP_K, side_by_side
+from benchmarks.training import PLAIN_SPLIT
+from geofair_db.cli.parser import parser_of
+from geofair_db.store.opening import create_file
+from geofair_db.store.sqltext import statements
+from geofair_db.verbs import VERBS
 
-IMPORTS = "import duckdb, polars"
-GAPS = "from disparity where run = 'fair' and scheme = 'majority' and basis = 'items'"
-COPY = "attach 'bare.duckdb' (read_write, storage_version 'v1.4.0'); copy from database work to bare"
-DELETE = "delete from geofair_deep where run_id = 1; delete from geofair_top where run_id = 1"
-# The words of each command, the same call in Python, and the bare SQL.
-JOBS = [
-    ("measure fair", lambda db: db.measure("fair"), "from disparity where run = 'fair'"),
-    ("gate fair --tolerance 0.01", lambda db: db.gate("fair", tolerance=0.01), GAPS),
-    ("runs", lambda db: db.runs(), "from runs"),
-    *(
-        (
-            f"export {run} out.{kind}{' --all-candidates' * whole}",
-            partial(geofair_db.Database.export, run=run, file=f"out.{kind}", all_candidates=whole),
-            f"copy (from recommendations where run = '{run}' order by user_id, rank) to 'bare.{kind}'",
+TOP_K = PLAIN_TOP_K.format(k=10)
+SHARES = (
+    "select country, count(*), sum(1 / log2(rank + 1)) from {} join countries using (item_id) group by all"
+)
+COPY = "attach 'copy.duckdb' (storage_version 'v1.4.0'); copy from database bare to copy"
+MOST_CANDIDATES = 50_000_000
+
+
+def stored(table: str) -> str:
+    return f"create table {table} as from '{table}.parquet'"
+
+
+# The words of each command in the order of a job, and the bare SQL.
+STEPS = {
+    "load-countries countries.parquet": stored("countries"),
+    "load-ratings ratings.parquet": stored("ratings"),
+    "split": PLAIN_SPLIT,
+    "load-candidates candidates.parquet --run plain --allow-seen": stored("candidates"),
+    "load-groups genres.parquet --scheme genre": stored("genres"),
+    "load-segments segments.parquet": stored("segments"),
+    "load-catalogue catalogue.parquet": stored("catalogue"),
+    "load-targets targets.parquet --scheme genre --basis quota": stored("targets"),
+    "rerank plain --into fair --basis items": TOP_K,
+    "frontier plain --basis items": TOP_K,
+    "measure fair": SHARES.format("top"),
+    "gate fair --tolerance 0.05 --max-unlabelled 0.5": SHARES.format("top"),
+    "compare plain fair": TOP_K,
+    "report fair --out page.html": TOP_K,
+    "prices fair": "from countries",
+    "sql fair --dialect duckdb --candidates candidates --countries countries": "from targets",
+    "export fair lists.csv": "copy (from top order by user_id, rank) to 'bare.csv'",
+    "load-log log.parquet --run served": stored("log"),
+    "measure served --by day": SHARES.format("log"),
+    "recommend mostpop --depth 20": "create table popular as from top union all from top",
+    "runs": "from targets",
+    "publish copy.duckdb": COPY,
+    "drop plain": "delete from candidates",
+    "prune --keep 1": COPY,
+}
+# Before this step the file holds all that the views read.
+VIEWS_BEFORE = "runs"
+
+
+def write_inputs(candidates: Path, countries: Path, ratings: Path | None) -> None:
+    """Write the file of each loader. Those that are not given follow from the candidates."""
+    rated = f"'{ratings}'" if ratings else "(select user_id, item_id, 1 + n % 5 as rating from firsts)"
+    tables = {
+        "candidates": f"from '{candidates}'",
+        "countries": f"from '{countries}'",
+        "ratings": f"from {rated}",
+        "catalogue": "select distinct item_id from 'countries.parquet'",
+        "genres": "select *, 'genre ' || hash(item_id) % 12 as group_name from 'catalogue.parquet'",
+        "segments": "select distinct user_id, 'market ' || hash(user_id) % 5 as segment from firsts",
+        "targets": "select 'genre 1' as group_name, 0.12 as min_share",
+        "log": """
+            select timestamp '2026-01-01' + to_hours((hash(user_id) % 720)::int) as "timestamp",
+                user_id, item_id, n as rank
+            from firsts order by 1, 2, 4
+        """,
+    }
+    with duckdb.connect() as con:
+        con.execute(
+            f"""
+            set enable_progress_bar = false;
+            create table firsts as
+            select user_id, unnest(min_by(item_id, hash(user_id, item_id), 10)) as item_id,
+                unnest(range(1, 11)) as n
+            from '{candidates}' group by user_id
+            """
         )
-        for run, kind, whole in (
-            ("fair", "csv", False),
-            ("fair", "parquet", False),
-            ("plain", "parquet", True),
-        )
-    ),
-    ("publish out.duckdb", lambda db: db.publish("out.duckdb"), COPY),
-    ("drop plain", lambda db: db.drop("plain"), DELETE),
-    ("prune --keep 1", lambda db: db.prune(keep=1), f"{DELETE}; {COPY}"),
-]
+        for name, select in tables.items():
+            con.execute(f"copy ({select}) to '{name}.parquet'")
 
 
-def prepare(candidates: pl.DataFrame) -> None:
-    """Make the file of which each job gets a copy."""
-    Path("original.duckdb").unlink(missing_ok=True)
-    items = candidates["item_id"].unique().sort()
-    country = pl.Series(["US", "US", "FR", "US", "JP", "BR|US"]).sample(
-        len(items), with_replacement=True, seed=0
-    )
-    with geofair_db.connect("original.duckdb") as db:
-        db.load_countries(pl.DataFrame({"item_id": items, "country": country}))
-        db.load_candidates(candidates, run="plain")
-        db.rerank("plain", into="fair")
+def in_python(words: list[str]) -> None:
+    """Call the method that these words of the command stand for."""
+    options = vars(PARSER.parse_args([words[0], "python.duckdb", *words[1:]]))
+    verb, file, _, _ = (options.pop(name) for name in ("verb", "database", "schema", "quiet"))
+    with geofair_db.connect(file) as db:
+        getattr(db, verb.__name__)(**options)
 
 
-def reset() -> None:
-    """Undo what the last job did."""
-    for file in (*Path().glob("out.*"), *Path().glob("bare.*")):
+def in_sql(file: str, query: str) -> None:
+    """Run SQL as a client with none of our code would, and fetch its result."""
+    with duckdb.connect(file) if Path(file).exists() else create_file(Path(file)) as con:
+        con.execute(f"set enable_progress_bar = false; {query}").fetchnumpy()
+
+
+def one_job(figures: dict[str, list[list[float]]]) -> None:
+    """Take all steps once in each interface, in turn, and add their seconds to the figures."""
+
+    def timed(job: partial) -> float:
+        for name in ("page.html", "lists.csv", "copy.duckdb"):
+            Path(name).unlink(missing_ok=True)
+        return side_by_side(job, rounds=1)[0]
+
+    for file in Path().glob("*.duckdb"):
         file.unlink()
-    shutil.copy("original.duckdb", "work.duckdb")
+    for step, bare in STEPS.items():
+        for view in (name for name in statements("views") if step == VIEWS_BEFORE and "geofair_" not in name):
+            seconds = timed(partial(in_sql, "python.duckdb", of_one_run(view)))
+            figures.setdefault(f"view `{view}`", []).append([seconds])
+        verb, *rest = words = step.split()
+        jobs = (
+            partial(process, "-m", "geofair_db", verb, "command.duckdb", *rest),
+            partial(in_python, words),
+            partial(in_sql, "bare.duckdb", bare),
+        )
+        figures.setdefault(f"`{step}`", []).append([*map(timed, jobs)])
 
 
-def process(*arguments: str) -> None:
-    """Run Python with its bytecode cached, as after an ordinary installation."""
-    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path("bytecode").resolve())}
-    subprocess.run(
-        [sys.executable, *arguments], env=os.environ | cached, check=True, stdout=subprocess.DEVNULL
-    )
+def of_one_run(view: str) -> str:
+    """Return a query that reads every column of one run's rows, and hands over little."""
+    with duckdb.connect("python.duckdb", read_only=True) as con:
+        run = "served" if view in ("served_impressions", "disparity_by_day") else "fair"
+        where = f"where run = '{run}'" if "run" in con.sql(f"from {view}").columns else ""
+    return f"select count(columns(*)) from {view} {where}"
 
 
-def ratios(size: str, rounds: int) -> Iterator[Ratio]:
-    """Time each job as a whole process and in Python, from opening the file to closing it."""
-    for words, call, sql in JOBS:
-        verb, *rest = words.split()
-
-        def in_python(call=call) -> None:
-            with geofair_db.connect("work.duckdb") as db:
-                call(db)
-
-        def bare(sql=sql) -> None:
-            with duckdb.connect("work.duckdb", read_only=DELETE not in sql) as con:
-                con.execute(f"set enable_progress_bar = false; {sql}").fetchall()
-
-        command = partial(process, "-m", "geofair_db", verb, "work.duckdb", *rest)
-        jobs = (command, partial(process, "-c", IMPORTS), in_python, bare)
-        seconds = side_by_side(*(step for job in jobs for step in (reset, job)), rounds=rounds)[1::2]
-        goal = 2 if (verb, size) == ("measure", "small") else None
-        yield Ratio(f"`geofair {words}`, {size}", seconds[0], f"`{IMPORTS}`", seconds[1], goal)
-        yield Ratio(f"The same in Python, {size}", seconds[2], "bare SQL", seconds[3])
+def table(title: str, rounds: int) -> Iterator[str]:
+    """Yield the lines of one input's table."""
+    figures: dict[str, list[list[float]]] = {}
+    for _ in range(rounds):
+        one_job(figures)
+    start = side_by_side(partial(subprocess.run, [sys.executable, "-c", "import duckdb, polars, numpy"]))[0]
+    yield f"\n### {title}\n\nTo start Python and import DuckDB, Polars and NumPy takes {start:.2f} s.\n"
+    yield "| What | Command, s | Python or SQL, s | Bare SQL, s | Ratio |\n|---|--:|--:|--:|--:|"
+    for what, rows in sorted(figures.items(), key=lambda entry: entry[0].startswith("view")):
+        match [median(column) for column in zip(*rows, strict=True)]:
+            case [command, python, bare]:
+                yield f"| {what} | {command:.2f} | {python:.3f} | {bare:.3f} | {python / bare:.1f} |"
+            case [seconds]:
+                yield f"| {what} | | {seconds:.3f} | | |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument(
-        "--users", type=int, default=6000, help="of the large input, with 1,000 candidates each"
-    )
+    parser.add_argument("--users", type=int, nargs="*", default=[100, 6000])
+    parser.add_argument("--data", type=lambda path: Path(path).resolve())
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    sizes = {"small": generated(200, 50)}
-    if options.data and (options.data / "bpr.parquet").exists():
-        sizes["large"] = pl.read_parquet(options.data / "bpr.parquet")
-    elif options.users:
-        sizes["large"] = generated(options.users, 1000)
-    print(Ratio.HEADER)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for size, candidates in sizes.items():
-            prepare(candidates)
-            process("-m", "geofair_db", "runs", "original.duckdb")
-            for ratio in ratios(size, options.rounds):
-                print(ratio, flush=True)
+    assert {step.split()[0].replace("-", "_") for step in STEPS} == {*VERBS}, "A verb has no step"
+    with TemporaryDirectory() as folder, chdir(folder):
+        for users in options.users:
+            shape = inputs.Shape(users, min(1000, MOST_CANDIDATES // users), countries=40, seed=options.seed)
+            with inputs.generated(shape) as files:
+                write_inputs(files.candidates, files.countries, None)
+            print(
+                *table(f"{users:,} users x {shape.depth:,}, generated", options.rounds), sep="\n", flush=True
+            )
+        if data := options.data:
+            write_inputs(data / "bpr.parquet", data / "item_countries.csv", data / "train.parquet")
+            print(*table(data.name, options.rounds), sep="\n")
 
+
+PARSER = parser_of(VERBS)
 
 if __name__ == "__main__":
     main()
