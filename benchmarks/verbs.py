@@ -46,6 +46,8 @@ STEPS = {
     "load-ratings ratings.parquet": stored("ratings"),
     "split": PLAIN_SPLIT,
     "load-candidates candidates.parquet --run plain --allow-seen": stored("candidates"),
+    "recommend mostpop --depth 50": PLAIN_TOP_K.format(k=50).replace(" top ", " popular "),
+    "drop mostpop": "delete from popular",
     "load-groups genres.parquet --scheme genre": stored("genres"),
     "load-segments segments.parquet": stored("segments"),
     "load-catalogue catalogue.parquet": stored("catalogue"),
@@ -61,10 +63,8 @@ STEPS = {
     "export fair lists.csv": "copy (from top order by user_id, rank) to 'bare.csv'",
     "load-log log.parquet --run served": stored("log"),
     "measure served --by day": SHARES.format("log"),
-    "recommend mostpop --depth 20": "create table popular as from top union all from top",
     "runs": "from targets",
     "publish copy.duckdb": COPY,
-    "drop plain": "delete from candidates",
     "prune --keep 1": COPY,
 }
 # Before this step the file holds all that the views read.
@@ -173,7 +173,7 @@ def main() -> None:
     assert {step.split()[0].replace("-", "_") for step in STEPS} == {*VERBS}, "A verb has no step"
     with TemporaryDirectory() as folder, chdir(folder):
         for users in options.users:
-            shape = inputs.Shape(users, min(1000, MOST_CANDIDATES // users), countries=40, seed=options.seed)
+            shape = inputs.Shape(users, min(1000, MOST_CANDIDATES // users), seed=options.seed)
             with inputs.generated(shape) as files:
                 write_inputs(files.candidates, files.countries, None)
             print(

@@ -89,7 +89,7 @@ class Pool:
             totals[:, segment] = by_pattern[:, :-1].sum(axis=1)
         return Tally(amounts, totals)
 
-    def rows(self, numbers: np.ndarray) -> pl.DataFrame:
+    def rows(self, numbers: np.ndarray | slice) -> pl.DataFrame:
         """Return the source's rank and other columns for these entries of `row`."""
         return pl.concat(self._frames, rechunk=False)[numbers]
 

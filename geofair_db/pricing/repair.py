@@ -26,6 +26,11 @@ class Lists:
     row: np.ndarray
     tally: Tally
 
+    @property
+    def shown(self) -> np.ndarray:
+        """The pool's row at each rank, or -1 past the end of a short list."""
+        return np.where(self.score > -np.inf, self.row.astype(np.int32), -1)
+
     @classmethod
     def of(cls, pool: Pool, columns: np.ndarray) -> Self:
         """Return the lists in these columns."""

@@ -8,7 +8,7 @@ from geofair_db.pricing.statuses import MISSED, OUT_OF_REACH
 from geofair_db.report.facts import Facts
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import cause
-from geofair_db.store import ndcg, policies, views
+from geofair_db.store import policies, views
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.sqltext import literal
 
@@ -39,7 +39,7 @@ def _paid(facts: Facts) -> Row:
     by_segment = users.group_by("segment").agg(
         users=pl.len(), changed=pl.col("changed").mean(), median=loss.median(), worst=loss.max()
     )
-    withheld = ndcg.withheld(store, facts.lead) if (scored := ndcg.has_test_ratings(store)) else None
+    withheld = facts.accuracy.get(run["run"], {}).get("withheld")
     return run | {
         "in_percent": in_percent,
         "percentiles": np.quantile(users.select(loss).to_numpy(), np.linspace(0, 1, 101)).tolist(),
@@ -47,7 +47,7 @@ def _paid(facts: Facts) -> Row:
         "most_new_items": users["new_items"].max(),
         "new_slots": users["new_items"].sum(),
         "by_segment": by_segment.sort(-pl.col("worst"), "segment").to_dicts(),
-        "ndcg": ndcg.stored_changes(store, run["run"]).get(run["run"]) if scored and not withheld else None,
+        "ndcg": facts.ndcg_changes.get(run["run"]) if facts.accuracy and not withheld else None,
         "ndcg_withheld": withheld,
     }
 

@@ -15,6 +15,7 @@ from geofair_db.report.lead import Row
 from geofair_db.report.wording import Names
 from geofair_db.store import audit, ndcg, policies, reranks, runs, views
 from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.periods import Period
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
@@ -158,7 +159,16 @@ class Facts:
         return next(iter(short + self.plain), None)
 
     @cached_property
+    def ndcg_changes(self) -> dict[str, NdcgChange | None]:
+        """Each repair's change in NDCG, withheld or not."""
+        return ndcg.stored_changes(self.store)
+
+    @cached_property
     def accuracy(self) -> dict[str, Row]:
         """Each run's row of `effectiveness`, with a repair's change in NDCG. Empty without test ratings."""
-        rows = ndcg.effectiveness(self.store).to_dicts() if ndcg.has_test_ratings(self.store) else []
+        rows = (
+            ndcg.effectiveness(self.store, self.ndcg_changes).to_dicts()
+            if ndcg.has_test_ratings(self.store)
+            else []
+        )
         return {row["run"]: row for row in rows}

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import polars as pl
 
 from geofair_db.store.labels import UNASSIGNED
@@ -22,6 +24,14 @@ class NdcgChange:
     high: float | None
     users: int
 
+    @classmethod
+    def of(cls, old: np.ndarray, new: np.ndarray) -> Self | None:
+        """Compare the same users' scores, if there are any. The interval is Student's, on the differences."""
+        if not len(old):
+            return None
+        low, high = Paired.of(old, new).interval()
+        return cls(float(old.mean()), float(new.mean()), low, high, len(old))
+
     @property
     def change(self) -> float:
         return self.after - self.before
@@ -34,13 +44,9 @@ class NdcgChange:
 
 
 def compare(before: pl.DataFrame, after: pl.DataFrame) -> NdcgChange | None:
-    """Pair two frames of user_id and ndcg. The interval is Student's, on the differences."""
+    """Pair two frames of user_id and ndcg."""
     paired = before.join(after, on="user_id", suffix="_after").sort("user_id")
-    if not paired.height:
-        return None
-    old, new = paired["ndcg"].to_numpy(), paired["ndcg_after"].to_numpy()
-    low, high = Paired.of(old, new).interval()
-    return NdcgChange(float(old.mean()), float(new.mean()), low, high, paired.height)
+    return NdcgChange.of(paired["ndcg"].to_numpy(), paired["ndcg_after"].to_numpy())
 
 
 def has_test_ratings(store: Store) -> bool:
@@ -54,37 +60,55 @@ def withheld(store: Store, run: Run) -> str | None:
 
 
 def unsaved_changes(
-    store: Store, parent: Run, k: int, plain: pl.DataFrame, lists: Sequence[pl.DataFrame]
+    store: Store, parent: Run, user_ids: pl.Series, item_ids: pl.Series, lists: Sequence[np.ndarray]
 ) -> list[tuple[NdcgChange | None, str | None]]:
-    """Return each set of lists' change from the plain ones, or why it is withheld, as if it had been stored.
+    """Return the change from the first lists to each of the others, or why it is withheld, as if stored.
 
-    The frames have user_id, item_id and rank. Without test ratings there is neither a change nor a reason.
+    Lists are users x k places in `item_ids`, which has an entry for each candidate, and are padded with -1.
     """
-    if not has_test_ratings(store):
-        return [(None, None)] * len(lists)
-    together = pl.concat(
-        part.select("user_id", "item_id", "rank", run=pl.lit(number))
-        for number, part in enumerate([plain, *lists])
-    )
-    with store.registered(together) as name:
+    with store.registered(_rows_that_count(store, user_ids, item_ids, lists)) as name:
         made_up = {
             "top_k": f"select * from {name}",
+            "geofair_list_sizes": f"select run, {(lists[0] >= 0).sum()} as slots from geofair_runs",
             "geofair_moves": "select *, rank as old_rank, rank as new_rank, 0 as k from top_k where false",
             "geofair_runs": f"""
-                select range as run, {k} as k, split_id, allow_seen
-                from range({1 + len(lists)}), {store.ns}.geofair_runs where run_id = {parent.run_id}
+                select range as run, {lists[0].shape[1]} as k, split_id, allow_seen
+                from range({len(lists)}), {store.ns}.geofair_runs where run_id = {parent.run_id}
             """,
         }
         scores = store.frame(
-            f"select run, user_id, ndcg from {rebuilt(store, 'geofair_user_scores', made_up)}"
+            f"select ndcg from {rebuilt(store, 'geofair_user_scores', made_up)} order by run, user_id"
         )
         reasons = dict(store.rows(f"select run, withheld from {rebuilt(store, 'geofair_scorable', made_up)}"))
+    before, *after = np.split(scores["ndcg"].to_numpy(), len(lists))
+    withheld = (reasons[0] or reasons[run] for run in range(1, len(lists)))
+    return [
+        (None if reason else NdcgChange.of(before, each), reason)
+        for each, reason in zip(after, withheld, strict=True)
+    ]
 
-    def change(number: int) -> tuple[NdcgChange | None, str | None]:
-        reason = reasons[0] or reasons[number]
-        return None if reason else compare(scores.filter(run=0), scores.filter(run=number)), reason
 
-    return [change(number) for number in range(1, 1 + len(lists))]
+def _rows_that_count(
+    store: Store, user_ids: pl.Series, item_ids: pl.Series, lists: Sequence[np.ndarray]
+) -> pl.DataFrame:
+    """Return each list's first row and those that its user has rated. No other bears on accuracy.
+
+    The lists share most of their candidates, and each of those is looked up once.
+    """
+    owner, rated = np.full(len(item_ids) + 1, -1, dtype=np.int32), np.zeros(len(item_ids) + 1, dtype=bool)
+    for each in lists:
+        owner[each] = np.arange(len(each))[:, None]
+    shown = np.flatnonzero(owner[:-1] >= 0)
+    pairs = {"place": shown, "user_id": user_ids.gather(owner[shown]), "item_id": item_ids.gather(shown)}
+    with store.registered(pl.DataFrame(pairs)) as name:
+        found = store.frame(f"select place from {name} semi join {store.ns}.ratings using (user_id, item_id)")
+    rated[found["place"].to_numpy()] = True
+    parts = []
+    for run, each in enumerate(lists):
+        user, place = np.nonzero(rated[each] | (np.arange(each.shape[1]) == 0))
+        rows = {"user_id": user_ids.gather(user), "item_id": item_ids.gather(each[user, place])}
+        parts.append(pl.DataFrame(rows | {"rank": place.astype(np.int32) + 1}).with_columns(run=run))
+    return pl.concat(parts)
 
 
 def stored_changes(
@@ -121,13 +145,12 @@ def _user_scores(
     return rows.partition_by(keys, as_dict=True, include_key=False)
 
 
-def effectiveness(store: Store, run: str | None = None) -> pl.DataFrame:
-    """Return the rows of the view `effectiveness`, with each re-ranked run's change in NDCG."""
+def effectiveness(
+    store: Store, found: Mapping[str, NdcgChange | None], run: str | None = None
+) -> pl.DataFrame:
+    """Return the rows of the view `effectiveness`, with these `stored_changes` unless they are withheld."""
     where, parameters = _only(run)
-    rows, found = (
-        store.frame(f"from {store.ns}.effectiveness {where}", parameters),
-        stored_changes(store, run),
-    )
+    rows = store.frame(f"from {store.ns}.effectiveness {where}", parameters)
     changes = [
         None if reason else found.get(name) for name, reason in rows.select("run", "withheld").iter_rows()
     ]

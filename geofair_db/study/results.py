@@ -96,7 +96,9 @@ def _results(db: Database, models: Sequence[str], plan: Plan) -> pl.DataFrame:
         """
     )
     found = runs.join(gaps, on=["run", "scheme", "basis"])
-    scores = ndcg.effectiveness(db._store).select("run", "^ndcg.*$", ndcg_withheld="withheld")
+    scores = ndcg.effectiveness(db._store, ndcg.stored_changes(db._store)).select(
+        "run", "^ndcg.*$", ndcg_withheld="withheld"
+    )
     return found.join(scores, on="run", how="left").sort("place", "group_name").drop("place")
 
 

@@ -65,7 +65,7 @@ def frontier(
                 "lists_changed": bill.lists_changed,
             }
             if scored:
-                shown[step] = ready.rows(lists)
+                shown[step] = lists.shown
 
         keep(0, Lists.plain(pool))
         # The full repair comes first, so that it is the very one that `rerank` makes.
@@ -78,8 +78,7 @@ def frontier(
             made = repair(pool, partly, both_passes=policy.both_passes, start=start, roughly=roughly)
             before, last = made.prices if made.shortfalls else last, made.prices
             keep(step, made.lists)
-        in_order = [shown[step] for step in sorted(shown)]
-        scores = ndcg.unsaved_changes(store, ready.parent, policy.k, shown[0], in_order) if scored else []
+        scores = ready.ndcg_changes(store, [shown[step] for step in sorted(shown)]) if scored else []
     changes = [change for change, _ in scores] or [None] * len(rows)
     figures = pl.DataFrame(
         [rows[step] for step in sorted(rows)], schema_overrides={"relative_score_loss": pl.Float64}

@@ -95,7 +95,7 @@ def in_reading_order(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFrame:
     """Add each run's NDCG or, to the rows of a segment, that of its own users."""
-    scores = ndcg.effectiveness(store, run)
+    scores = ndcg.effectiveness(store, ndcg.stored_changes(store, run), run)
     scored, reasons = scores.filter(pl.col("withheld").is_null()), dict(scores["run", "withheld"].rows())
     keys = [key for key in ("run", "segment") if key in rows]
     if "segment" in keys:

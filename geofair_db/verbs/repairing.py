@@ -1,6 +1,6 @@
 """Set a stored run before the re-ranker, and turn its columns back into rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -16,8 +16,9 @@ from geofair_db.pricing.limits import SLOTS, Limits
 from geofair_db.pricing.policy import Policy
 from geofair_db.pricing.pool import Pool
 from geofair_db.pricing.repair import Lists, Repair, repair
-from geofair_db.store import audit, candidates, memory, policies, runs, weights
+from geofair_db.store import audit, candidates, memory, ndcg, policies, runs, weights
 from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.verbs.rerank_summary import Reranked
@@ -84,6 +85,13 @@ class Prepared:
             **asdict(bill),
             loss_bound=certificate.loss_bound(pool, self.limits, made, bill.fitted_loss) if certify else None,
         )
+
+    def ndcg_changes(
+        self, store: Store, shown: Sequence[np.ndarray]
+    ) -> list[tuple[NdcgChange | None, str | None]]:
+        """Return the change in NDCG of each `Lists.shown`, or the reason why it is withheld."""
+        lists, items = [Lists.plain(self.pool).shown, *shown], self.pool.rows(slice(None))["item_id"]
+        return ndcg.unsaved_changes(store, self.parent, self.pool.source.user_ids, items, lists)
 
     def rows(self, lists: Lists) -> pl.DataFrame:
         """Return lists in the columns of geofair_top."""

@@ -12,7 +12,7 @@ import polars as pl
 from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.pricing import reuse, statuses
 from geofair_db.pricing.limits import MET
-from geofair_db.pricing.repair import Lists, Repair, apply
+from geofair_db.pricing.repair import Repair, apply
 from geofair_db.store import candidates, ndcg, policies, reranks, runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -72,17 +72,15 @@ def rerank(
         owed = owed if owed is None else making_up.with_verdicts(owed, result.outcomes, ready.policy)
         if strict and (missed := statuses.sentences(result.outcomes) + too_late(owed)):
             raise OutOfReachError("\n".join([*missed, "Nothing was written, since --strict is on."]))
-        lists, change, withheld = ready.rows(made.lists), None, None
-        if ndcg.has_test_ratings(store):
-            plain = ready.rows(Lists.plain(ready.pool))
-            [(change, withheld)] = ndcg.unsaved_changes(store, ready.parent, ready.policy.k, plain, [lists])
+        scored = ndcg.has_test_ratings(store)
+        [(change, withheld)] = ready.ndcg_changes(store, [made.lists.shown]) if scored else [(None, None)]
         if into is not None and not dry_run:
             child = changed(ready.parent, run=into, k=ready.policy.k, kind="reranked", ranked_by="input")
             if earlier and child.min_score is None:
                 child = changed(child, min_score=earlier[0].min_score)
             options = asked | ({"prices_from": prices_from} if earlier else debt.options if debt else {})
             tables = {
-                "geofair_top": lists,
+                "geofair_top": ready.rows(made.lists),
                 "geofair_displaced": ready.displaced(made.lists),
                 "geofair_outcomes": result.outcomes,
             }

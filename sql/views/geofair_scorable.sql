@@ -23,7 +23,7 @@ by_run as (
         shown.run,
         coalesce(seen.own, 0) / shown.slots as seen_share,
         greatest(seen.own, seen.plain) / shown.slots as most_seen
-    from (select run, count(*) as slots from top_k group by run) as shown
+    from geofair_list_sizes as shown
     left join seen on seen.run = shown.run
 )
 
