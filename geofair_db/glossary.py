@@ -13,6 +13,7 @@ SWITCHES = {
     "allow_mismatch": "go on although the ids seem not to match those of other tables",
     "allow_seen": "score the run against the test ratings even if it holds training items",
     "allow_unlabelled": "go on although under half of the top-k slots have a label",
+    "sql.allow_unlabelled": "with `disparity`: give figures although under half of the slots have a label",
     "gate.allow_unlabelled": "the same as a `max_unlabelled` of 1",
     "allow_unrecognised": "go on although unknown names leave over 1% of the items unlabelled",
     "append": "add the rows to the log, or start it",

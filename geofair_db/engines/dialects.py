@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from textwrap import indent
 
 from geofair_db.errors import InputError
 from geofair_db.store.sqltext import literal, table_name
@@ -22,15 +23,37 @@ class Dialect:
     scatter: str
     # Stops the query with a message. Its type is text.
     fail: str
+    # As much as the engine can do of `text.loose`'s work on case, width and spacing, final sigma included.
+    folded: str
+    # Equal for all texts that `text.loose` could merge after that, and for few others.
+    likeness: str
     # The text as a bigint, or null.
     maybe_integer: str = "try_cast({0} as bigint)"
     by_bytes: str = '{} collate "C"'
     floor: str = "floor({})"
+    # A select of a few rows, which the planner is to treat as one value.
+    once: str = "{}"
     takes_hints: bool = False
 
     def hint(self, hint: str) -> str:
         """Return advice to the planner, to follow `select`."""
         return f" /*+ {hint} */" if self.takes_hints else ""
+
+    def stop(self, message: str, kind: str | None = None) -> str:
+        """Return a value of some type, by default text, that stops the query when it is needed."""
+        failure = self.fail.format(f"'geofair: ' || {message}".replace("' || '", "", message[0] == "'"))
+        return f"cast({failure} as {kind})" if kind else failure
+
+    def guarded(self, select: str, *problems: str) -> str:
+        """Return a select that stops if any of the other selects gives a `problem`."""
+        if not problems:
+            return select
+        listed = indent("\nunion all\n".join(problems), 8 * " ")
+        return f"""select *\nfrom (\n{indent(select, "    ")}\n) as guarded
+where '' = (
+    select case when count(*) = 0 then '' else {self.stop("min(problem)")} end
+    from (\n{listed}\n    ) as problems
+)"""
 
     def constant(self, value: str | float | None) -> str:
         r"""Return a value as text in SQL.
@@ -97,6 +120,11 @@ DIALECTS = {
         from_hex="cast('0x' || {} as bigint)",
         scatter="hash({})",
         fail="error({})",
+        folded=(
+            "regexp_replace(replace(lower(replace(nfc_normalize({}), chr(304), 'i' || chr(775))), "
+            r"chr(962), chr(963)), '[[:space:]\pZ]+', ' ', 'g')"
+        ),
+        likeness="icu_sort_key({}, 'und-u-ks-level2')",
     ),
     "postgres": Dialect(
         name="postgres",
@@ -107,6 +135,12 @@ DIALECTS = {
         scatter="hashtext({})",
         # Plain SQL cannot raise an error here, but a cast that fails quotes its input.
         fail="cast(cast({} as integer) as text)",
+        # A database's own collation may know the case of no letter beyond ASCII.
+        folded=(
+            'regexp_replace(replace(lower(normalize({}, nfkc) collate "und-x-icu"), '
+            "chr(962), chr(963)), '[[:space:]]+', ' ', 'g')"
+        ),
+        likeness="{}",
         maybe_integer=(
             "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) "
             "between -9223372036854775808 and 9223372036854775807 then cast({0} as bigint) end end"
@@ -120,9 +154,13 @@ DIALECTS = {
         from_hex="cast(conv({}, 16, 10) as bigint)",
         scatter="hash({})",
         fail="cast(raise_error({}) as string)",
+        folded=r"regexp_replace(replace(lower({}), '\u03c2', '\u03c3'), '[\\s\\pZ]+', ' ')",
+        likeness="collate({}, 'UNICODE_CI')",
         by_bytes="{}",
         # Spark's floor gives a bigint, which would overflow. A double this large is whole already.
         floor="case when abs({0}) < 1e16 then cast(floor({0}) as double) else {0} end",
+        # Spark copies a step to each place that reads it, and plans the whole again after every stage.
+        once="select inline((select collect_list(struct(*)) from (\n{}\n)))",
         takes_hints=True,
     ),
 }

@@ -7,12 +7,15 @@ from typing import Any
 from geofair_db.engines import labelling
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.facts import Facts
+from geofair_db.engines.formulas import Formulas
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
 from geofair_db.engines.rule import Order, numbered
 from geofair_db.engines.sorting import checked_lists
+from geofair_db.engines.spelling import REFERS, mentions
 from geofair_db.engines.weighing import TRAFFIC_COLUMNS, weight_steps
 from geofair_db.errors import InputError
+from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
 from geofair_db.rank_weights import LOG
 from geofair_db.store import audit, candidates, labels, policies, reranks, runs, weights
@@ -22,10 +25,9 @@ from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
 # The tables that store/labels.py derives. Here each item is a profile of its own.
-PROFILES = {
-    "geofair_items": """select item_id, row_number() over (order by item_id) as profile_id, in_catalogue
-from geofair_listed_items""",
-    "geofair_profiles": f"""select
+ITEMS = """select item_id, row_number() over (order by item_id) as profile_id, in_catalogue
+from geofair_listed_items"""
+PROFILES = f"""select
     items.profile_id,
     members.scheme,
     members.group_name,
@@ -35,8 +37,20 @@ from geofair_listed_items""",
 from geofair_memberships as members
 inner join geofair_items as items on items.item_id = members.item_id
 union all
-select 0, scheme, '{UNKNOWN}', 1, true from geofair_scheme_rules""",
-}
+select 0, scheme, '{UNKNOWN}', 1, true from geofair_scheme_rules"""
+# A group that is new to the database has none of its items or ratings.
+_RANGES = f"""select * from geofair_stored_ranges
+union all
+select distinct pooled, is_own, segment, scheme, basis, fresh.group_name, 0, 0
+from geofair_stored_ranges
+inner join (
+    select scheme, group_name from geofair_groups where group_name <> '{UNKNOWN}'
+    except
+    select scheme, group_name from geofair_stored_ranges
+) as fresh using (scheme)"""
+_NEW_SEGMENTS = """select 'the query has no targets for segment ' || name || '. Write it with --{}' as problem
+from geofair_segment_names
+where uses > 0 and name not in (select segment from geofair_stored_ranges)"""
 
 
 def disparity_query(
@@ -57,9 +71,9 @@ def disparity_query(
         traffic = tables.read("traffic", TRAFFIC_COLUMNS, f"Run {quoted(run)} weighs its users by traffic")
     known = d.rows({"scheme": d.text, "group_name": d.text}, groups)
     facts = Facts(d, labelling.label_rows(store, schemes, catalogue="catalogue" in tables))
-    steps = {
-        **PROFILES,
-        **labelling.label_steps(store, facts, inputs, tables),
+    steps, problems = labelling.label_steps(store, facts, inputs, tables)
+    steps |= {
+        **shown_steps(d, Formulas(d), most_unlabelled="1" if asked["allow_unlabelled"] else "0.5"),
         **top_k_steps(
             inputs,
             table,
@@ -70,16 +84,17 @@ def disparity_query(
         ),
         **weight_steps(inputs, made.k, made.rank_weights, traffic),
         "geofair_runs": d.rows({"run_id": "integer", "run": d.text, "k": "integer"}, [(1, run, made.k)]),
-        "geofair_outdated": d.rows({"run_id": "integer"}, []),
-        "geofair_segments": d.rows({"user_id": inputs.user_type, "segment": d.text}, []),
+        "geofair_outdated": inputs.no_rows("run_id"),
+        "geofair_segments": inputs.no_rows("user_id", "segment"),
         "geofair_ratings": ratings_step(inputs, ratings),
-        "geofair_known_groups": f"{known}\nunion\nselect scheme, group_name from geofair_memberships",
+        "geofair_known_groups": d.once.format(
+            f"{known}\nunion\nselect scheme, group_name from geofair_memberships"
+        ),
         "geofair_groups": "select scheme, group_name, coproductions\n"
         "from geofair_known_groups inner join geofair_scheme_rules using (scheme)",
     }
     if per_segment:
-        why = "The shares are taken for each of the users' segments"
-        steps["geofair_segments"] = inputs.segments(tables.read("segments", "user_id and segment", why))
+        steps |= _segment_steps(store, policy, inputs, tables, problems)
     view, order = (
         ("disparity_by_segment", "segment, scheme, group_name")
         if per_segment
@@ -94,16 +109,40 @@ def disparity_query(
     if missing := _missing_table(store, policy, tables):
         about.append(f"The targets are constants from the database. Pass --{missing} to count them here.")
         where += f" and pooled = {not per_segment}"
-        steps["geofair_ranges"] = _stored(store, d, "geofair_ranges", ("pooled", "is_own"), where)
+        steps["geofair_stored_ranges"] = _stored(store, d, "geofair_ranges", ("pooled", "is_own"), where)
+        steps["geofair_ranges"] = _RANGES
+        problems += [_NEW_SEGMENTS.format(missing)] * per_segment
     else:
         steps["geofair_own_targets"] = _stored(store, d, "geofair_own_targets", (), where)
-    return about, steps, f"select * from geofair_{view}\nwhere basis = {d.constant(basis)}\norder by {order}"
+    steps |= {"geofair_items": ITEMS, "geofair_profiles": PROFILES}
+    last = d.guarded(f"select * from geofair_{view} where basis = {d.constant(basis)}", *problems)
+    return about, steps, f"{last}\norder by {order}"
+
+
+def shown_steps(d: Dialect, formulas: Mapping[str, str], *, most_unlabelled: str) -> dict[str, str]:
+    """Return geofair_shown, which stops the query where `measure` would refuse. The share is SQL."""
+    whole = "over (partition by run, grain, pooled, scheme)"
+    share = f"sum(all_slots - labelled_slots) {whole} / nullif(sum(all_slots) {whole}, 0)"
+    percent = f"cast(cast(100 * (1 - unlabelled) as decimal(4, 1)) as {d.text})"
+    message = (
+        f"'only ' || {percent} || '% of the slots have a label in scheme ' || scheme "
+        "|| '. Make the ids agree' || case when unlabelled < 1 then ', or allow unlabelled lists' else '' end"
+    )
+    return {
+        "geofair_tallied": formulas["geofair_shown"],
+        "geofair_shown": f"""select *
+from (select *, {share} as unlabelled from geofair_tallied) as shown
+where '' = case
+    when unlabelled = 1 or unlabelled > {most_unlabelled} + {ROUNDING} then {d.stop(message)}
+    else ''
+end""",
+    }
 
 
 def ratings_step(inputs: Inputs, table: str | None) -> str:
     """Return the table `ratings`, which may be empty. A pair counts once, however often it repeats."""
     d = inputs.dialect
-    pairs = d.rows({"user_id": inputs.user_type, "item_id": inputs.item_type}, [])
+    pairs = inputs.no_rows("user_id", "item_id")
     if table is not None:
         pairs = f"select distinct {_ids(inputs)} from {table}"
     fixed = f"cast(null as {d.double}) as rating, 'train' as part, true as is_latest, false as is_implicit"
@@ -124,10 +163,44 @@ def top_k_steps(
     rule = Order(by_rank=ranked, input_order=ranked, numeric_items=numeric_items, min_score=min_score)
     return {
         "geofair_ranked": numbered(f"{rule.given(d, table)} as given", rule.plain_order(d), "rank"),
-        "geofair_lists": f"select * from geofair_ranked where rank <= {k}",
+        # The first row that is left out shows if its rank had as good a claim.
+        "geofair_lists": f"select * from geofair_ranked where rank <= {k} + 1",
         "geofair_checked": checked_lists(rule, d),
-        "geofair_top_k": f"select run, {_ids(inputs)}, rank\nfrom geofair_checked\ncross join geofair_runs",
+        "geofair_top_k": f"select run, {_ids(inputs)}, rank\nfrom geofair_checked\n"
+        f"cross join geofair_runs\nwhere rank <= {k}",
     }
+
+
+def _segment_steps(
+    store: Store, policy: Policy, inputs: Inputs, tables: Tables, problems: list[str]
+) -> dict[str, str]:
+    """Return the users' segments and the catalogue's, and add to the `problems`."""
+    d, ns = inputs.dialect, store.ns
+    table = tables.read(
+        "segments", "user_id and segment", "The shares are taken for each of the users' segments"
+    )
+    held, aimed, offered = (
+        {name for (name,) in store.rows(f"select distinct segment from {ns}.{rows}") if name}
+        for rows in (
+            "geofair_segments",
+            f"geofair_own_targets where basis = {literal(policy.basis)} and {policies.among(policy.schemes)}",
+            "geofair_catalogue",
+        )
+    )
+
+    def listed(names: set[str]) -> str:
+        return d.rows({"segment": d.text}, [(name,) for name in sorted(names)])
+
+    # A segment that has no user in the database was allowed to be empty when it was loaded.
+    steps, named = {"geofair_aimed_at": listed(aimed & held)}, []
+    problems += [labelling.unheld("geofair_aimed_at")] * bool(aimed & held)
+    if offered and "catalogue" in tables:
+        catalogue = tables.read("catalogue", "item_id and segment")
+        steps["geofair_catalogue"] = inputs.catalogue(catalogue, segmented=True)
+        named.append(mentions(d, catalogue, "segment", REFERS))
+        new = f"(select name as segment from geofair_segment_names where standing = {REFERS}) as new"
+        problems.append(labelling.unheld(new))
+    return steps | labelling.segment_steps(inputs, table, listed(held | aimed | offered), *named)
 
 
 def _ids(inputs: Inputs) -> str:

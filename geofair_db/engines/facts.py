@@ -14,7 +14,7 @@ TEXTS = ("kind", "segment", "scheme", "group_name", "name")
 #   country                      scheme and country in `name`, with the group that it had at the fit
 #   country_scheme, item_scheme  scheme, with its rule for co-productions in `name`
 #   setting                      `name` and `number`, such as the cut for masks and bounds on the prices
-#   no_country, label, item      unrecognised country, known label, and listed item with no country or group
+#   no_country, label, item      unrecognised country, scheme and label, and item with no country or group
 #   needs, checksum              thing that the query must offer; the checksum is of all text in the table
 COLUMNS = pl.Schema(
     dict.fromkeys(TEXTS, pl.String)

@@ -1,13 +1,14 @@
 """Steps that give a warehouse's tables the shape of ours, so that the files in sql/ can read them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from textwrap import fill
+from textwrap import fill, indent
 
 from geofair_db.countries import gazetteer
 from geofair_db.engines.dialects import Dialect
+from geofair_db.engines.spelling import joined
 from geofair_db.labelling.own_labels import GAPS
-from geofair_db.store.labels import REST, UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Inputs:
     """Writes selects over the user's tables, whose names are given as SQL.
 
     Ids are compared in one type, whatever types the tables have, since the engines differ on a join of
-    integers to text.
+    integers to text. Names come from the steps of spelling.py.
     """
 
     dialect: Dialect
@@ -39,8 +40,8 @@ class Inputs:
         integer = d.maybe_integer.format(text)
         return f"case when cast({integer} as {d.text}) = {text} then {integer} end"
 
-    def countries(self, table: str, *, ordered: bool, gap: str = "false") -> dict[str, str]:
-        """Return geofair_item_countries. A `code` that is none, and no `gap` either, stops the query."""
+    def coded(self, columns: Mapping[str, str], table: str, gap: str = "false") -> str:
+        """Return some columns and `country`. A `code` that is no country, and no `gap`, stops the query."""
         d = self.dialect
         codes = [row["country"] for row in gazetteer.countries()]
         aliases = " ".join(
@@ -48,128 +49,106 @@ class Inputs:
             for name, country in sorted(gazetteer.english_names().items())
             if len(name) == 2 and name.upper() not in codes
         )
-        nothing = [name.upper() for name in (*GAPS, "xx", "zz", UNKNOWN)]
-        failure = d.fail.format("'geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code'")
+        nothing = ", ".join(d.constant(name.upper()) for name in (*GAPS, "xx", "zz", UNKNOWN))
+        failure = d.stop("'the country ' || code || ' is not an ISO 3166-1 alpha-2 code'")
         # One long text is far quicker to plan than a list of 260 short ones.
         every = fill(f"'/{'/ /'.join(codes)}/'", 96, initial_indent=12 * " ", subsequent_indent=12 * " ")
-        checked = f"""case
+        return f"""select
+    {", ".join(columns)},
+    case
         when position('/' || code || '/' in\n{every}) > 0 and length(code) <= 4 then code
-        when code is null or code in ({self._listing(nothing)}) or {gap} then null
+        when code is null or code in ({nothing}) or {gap} then null
         else case code {aliases} else {failure} end
-    end"""
-        given = self._pairs(table, f"upper(trim(cast(country as {d.text})))", checked, "country", ordered)
-        pairs = f"select distinct item_id, country, 1 as {self._position} from geofair_given_countries"
-        if ordered:
-            pairs = f"select * from (\n{self._numbered('geofair_given_countries', 'country')}\n) as pairs"
+    end as country
+from (
+    select {_named(columns)}, upper(trim(cast(country as {d.text}))) as code
+    from {table}
+) as given"""
+
+    def countries(self, table: str, *, ordered: bool, gap: str) -> str:
+        """Return the rows that `item_countries` takes."""
+        return self.coded(self._placed(ordered), table, gap)
+
+    def item_countries(self, *coded: str, bare: Sequence[str] = ()) -> dict[str, str]:
+        """Return geofair_item_countries from selects of `countries`, and from tables of `bare` items.
+
+        An item without a country keeps a row, since a scheme of items has it in `rest`, and not in `unknown`.
+        """
+        nowhere = f"1 as place, cast(null as {self.dialect.text}) as country"
+        given = [
+            *coded,
+            *(f"select {self.listed('item_id')} as item_id, {nowhere} from {each}" for each in bare),
+        ]
         return {
-            "geofair_given_countries": given,
-            "geofair_item_countries": f"{pairs}\nwhere item_id is not null and country is not null",
+            "geofair_given_countries": "\nunion all\n".join(given),
+            "geofair_item_countries": self._numbered("geofair_given_countries", "item_id", "country"),
         }
 
-    def groups(
-        self, table: str, schemes: Sequence[str] | None, *, ordered: bool, known: str = "false"
-    ) -> dict[str, str]:
-        """Return geofair_item_labels for some schemes or all. A list that is not `known` stops the query."""
+    def groups(self, table: str, *, ordered: bool, where: str = "true") -> dict[str, str]:
+        """Return geofair_item_labels, for the rows whose scheme_names meet a condition."""
         d = self.dialect
-        failure = d.fail.format("'geofair: ' || code || ' is a list of groups. Give each its own row'")
-        checked = f"""case
-        when lower(code) in ({self._listing([*GAPS, UNKNOWN])}) then null
-        when lower(code) = '{REST}' then '{REST}'
-        when (code like '%|%' or code like '[%]') and not ({known}) then {failure}
-        else code
-    end"""
-        numbered = self._numbered("geofair_given_groups", "group_name", "scheme, item_id")
-        scheme = f"trim(cast(scheme as {d.text}))"
-        if schemes:
-            table = f"(select * from {table} as given where {scheme} in ({self._listing(schemes)})) as given"
-        if schemes and len(schemes) == 1:
-            # One scheme needs no column, but a table that has one may hold others. A name is looked for in
-            # the inner table first.
-            scheme, only = "wanted.scheme", f"select cast({d.constant(schemes[0])} as {d.text}) as scheme"
-            table = f"({only}) as wanted, lateral {table}"
         return {
-            "geofair_given_groups": self._pairs(
-                table, f"trim(cast(group_name as {d.text}))", checked, "group_name", ordered, scheme
-            ),
-            "geofair_item_labels": f"""select *\nfrom (\n{numbered}\n) as pairs
-where item_id is not null and (group_name is not null or {self._position} = 1)""",
+            "geofair_given_groups": f"""select
+    scheme_names.name as scheme, {_named(self._placed(ordered))}, group_name
+from {table} as given
+{joined(d, "scheme", "given.scheme")}
+where {where}""",
+            "geofair_named_groups": f"""select scheme, item_id, place, group_names.name as group_name
+from geofair_given_groups as given
+{joined(d, "group", "given.group_name", "given.scheme")}""",
+            "geofair_item_labels": self._numbered("geofair_named_groups", "scheme, item_id", "group_name"),
         }
 
     def segments(self, table: str) -> str:
         """Return geofair_segments. A user who has two stops the query."""
-        d = self.dialect
-        failure = d.fail.format(f"'geofair: user ' || cast(user_id as {d.text}) || ' has several segments'")
+        failure = self.dialect.stop("'user ' || user_id || ' has several segments'")
         return f"""select
     user_id,
     case when min(segment) = max(segment) then min(segment) else {failure} end as segment
 from (
-    select
-        {self.listed("user_id")} as user_id,
-        {self._named("segment")} as segment
-    from {table}
+{self._with_segments("user_id", table)}
 ) as given
 where user_id is not null and segment <> '{UNASSIGNED}'
 group by user_id"""
 
     def catalogue(self, table: str, *, segmented: bool) -> str:
         """Return geofair_catalogue."""
-        segment = self._named("segment") if segmented else f"cast(null as {self.dialect.text})"
-        given = f"select {self.listed('item_id')} as item_id, {segment} as segment from {table}"
-        return f"select distinct item_id, segment\nfrom ({given}) as given\nwhere item_id is not null"
+        everywhere = f"cast(null as {self.dialect.text}) as segment"
+        given = f"    select {self.listed('item_id')} as item_id, {everywhere} from {table}"
+        given = self._with_segments("item_id", table) if segmented else given
+        return f"select distinct item_id, segment\nfrom (\n{given}\n) as given\nwhere item_id is not null"
 
-    def impressions(self, log: str, deepest: str) -> str:
-        """Return geofair_impressions for one run, but for a `where`. A row that no load takes stops it."""
+    def no_rows(self, *columns: str) -> str:
+        """Return an empty table. Columns are text, unless their names say otherwise."""
         d = self.dialect
-        message = "'geofair: an impression of item ' || coalesce(item_id, 'null') || ' lacks an item, a time "
-        failure = d.fail.format(f"{message}or a rank from 1 to {deepest}'")
-        sound = f'rank between 1 and {deepest} and item_id is not null and "day" is not null'
-        return f"""select
-    1 as run_id, "day", "timestamp", user_id, null as request_id, item_id, surface, segment, clicked,
-    case when {sound} then rank else cast({failure} as integer) end as rank
-from (
-    select
-        date '1970-01-01' + cast(floor(extract(epoch from "timestamp") / 86400) as integer) as "day",
-        "timestamp",
-        {self.user("user_id")} as user_id,
-        {self.item("item_id")} as item_id,
-        rank,
-        {self._named("surface")} as surface,
-        {self._named("segment")} as segment,
-        cast(cast(clicked as {d.text}) as boolean) as clicked
-    from {log} as impressions
-) as served"""
+        types = dict.fromkeys(("run_id", "profile_id", "rank", "position"), "integer")
+        types |= dict.fromkeys(("weight", "slots", "clicks"), d.double)
+        types |= {"item_id": self.item_type, "user_id": self.user_type, "pooled": "boolean"}
+        types |= {"day": "date", "timestamp": "timestamp", "clicked": "boolean"}
+        return d.rows({d.quote + name + d.quote: types.get(name, d.text) for name in columns}, [])
 
     @property
-    def _position(self) -> str:
+    def position(self) -> str:
         return f"{self.dialect.quote}position{self.dialect.quote}"
 
-    def _named(self, column: str) -> str:
-        name = f"trim(cast({column} as {self.dialect.text}))"
-        return (
-            f"case when lower({name}) = '{UNASSIGNED}' then '{UNASSIGNED}' "
-            f"when lower({name}) not in ({self._listing(GAPS)}) then {name} end"
-        )
+    def _with_segments(self, key: str, table: str) -> str:
+        select = f"select {self.listed(key)} as {key}, segment_names.name as segment\nfrom {table} as given"
+        return indent(f"{select}\n{joined(self.dialect, 'segment', 'given.segment')}", "    ")
 
-    def _listing(self, names: Iterable[str]) -> str:
-        return ", ".join(map(self.dialect.constant, names))
+    def _placed(self, ordered: bool) -> dict[str, str]:
+        return {"item_id": self.listed("item_id"), "place": self.position if ordered else "1"}
 
-    def _pairs(
-        self, table: str, given: str, checked: str, label: str, ordered: bool, scheme: str = ""
-    ) -> str:
-        return f"""select{self.dialect.hint("repartition(item_id)")}
-    {"scheme, " * bool(scheme)}item_id,
-    place,
-    {checked} as {label}
-from (
-    select
-        {scheme and f"{scheme} as scheme, "}{self.listed("item_id")} as item_id,
-        {given} as code,
-        {self._position if ordered else 1} as place
-    from {table}
-) as given"""
-
-    def _numbered(self, step: str, label: str, key: str = "item_id") -> str:
-        """Return each item's distinct labels, numbered from 1, with a null last."""
+    def _numbered(self, step: str, key: str, label: str) -> str:
+        """Return each item's distinct labels, numbered from 1, or else a null."""
         order = f"{label} is null, min(place) nulls last, {self.dialect.by_bytes.format(label)}"
-        place = f"row_number() over (partition by {key} order by {order}) as {self._position}"
-        return f"    select {key}, {label}, {place}\n    from {step} group by {key}, {label}"
+        return f"""select *
+from (
+    select {key}, {label}, row_number() over (partition by {key} order by {order}) as {self.position}
+    from (select{self.dialect.hint("repartition(item_id)")} * from {step} where item_id is not null) as given
+    group by {key}, {label}
+) as pairs
+where {label} is not null or {self.position} = 1"""
+
+
+def _named(columns: Mapping[str, str]) -> str:
+    return ", ".join(f"{value} as {name}" for name, value in columns.items())

@@ -5,16 +5,29 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from geofair_db.engines import spelling
 from geofair_db.engines.facts import Facts, of_kind
 from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.spelling import GIVES, KNOWN, mentions
 from geofair_db.errors import InputError
 from geofair_db.store import labels, policies
-from geofair_db.store.labels import REST
+from geofair_db.store.labels import REST, UNASSIGNED
 from geofair_db.store.reranks import Countries
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
 MOST_SPELT_OUT = 10_000
+# What a load of groups would refuse. The names that a database knows have been through one.
+UNUSED_SCHEMES = """select 'the table of groups has no row for scheme ' || name as problem
+from geofair_scheme_names where uses = 0"""
+LISTS_OF_GROUPS = f"""select name || ' is a list of groups. Give each its own row' as problem
+from geofair_group_names where standing = {GIVES} and (name like '%|%' or name like '[%]')"""
+MAYBE_LISTS = f"""select lists.name || ' may be a list of groups. Give each its own row' as problem
+from geofair_group_names as lists
+inner join geofair_group_names as parts on parts.scope = lists.scope and parts.name <> lists.name
+where lists.standing = {GIVES} and translate(lists.name, ',;/', '') <> lists.name and position(
+    ',' || replace(parts.name, ' ', '') || ',' in ',' || translate(lists.name, ';/ ', ',,') || ','
+) > 0"""
 
 
 @dataclass
@@ -61,7 +74,6 @@ def label_rows(
         of_kind("no_country", ["name"], [(name.upper(),) for (name,) in unrecognised]),
     ]
     if by_item:
-        known = sorted({name for _, name in policies.read_groups(store, by_item)[0]})
         # A table of pairs need not have a row for an item without any, so those are named here.
         others = f"""
             select item_id from {ns}.geofair_items where not (in_catalogue and {catalogue})
@@ -69,7 +81,7 @@ def label_rows(
             except select item_id from {ns}.geofair_item_labels where {policies.among(by_item)}
         """
         rows += [
-            of_kind("label", ["name"], [(name,) for name in known]),
+            of_kind("label", ["scheme", "name"], policies.read_groups(store, by_item)[0]),
             of_kind(
                 "item", ["name"], store.rows(f"select item_id::varchar from ({others}) order by item_id")
             ),
@@ -77,21 +89,19 @@ def label_rows(
     return pl.concat(rows)
 
 
-def label_steps(store: Store, facts: Facts, inputs: Inputs, tables: Tables) -> dict[str, str]:
-    """Return the steps that geofair_memberships reads."""
-    d, item = inputs.dialect, {"item_id": inputs.item_type}
-    position = {d.quote + "position" + d.quote: "integer"}
+def label_steps(
+    store: Store, facts: Facts, inputs: Inputs, tables: Tables
+) -> tuple[dict[str, str], list[str]]:
+    """Return the steps that geofair_memberships reads, and selects of the problems that they could have."""
+    d, problems, coded, bare = inputs.dialect, [], [], []
     steps = scheme_steps(facts) | {
         # Constants let the planner drop the steps of the kinds of scheme that the policy lacks.
         "geofair_scheme_rules": scheme_steps(Facts(d, facts.rows))["geofair_scheme_rules"],
-        "geofair_item_countries": d.rows(item | {"country": d.text} | position, []),
-        "geofair_item_labels": d.rows({"scheme": d.text} | item | {"group_name": d.text} | position, []),
-        "geofair_catalogue": d.rows(item | {"segment": d.text}, []),
+        "geofair_item_labels": inputs.no_rows("scheme", "item_id", "group_name", "position"),
+        "geofair_catalogue": inputs.no_rows("item_id", "segment"),
     }
     if "catalogue" in tables:
-        segmented = bool(store.value(f"select count(segment) from {store.ns}.geofair_catalogue"))
-        table = tables.read("catalogue", "item_id and segment" if segmented else "item_id")
-        steps["geofair_catalogue"] = inputs.catalogue(table, segmented=segmented)
+        steps["geofair_catalogue"] = inputs.catalogue(tables.read("catalogue", "item_id"), segmented=False)
     pairs = {
         False: ", one row per pair",
         True: ", one row per pair, and position, lowest for the first listed",
@@ -100,13 +110,21 @@ def label_steps(store: Store, facts: Facts, inputs: Inputs, tables: Tables) -> d
         ordered = "first" in facts.values("country_scheme", "name")
         why = f"Scheme {quoted(by_country[0])} rests on the items' countries"
         table = tables.read("countries", f"item_id and country (alpha-2){pairs[ordered]}", why)
-        steps |= inputs.countries(table, ordered=ordered, gap=facts.has("no_country", "code"))
+        coded.append(inputs.countries(table, ordered=ordered, gap=facts.has("no_country", "code")))
     if by_item := facts.values("item_scheme", "scheme"):
         ordered = "first" in facts.values("item_scheme", "name")
         why = f"Scheme {quoted(by_item[0])} rests on the items' groups"
         columns = f"{'scheme, ' * (len(by_item) > 1)}item_id and group_name{pairs[ordered]}"
         table = tables.read("groups", columns, why)
-        steps |= inputs.groups(table, by_item, ordered=ordered, known=facts.has("label", "code"))
+        if len(by_item) == 1:
+            # One scheme needs no column, but a table that has one may hold others. A name is looked for in
+            # the inner table first.
+            only = f"select cast({d.constant(by_item[0])} as {d.text}) as scheme"
+            own = f"select scheme, item_id, group_name{f', {inputs.position}' * ordered} from {table}"
+            table = f"(select given.* from ({only}) as wanted, lateral ({own}) as given)"
+        steps |= inputs.groups(table, ordered=ordered, where=f"scheme_names.standing = {KNOWN}")
+        steps |= name_steps(facts, table)
+        problems = [UNUSED_SCHEMES, LISTS_OF_GROUPS, MAYBE_LISTS]
         others = facts.values("item", "name")
         if facts.table is None and len(others) > MOST_SPELT_OUT:
             raise InputError(
@@ -114,12 +132,51 @@ def label_steps(store: Store, facts: Facts, inputs: Inputs, tables: Tables) -> d
                 f"neither a country nor a group (first: {quoted(others[0])}). Load them as the catalogue, "
                 "and name its table with --catalogue."
             )
-        countries = None
-        if "countries" in tables or has_countries(store):
+        bare.append("geofair_other_items")
+        if not by_country and ("countries" in tables or has_countries(store)):
             why = f'Items with a country and no group in scheme {quoted(by_item[0])} are in "{REST}"'
-            countries = tables.read("countries", tables.needs.get("countries", "item_id"), why)
-        steps |= listing_steps(steps, inputs, countries, facts.select("item", {"item_id": ("name", d.text)}))
-    return steps
+            bare.append(tables.read("countries", "item_id", why))
+    return steps | inputs.item_countries(*coded, bare=bare), problems
+
+
+def name_steps(facts: Facts, groups: str) -> dict[str, str]:
+    """Return the names of the schemes and groups in a table, where the facts know them by those."""
+    d, scheme = facts.dialect, {"scheme": ("scheme", facts.dialect.text)}
+    return {
+        "geofair_known_schemes": facts.select("item_scheme", scheme),
+        "geofair_known_labels": facts.select("label", scheme | {"group_name": ("name", d.text)}),
+        "geofair_scheme_names": spelling.names(
+            d,
+            spelling.OF_SCHEMES,
+            mentions(d, "geofair_known_schemes", "scheme", KNOWN),
+            mentions(d, f"{groups} as given", "scheme", GIVES),
+        ),
+        "geofair_group_names": spelling.names(
+            d,
+            spelling.OF_GROUPS,
+            mentions(d, "geofair_known_labels", "group_name", KNOWN, by_scheme=True),
+            mentions(d, "geofair_given_groups", "group_name", GIVES, by_scheme=True),
+        ),
+    }
+
+
+def segment_steps(inputs: Inputs, table: str, known: str, *others: str) -> dict[str, str]:
+    """Return geofair_segments, in the spellings of a select of `known` ones. `others` are `mentions` too."""
+    d = inputs.dialect
+    own = mentions(d, "geofair_known_segments", "segment", KNOWN), mentions(d, table, "segment", GIVES)
+    return {
+        "geofair_known_segments": known,
+        "geofair_segment_names": spelling.names(d, spelling.OF_SEGMENTS, *own, *others),
+        "geofair_segments": inputs.segments(table),
+    }
+
+
+def unheld(table: str) -> str:
+    """Return a select of the problem that a table names a segment which no user has."""
+    return f"""select 'no user has the segment ' || segment || ' of a target or the catalogue' as problem
+from {table}
+where segment not in (select name from geofair_segment_names where uses > 0 and name is not null)
+    and segment <> '{UNASSIGNED}'"""
 
 
 def has_countries(store: Store) -> bool:
@@ -128,7 +185,7 @@ def has_countries(store: Store) -> bool:
 
 
 def scheme_steps(facts: Facts) -> dict[str, str]:
-    """Return each scheme's rule for co-productions, and the countries of its groups."""
+    """Return each scheme's rule for co-productions, the countries of its groups, and items with no label."""
     text = facts.dialect.text
     rules = {"scheme": ("scheme", text), "coproductions": ("name", text)}
     return {
@@ -136,32 +193,9 @@ def scheme_steps(facts: Facts) -> dict[str, str]:
             f"select *, '{by}' as grouped_by from (\n{facts.select(f'{by}_scheme', rules)}\n) as schemes"
             for by in ("country", "item")
         ),
+        "geofair_other_items": facts.select("item", {"item_id": ("name", text)}),
         "geofair_scheme_countries": facts.select(
             "country",
             {"scheme": ("scheme", text), "country": ("name", text), "group_name": ("group_name", text)},
         ),
-    }
-
-
-def listing_steps(
-    steps: dict[str, str], inputs: Inputs, countries: str | None, others: str | None
-) -> dict[str, str]:
-    """Add to geofair_item_countries, without a country, the other items of that table and of a select.
-
-    A scheme of items has them in `rest`, whereas an item that nothing lists is `unknown`.
-    """
-    d = inputs.dialect
-    listed = "\nunion all\n".join(
-        f"select {inputs.listed('item_id')} as item_id from {table}"
-        for table in (countries, others and f"(\n{others}\n) as others")
-        if table
-    )
-    columns = f"item_id, cast(null as {d.text}) as country, 1 as {d.quote}position{d.quote}"
-    return {
-        "geofair_made_in": steps["geofair_item_countries"],
-        "geofair_item_countries": f"""select * from geofair_made_in
-union all
-select distinct {columns}\nfrom (\n{listed}\n) as items
-where item_id is not null
-    and not exists (select 1 from geofair_made_in as made where made.item_id = items.item_id)""",
     }

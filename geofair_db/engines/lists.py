@@ -18,6 +18,8 @@ from geofair_db.store import policies, reranks
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
+PRICED_SEGMENTS = "select segment from geofair_segment_prices"
+
 
 def lists_query(
     store: Store, run: str, inputs: Inputs, tables: Tables, fallback: str | None
@@ -41,7 +43,8 @@ def lists_query(
         ]
     elif reranks.labels_id(store, policy) != fit.stored.labels_id:
         about.append("The labels in the database have changed since these prices were fitted.")
-    steps |= labelling.label_steps(store, facts, inputs, tables)
+    labelled, problems = labelling.label_steps(store, facts, inputs, tables)
+    steps |= labelled
     if not facts.values("item_scheme", "scheme"):
         steps["geofair_listed_items"] = "select distinct item_id from geofair_item_countries"
         tables.needs.pop("catalogue", None)
@@ -49,11 +52,12 @@ def lists_query(
         table = tables.read(
             "segments", "user_id and segment", f"Run {quoted(run)} has prices for each of the users' segments"
         )
-        steps["geofair_segments"] = inputs.segments(table)
+        steps |= labelling.segment_steps(inputs, table, PRICED_SEGMENTS)
         if fallback not in (None, PLAIN, *facts.values("segment", "segment")):
             raise InputError(f'--fallback is "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.')
         rule = replace(rule, fallback=d.constant(fallback or ""))
-    return about, steps | list_steps(rule, inputs, facts, candidates, fit.run.users), checked_lists(rule, d)
+    steps |= list_steps(rule, inputs, facts, candidates, fit.run.users)
+    return about, steps, d.guarded(checked_lists(rule, d), *problems)
 
 
 def list_steps(rule: Rule, inputs: Inputs, facts: Facts, candidates: str, users: int) -> dict[str, str]:

@@ -157,8 +157,8 @@ def fit_step(facts: Facts, suits: str, numbers: Iterable[str] = OF_FIT) -> str:
     for name in settings.keys() & OF_FIT:
         settings[name] = f"coalesce({settings[name]}, {d.number(LOWEST_SCORE if name == 'min_score' else 1)})"
     gathered = "".join(f"        {value} as {name},\n" for name, value in settings.items())
-    failure = d.fail.format("'geofair: the table of prices ' || fault")
-    checked = f"case when fault is null then {{}} else cast({failure} as {d.double}) end"
+    failure = d.stop("'the table of prices ' || fault", d.double)
+    checked = f"case when fault is null then {{}} else {failure} end"
     columns = ",\n".join(
         f"    cast({checked.format(name) if name in _CHECKED else name} as "
         f"{'bigint' if name in whole else d.double}) as {name}"

@@ -88,8 +88,8 @@ where {worth} + {admit} >= bar"""
 
 def _if_priced(price: str, rule: Rule, d: Dialect) -> str:
     """A user whose segment has no prices stops the query, unless the rule has a fallback."""
-    message = f"'geofair: the prices have no segment ' || {_SEGMENT} || '. Fit again, or name a fallback'"
+    message = f"'the prices have no segment ' || {_SEGMENT} || '. Fit again, or name a fallback'"
     return f"""case
         when coalesce(own.segment, spare.segment) is not null or {rule.fallback} = '{PLAIN}' then {price}
-        else cast({d.fail.format(message)} as {d.double})
+        else {d.stop(message, d.double)}
     end"""

@@ -61,6 +61,7 @@ class Order:
             faults[f"score >= {d.number(math.inf)}"] = "has a score that is null, NaN or infinite"
         if self.input_order:
             faults["input_rank is null"] = "has a row without a rank"
+            faults["count(*) over (partition by user_id, input_rank) > 1"] = "has a rank twice"
         return faults
 
 

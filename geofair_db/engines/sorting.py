@@ -26,7 +26,7 @@ def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
 def checked_lists(order: Order, d: Dialect, columns: str = "") -> str:
     """Return the lists, with any further columns. A row that a load would refuse stops the query."""
     cases = "".join(f"\n            when {test} then '{fault}'" for test, fault in order.faults(d).items())
-    message = f"'geofair: user ' || coalesce(cast(user_id as {d.text}), 'null') || ' ' || fault"
+    message = f"'user ' || coalesce(cast(user_id as {d.text}), 'null') || ' ' || fault"
     return f"""select user_id, item_id, cast(rank as integer) as rank{columns}
 from (
     select
@@ -35,4 +35,4 @@ from (
         end as fault
     from geofair_lists
 ) as lists
-where case when fault is null then '' else {d.fail.format(message)} end = ''"""
+where case when fault is null then '' else {d.stop(message)} end = ''"""

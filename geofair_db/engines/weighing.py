@@ -9,19 +9,14 @@ TRAFFIC_COLUMNS = "user_id and weight"
 def weight_steps(inputs: Inputs, k: int, rank_weights: str, traffic: str | None) -> dict[str, str]:
     """Return the weights of the run in geofair_runs and geofair_top_k. `traffic` is a table's name as SQL."""
     d, ranks = inputs.dialect, "geofair_discounts"
-    cut = {f"{d.quote}day{d.quote}": "date", "surface": d.text}
+    cut = ("day", "surface", "segment")
     steps = {
         # A warehouse's lists are no log.
-        "geofair_batches": d.rows({"run_id": "integer", **cut, "segment": d.text}, []),
-        "geofair_served_counts": d.rows(
-            {"run": d.text, "grain": d.text, **cut}
-            | {"pooled": "boolean", "segment": d.text, "profile_id": "integer", "rank": "integer"}
-            | {"slots": d.double, "clicks": d.double},
-            [],
+        "geofair_batches": inputs.no_rows("run_id", *cut),
+        "geofair_served_counts": inputs.no_rows(
+            "run", "grain", *cut, "pooled", "profile_id", "rank", "slots", "clicks"
         ),
-        "geofair_weight_by_user": d.rows(
-            {"run": d.text, "user_id": inputs.user_type, "weight": d.double}, []
-        ),
+        "geofair_weight_by_user": inputs.no_rows("run", "user_id", "weight"),
     }
     if rank_weights != LOG:
         ranks = "geofair_given_ranks"
@@ -37,8 +32,7 @@ def _traffic_steps(inputs: Inputs, table: str) -> dict[str, str]:
     d = inputs.dialect
 
     def failure(before: str, after: str) -> str:
-        message = f"'geofair: {before} ' || cast(user_id as {d.text}) || ' {after}'"
-        return f"cast({d.fail.format(message)} as {d.double})"
+        return d.stop(f"'{before} ' || user_id || ' {after}'", d.double)
 
     return {
         "geofair_given_traffic": f"""select

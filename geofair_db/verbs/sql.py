@@ -3,7 +3,7 @@
 import re
 from collections import ChainMap
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from geofair_db.engines.dialects import dialect_named
 from geofair_db.engines.disparity import disparity_query
@@ -27,7 +27,7 @@ TABLES = (
     "traffic",
     "prices",
 )
-FOR_DISPARITY = ("lists", "ratings", "traffic", "scheme", "basis", "per_segment")
+FOR_DISPARITY = ("lists", "ratings", "traffic", "scheme", "basis", "per_segment", "allow_unlabelled")
 
 
 def sql(
@@ -49,6 +49,7 @@ def sql(
     scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool | None = None,
+    allow_unlabelled: bool = False,
 ) -> str:
     """Print one SELECT that applies a run's prices to a table of candidates in DuckDB, PostgreSQL or Spark.
 
@@ -58,7 +59,7 @@ def sql(
     With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme,
     basis and segments that the run was made for.
     """
-    given = locals()
+    given: dict[str, Any] = locals() | {"allow_unlabelled": allow_unlabelled or None}
     if not disparity and (stray := [name for name in FOR_DISPARITY if given[name] is not None]):
         raise InputError(
             f"--{stray[0].replace('_', '-')} goes with --disparity. A run's prices settle the rest."

@@ -10,6 +10,6 @@ with mentions as (
 
 select
     item_id,
-    max(standing) = (select max(standing) from mentions) as in_catalogue
+    max(standing) = max(max(standing)) over () as in_catalogue
 from mentions
 group by item_id

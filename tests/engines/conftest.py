@@ -1,6 +1,41 @@
+import shutil
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
 import pytest
 
+import geofair_db
 from tests.engines import servers
+
+
+@contextmanager
+def _held_open(path):
+    """Given a path, every verb would open the file again."""
+    with servers.DuckDB(path).con as con, geofair_db.connect(con) as db:
+        yield db
+
+
+@pytest.fixture(scope="session")
+def filled(tmp_path_factory):
+    @cache
+    def file(fill, *arguments):
+        with _held_open(path := tmp_path_factory.mktemp("filled") / "films.duckdb") as db:
+            return path, fill(db, *arguments)
+
+    return file
+
+
+@pytest.fixture
+def copy_of(filled, tmp_path_factory):
+    """Give a test its own copy of a database that `fill` fills once, and of the tables that it returns."""
+    with ExitStack() as stack:
+
+        def copy(fill, *arguments):
+            path, tables = filled(fill, *arguments)
+            own = shutil.copy(path, tmp_path_factory.mktemp("copy"))
+            return stack.enter_context(_held_open(own)), dict(tables)
+
+        yield copy
 
 
 def _started(name):

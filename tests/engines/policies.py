@@ -1,4 +1,4 @@
-"""The policies that every engine must meet and measure alike."""
+"""The policies that every engine must meet and measure alike, on tables in which some names are misspelt."""
 
 from dataclasses import dataclass, field
 
@@ -39,7 +39,7 @@ def masked(rows):
     return rows.with_columns(score=pl.when(hidden).then(-1e9).otherwise("score"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """How the tables are made, how the candidates are loaded, and how they are re-ranked."""
 
@@ -63,13 +63,15 @@ class Case:
             ],
             how="vertical_relaxed",
         )
+        tables["labels"] = worlds.misspelt(tables["labels"], "scheme", "group_name")
+        tables["segments"] = worlds.misspelt(tables["segments"], "segment")
         return tables | {"traffic": worlds.traffic(tables["candidates"])}
 
     def load(self, db, tables):
         """Load the labels, the targets and the run "plain"."""
         db.load_countries(tables["countries"])
         for scheme, rule in (("genre", "whole"), ("studio", "split")):
-            labels = tables["labels"].filter(scheme=scheme).drop("scheme")
+            labels = tables["labels"].filter(pl.col("scheme").str.contains(f"(?i){scheme}")).drop("scheme")
             db.load_groups(labels, scheme=scheme, coproductions=rule)
         db.load_groups(pl.DataFrame({"group_name": ODD[1], "country": ["FR", "DE"]}), scheme="bloc")
         db.load_segments(tables["segments"])

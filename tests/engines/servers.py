@@ -45,7 +45,13 @@ def _initdb():
     return found[-1] and Path(found[-1]).resolve()
 
 
-class DuckDB:
+class Engine:
+    def put_all(self, tables):
+        for name, frame in tables.items():
+            self.put(name, frame)
+
+
+class DuckDB(Engine):
     dialect = "duckdb"
 
     def __init__(self, path=":memory:"):
@@ -56,11 +62,17 @@ class DuckDB:
         self.con.register("incoming", ArrowStream(frame))
         self.con.execute(f'create or replace table "{name}" as from incoming')
 
+    def execute(self, *statements):
+        for statement in statements:
+            self.con.execute(statement)
+
     def run(self, select):
-        return pl.DataFrame(self.con.sql(select))
+        """Go through a table, since a relation would be planned twice."""
+        self.con.execute(f"create or replace temp table result as {select}")
+        return pl.DataFrame(self.con.table("result"))
 
 
-class Postgres:
+class Postgres(Engine):
     dialect = "postgres"
 
     def __init__(self, url, programs):
@@ -86,7 +98,7 @@ class Postgres:
         return pl.DataFrame(self.cursor.fetch_arrow())
 
 
-class Spark:
+class Spark(Engine):
     dialect = "spark"
 
     def __init__(self, session, folder):

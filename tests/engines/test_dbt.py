@@ -1,5 +1,6 @@
 """The dbt package and its example, run by dbt itself on DuckDB and on PostgreSQL."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import geofair_db
 from geofair_db import GeofairError
-from geofair_db.engines import dbt as generator
 from geofair_db.engines import formulas
+from geofair_db.engines.dbt import macros as generator
 from tests.engines import servers, worlds
 from tests.engines.pages import ROOT, run_page, shell
 from tests.engines.policies import LAW, POLICIES, Case
@@ -38,8 +39,12 @@ def project(dbt, request, tmp_path):
 
 def with_policy(tables):
     return tables | {
-        "country_groups": BLOC,
-        "targets": LAW.with_columns(basis=pl.lit("law"), segment=pl.lit("")),
+        "country_groups": pl.concat([BLOC, BLOC.select(pl.all().str.to_uppercase() + " ")[1:], BLOC]),
+        "targets": LAW.with_columns(
+            pl.col("scheme", "group_name").str.to_uppercase(),
+            basis=pl.Series(["law", "Law ", "law", "law"]),
+            segment=pl.lit(""),
+        ),
     }
 
 
@@ -93,9 +98,9 @@ def test_the_example_serves_only_lists_that_pass_and_explains_those_that_fail(db
 
 
 @pytest.mark.parametrize("name", POLICIES)
-def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(db, project, name):
-    case = POLICIES[name]
-    tables = with_policy(case.fitted(db))
+def test_the_models_and_the_test_say_what_the_views_and_the_gate_say(copy_of, project, name):
+    db, tables = copy_of((case := POLICIES[name]).fitted)
+    tables = with_policy(tables)
     db.load_ratings(tables["ratings"])
     for run in ("fair", "plain"):
         tables[run] = db.frame("select user_id, item_id, rank from top_k where run = ?", [run])
@@ -134,8 +139,8 @@ def impressions(size=3000):
             "user_id": random.integers(120, size=size),
             "item_id": random.integers(150, size=size),
             "rank": random.choice([1, 2, 3, 7, 12], size),
-            "surface": random.choice(["home", "search", None], size).tolist(),
-            "segment": random.choice([ODD[0], "abroad", None], size).tolist(),
+            "surface": random.choice(["home", "home.", "search", None], size).tolist(),
+            "segment": random.choice([ODD[0], ODD[0].upper(), "abroad", None], size).tolist(),
             "clicked": random.integers(2, size=size),
         }
     )
@@ -218,6 +223,70 @@ def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp
     )
     engine = project.engine()
     assert {name: in_order(engine.run(f"select * from {name}")) for name in right} == right
+
+
+def test_what_the_commands_would_refuse_stops_the_models(copy_of, project):
+    """dbt compiles the model once, and it then meets one faulty row after another."""
+    db, tables = copy_of(POLICIES["relative loss, with masks"].fitted)
+    tables = with_policy(tables) | {
+        "lists": db.frame("select user_id, item_id, rank from top_k where run = 'fair'")
+    }
+    tables = {
+        name: tables[name]
+        for name in ("lists", "countries", "segments", "labels", "country_groups", "targets")
+    }
+    project.set_up(tables, VARIABLES | {"lists": "lists"})
+    compiled = []
+    switches = ("allow_unlabelled", "allow_empty_segments", "keep_labels_whole")
+    for allowed in (False, True):
+        variables = json.dumps({f"geofair_{name}": allowed for name in switches})
+        project.dbt(f"run --select +geofair_disparity --vars '{variables}'")
+        assert set(statuses(project.folder).values()) == {"success"}
+        compiled.append(results(project.folder)["geofair_disparity"]["compiled_code"])
+    strict, lenient = compiled
+    engine = project.engine()
+    engine.execute(*["set jit = off"] * (engine.dialect == "postgres"))
+    target = "into raw_targets (scheme, basis, group_name, min_share, segment) values"
+    bloc = "into raw_country_groups (scheme, country, group_name) values"
+    label = "into raw_labels (scheme, item_id, group_name) values"
+    for table, change, message, allowable in [
+        ("lists", "update raw_lists set item_id = -rank where rank > 4", "% of the slots have a label", True),
+        (
+            "targets",
+            f"insert {target} ('country', 'law', 'FR', 0.1, 'typo')",
+            "no user has the segment typo",
+            True,
+        ),
+        ("labels", f"insert {label} ('studio', 1, 'Ghibli, Pixar')", "Ghibli, Pixar may be a list", True),
+        (
+            "labels",
+            "delete from raw_labels where lower(scheme) like '%genre%'",
+            "no row for scheme genre|names no scheme",
+            False,
+        ),
+        ("labels", f"insert {label} ('bloc', 1, 'x')", "two schemes named bloc", False),
+        ("labels", f"insert {label} (null, 1, 'x')", "has no scheme", False),
+        ("country_groups", f"insert {bloc} ('bloc', 'France', 'x')", "FRANCE is not an ISO", False),
+        ("country_groups", f"insert {bloc} ('Bloc', 'fr', 'x')", "FR is in several groups", False),
+        (
+            "country_groups",
+            f"insert {bloc} ('bloc', 'JP', '')",
+            "lacks a scheme, a country or a group",
+            False,
+        ),
+        ("targets", f"insert {target} ('blok', 'law', 'x', 0.1, null)", "names no scheme", False),
+        ("targets", f"insert {target} ('country', 'law', 'France', 0.1, null)", "names no group", False),
+        ("targets", f"insert {target} ('country', 'Items', 'FR', 0.1, null)", "a name of its own", False),
+        ("targets", f"insert {target} ('country', 'law', 'FR', 30, null)", "from 0 to 1", False),
+        ("targets", "insert into raw_targets select * from raw_targets", "is given twice", False),
+    ]:
+        engine.execute(f"create table kept as select * from raw_{table}", change)
+        with pytest.raises(Exception, match=f"geofair: .*({message})"):
+            engine.run(strict if allowable else lenient)
+        assert not allowable or engine.run(lenient).height
+        engine.execute(
+            f"delete from raw_{table}", f"insert into raw_{table} select * from kept", "drop table kept"
+        )
 
 
 def ranks_alone(rows):

@@ -1,5 +1,7 @@
 """One suite for all engines: the disparity query against the views of a loaded database."""
 
+import re
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -9,8 +11,7 @@ from tests.engines import worlds
 from tests.engines.worlds import ODD
 
 
-@pytest.fixture
-def tables(db):
+def fill(db):
     tables = worlds.tables(scores="whole")
     db.load_countries(tables["countries"])
     db.load_groups(tables["genres"], scheme="genre", coproductions="whole")
@@ -19,6 +20,21 @@ def tables(db):
     db.load_targets(worlds.ranges({ODD[0]: (0.45, 1), ODD[2]: (0, 0.25)}), scheme="genre", basis="law")
     db.load_candidates(tables["candidates"], run="plain", order="score")
     return tables
+
+
+@pytest.fixture
+def world(copy_of):
+    return copy_of(fill)
+
+
+@pytest.fixture
+def db(world):
+    return world[0]
+
+
+@pytest.fixture
+def tables(world):
+    return world[1]
 
 
 def assert_same(found, db, run, *, per_segment=False, **which):
@@ -32,8 +48,7 @@ def assert_same(found, db, run, *, per_segment=False, **which):
 
 
 def measured(db, engine, tables, run, **options):
-    for name, frame in tables.items():
-        engine.put(name, frame)
+    engine.put_all(tables)
     return engine.run(db.sql(run, dialect=engine.dialect, disparity=True, countries="countries", **options))
 
 
@@ -61,20 +76,83 @@ def test_rank_weights_and_traffic(db, engine, tables):
         measured(db, engine, {}, "weighed", **names)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"weight": -1},
-        {"weight": pl.lit(None, pl.Float64)},
-        {"weight": float("nan")},
-        {"weight": 0},
-        {"user_id": 7},
-    ],
-)
-def test_traffic_that_a_load_would_refuse_stops_the_query(db, duckdb, tables, change):
-    tables["traffic"] = worlds.traffic(tables["candidates"]).with_columns(**change)
-    with pytest.raises(Exception, match=r"geofair: .*traffic"):
-        measured(db, duckdb, tables, "plain", candidates="candidates", traffic="traffic")
+def test_traffic_that_a_load_would_refuse_stops_the_query(db, duckdb, tables):
+    names = {"candidates": "candidates", "countries": "countries", "traffic": "traffic"}
+    select, traffic = (
+        db.sql("plain", dialect="duckdb", disparity=True, **names),
+        worlds.traffic(tables["candidates"]),
+    )
+    duckdb.put_all(tables)
+    for change in [*({"weight": w} for w in (-1, pl.lit(None, pl.Float64), float("nan"), 0)), {"user_id": 7}]:
+        duckdb.put("traffic", traffic.with_columns(**change))
+        with pytest.raises(Exception, match=r"geofair: .*traffic"):
+            duckdb.run(select)
+
+
+def test_lists_that_mostly_lack_labels_stop_the_query_as_they_stop_measure(db, engine, tables):
+    """All lists of one segment lack labels, which is no fault while most others have them."""
+    which = {"scheme": "continent", "basis": "items", "per_segment": True}
+    names = {"lists": "lists", "segments": "segments", **which}
+    lists = db.frame("select user_id, item_id, rank from top_k where run = 'plain'")
+    abroad = tables["segments"].filter(segment=ODD[0])["user_id"].implode()
+
+    def lose(run, lost):
+        tables["lists"] = lists.with_columns(pl.col("item_id") + 1000 * lost)
+        db.load_candidates(tables["lists"], run=run, allow_mismatch=True)
+
+    lose("some", pl.col("user_id").is_in(abroad))
+    assert_same(measured(db, engine, tables, "some", **names), db, "some", **which)
+    lose("most", pl.col("rank") > 4)
+    with pytest.raises(InputError, match=r"Only \S+ of the top-10 slots") as refusal:
+        db.measure("most", **which)
+    share = str(refusal.value).split()[1]
+    with pytest.raises(
+        Exception, match=f"geofair: only {share} of the slots have a label in scheme continent"
+    ):
+        measured(db, engine, tables, "most", **names)
+    if engine.dialect == "duckdb":
+        assert_same(measured(db, engine, {}, "most", allow_unlabelled=True, **names), db, "most", **which)
+        tables["lists"] = lists.with_columns(pl.col("item_id") + 1000)
+        with pytest.raises(Exception, match=r"geofair: only 0.0% .* agree$"):
+            measured(db, engine, tables, "most", allow_unlabelled=True, **names)
+
+
+def test_what_a_load_would_refuse_or_the_constants_lack_stops_the_query(db, duckdb, tables):
+    db.load_targets(
+        worlds.ranges({"US": (0, 0.4)}).with_columns(segment=pl.lit(ODD[0])), scheme="majority", basis="own"
+    )
+    tables["catalogue"] = tables["catalogue"].with_columns(segment=pl.lit(ODD[0]))
+    db.load_catalogue(tables["catalogue"])
+    tables["lists"] = db.frame("select user_id, item_id, rank from top_k where run = 'plain'")
+    segment, group = pl.col("segment"), pl.col("group_name")
+    for table, change, options, message in [
+        ("lists", pl.col("rank").clip(upper_bound=9), {"lists": "lists"}, "has a rank twice"),
+        ("segments", segment.replace(ODD[0], "x"), {"basis": "own"}, "no user has the segment it's"),
+        ("segments", segment.fill_null("new"), {"catalogue": None}, "no targets for segment new. Write it"),
+        ("catalogue", pl.lit("x").alias("segment"), {}, "no user has the segment x"),
+        ("genres", group.replace(ODD[0], "a|b"), {"scheme": "genre"}, "a|b is a list of groups"),
+        ("genres", group.replace({ODD[0]: "a", ODD[1]: "b / a"}), {"scheme": "genre"}, "b / a may be a list"),
+        ("genres", pl.lit("genres").alias("scheme"), {"scheme": "genre"}, "has no row for scheme genre"),
+    ]:
+        names = {"lists": "lists", "segments": "segments", "groups": "genres", "catalogue": "catalogue"}
+        changed = tables | {table: tables[table].with_columns(change)}
+        with pytest.raises(Exception, match=f"geofair: .*{re.escape(message)}"):
+            measured(db, duckdb, changed, "plain", per_segment=True, **names | options)
+
+
+def test_a_group_that_is_new_to_the_constants_gets_its_row(db, duckdb, tables):
+    which = {"scheme": "country", "basis": "ratings"}
+    select = db.sql(
+        "plain", dialect="duckdb", disparity=True, candidates="candidates", countries="countries", **which
+    )
+    for name, row in (("countries", (900, "KE", 0)), ("candidates", (0, 900, 99.0))):
+        tables[name] = pl.concat([tables[name], pl.DataFrame([row], tables[name].schema, orient="row")])
+    db.load_countries(tables["countries"], replace=True)
+    db.load_candidates(tables["candidates"], run="plain", order="score", replace=True)
+    duckdb.put_all(tables)
+    found = duckdb.run(select)
+    assert found.filter(group_name="KE")["disparate_exposure"].item() > 0
+    assert_same(found, db, "plain", **which)
 
 
 def test_overlapping_groups_against_floors_and_caps(db, engine, tables):

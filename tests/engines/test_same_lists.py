@@ -27,7 +27,7 @@ CASES = {
 }
 
 
-def prepare(db, engine, *, coproductions="split", ranks=None, **world):
+def load(db, *, coproductions="split", ranks=None, **world):
     tables = worlds.tables(**world)
     if ranks:
         tables["candidates"] = worlds.with_ranks(tables["candidates"], scores=ranks == "too")
@@ -38,8 +38,19 @@ def prepare(db, engine, *, coproductions="split", ranks=None, **world):
     law = worlds.ranges({ODD[0]: (0.42, 1), ODD[1]: (0.42, 1), ODD[2]: (0, 0.1)})
     db.load_targets(law, scheme="genre", basis="law")
     db.load_candidates(tables["candidates"], run="plain", order="rank" if ranks else "score")
-    for name in NAMES.values():
-        engine.put(name, tables[name])
+    return {name: tables[name] for name in NAMES.values()}
+
+
+def fit(db, case):
+    world, options = CASES[case]
+    tables = load(db, **world)
+    assert db.rerank("plain", into="fair", **{"basis": "items"} | options).lists_changed > 20
+    return tables
+
+
+def fit_per_segment(db):
+    tables = load(db)
+    db.rerank("plain", into="fair", basis="items", per_segment=True)
     return tables
 
 
@@ -48,10 +59,9 @@ def selected(db, engine, **more):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
-    world, options = CASES[case]
-    prepare(db, engine, **world)
-    assert db.rerank("plain", into="fair", **{"basis": "items"} | options).lists_changed > 20
+def test_the_select_gives_the_lists_of_rerank(copy_of, engine, case, monkeypatch):
+    (db, tables), options = copy_of(fit, case), CASES[case][1]
+    engine.put_all(tables)
     if "ties" in case:
         assert db._store.value("select max(tie_width) from geofair_outcomes") > 0
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
@@ -64,9 +74,8 @@ def test_the_select_gives_the_lists_of_rerank(db, engine, case, monkeypatch):
 @pytest.mark.parametrize("seed", range(8))
 def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, tmp_path):
     pick = random.Random(seed).choice
-    prepare(
+    tables = load(
         db,
-        duckdb,
         seed=seed,
         scores=pick(["fine", "whole", "shared", "flat"]),
         text_ids=pick([True, False]),
@@ -88,7 +97,7 @@ def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, 
         passes=pick(["both", "visibility"]),
         **rails,
     )
-    duckdb.put("prices", worlds.prices_of(db, "fair", tmp_path))
+    duckdb.put_all(tables | {"prices": worlds.prices_of(db, "fair", tmp_path)})
     for far_apart, prices in product((-1, 1e99), (None, "prices")):
         monkeypatch.setattr(rule, "FAR_APART", far_apart)
         assert in_order(selected(db, duckdb, prices=prices)) == lists_of(db, "fair")
@@ -111,11 +120,12 @@ def test_prices_fitted_on_half_of_16000_users_land_the_other_half_within_a_hundr
     assert worst("fresh") < 0.01 < 0.05 < worst("plain")
 
 
-def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(db, engine):
-    tables = prepare(db, engine)
+def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(copy_of, engine):
+    db, tables = copy_of(fit_per_segment)
+    engine.put_all(tables)
     candidates = tables["candidates"].cast({"item_id": pl.Int32, "user_id": pl.String, "score": pl.Float32})
     db.load_candidates(candidates, run="narrow")
-    db.rerank("narrow", into="fair", scheme="country", basis="items", per_segment=True)
+    db.rerank("narrow", into="fair", scheme="country", basis="items", per_segment=True, replace=True)
     countries = tables["countries"].select(pl.col("item_id").cast(pl.String), "country")
     again = countries.with_columns(country=" " + pl.col("country").str.to_lowercase().replace("de", "dd"))
     strays = pl.DataFrame({"item_id": ["007", "x", None, "1", "2"], "country": ["JP", "JP", "JP", None, ""]})
@@ -125,10 +135,12 @@ def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(db, engine)
 
 
 @pytest.mark.parametrize("ranks", [None, "only"])
-def test_an_empty_table_of_prices_stops_the_query(db, engine, ranks, tmp_path):
+def test_an_empty_table_of_prices_stops_the_query(copy_of, engine, ranks, tmp_path):
     """A planner that skips what joins no rows could skip the check too, and give no lists."""
-    prepare(db, engine, ranks=ranks)
-    db.rerank("plain", into="fair", basis="items", per_segment=bool(ranks))
+    db, tables = copy_of(fit, "ranks alone" if ranks else "countries, guard rails")
+    if ranks:
+        db.rerank("plain", into="fair", basis="items", per_segment=True, replace=True)
+    engine.put_all(tables)
     engine.put("prices", worlds.prices_of(db, "fair", tmp_path).clear())
     with pytest.raises(Exception, match="geofair: the table of prices does not hold exactly"):
         selected(db, engine, prices="prices")
@@ -148,9 +160,9 @@ def test_an_empty_table_of_prices_stops_the_query(db, engine, ranks, tmp_path):
         ("segments", [(5, "one"), (5, "two")], "user 5 has several segments"),
     ],
 )
-def test_a_row_that_a_load_would_refuse_stops_the_query(db, engine, table, rows, message):
-    tables = prepare(db, engine)
-    db.rerank("plain", into="fair", basis="items", per_segment=table == "segments")
+def test_a_row_that_a_load_would_refuse_stops_the_query(copy_of, engine, table, rows, message):
+    db, tables = copy_of(fit_per_segment) if table == "segments" else copy_of(fit, "countries, guard rails")
+    engine.put_all(tables)
     engine.put(table, pl.concat([tables[table], pl.DataFrame(rows, tables[table].schema, orient="row")]))
     with pytest.raises(Exception, match=f"geofair: {message}"):
         selected(db, engine)

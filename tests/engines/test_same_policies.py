@@ -25,11 +25,11 @@ def assert_figures(found, db, run, case):
     assert_frame_equal(found.sort(keys), stored.sort(keys), rel_tol=0, abs_tol=1e-9, check_dtypes=False)
 
 
-def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatch, tmp_path, request):
+def test_the_select_gives_the_lists_and_the_figures(copy_of, engine, case, monkeypatch, tmp_path, request):
+    db, tables = copy_of(case.fitted)
     if engine.dialect == "spark" and case.asked.get("per_segment"):
         request.getfixturevalue("compiling_spark")
-    for name, frame in case.fitted(db).items():
-        engine.put(name, frame)
+    engine.put_all(tables)
     names = NAMES | {"dialect": engine.dialect}
     engine.put("prices", prices_of(db, "fair", tmp_path))
     for far_apart in (-1, 1e99) if engine.dialect == "duckdb" else (rule.FAR_APART,):
@@ -45,14 +45,15 @@ def test_the_select_gives_the_lists_and_the_figures(db, engine, case, monkeypatc
 
 
 @pytest.mark.xdist_group("spark")
-def test_spark_gives_the_lists_and_the_figures(db, spark, case):
-    tables = case.fitted(db)
+def test_spark_gives_the_lists_and_the_figures(copy_of, spark, case):
+    db, tables = copy_of(case.fitted)
     asked = {name: value for name, value in case.asked.items() if name != "per_segment"}
     beside = case.loading | {
         "segments": spark.frame(tables["segments"]) if "per_segment" in case.asked else None,
         "traffic": spark.frame(tables["traffic"]) if case.traffic else None,
     }
     candidates = spark.frame(tables["candidates"])
+    beside["order"] = "score" if "rank" not in tables["candidates"] else None
     lists = on_spark.repair(candidates, db, **asked, **beside).lists
     assert in_order(pl.DataFrame(lists.toArrow())) == lists_of(db, "fair")
     measured = on_spark.measure(candidates, db, basis=asked["basis"], scheme=asked.get("scheme"), **beside)

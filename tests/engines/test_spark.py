@@ -46,11 +46,11 @@ def test_measure_gives_the_rows_of_the_views(db, spark):
         spark.frame(tables[name]) for name in ("candidates", "countries", "segments", "ratings")
     )
     for view, found in (
-        ("disparity where run = 'plain'", on_spark.measure(candidates, db)),
-        ("disparity where run = 'weighed'", on_spark.measure(candidates, db, **weighing)),
+        ("disparity where run = 'plain'", on_spark.measure(candidates, db, order="score")),
+        ("disparity where run = 'weighed'", on_spark.measure(candidates, db, order="score", **weighing)),
         (
             "disparity_by_segment where run = 'plain'",
-            on_spark.measure(candidates, countries, segments=segments, ratings=ratings),
+            on_spark.measure(candidates, countries, order="score", segments=segments, ratings=ratings),
         ),
     ):
         stored = db.frame(f"select * exclude (run) from {view}")
@@ -76,7 +76,7 @@ def test_few_users_get_the_very_lists_of_rerank(db, spark, world, options):
     db.load_countries(tables["countries"])
     frames = {name: spark.frame(tables[name]) for name in ("segments", "ratings") if "per_segment" in options}
     own = {name: value for name, value in options.items() if name != "per_segment"}
-    lists = on_spark.repair(spark.frame(tables["candidates"]), db, **frames, **own).lists
+    lists = on_spark.repair(spark.frame(tables["candidates"]), db, order="score", **frames, **own).lists
     db.load_segments(tables["segments"])
     db.load_ratings(tables["ratings"])
     db.load_candidates(tables["candidates"], run="plain", order="score")
@@ -232,11 +232,34 @@ def test_a_service_that_refuses_to_cache_gets_the_same_lists(db, spark, monkeypa
         (lambda rows: rows.drop("score"), "neither a column score nor a column rank"),
         (lambda rows: rows.cast({"user_id": pl.Float64}), "Cast it to bigint or string"),
         (lambda rows: rows.clear(), "no rows"),
-        (lambda rows: pl.concat([rows, rows.filter(user_id=7)]), "user 7 has an item twice"),
+        (lambda rows: pl.concat([rows, rows.filter(user_id=7)]), 'repeats an item .*user "?7'),
+        (lambda rows: rows.with_columns(pl.col("score").round()), "tied with an item left out"),
         (lambda rows: rows.with_columns(pl.col("item_id") + 1000), "0.0% of the top-k slots have a label"),
     ],
 )
 def test_measure_refuses_a_frame_that_would_give_a_wrong_figure(spark, change, message):
     tables = worlds.tables()
     with pytest.raises(InputError, check=says(message)):
-        on_spark.measure(spark.frame(change(tables["candidates"])), tables["countries"])
+        on_spark.measure(spark.frame(change(tables["candidates"])), tables["countries"], allow_mismatch=True)
+
+
+def test_a_fault_outside_the_sample_is_refused_if_it_reaches_a_list(spark, monkeypatch):
+    tables, draw = worlds.tables(), sample.Sampler.draw
+    monkeypatch.setattr(sample.Sampler, "draw", lambda self: draw(self).filter(pl.col("user_id") != 7))
+    twice = pl.concat([tables["candidates"], tables["candidates"].filter(user_id=7)])
+    with pytest.raises(InputError, match="user 7 has an item twice"):
+        on_spark.measure(spark.frame(twice), tables["countries"])
+
+
+@pytest.mark.parametrize("verb", [on_spark.measure, on_spark.repair])
+def test_ties_and_a_target_for_nobody_are_refused_as_in_one_call(db, spark, verb):
+    tables = worlds.tables(scores="whole")
+    db.load_countries(tables["countries"])
+    db.load_targets(
+        worlds.ranges({"US": (0, 0.4)}).with_columns(segment=pl.lit("fr")), scheme="majority", basis="law"
+    )
+    candidates, segments = spark.frame(tables["candidates"]), spark.frame(tables["segments"])
+    with pytest.raises(InputError, match='order="score"'):
+        verb(candidates, db, basis="items")
+    with pytest.raises(InputError, match='segments that no user has: "fr"'):
+        verb(candidates, db, basis="law", segments=segments, order="score")

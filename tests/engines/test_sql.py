@@ -13,15 +13,28 @@ from tests.refusals import says
 NAMES = {"dialect": "duckdb", "candidates": "candidates", "countries": "countries"}
 
 
-@pytest.fixture
-def tables(db, duckdb):
+def fill(db):
     tables = worlds.tables()
     db.load_countries(tables["countries"])
     db.load_candidates(tables["candidates"], run="plain")
     db.rerank("plain", into="fair")
-    for name, frame in tables.items():
-        duckdb.put(name, frame)
     return tables
+
+
+@pytest.fixture
+def world(copy_of):
+    return copy_of(fill)
+
+
+@pytest.fixture
+def db(world):
+    return world[0]
+
+
+@pytest.fixture
+def tables(world, duckdb):
+    duckdb.put_all(world[1])
+    return world[1]
 
 
 def test_the_opening_comment_names_what_the_run_needs(db, tables):
@@ -48,6 +61,7 @@ def test_what_is_missing_or_makes_no_sense_is_refused(db, tables):
         ("fair", {"candidates": None}, "--candidates"),
         ("fair", {"dialect": "mysql"}, "duckdb, postgres or spark"),
         ("fair", {"disparity": True, "prices": "prices"}, "--prices does not go with"),
+        ("fair", {"allow_unlabelled": True}, "--allow-unlabelled goes with --disparity"),
         ("fair", {"scheme": "country"}, "--scheme goes with --disparity"),
         ("fair", {"disparity": True, "lists": "lists"}, "Name one table to measure"),
         ("fair", {"disparity": True, "basis": "ratings"}, "needs training ratings"),
@@ -113,14 +127,13 @@ def test_a_segment_without_prices_stops_the_query_unless_it_has_a_fallback(
         db.sql("segmented", **names, fallback="hmoe")
 
 
-@pytest.mark.parametrize("name", ["ratings", "top_k", "given", "lists", "order", "a b'; --"])
-def test_any_name_of_a_table_stays_a_name(db, duckdb, tables, name):
-    duckdb.put(name, tables["candidates"])
-    assert in_order(duckdb.run(db.sql("fair", **NAMES | {"candidates": name}))) == lists_of(db, "fair")
-    measured = duckdb.run(db.sql("plain", **NAMES | {"candidates": name}, disparity=True))
-    assert measured["exposure"].to_list() == pytest.approx(
-        db.measure("plain", scheme="majority").sort("group_name")["exposure"].to_list()
-    )
+def test_any_name_of_a_table_stays_a_name(db, duckdb, tables):
+    exposure = db.measure("plain", scheme="majority").sort("group_name")["exposure"].to_list()
+    for name in ["ratings", "top_k", "given", "lists", "order", "a b'; --"]:
+        duckdb.put(name, tables["candidates"])
+        assert in_order(duckdb.run(db.sql("fair", **NAMES | {"candidates": name}))) == lists_of(db, "fair")
+        measured = duckdb.run(db.sql("plain", **NAMES | {"candidates": name}, disparity=True))
+        assert measured["exposure"].to_list() == pytest.approx(exposure)
 
 
 def test_one_query_serves_every_later_fit_from_its_table_of_prices(db, duckdb, tables, tmp_path):
@@ -153,30 +166,23 @@ def test_one_query_serves_every_later_fit_from_its_table_of_prices(db, duckdb, t
         assert in_order(duckdb.run(select)) == lists_of(db, run)
 
 
-@pytest.mark.parametrize(
-    ("options", "change", "message"),
-    [
-        ({"k": 5}, None, "needs policy: k=5"),
-        ({"scheme": "continent"}, None, "needs policy: scheme=continent"),
-        ({"passes": "visibility"}, None, "needs passes=visibility"),
-        ({}, lambda rows: rows.clear(), "does not hold exactly"),
-        ({}, lambda rows: rows[:-1], "does not hold exactly"),
-        ({}, lambda rows: pl.concat([rows, rows]), "does not hold exactly"),
-        (
-            {},
-            lambda rows: rows.with_columns(pl.col("group_name").str.to_lowercase()),
-            "does not hold exactly",
-        ),
-    ],
-)
-def test_a_table_of_prices_that_does_not_suit_stops_the_query(
-    db, duckdb, tables, tmp_path, options, change, message
-):
-    db.rerank("plain", into="other", **options)
-    rows = worlds.prices_of(db, "other", tmp_path)
-    duckdb.put("prices", change(rows) if change else rows)
-    with pytest.raises(Exception, match=f"geofair: the table of prices {message}"):
-        duckdb.run(db.sql("fair", **NAMES, prices="prices"))
+def test_a_table_of_prices_that_does_not_suit_stops_the_query(db, duckdb, tables, tmp_path):
+    select, rows = db.sql("fair", **NAMES, prices="prices"), worlds.prices_of(db, "fair", tmp_path)
+    renamed = rows.with_columns(pl.col("group_name").str.to_lowercase())
+    cases = [
+        (each, "does not hold exactly") for each in (rows.clear(), rows[:-1], pl.concat([rows] * 2), renamed)
+    ]
+    for options, message in [
+        ({"k": 5}, "needs policy: k=5"),
+        ({"scheme": "continent"}, "needs policy: scheme=continent"),
+        ({"passes": "visibility"}, "needs passes=visibility"),
+    ]:
+        db.rerank("plain", into="other", replace=True, **options)
+        cases.append((worlds.prices_of(db, "other", tmp_path), message))
+    for prices, message in cases:
+        duckdb.put("prices", prices)
+        with pytest.raises(Exception, match=f"geofair: the table of prices {message}"):
+            duckdb.run(select)
 
 
 def test_a_repeated_candidate_stops_the_query(db, duckdb, tables):

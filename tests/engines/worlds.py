@@ -41,6 +41,20 @@ def tables(users=120, depth=40, items=150, seed=0, *, text_ids=False, scores="fi
     return {name: _with_text_ids(frame) if text_ids else frame for name, frame in frames.items()}
 
 
+def misspelt(frame, *columns):
+    """Return the frame with slips of the hand in under half of each column's names."""
+    slips = [
+        lambda name: name.str.to_uppercase(),
+        lambda name: name + ". ",
+        lambda name: " " + name.str.replace(" ", " \t\u00a0"),
+    ]
+    for column in columns:
+        name, place = pl.col(column), pl.int_range(pl.len()).over(column) % 8
+        slipped = [pl.when(place == 2 * n + 3).then(slip(name)) for n, slip in enumerate(slips)]
+        frame = frame.with_columns(pl.coalesce(*slipped, name).alias(column))
+    return frame
+
+
 def traffic(candidates):
     """Return weights from 0 to 100 for most users."""
     users = candidates["user_id"].unique().sort()[5:]

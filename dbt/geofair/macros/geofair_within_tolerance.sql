@@ -18,7 +18,7 @@
     {%- if until %} and ("day" is null or "day" < date {{ geofair.text(until) }}){% endif %}
     {%- if surface %} and coalesce(surface, 'unassigned') = {{ geofair.text(surface) }}{% endif %}
 {%- endset -%}
-{{ geofair.measured(model, "lists", k or (var("geofair_log_k", none) if log else var("geofair_k", 10)), log, period) }},
+{{ geofair.measured(model, "lists", k or (var("geofair_log_k", none) if log else var("geofair_k", 10)), log, period, refuse_unlabelled=false) }},
 
 geofair_asked as (
     {%- for name in ([scheme] if scheme is string else scheme or []) %}
@@ -60,13 +60,6 @@ geofair_problems as (
     select null, scheme, null, null, null, 'there are no lists, or no such scheme, basis or segments'
     from geofair_asked
     where scheme not in (select scheme from geofair_verdicts)
-    union all
-    -- A cap on a mistyped group would always hold.
-    select segment, scheme, group_name, null, null, 'the scheme has no such group'
-    from geofair_rules
-    where group_name <> 'rest'
-        and (scheme, group_name) not in (select scheme, group_name from geofair_scheme_countries)
-        and (scheme, group_name) not in (select scheme, group_name from geofair_item_labels where group_name is not null)
     {%- if per_segment %}
     union all
     select segment, null, null, null, null, 'the segment has no slots, or no traffic'

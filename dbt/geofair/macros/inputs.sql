@@ -18,14 +18,13 @@
     {{ return(geofair.one_of("geofair_coproductions", var("geofair_coproductions", "split"), ["split", "first"])) }}
 {%- endmacro %}
 
-{# The rule for co-productions of the column `scheme`, or null for that of the countries. #}
-{% macro own_rule() -%}
-    case
-        {%- for scheme, rule in var("geofair_schemes", {}).items() %}
-        when scheme = {{ geofair.text(scheme) }} then '{{ geofair.one_of("A rule in geofair_schemes", rule, ["split", "first", "whole"]) }}'
-        {%- endfor %}
-        when false then cast(null as text)
-    end
+{# geofair_schemes as rows. #}
+{% macro own_rules() -%}
+    select cast(null as text) as scheme, cast(null as text) as coproductions where false
+    {%- for scheme, rule in var("geofair_schemes", {}).items() %}
+    union all
+    select {{ geofair.text(scheme) }}, '{{ geofair.one_of("A rule in geofair_schemes", rule, ["split", "first", "whole"]) }}'
+    {%- endfor %}
 {%- endmacro %}
 
 {# Whether the table of "countries" or of "groups" is read with its column `position`. #}

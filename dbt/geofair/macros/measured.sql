@@ -1,7 +1,27 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 41b00e2923696d33. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 2211aa950b432ab8. Do not edit it. #}
+
+{% macro from_hex(value) -%}
+{% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
+{%- else %}cast(cast('x' || {{ value }} as bit(28)) as bigint){% endif %}
+{%- endmacro %}
+
+{% macro scatter(value) -%}
+{% if target.type == "duckdb" %}hash({{ value }})
+{%- else %}hashtext({{ value }}){% endif %}
+{%- endmacro %}
+
+{% macro folded(value) -%}
+{% if target.type == "duckdb" %}regexp_replace(replace(lower(replace(nfc_normalize({{ value }}), chr(304), 'i' || chr(775))), chr(962), chr(963)), '[[:space:]\pZ]+', ' ', 'g')
+{%- else %}regexp_replace(replace(lower(normalize({{ value }}, nfkc) collate "und-x-icu"), chr(962), chr(963)), '[[:space:]]+', ' ', 'g'){% endif %}
+{%- endmacro %}
+
+{% macro likeness(value) -%}
+{% if target.type == "duckdb" %}icu_sort_key({{ value }}, 'und-u-ks-level2')
+{%- else %}{{ value }}{% endif %}
+{%- endmacro %}
 
 {# The steps up to the views. `rows` are lists, or with `log` the impressions that meet `period`. #}
-{% macro measured(rows, run, k, log=false, period="true") %}
+{% macro measured(rows, run, k, log=false, period="true", refuse_unlabelled=true) %}
 {{- geofair.no_jit() }}
 with geofair_ranked as (
     select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as text) collate "C") as rank
@@ -9,7 +29,7 @@ with geofair_ranked as (
         select candidates.user_id, candidates.item_id, candidates.rank as input_rank
     {%- if log %}
         from (
-    select cast(c0 as text) as user_id, cast(c1 as text) as item_id, cast(c2 as integer) as rank
+    select cast(c0 as text) as "user_id", cast(c1 as text) as "item_id", cast(c2 as integer) as "rank"
     from (values
         (null, null, null)
     ) as listed (c0, c1, c2) where false
@@ -22,9 +42,9 @@ with geofair_ranked as (
 
 geofair_lists as (
     {%- if log %}
-    select * from geofair_ranked where rank <= 0
+    select * from geofair_ranked where rank <= 0 + 1
     {%- else %}
-    select * from geofair_ranked where rank <= {{ k | int }}
+    select * from geofair_ranked where rank <= {{ k | int }} + 1
     {%- endif %}
 ),
 
@@ -37,10 +57,110 @@ geofair_checked as (
                 when user_id is null or item_id is null then 'has a row without an id'
                 when count(*) over (partition by user_id, item_id) > 1 then 'has an item twice'
                 when input_rank is null then 'has a row without a rank'
+                when count(*) over (partition by user_id, input_rank) > 1 then 'has a rank twice'
             end as fault
         from geofair_lists
     ) as lists
     where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
+),
+
+geofair_given_log as (
+    {%- if log %}
+    select surface, segment from (select * from {{ rows }}) as given
+    {%- else %}
+    select 1 as unread
+    {%- endif %}
+),
+
+geofair_surface_names as (
+    {%- if log %}
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}) then null
+            when likeness in ({{ geofair.likeness("'unassigned'") }}) then 'unassigned'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, trim(cast(surface as text)) as written, 0 as standing, 0 as uses
+                from geofair_given_log where surface is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+    {%- else %}
+    select 1 as unread
+    {%- endif %}
+),
+
+geofair_known_segments as (
+    select cast(c0 as text) as "segment"
+    from (values
+        (null)
+    ) as listed (c0) where false
+),
+
+geofair_table_segments as (
+    select * from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
+),
+
+geofair_table_targets as (
+    select * from {{ geofair.optional('geofair_targets', ['scheme', 'basis', 'segment', 'group_name', 'min_share', 'max_share']) }}
+),
+
+geofair_table_catalogue as (
+    select * from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}
+),
+
+geofair_segment_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}) then null
+            when likeness in ({{ geofair.likeness("'unassigned'") }}) then 'unassigned'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, segment as written, 2 as standing, 0 as uses
+                from geofair_known_segments where segment is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(segment as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_segments where segment is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(segment as text)) as written, 0 as standing, 0 as uses
+                from geofair_table_targets where segment is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(segment as text)) as written, 0 as standing, 0 as uses
+                from geofair_table_catalogue where segment is not null group by 1, 2
+    {%- if log %}
+                union all
+                select '' as scope, trim(cast(segment as text)) as written, 0 as standing, 0 as uses
+                from geofair_given_log where segment is not null group by 1, 2
+    {%- endif %}
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
 ),
 
 geofair_impressions as (
@@ -55,14 +175,16 @@ geofair_impressions as (
             cast(user_id as text) as user_id,
             cast(item_id as text) as item_id,
             rank,
-            case when lower(trim(cast(surface as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(surface as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(surface as text)) end as surface,
-            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment,
+            surface_names.name as surface,
+            segment_names.name as segment,
             cast(cast(clicked as text) as boolean) as clicked
-        from (select * from {{ rows }}) as impressions
+        from (select * from {{ rows }}) as given
+        left join geofair_surface_names as surface_names on surface_names.written = trim(cast(given.surface as text))
+        left join geofair_segment_names as segment_names on segment_names.written = trim(cast(given.segment as text))
     ) as served
     where {{ period }}{% if k %} and (rank is null or rank <= {{ k | int }}){% endif %}
     {%- else %}
-    select cast(c0 as integer) as run_id, cast(c1 as date) as "day", cast(c2 as timestamp) as "timestamp", cast(c3 as boolean) as clicked, cast(c4 as text) as user_id, cast(c5 as text) as item_id, cast(c6 as integer) as rank, cast(c7 as text) as request_id, cast(c8 as text) as surface, cast(c9 as text) as segment
+    select cast(c0 as integer) as "run_id", cast(c1 as date) as "day", cast(c2 as timestamp) as "timestamp", cast(c3 as boolean) as "clicked", cast(c4 as text) as "user_id", cast(c5 as text) as "item_id", cast(c6 as integer) as "rank", cast(c7 as text) as "request_id", cast(c8 as text) as "surface", cast(c9 as text) as "segment"
     from (values
         (null, null, null, null, null, null, null, null, null, null)
     ) as listed (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9) where false
@@ -81,21 +203,21 @@ geofair_top_k as (
     select run, cast(user_id as text) as user_id, cast(item_id as text) as item_id, rank
     from geofair_checked
     cross join geofair_runs
-),
-
-geofair_table_segments as (
-    select * from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
+    {%- if log %}
+    where rank <= 0
+    {%- else %}
+    where rank <= {{ k | int }}
+    {%- endif %}
 ),
 
 geofair_segments as (
     select
         user_id,
-        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || cast(user_id as text) || ' has several segments' as integer) as text) end as segment
+        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || user_id || ' has several segments' as integer) as text) end as segment
     from (
-        select
-            cast(user_id as text) as user_id,
-            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment
-        from geofair_table_segments
+        select cast(user_id as text) as user_id, segment_names.name as segment
+        from geofair_table_segments as given
+        left join geofair_segment_names as segment_names on segment_names.written = trim(cast(given.segment as text))
     ) as given
     where user_id is not null and segment <> 'unassigned'
     group by user_id
@@ -114,7 +236,7 @@ geofair_given_traffic as (
         user_id,
         case
             when count(*) = 1 and max(weight) >= 0 and max(weight) < cast('Infinity' as double precision) then max(weight)
-            else cast(cast(cast('geofair: user ' || cast(user_id as text) || ' needs one row of traffic, with a finite weight of 0 or more' as integer) as text) as double precision)
+            else cast(cast(cast('geofair: user ' || user_id || ' needs one row of traffic, with a finite weight of 0 or more' as integer) as text) as double precision)
         end as weight
     from (
         select cast(user_id as text) as user_id, cast(weight as double precision) as weight from geofair_table_traffic
@@ -162,11 +284,11 @@ geofair_weight_by_user as (
     select
         run,
         user_id,
-        coalesce(weight, cast(cast(cast('geofair: the traffic gives neither user ' || cast(user_id as text) || ' nor any other a weight above 0' as integer) as text) as double precision)) as weight
+        coalesce(weight, cast(cast(cast('geofair: the traffic gives neither user ' || user_id || ' nor any other a weight above 0' as integer) as text) as double precision)) as weight
     from geofair_relative_traffic
     cross join geofair_runs
     {%- else %}
-    select cast(c0 as text) as run, cast(c1 as text) as user_id, cast(c2 as double precision) as weight
+    select cast(c0 as text) as "run", cast(c1 as text) as "user_id", cast(c2 as double precision) as "weight"
     from (values
         (null, null, null)
     ) as listed (c0, c1, c2) where false
@@ -214,13 +336,13 @@ geofair_list_slots as (
       on traffic.run = slots.run and traffic.user_id = slots.user_id
 ),
 
-geofair_table_catalogue as (
-    select * from {{ geofair.optional('geofair_catalogue', ['item_id', 'segment']) }}
-),
-
 geofair_catalogue as (
     select distinct item_id, segment
-    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from geofair_table_catalogue) as given
+    from (
+        select cast(item_id as text) as item_id, segment_names.name as segment
+        from geofair_table_catalogue as given
+        left join geofair_segment_names as segment_names on segment_names.written = trim(cast(given.segment as text))
+    ) as given
     where item_id is not null
 ),
 
@@ -230,8 +352,7 @@ geofair_table_countries as (
 
 geofair_given_countries as (
     select
-        item_id,
-        place,
+        item_id, place,
         case
             when position('/' || code || '/' in
                 '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
@@ -254,75 +375,161 @@ geofair_given_countries as (
             else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
         end as country
     from (
-        select
-            cast(item_id as text) as item_id,
-            upper(trim(cast(country as text))) as code,
     {%- if geofair.is_first('countries') %}
-            "position" as place
+        select cast(item_id as text) as item_id, "position" as place, upper(trim(cast(country as text))) as code
     {%- else %}
-            1 as place
+        select cast(item_id as text) as item_id, 1 as place, upper(trim(cast(country as text))) as code
     {%- endif %}
         from geofair_table_countries
     ) as given
 ),
 
-geofair_made_in as (
-    {%- if geofair.is_first('countries') %}
-    select * from (
-        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
-        from geofair_given_countries group by item_id, country
-    ) as pairs
-    {%- else %}
-    select distinct item_id, country, 1 as "position" from geofair_given_countries
-    {%- endif %}
-    where item_id is not null and country is not null
-),
-
 geofair_item_countries as (
-    select * from geofair_made_in
-    union all
-    select distinct item_id, cast(null as text) as country, 1 as "position"
+    select *
     from (
-    select cast(item_id as text) as item_id from geofair_table_countries
-    ) as items
-    where item_id is not null
-        and not exists (select 1 from geofair_made_in as made where made.item_id = items.item_id)
+        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
+        from (select * from geofair_given_countries where item_id is not null) as given
+        group by item_id, country
+    ) as pairs
+    where country is not null or "position" = 1
 ),
 
 geofair_table_groups as (
     select * from {{ geofair.optional('geofair_groups', ['scheme', 'item_id', 'group_name', 'position']) }}
 ),
 
+geofair_own_rules as (
+    {{ geofair.own_rules() }}
+),
+
+geofair_table_country_groups as (
+    select * from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
+),
+
+geofair_scheme_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("''") }}) then null
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, scheme as written, 2 as standing, 0 as uses
+                from geofair_own_rules where scheme is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(scheme as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_groups where scheme is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(scheme as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_country_groups where scheme is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
 geofair_given_groups as (
     select
-        scheme, item_id,
-        place,
-        case
-            when lower(code) in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '', 'unknown') then null
-            when lower(code) = 'rest' then 'rest'
-            when (code like '%|%' or code like '[%]') and not (false) then cast(cast('geofair: ' || code || ' is a list of groups. Give each its own row' as integer) as text)
-            else code
-        end as group_name
-    from (
-        select
-            trim(cast(scheme as text)) as scheme, cast(item_id as text) as item_id,
-            trim(cast(group_name as text)) as code,
     {%- if geofair.is_first('groups') %}
-            "position" as place
+        scheme_names.name as scheme, cast(item_id as text) as item_id, "position" as place, group_name
     {%- else %}
-            1 as place
+        scheme_names.name as scheme, cast(item_id as text) as item_id, 1 as place, group_name
     {%- endif %}
-        from geofair_table_groups
+    from geofair_table_groups as given
+    left join geofair_scheme_names as scheme_names on scheme_names.written = trim(cast(given.scheme as text))
+    where true
+),
+
+geofair_coded_groups as (
+    select
+        scheme, group_name,
+        case
+            when position('/' || code || '/' in
+                '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
+                /BA/ /BB/ /BD/ /BE/ /BF/ /BG/ /BH/ /BI/ /BJ/ /BL/ /BM/ /BN/ /BO/ /BQ/ /BR/ /BS/ /BT/
+                /BV/ /BW/ /BY/ /BZ/ /CA/ /CC/ /CD/ /CF/ /CG/ /CH/ /CI/ /CK/ /CL/ /CM/ /CN/ /CO/ /CR/
+                /CU/ /CV/ /CW/ /CX/ /CY/ /CZ/ /DE/ /DJ/ /DK/ /DM/ /DO/ /DZ/ /EC/ /EE/ /EG/ /EH/ /ER/
+                /ES/ /ET/ /FI/ /FJ/ /FK/ /FM/ /FO/ /FR/ /GA/ /GB/ /GD/ /GE/ /GF/ /GG/ /GH/ /GI/ /GL/
+                /GM/ /GN/ /GP/ /GQ/ /GR/ /GS/ /GT/ /GU/ /GW/ /GY/ /HK/ /HM/ /HN/ /HR/ /HT/ /HU/ /ID/
+                /IE/ /IL/ /IM/ /IN/ /IO/ /IQ/ /IR/ /IS/ /IT/ /JE/ /JM/ /JO/ /JP/ /KE/ /KG/ /KH/ /KI/
+                /KM/ /KN/ /KP/ /KR/ /KW/ /KY/ /KZ/ /LA/ /LB/ /LC/ /LI/ /LK/ /LR/ /LS/ /LT/ /LU/ /LV/
+                /LY/ /MA/ /MC/ /MD/ /ME/ /MF/ /MG/ /MH/ /MK/ /ML/ /MM/ /MN/ /MO/ /MP/ /MQ/ /MR/ /MS/
+                /MT/ /MU/ /MV/ /MW/ /MX/ /MY/ /MZ/ /NA/ /NC/ /NE/ /NF/ /NG/ /NI/ /NL/ /NO/ /NP/ /NR/
+                /NU/ /NZ/ /OM/ /PA/ /PE/ /PF/ /PG/ /PH/ /PK/ /PL/ /PM/ /PN/ /PR/ /PS/ /PT/ /PW/ /PY/
+                /QA/ /RE/ /RO/ /RS/ /RU/ /RW/ /SA/ /SB/ /SC/ /SD/ /SE/ /SG/ /SH/ /SI/ /SJ/ /SK/ /SL/
+                /SM/ /SN/ /SO/ /SR/ /SS/ /ST/ /SV/ /SX/ /SY/ /SZ/ /TC/ /TD/ /TF/ /TG/ /TH/ /TJ/ /TK/
+                /TL/ /TM/ /TN/ /TO/ /TR/ /TT/ /TV/ /TW/ /TZ/ /UA/ /UG/ /UM/ /US/ /UY/ /UZ/ /VA/ /VC/
+                /VE/ /VG/ /VI/ /VN/ /VU/ /WF/ /WS/ /XK/ /YE/ /YT/ /ZA/ /ZM/ /ZW/ /AN/ /CSHH/ /CSXX/
+                /SU/ /XAH/ /XBI/ /XOE/ /XRE/ /YU/') > 0 and length(code) <= 4 then code
+            when code is null or code in ('N/A', '#N/A', '<NA>', 'NAN', 'NULL', chr(92) || 'N', '-', '', 'XX', 'ZZ', 'UNKNOWN') or false then null
+            else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
+        end as country
+    from (
+        select scheme as scheme, group_name as group_name, upper(trim(cast(country as text))) as code
+        from geofair_table_country_groups
     ) as given
+),
+
+geofair_given_country_groups as (
+    select scheme_names.name as scheme, country, group_name
+    from geofair_coded_groups as given
+    left join geofair_scheme_names as scheme_names on scheme_names.written = trim(cast(given.scheme as text))
+),
+
+geofair_group_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}, {{ geofair.likeness("'unknown'") }}) then null
+            when likeness in ({{ geofair.likeness("'rest'") }}) then 'rest'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select scheme as scope, trim(cast(group_name as text)) as written, 1 as standing, count(*) as uses
+                from geofair_given_groups where group_name is not null group by 1, 2
+                union all
+                select scheme as scope, trim(cast(group_name as text)) as written, 1 as standing, count(*) as uses
+                from geofair_given_country_groups where group_name is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_named_groups as (
+    select scheme, item_id, place, group_names.name as group_name
+    from geofair_given_groups as given
+    left join geofair_group_names as group_names on group_names.written = trim(cast(given.group_name as text)) and group_names.scope = given.scheme
 ),
 
 geofair_item_labels as (
     select *
     from (
         select scheme, item_id, group_name, row_number() over (partition by scheme, item_id order by group_name is null, min(place) nulls last, group_name collate "C") as "position"
-        from geofair_given_groups group by scheme, item_id, group_name
+        from (select * from geofair_named_groups where item_id is not null) as given
+        group by scheme, item_id, group_name
     ) as pairs
-    where item_id is not null and (group_name is not null or "position" = 1)
+    where group_name is not null or "position" = 1
 ),
 
 geofair_listed_items as (
@@ -344,11 +551,7 @@ geofair_listed_items as (
     )
     select
       item_id,
-      max(standing) = (
-        select
-          max(standing)
-        from mentions
-      ) as in_catalogue
+      max(standing) = max(max(standing)) over () as in_catalogue
     from mentions
     group by
       item_id
@@ -526,22 +729,20 @@ geofair_settings as (
     select cast('{{ geofair.coproductions() }}' as text) as coproductions
 ),
 
-geofair_table_country_groups as (
-    select * from {{ geofair.optional('geofair_country_groups', ['scheme', 'country', 'group_name']) }}
-),
-
 geofair_country_groups as (
-    select distinct scheme, upper(trim(country)) as country, group_name
-    from geofair_table_country_groups
+    select distinct scheme, country, group_names.name as group_name
+    from geofair_given_country_groups as given
+    left join geofair_group_names as group_names on group_names.written = trim(cast(given.group_name as text)) and group_names.scope = given.scheme
 ),
 
 geofair_schemes as (
-    select distinct scheme, grouped_by, {{ geofair.own_rule() }} as coproductions
+    select scheme, grouped_by, coproductions
     from (
         select scheme, 'country' as grouped_by from geofair_country_groups
-        union all
+        union
         select scheme, 'item' as grouped_by from geofair_item_labels
     ) as schemes
+    left join geofair_own_rules using (scheme)
 ),
 
 geofair_scheme_rules as (
@@ -758,18 +959,190 @@ geofair_memberships as (
       coproductions <> 'whole' or group_name <> 'rest' or part = whole
 ),
 
-geofair_profiles as (
+geofair_target_scheme_names as (
     select
-        items.profile_id,
-        members.scheme,
-        members.group_name,
-        members.weight,
-        row_number() over (partition by members.scheme, members.item_id order by members.group_name) = 1
-            as counts_item
-    from geofair_memberships as members
-    inner join geofair_items as items on items.item_id = members.item_id
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("''") }}) then null
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, scheme as written, 2 as standing, 0 as uses
+                from geofair_scheme_rules where scheme is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(scheme as text)) as written, 0 as standing, 0 as uses
+                from geofair_table_targets where scheme is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_basis_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("''") }}) then null
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, trim(cast(basis as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_targets where basis is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_given_targets as (
+    select
+        target_scheme_names.name as scheme,
+        basis_names.name as basis,
+        segment_names.name as segment,
+        group_name,
+        coalesce(cast(min_share as double precision), 0) as min_share,
+        coalesce(cast(max_share as double precision), 1) as max_share
+    from geofair_table_targets as given
+    left join geofair_target_scheme_names as target_scheme_names on target_scheme_names.written = trim(cast(given.scheme as text))
+    left join geofair_basis_names as basis_names on basis_names.written = trim(cast(given.basis as text))
+    left join geofair_segment_names as segment_names on segment_names.written = trim(cast(given.segment as text))
+),
+
+geofair_target_group_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}, {{ geofair.likeness("'unknown'") }}) then null
+            when likeness in ({{ geofair.likeness("'rest'") }}) then 'rest'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select scheme as scope, group_name as written, 2 as standing, 0 as uses
+                from geofair_scheme_countries where group_name is not null group by 1, 2
+                union all
+                select scheme as scope, group_name as written, 2 as standing, 0 as uses
+                from geofair_item_labels where group_name is not null group by 1, 2
+                union all
+                select scheme as scope, trim(cast(group_name as text)) as written, 0 as standing, 0 as uses
+                from geofair_given_targets where group_name is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_own_targets as (
+    select
+        scheme, basis, segment, name as group_name, min_share, max_share,
+        concat(group_name, ' in scheme ', scheme) as named,
+        case
+            when scheme is null or scheme not in (select scheme from geofair_scheme_rules)
+                then 'names no scheme of the project'
+            when basis is null or lower(basis) in ('items', 'ratings') then 'needs a basis with a name of its own'
+            when name is null or standing = 0 and (name <> 'rest' or scheme in ('continent', 'country'))
+                then 'names no group of that scheme'
+            when not (0 <= min_share and min_share <= max_share and max_share <= 1)
+                then 'needs a floor and a cap from 0 to 1, in that order'
+            when count(*) over (partition by scheme, basis, segment, name) > 1 then 'is given twice'
+        end as fault
+    from geofair_given_targets as given
+    left join geofair_target_group_names as target_group_names on target_group_names.written = trim(cast(given.group_name as text)) and target_group_names.scope = given.scheme
+),
+
+geofair_wanted_segments as (
+    select name as segment from geofair_segment_names
+    where exists (select 1 from geofair_segments)
+        and {{ not log and not var("geofair_allow_empty_segments", false) }}
+),
+
+geofair_faults as (
+    select 'the table of groups has no row for scheme ' || name as problem
+    from geofair_scheme_names where uses = 0
     union all
-    select 0, scheme, 'unknown', 1, true from geofair_scheme_rules
+    select name || ' is a list of groups. Give each its own row' as problem
+    from geofair_group_names where standing = 1 and (name like '%|%' or name like '[%]')
+    union all
+    select lists.name || ' may be a list of groups. Give each its own row' as problem
+    from geofair_group_names as lists
+    inner join geofair_group_names as parts on parts.scope = lists.scope and parts.name <> lists.name
+    where lists.standing = 1 and translate(lists.name, ',;/', '') <> lists.name and position(
+        ',' || replace(parts.name, ' ', '') || ',' in ',' || translate(lists.name, ';/ ', ',,') || ','
+    ) > 0 and {{ not var("geofair_keep_labels_whole", false) }}
+    union all
+    select 'a row of geofair_groups has no scheme' from geofair_given_groups where scheme is null
+    union all
+    select 'a row of geofair_country_groups lacks a scheme, a country or a group'
+    from geofair_country_groups where scheme || country || group_name is null
+    union all
+    select country || ' is in several groups of scheme ' || scheme
+    from geofair_country_groups group by scheme, country having count(*) > 1
+    union all
+    select 'there are two schemes named ' || scheme
+    from geofair_scheme_rules group by scheme having count(*) > 1
+    union all
+    select 'the target for ' || named || ' ' || fault from geofair_own_targets where fault is not null
+    union all
+    select 'no user has the segment ' || segment || ' of a target or the catalogue' as problem
+    from geofair_wanted_segments
+    where segment not in (select name from geofair_segment_names where uses > 0 and name is not null)
+        and segment <> 'unassigned'
+),
+
+geofair_guarded as (
+    select *
+    from (
+        select
+            items.profile_id,
+            members.scheme,
+            members.group_name,
+            members.weight,
+            row_number() over (partition by members.scheme, members.item_id order by members.group_name) = 1
+                as counts_item
+        from geofair_memberships as members
+        inner join geofair_items as items on items.item_id = members.item_id
+        union all
+        select 0, scheme, 'unknown', 1, true from geofair_scheme_rules
+    ) as guarded
+    where '' = (
+        select case when count(*) = 0 then '' else cast(cast('geofair: ' || min(problem) as integer) as text) end
+        from (
+            select problem from geofair_faults where {{ not invocation_args_dict.get("empty") }}
+        ) as problems
+    )
+),
+
+geofair_profiles as (
+    select * from geofair_guarded
 ),
 
 geofair_batches as (
@@ -826,21 +1199,6 @@ geofair_audiences as (
     ) as segments
 ),
 
-geofair_table_targets as (
-    select * from {{ geofair.optional('geofair_targets', ['scheme', 'basis', 'segment', 'group_name', 'min_share', 'max_share']) }}
-),
-
-geofair_own_targets as (
-    select
-        scheme,
-        basis,
-        nullif(cast(segment as text), '') as segment,
-        group_name,
-        coalesce(cast(min_share as double precision), 0) as min_share,
-        coalesce(cast(max_share as double precision), 1) as max_share
-    from geofair_table_targets
-),
-
 geofair_scheme_groups as (
     with members as (
       select
@@ -878,7 +1236,7 @@ geofair_groups as (
     select * from geofair_scheme_groups
 ),
 
-geofair_shown as (
+geofair_tallied as (
     with by_profile as (
       select
         counts.run,
@@ -985,6 +1343,19 @@ geofair_shown as (
       sum(case when group_name <> 'unknown' then clicks_once else 0 end) over lists as labelled_clicks
     from by_group
     window lists as (partition by run, grain, "day", surface, pooled, scheme, segment)
+),
+
+geofair_shown as (
+    {%- if refuse_unlabelled %}
+    select *
+    from (select *, sum(all_slots - labelled_slots) over (partition by run, grain, pooled, scheme) / nullif(sum(all_slots) over (partition by run, grain, pooled, scheme), 0) as unlabelled from geofair_tallied) as shown
+    where '' = case
+        when unlabelled = 1 or unlabelled > {{ 1 if var("geofair_allow_unlabelled", false) else 0.5 }} + 1e-12 then cast(cast('geofair: only ' || cast(cast(100 * (1 - unlabelled) as decimal(4, 1)) as text) || '% of the slots have a label in scheme ' || scheme || '. Make the ids agree' || case when unlabelled < 1 then ', or allow unlabelled lists' else '' end as integer) as text)
+        else ''
+    end
+    {%- else %}
+    select * from geofair_tallied
+    {%- endif %}
 ),
 
 geofair_table_ratings as (
@@ -1246,7 +1617,7 @@ geofair_ranges as (
 ),
 
 geofair_outdated as (
-    select cast(c0 as integer) as run_id
+    select cast(c0 as integer) as "run_id"
     from (values
         (null)
     ) as listed (c0) where false
@@ -1458,7 +1829,7 @@ geofair_fit as (
             max(case when kind = 'setting' and name = 'heaps' then cast(number as double precision) end) as heaps,
             max(case when kind = 'setting' and name = 'unknown_key' then cast(number as double precision) end) as unknown_key,
             case
-                when sum(case when kind <> 'checksum' then cast(cast('x' || substr(md5(cast(concat_ws('', cast(run as text), cast(kind as text), cast(segment as text), cast(scheme as text), cast(group_name as text), cast(name as text)) as text)), 1, 7) as bit(28)) as bigint) end) = max(case when kind = 'checksum' then cast(number as double precision) end)
+                when sum(case when kind <> 'checksum' then {{ geofair.from_hex("substr(md5(cast(concat_ws('', cast(run as text), cast(kind as text), cast(segment as text), cast(scheme as text), cast(group_name as text), cast(name as text)) as text)), 1, 7)") }} end) = max(case when kind = 'checksum' then cast(number as double precision) end)
                     then 'needs ' || min(case when kind = 'needs' and not (name like 'policy: %' or name in ('layout 1', {{ geofair.offered(ties_by, scored_by, passes, loss, per_segment) }})) then name end)
                     || ', and this query was written for other prices'
                 else 'does not hold exactly the rows of one export'
@@ -1525,23 +1896,56 @@ geofair_table_segments as (
     select * from {{ geofair.optional('geofair_segments', ['user_id', 'segment']) }}
 ),
 
-geofair_segments as (
-    select
-        user_id,
-        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || cast(user_id as text) || ' has several segments' as integer) as text) end as segment
-    from (
-        select
-            cast(user_id as text) as user_id,
-            case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment
-        from geofair_table_segments
-    ) as given
-    where user_id is not null and segment <> 'unassigned'
-    group by user_id
-),
-
 geofair_segment_prices as (
     select cast(number as double precision) as segment_no, cast(segment as text) as segment, cast(tie_width as double precision) as tie_width, cast(tie_slope as double precision) as tie_slope, cast(admit_price as double precision) as admit_price, cast(position_price as double precision) as position_price
     from geofair_table_prices where kind = 'segment'
+),
+
+geofair_known_segments as (
+    select segment from geofair_segment_prices
+),
+
+geofair_segment_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}) then null
+            when likeness in ({{ geofair.likeness("'unassigned'") }}) then 'unassigned'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, segment as written, 2 as standing, 0 as uses
+                from geofair_known_segments where segment is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(segment as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_segments where segment is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_segments as (
+    select
+        user_id,
+        case when min(segment) = max(segment) then min(segment) else cast(cast('geofair: user ' || user_id || ' has several segments' as integer) as text) end as segment
+    from (
+        select cast(user_id as text) as user_id, segment_names.name as segment
+        from geofair_table_segments as given
+        left join geofair_segment_names as segment_names on segment_names.written = trim(cast(given.segment as text))
+    ) as given
+    where user_id is not null and segment <> 'unassigned'
+    group by user_id
 ),
 
 geofair_scheme_rules as (
@@ -1562,7 +1966,9 @@ geofair_table_catalogue as (
 
 geofair_catalogue as (
     select distinct item_id, segment
-    from (select cast(item_id as text) as item_id, case when lower(trim(cast(segment as text))) = 'unassigned' then 'unassigned' when lower(trim(cast(segment as text))) not in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '') then trim(cast(segment as text)) end as segment from geofair_table_catalogue) as given
+    from (
+        select cast(item_id as text) as item_id, cast(null as text) as segment from geofair_table_catalogue
+    ) as given
     where item_id is not null
 ),
 
@@ -1570,10 +1976,14 @@ geofair_table_countries as (
     select * from {{ geofair.optional('geofair_countries', ['item_id', 'country', 'position']) }}
 ),
 
+geofair_other_items as (
+    select cast(name as text) as item_id
+    from geofair_table_prices where kind = 'item'
+),
+
 geofair_given_countries as (
     select
-        item_id,
-        place,
+        item_id, place,
         case
             when position('/' || code || '/' in
                 '/AD/ /AE/ /AF/ /AG/ /AI/ /AL/ /AM/ /AO/ /AQ/ /AR/ /AS/ /AT/ /AU/ /AW/ /AX/ /AZ/
@@ -1597,81 +2007,126 @@ geofair_given_countries as (
             else case code when 'DD' then 'DE' when 'EL' then 'GR' when 'FX' then 'FR' when 'TP' then 'TL' when 'UK' then 'GB' when 'XC' then 'CSHH' when 'XG' then 'DE' when 'XI' then 'GB' when 'ZR' then 'CD' when 'ソ連' then 'SU' when '东德' then 'DE' when '内地' then 'CN' when '大陆' then 'CN' when '大陸' then 'CN' when '東德' then 'DE' when '澳門' then 'MO' when '澳门' then 'MO' when '臺灣' then 'TW' when '苏联' then 'SU' when '蘇聯' then 'SU' when '西德' then 'DE' when '香港' then 'HK' else cast(cast('geofair: the country ' || code || ' is not an ISO 3166-1 alpha-2 code' as integer) as text) end
         end as country
     from (
-        select
-            cast(item_id as text) as item_id,
-            upper(trim(cast(country as text))) as code,
     {%- if geofair.is_first('countries') %}
-            "position" as place
+        select cast(item_id as text) as item_id, "position" as place, upper(trim(cast(country as text))) as code
     {%- else %}
-            1 as place
+        select cast(item_id as text) as item_id, 1 as place, upper(trim(cast(country as text))) as code
     {%- endif %}
         from geofair_table_countries
     ) as given
-),
-
-geofair_made_in as (
-    {%- if geofair.is_first('countries') %}
-    select * from (
-        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
-        from geofair_given_countries group by item_id, country
-    ) as pairs
-    {%- else %}
-    select distinct item_id, country, 1 as "position" from geofair_given_countries
-    {%- endif %}
-    where item_id is not null and country is not null
+    union all
+    select cast(item_id as text) as item_id, 1 as place, cast(null as text) as country from geofair_other_items
 ),
 
 geofair_item_countries as (
-    select * from geofair_made_in
-    union all
-    select distinct item_id, cast(null as text) as country, 1 as "position"
+    select *
     from (
-    select cast(item_id as text) as item_id from geofair_table_countries
-    union all
-    select cast(item_id as text) as item_id from (
-    select cast(name as text) as item_id
-    from geofair_table_prices where kind = 'item'
-    ) as others
-    ) as items
-    where item_id is not null
-        and not exists (select 1 from geofair_made_in as made where made.item_id = items.item_id)
+        select item_id, country, row_number() over (partition by item_id order by country is null, min(place) nulls last, country collate "C") as "position"
+        from (select * from geofair_given_countries where item_id is not null) as given
+        group by item_id, country
+    ) as pairs
+    where country is not null or "position" = 1
 ),
 
 geofair_table_groups as (
     select * from {{ geofair.optional('geofair_groups', ['scheme', 'item_id', 'group_name', 'position']) }}
 ),
 
+geofair_known_schemes as (
+    select cast(scheme as text) as scheme
+    from geofair_table_prices where kind = 'item_scheme'
+),
+
+geofair_scheme_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("''") }}) then null
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select '' as scope, scheme as written, 2 as standing, 0 as uses
+                from geofair_known_schemes where scheme is not null group by 1, 2
+                union all
+                select '' as scope, trim(cast(scheme as text)) as written, 1 as standing, count(*) as uses
+                from geofair_table_groups as given where scheme is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
 geofair_given_groups as (
     select
-        scheme, item_id,
-        place,
-        case
-            when lower(code) in ('n/a', '#n/a', '<na>', 'nan', 'null', chr(92) || 'n', '-', '', 'unknown') then null
-            when lower(code) = 'rest' then 'rest'
-            when (code like '%|%' or code like '[%]') and not (code in (select cast(name as text) as name
-    from geofair_table_prices where kind = 'label')) then cast(cast('geofair: ' || code || ' is a list of groups. Give each its own row' as integer) as text)
-            else code
-        end as group_name
-    from (
-        select
-            trim(cast(scheme as text)) as scheme, cast(item_id as text) as item_id,
-            trim(cast(group_name as text)) as code,
     {%- if geofair.is_first('groups') %}
-            "position" as place
+        scheme_names.name as scheme, cast(item_id as text) as item_id, "position" as place, group_name
     {%- else %}
-            1 as place
+        scheme_names.name as scheme, cast(item_id as text) as item_id, 1 as place, group_name
     {%- endif %}
-        from geofair_table_groups
-    ) as given
+    from geofair_table_groups as given
+    left join geofair_scheme_names as scheme_names on scheme_names.written = trim(cast(given.scheme as text))
+    where true
+),
+
+geofair_known_labels as (
+    select cast(scheme as text) as scheme, cast(name as text) as group_name
+    from geofair_table_prices where kind = 'label'
+),
+
+geofair_group_names as (
+    select
+        scope,
+        written,
+        case
+            when likeness in ({{ geofair.likeness("'n/a'") }}, {{ geofair.likeness("'#n/a'") }}, {{ geofair.likeness("'<na>'") }}, {{ geofair.likeness("'nan'") }}, {{ geofair.likeness("'null'") }}, {{ geofair.likeness("chr(92) || 'n'") }}, {{ geofair.likeness("'-'") }}, {{ geofair.likeness("''") }}, {{ geofair.likeness("'unknown'") }}) then null
+            when likeness in ({{ geofair.likeness("'rest'") }}) then 'rest'
+            when standing = 2 then written
+            when folded = first_value(folded) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+                then first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C")
+            else cast(cast('geofair: ' || written || ' and ' || first_value(written) over (partition by scope, likeness order by standing desc, uses desc, written collate "C") || ' may be one name. Spell them alike, or rename one' as integer) as text)
+        end as name,
+        max(standing) over (partition by scope, likeness) as standing,
+        sum(uses) over (partition by scope, likeness) as uses
+    from (
+        select *, {{ geofair.likeness("folded") }} as likeness
+        from (
+            select scope, written, max(standing) as standing, sum(uses) as uses, trim(trailing '.' from replace(trim({{ geofair.folded("written") }}), chr(223), 'ss')) as folded
+            from (
+                select scheme as scope, group_name as written, 2 as standing, 0 as uses
+                from geofair_known_labels where group_name is not null group by 1, 2
+                union all
+                select scheme as scope, trim(cast(group_name as text)) as written, 1 as standing, count(*) as uses
+                from geofair_given_groups where group_name is not null group by 1, 2
+            ) as mentions
+            group by scope, written
+        ) as spellings
+    ) as spellings
+),
+
+geofair_named_groups as (
+    select scheme, item_id, place, group_names.name as group_name
+    from geofair_given_groups as given
+    left join geofair_group_names as group_names on group_names.written = trim(cast(given.group_name as text)) and group_names.scope = given.scheme
 ),
 
 geofair_item_labels as (
     select *
     from (
         select scheme, item_id, group_name, row_number() over (partition by scheme, item_id order by group_name is null, min(place) nulls last, group_name collate "C") as "position"
-        from geofair_given_groups group by scheme, item_id, group_name
+        from (select * from geofair_named_groups where item_id is not null) as given
+        group by scheme, item_id, group_name
     ) as pairs
-    where item_id is not null and (group_name is not null or "position" = 1)
+    where group_name is not null or "position" = 1
 ),
 
 geofair_listed_items as (
@@ -1693,11 +2148,7 @@ geofair_listed_items as (
     )
     select
       item_id,
-      max(standing) = (
-        select
-          max(standing)
-        from mentions
-      ) as in_catalogue
+      max(standing) = max(max(standing)) over () as in_catalogue
     from mentions
     group by
       item_id
@@ -1787,11 +2238,7 @@ geofair_item_prices as (
         members.item_id,
         max(unit.step) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / unit.step))) as admit_price,
         max(unit.step) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / unit.step))) as position_price,
-    {%- if target.type == 'duckdb' %}
-        cast(sum(floor(members.weight * (8 * cast('0x' || substr(md5(cast(members.group_name as text)), 1, 7) as bigint) + 1))) as bigint) % 2147483647 as tie_key
-    {%- else %}
-        cast(sum(floor(members.weight * (8 * cast(cast('x' || substr(md5(cast(members.group_name as text)), 1, 7) as bit(28)) as bigint) + 1))) as bigint) % 2147483647 as tie_key
-    {%- endif %}
+        cast(sum(floor(members.weight * (8 * {{ geofair.from_hex("substr(md5(cast(members.group_name as text)), 1, 7)") }} + 1))) as bigint) % 2147483647 as tie_key
     from geofair_memberships as members
     cross join geofair_segment_prices as segments
     cross join (select (select price_step from geofair_fit) as step) as unit
@@ -1806,11 +2253,7 @@ geofair_floors as (
     select 1 as unread
     {%- else %}
     select
-    {%- if target.type == 'duckdb' %}
-        user_id, cast('0x' || substr(md5(cast(user_id as text)), 1, 7) as bigint) as user_hash,
-    {%- else %}
-        user_id, cast(cast('x' || substr(md5(cast(user_id as text)), 1, 7) as bit(28)) as bigint) as user_hash,
-    {%- endif %}
+        user_id, {{ geofair.from_hex("substr(md5(cast(user_id as text)), 1, 7)") }} as user_hash,
     {%- if far_apart %}
         case when count(bar) >= (select k from geofair_fit) then min(bar) end as bar,
         case when count(standing) >= (select k from geofair_fit) then min(standing) end as standing
@@ -1878,11 +2321,7 @@ geofair_floors as (
     {%- if ties_by == 'number' %}
         group by contenders.user_id, abs(cast(contenders.item_id as bigint) % (select heaps from geofair_fit))
     {%- else %}
-    {%- if target.type == 'duckdb' %}
-        group by contenders.user_id, abs(hash(cast(contenders.item_id as text)) % (select heaps from geofair_fit))
-    {%- else %}
-        group by contenders.user_id, abs(hashtext(cast(contenders.item_id as text)) % (select heaps from geofair_fit))
-    {%- endif %}
+        group by contenders.user_id, abs({{ geofair.scatter("cast(contenders.item_id as text)") }} % (select heaps from geofair_fit))
     {%- endif %}
     ) as heaps
     group by user_id
@@ -1908,11 +2347,7 @@ geofair_near as (
         coalesce(floors.bar, cast('-inf' as double precision)) as bar,
     {%- endif %}
     {%- endif %}
-    {%- if target.type == 'duckdb' %}
-        coalesce(floors.user_hash, cast('0x' || substr(md5(cast(given.user_id as text)), 1, 7) as bigint)) as user_hash
-    {%- else %}
-        coalesce(floors.user_hash, cast(cast('x' || substr(md5(cast(given.user_id as text)), 1, 7) as bit(28)) as bigint)) as user_hash
-    {%- endif %}
+        coalesce(floors.user_hash, {{ geofair.from_hex("substr(md5(cast(given.user_id as text)), 1, 7)") }}) as user_hash
     from (
     {%- if loss == 'relative' %}
     select given.*, score / coalesce(unit, 1) as base from (
@@ -1950,11 +2385,7 @@ geofair_near as (
 
 geofair_contenders as (
     {%- if scored_by == 'rank' %}
-    {%- if target.type == 'duckdb' %}
-    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, cast('0x' || substr(md5(cast(user_id as text)), 1, 7) as bigint) as user_hash
-    {%- else %}
-    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, cast(cast('x' || substr(md5(cast(user_id as text)), 1, 7) as bit(28)) as bigint) as user_hash
-    {%- endif %}
+    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, {{ geofair.from_hex("substr(md5(cast(user_id as text)), 1, 7)") }} as user_hash
     from geofair_numbered
     where plain_rank <= (select deepest from geofair_fit)
     {%- else %}
@@ -2028,34 +2459,62 @@ geofair_lists as (
     where admitted <= (select k from geofair_fit)
 ),
 
-geofair_checked as (
-    select user_id, item_id, cast(rank as integer) as rank
+geofair_faults as (
+    select 'the table of groups has no row for scheme ' || name as problem
+    from geofair_scheme_names where uses = 0
+    union all
+    select name || ' is a list of groups. Give each its own row' as problem
+    from geofair_group_names where standing = 1 and (name like '%|%' or name like '[%]')
+    union all
+    select lists.name || ' may be a list of groups. Give each its own row' as problem
+    from geofair_group_names as lists
+    inner join geofair_group_names as parts on parts.scope = lists.scope and parts.name <> lists.name
+    where lists.standing = 1 and translate(lists.name, ',;/', '') <> lists.name and position(
+        ',' || replace(parts.name, ' ', '') || ',' in ',' || translate(lists.name, ';/ ', ',,') || ','
+    ) > 0 and {{ not var("geofair_keep_labels_whole", false) }}
+    union all
+    select 'a row of geofair_groups has no scheme' from geofair_given_groups where scheme is null
+),
+
+geofair_guarded as (
+    select *
     from (
-        select
-            *,
-            case
-                when user_id is null or item_id is null then 'has a row without an id'
-                when count(*) over (partition by user_id, item_id) > 1 then 'has an item twice'
+        select user_id, item_id, cast(rank as integer) as rank
+        from (
+            select
+                *,
+                case
+                    when user_id is null or item_id is null then 'has a row without an id'
+                    when count(*) over (partition by user_id, item_id) > 1 then 'has an item twice'
     {%- if scored_by == 'rank' %}
     {%- if ties_by == 'input' %}
-                when input_rank is null then 'has a row without a rank'
+                    when input_rank is null then 'has a row without a rank'
+                    when count(*) over (partition by user_id, input_rank) > 1 then 'has a rank twice'
     {%- else %}
-                when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
+                    when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
     {%- endif %}
     {%- else %}
-                when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
+                    when score >= cast('Infinity' as double precision) then 'has a score that is null, NaN or infinite'
     {%- if ties_by == 'input' %}
-                when input_rank is null then 'has a row without a rank'
+                    when input_rank is null then 'has a row without a rank'
+                    when count(*) over (partition by user_id, input_rank) > 1 then 'has a rank twice'
     {%- endif %}
     {%- endif %}
     {%- if loss == 'relative' %}
-                when score < 0 and rank > (select protect_top from geofair_fit) then 'has a negative score, and the loss is relative'
+                    when score < 0 and rank > (select protect_top from geofair_fit) then 'has a negative score, and the loss is relative'
     {%- endif %}
-            end as fault
-        from geofair_lists
-    ) as lists
-    where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
+                end as fault
+            from geofair_lists
+        ) as lists
+        where case when fault is null then '' else cast(cast('geofair: user ' || coalesce(cast(user_id as text), 'null') || ' ' || fault as integer) as text) end = ''
+    ) as guarded
+    where '' = (
+        select case when count(*) = 0 then '' else cast(cast('geofair: ' || min(problem) as integer) as text) end
+        from (
+            select problem from geofair_faults where {{ not invocation_args_dict.get("empty") }}
+        ) as problems
+    )
 )
 
-select * from geofair_checked
+select * from geofair_guarded
 {% endmacro %}

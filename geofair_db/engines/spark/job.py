@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
@@ -13,15 +13,18 @@ from geofair_db.engines.dialects import DIALECTS
 from geofair_db.engines.disparity import ratings_step
 from geofair_db.engines.formulas import Formulas
 from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.labelling import segment_steps
 from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError
+from geofair_db.limits import MAX_SEGMENTS
 from geofair_db.rank_weights import LOG
-from geofair_db.store import copying, labels
+from geofair_db.store import copying, labels, policies
 from geofair_db.store.sqltext import statements
 from geofair_db.text import listed, printable, quoted
 
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")
+MOST_SPELLINGS = 20 * MAX_SEGMENTS
 
 
 class Job:
@@ -37,15 +40,16 @@ class Job:
             SPARK, *("bigint" if types[name] in INTEGERS else SPARK.text for name in ("item_id", "user_id"))
         )
         self.pairs_rated: pl.DataFrame | None = None
+        self._unheld: list[str] = []
         self._frames = {"candidates": rows, "items": self.to_spark(self._items())}
         self._steps = {
             "geofair_items": "select * from {items}",
-            "geofair_segments": SPARK.rows({"user_id": self.inputs.user_type, "segment": SPARK.text}, []),
+            "geofair_segments": self.inputs.no_rows("user_id", "segment"),
         }
         if self.per_segment:
             _check_columns(segments, "segments", "user_id", "segment")
             self._frames["segments"] = segments
-            self._steps["geofair_segments"] = self.inputs.segments("{segments}")
+            self._name_segments()
         # What a user counts for, in rows that have the joins of `segment_of`.
         self.weight = SPARK.number(1.0)
         if traffic is not None:
@@ -141,6 +145,34 @@ class Job:
                 parameters,
             )
 
+    def _name_segments(self) -> None:
+        """Find the segments' names once, since every query needs them."""
+        known = self.db.frame(
+            "select segment from geofair_own_targets union select segment from geofair_catalogue"
+        )
+        self._steps |= segment_steps(
+            self.inputs, "{segments}", SPARK.rows({"segment": SPARK.text}, known.rows())
+        )
+        names = collect(self.select(f"select * from geofair_segment_names limit {MOST_SPELLINGS + 1}"))
+        if (
+            names.height > MOST_SPELLINGS
+            or len(set(names["name"]) - {None, labels.UNASSIGNED}) > MAX_SEGMENTS
+        ):
+            raise InputError(f"There are over {MAX_SEGMENTS:,} segments, the limit. Merge the small ones.")
+        self._steps["geofair_segment_names"] = "select * from {names}"
+        self._frames["names"] = self.to_spark(names)
+        self._unheld = names.filter(uses=0)["name"].to_list()
+
+    def check_segments(self, schemes: Sequence[str], basis: str | None) -> None:
+        """Refuse a target for a segment that no user has, since it would bind nobody."""
+        aimed = self.db.frame(
+            "select segment from geofair_own_targets "
+            f"where {policies.among(schemes) if schemes else 'true'} and basis = coalesce(?, basis)",
+            [basis],
+        )
+        if empty := sorted(set(aimed["segment"]).intersection(self._unheld) - {None, labels.UNASSIGNED}):
+            raise InputError(f"The targets name segments that no user has: {listed(empty)}. Correct them.")
+
     def _items(self) -> pl.DataFrame:
         items = self.db.frame(
             "select item_id::varchar as item_id, profile_id, in_catalogue from geofair_items"
@@ -159,9 +191,7 @@ class Job:
             _check_columns(ratings, "ratings", "user_id", "item_id")
             steps = {
                 "geofair_ratings": ratings_step(self.inputs, "{ratings}"),
-                "geofair_segment_items": SPARK.rows(
-                    {"segment": SPARK.text, "item_id": self.inputs.item_type}, []
-                ),
+                "geofair_segment_items": self.inputs.no_rows("segment", "item_id"),
             }
             counts = collect(self.select(wanted.format("geofair_holdings"), steps, ratings=ratings))
         elif isinstance(given, Database):

@@ -1,17 +1,18 @@
 """Count a frame's slots in Spark, and take the counts through the views on the driver."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from geofair_db.engines.disparity import top_k_steps
 from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.job import Job, collect
+from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
 from geofair_db.engines.weighing import weight_steps
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.store import audit, policies, runs
+from geofair_db.store import audit, policies
 from geofair_db.text import quoted
 
 if TYPE_CHECKING:
@@ -25,29 +26,33 @@ def measure(
     k: int = 10,
     scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
+    order: Literal["rank", "score"] | None = None,
     segments: "DataFrame | None" = None,
     ratings: "DataFrame | None" = None,
     rank_weights: RankWeights = LOG,
     traffic: "DataFrame | None" = None,
     min_score: float | None = None,
     allow_unlabelled: bool = False,
+    allow_mismatch: bool = False,
 ) -> "DataFrame":
     """Return the rows of the view `disparity`, or with `segments` those of `disparity_by_segment`.
 
     `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
     `traffic` has user_id and weight.
     """
-    runs.check_k(k)
+    policies.asked_among({"k": k, "order": order})
     by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
     with Job.opened(lists, labels, segments, ratings, basis, traffic) as job:
         schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
         for name in schemes if schemes else (None,):
             audit.check_request(job.db._store, name, None, per_segment=False)
-        ranked = "rank" in job.columns
-        numeric = job.inputs.item_type == "bigint"
-        if "score" in job.columns:
-            census = Census.of(job, min_score)
-            numeric, min_score = census.numeric_items, census.min_score
+        job.check_segments(schemes, basis)
+        ranked = "rank" in job.columns and order != "score"
+        census = Census.of(job, min_score)
+        numeric, min_score = census.numeric_items, census.min_score
+        sample = Sampler(job, census.sizes, FIRST_ROWS, groups=0).draw()
+        sample = sample if ranked else sample.drop("rank", strict=False)
+        load(job, sample, order, k=k, min_score=min_score, allow_mismatch=allow_mismatch)
         run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
         steps = top_k_steps(
             job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric, min_score=min_score

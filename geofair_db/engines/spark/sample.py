@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from geofair_db.engines.spark.job import SPARK, Job, collect
-from geofair_db.labelling import segments
 from geofair_db.reading.cells import as_ids
 from geofair_db.store import policies
 from geofair_db.verbs.repairing import Prepared, prepared
@@ -66,20 +65,26 @@ class Sampler:
         return float((self.sizes["size"] * (each / self.sizes["users"]).clip(upper_bound=1)).sum())
 
 
-@contextmanager
-def staged(
-    job: Job, sample: pl.DataFrame, asked: dict[str, Any], loading: dict[str, Any], *, allow_unlabelled: bool
-) -> Iterator[Prepared]:
-    """Load a sample into the job's database, with all of a load's checks, and yield it ready for a fit."""
-    db, users = job.db, sample.select("user_id", "^(segment|weight)$").unique()
-    db.load_candidates(
+def load(job: Job, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
+    """Load a sample into the job's database, with all of a load's checks. Return its users."""
+    users = sample.select("user_id", "^(segment|weight)$").unique()
+    job.db.load_candidates(
         sample.drop("segment", "weight", strict=False),
         run="sample",
-        order="rank" if "rank" in sample.columns else "score",
+        order="rank" if "rank" in sample.columns else "score" if order else None,
         traffic=users.select("user_id", "weight") if job.has_traffic else None,
         replace=True,
         **loading,
     )
+    return users
+
+
+@contextmanager
+def staged(
+    job: Job, sample: pl.DataFrame, asked: dict[str, Any], loading: dict[str, Any], *, allow_unlabelled: bool
+) -> Iterator[Prepared]:
+    """Yield a sample ready for a fit."""
+    db, users = job.db, load(job, sample, asked.get("order"), **loading)
     with db._store.writing():
         if job.per_segment:
             db._store.execute(f"delete from {db._store.ns}.geofair_segments")
@@ -92,10 +97,7 @@ def staged(
             asked | {"basis": "items"} if by_ratings else asked,
             allow_unlabelled=allow_unlabelled,
         ) as ready:
-            for scheme in ready.policy.schemes if job.per_segment else ():
-                segments.check_named(
-                    db._store, allow_empty_segments=False, basis=(scheme, ready.policy.basis)
-                )
+            job.check_segments(ready.policy.schemes, ready.policy.basis)
             yield _on_ratings(job, ready) if by_ratings else ready
 
 
