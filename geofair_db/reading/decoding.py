@@ -14,6 +14,7 @@ from geofair_db.text import quoted
 
 PIECE = 2**18
 HEAD_CHARACTERS = 2**16
+MARKS = '\0\r"\\'
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Text:
 
     file: Path
     head: str
-    has_quotes: bool
+    # Which of `MARKS` the file had.
+    marks: set[str]
 
 
 def as_utf8(file: Path, scratch: Path, request: Request) -> Text:
@@ -38,7 +40,7 @@ def as_utf8(file: Path, scratch: Path, request: Request) -> Text:
         if "\0" in marks and "\0" in _survey(file, label)[1]:
             raise InputError(f"{label} holds NUL bytes, so it is not text. Save it as CSV or Parquet.")
         with file.open(encoding="utf-8") as text:
-            return Text(file, text.read(HEAD_CHARACTERS) + text.readline(), '"' in marks)
+            return Text(file, text.read(HEAD_CHARACTERS) + text.readline(), marks)
     except LookupError as error:
         raise InputError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
     except UnicodeError as error:
@@ -63,7 +65,7 @@ def _survey(file: Path, label: str) -> tuple[bytes, set[str]]:
                     f"{label} has a line of more than {MAX_LINE_BYTES:,} bytes, which is the limit. "
                     "Save it with one row to a line, or as Parquet."
                 )
-            marks |= {mark for mark in '\0\r"' if mark in piece}
+            marks |= {mark for mark in MARKS if mark in piece}
             sample = sample or (piece if "\0" in marks or not piece.isascii() else "")
     return sample.encode("latin-1"), marks
 

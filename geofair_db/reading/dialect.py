@@ -115,7 +115,7 @@ def quote_mark(request: Request) -> str:
 
 def find_quoting(text: Text, skip: int, separator: str, width: int, request: Request) -> Quoting:
     """Look at every line after the first `skip`."""
-    if not text.has_quotes or not quote_mark(request):
+    if '"' not in text.marks or not quote_mark(request):
         return Quoting()
     line, inner = pl.col("line"), STAND_IN if len(separator) > 1 else separator
     lines = pl.scan_lines(text.file.resolve(), glob=False, row_index_name="no", row_index_offset=1)
@@ -123,8 +123,7 @@ def find_quoting(text: Text, skip: int, separator: str, width: int, request: Req
     if inner != separator:
         lines = lines.with_columns(line.str.replace_all(separator, inner, literal=True))
     mark = f"\\x{{{ord(inner):x}}}"
-    backslashed = lines.filter(line.str.contains('\\"', literal=True)).head(100).collect()["line"]
-    escape = max(INSIDE, key=lambda escape: _well_formed(backslashed, mark, INSIDE[escape].format("")))
+    escape = _escape(lines, mark) if "\\" in text.marks else '"'
     opens = rf'(?:^|{mark})\s*"'
     # A quoted cell swallows a separator or a line end, in lines that would be whole rows without quotes.
     swallows = line.str.contains(opens + INSIDE[escape].format(mark) + f"(?:{mark}|$)")
@@ -145,6 +144,12 @@ def find_quoting(text: Text, skip: int, separator: str, width: int, request: Req
     return Quoting('"', escape, any_spans, doubt if unsettled else None)
 
 
-def _well_formed(lines: pl.Series, mark: str, inside: str) -> int:
-    cell = f'(?: *"{inside}" *|[^"{mark}][^{mark}]*|)'
-    return int(lines.str.contains(f"^{cell}(?:{mark}{cell})*$").sum())
+def _escape(lines: pl.LazyFrame, mark: str) -> str:
+    """Return what stands before a quote inside a cell, by which choice leaves more lines well formed."""
+    some = lines.filter(pl.col("line").str.contains('\\"', literal=True)).head(100).collect()["line"]
+    cells = {
+        escape: f'(?: *"{inside.format("")}" *|[^"{mark}][^{mark}]*|)' for escape, inside in INSIDE.items()
+    }
+    return max(
+        cells, key=lambda escape: some.str.contains(f"^{cells[escape]}(?:{mark}{cells[escape]})*$").sum()
+    )

@@ -18,14 +18,16 @@ START = re.compile(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"')
 
 def part(text: Text, request: Request) -> Part:
     """An object may leave out a key, but the first 100,000 must show each."""
-    con, form = scratch(), "array" if text.head.lstrip().startswith("[") else "unstructured"
+    con = scratch()
     file = (
-        f"{exact_path(text.file)}, format = '{form}', compression = 'uncompressed', hive_partitioning = false"
+        f"{exact_path(text.file)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
     )
     seen = con.sql(f"select unnest(json_keys(json)) from (from read_json_objects({file}) limit 100000)")
     keys = pl.DataFrame(seen).to_series().unique(maintain_order=True).to_list()
-    head = f"select json(json) from read_json_objects({file}) limit {HEAD_ROWS}"
-    first = [json.loads(line, parse_int=str) for (line,) in con.sql(head).fetchall() if request.takes_lists]
+    # An object may hold a long list, so the sample is of those that start in the head.
+    count = min(HEAD_ROWS, text.head.count("{")) if request.takes_lists else 0
+    head = con.sql(f"select json(json) from read_json_objects({file}) limit {count}").fetchall()
+    first = [json.loads(line, parse_int=str) for (line,) in head]
     samples = [[each.get(key) for each in first if isinstance(each, dict)] for key in keys]
     picks = pick_columns(request, keys, samples)
     types = ", ".join(f"{literal(keys[at])}: {literal(_type(samples[at]))}" for at in places_of(picks))

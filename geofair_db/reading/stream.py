@@ -74,12 +74,12 @@ class Stream:
             raise InputError(f"There are no rows in {label}. Nothing was written.")
 
     def _checked(self, part: Part) -> Iterator[pl.DataFrame]:
-        """Yield the part's rows. Each role's column is worked on by a thread of its own."""
+        """Yield the part's rows. The columns of a block are worked on side by side."""
         request, picks, before = self._request, part.picks, 0
         readers = {role.name: _reader(role, request.options) for role in request.roles}
         exact = [role.name for role in request.roles if role.kind == "exact time"]
         lists = Unlister(part.label, picks["item_id"].header if "item_id" in picks else "", request)
-        with ThreadPoolExecutor() as threads:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
             for columns in filter(len, part.blocks):
                 raw = pl.DataFrame(list(threads.map(partial(cells_of, columns), picks, picks.values())))
                 describe = partial(_describe, part, lists, before)
