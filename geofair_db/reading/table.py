@@ -10,7 +10,7 @@ from typing import Any, Unpack, get_args
 import duckdb
 import polars as pl
 
-from geofair_db.reading.frames import scratch
+from geofair_db.reading.frames import BLOCK_ROWS, scratch
 from geofair_db.reading.request import ReadOptions, Source
 from geofair_db.reading.roles import Layout, Role
 from geofair_db.reading.stream import Stream, read_errors
@@ -54,7 +54,7 @@ class Table:
 
     def query(self, name: str, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """Run a file in sql/loading, which knows these rows as `source` and their order as row_no."""
-        con = scratch(self.folder / name).register("source", self)
+        con = scratch(self.folder / name if self.rows > BLOCK_ROWS else None).register("source", self)
         return con.sql(statements("loading")[name], params=parameters)
 
 

@@ -11,7 +11,11 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import frames
+from geofair_db.reading import frames, open_source
+from geofair_db.reading.layouts import candidate_roles, candidates_layout
+from geofair_db.reading.ordering import by_user
+from geofair_db.reading.ranking import Ranker
+from geofair_db.verbs.load_candidates import order_of
 from tests.reading.forms import FORMS, as_text
 from tests.reading.layouts import FLAT, IN_TEXT, NESTED, UNSCORED
 from tests.refusals import says
@@ -23,21 +27,34 @@ PLAIN = [form for form in FORMS if form != "no header"]
 
 
 @pytest.fixture(scope="module")
-def load(tmp_path_factory):
-    """Return the run that a source becomes. Text or bytes are first saved as a file."""
-    file = tmp_path_factory.mktemp("layouts") / "lists"
+def load(saved):
+    """Return the run that a source becomes."""
 
     def rows(source, **options):
-        if isinstance(source, str | bytes):
-            file.write_bytes(source.encode() if isinstance(source, str) else source)
-            source = file
-        rows.said = str(db.load_candidates(source, run="a", replace=True, **options))
+        rows.said = str(db.load_candidates(saved(source), run="a", replace=True, **options))
         return db._store.rows(
             "select user_id::text, item_id::text, rank, model_score from recommendations order by 1, 3"
         )
 
     with geofair_db.connect(":memory:") as db:
         yield rows
+
+
+@pytest.fixture(scope="module")
+def rank(saved, store):
+    """Return what `load` would, without the writing, which takes four fifths of a small load."""
+
+    def rows(source, **options):
+        columns = {name: options.pop(name, None) for name in ("user", "item", "score", "rank", "algorithm")}
+        roles = candidate_roles(columns, scored=False)
+        with open_source(
+            store, saved(source), roles, layout=candidates_layout, widen=False, **options
+        ) as table:
+            ranked = pl.concat(Ranker("a", table, 10).ranked(by_user(table, order_of(table, None))))
+        found = ranked.select(pl.col("user_id", "item_id").cast(pl.String), "rank", "model_score")
+        return found.sort("user_id", "rank").rows()
+
+    return rows
 
 
 def random_lists(chance):
@@ -62,7 +79,7 @@ def expected(lists, layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_in_every_form_gives_the_same_run(load, layout):
+def test_every_layout_in_every_form_gives_the_same_run(load, rank, layout):
     chance = random.Random(layout)
     forms = TYPED if layout in NESTED else [f for f in PLAIN if layout in FLAT or "parquet" not in f]
     for form in forms:
@@ -72,24 +89,25 @@ def test_every_layout_in_every_form_gives_the_same_run(load, layout):
             continue
         if form == "space" and layout == "numbered columns":  # Spaces cannot show an empty cell.
             continue
-        assert load(FORMS[form](header, rows), **options) == expected(lists, layout), form
+        assert rank(FORMS[form](header, rows), **options) == expected(lists, layout), form
+    assert load(FORMS[form](header, rows), **options) == expected(lists, layout)
 
 
 @pytest.mark.parametrize("layout", FLAT | NESTED)
-def test_every_layout_in_every_frame_gives_the_same_run(load, layout, monkeypatch):
+def test_every_layout_in_every_frame_gives_the_same_run(rank, layout, monkeypatch):
     import pandas
 
-    monkeypatch.setattr(frames, "BLOCK_ROWS", 7)
     lists = random_lists(random.Random(layout))
     header, rows, options = LAYOUTS[layout](lists)
+    monkeypatch.setattr(frames, "BLOCK_ROWS", len(rows) // 3 + 1)
     frame = pl.DataFrame(rows, schema=header, orient="row", infer_schema_length=None)
     in_pandas = pandas.DataFrame(rows, columns=header)
     for source in (frame, frame.lazy(), in_pandas, duckdb.connect().from_df(in_pandas)):
-        assert load(source, **options) == expected(lists, layout), type(source)
+        assert rank(source, **options) == expected(lists, layout), type(source)
 
 
 @pytest.mark.parametrize("separator", [",", "\t", "::", ";"])
-def test_a_position_never_makes_a_row_the_header(load, separator):
+def test_a_position_never_makes_a_row_the_header(rank, separator):
     chance = random.Random(separator)
     for _ in range(10):
         user, item, score = chance.sample(range(5), 3)
@@ -100,7 +118,7 @@ def test_a_position_never_makes_a_row_the_header(load, separator):
             row[user], row[item], row[score] = user + 1, item + 1 + number, score + 1 - number
             rows.append(row)
         positions = {"user": user + 1, "item": str(item + 1), "score": str(score + 1)}
-        found = load(as_text(None, rows, separator), **positions)
+        found = rank(as_text(None, rows, separator), **positions)
         assert found == [(str(user + 1), str(r[item]), n, r[score]) for n, r in enumerate(rows, 1)], rows
 
 

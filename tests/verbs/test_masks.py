@@ -1,10 +1,12 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 from geofair_db import InputError
+from geofair_db.reading import Table, masks
 
 LOWEST = float(np.finfo(np.float32).min)
 
@@ -49,16 +51,21 @@ MASKS = {
 }
 
 
+def left(scores):
+    """Return the rows that stay, the cut and the notes, without a store."""
+    table, cut, notes = masks.leave_out(
+        Table("", "", {}, scores.size, frame(scores).lazy(), [], Path()), "a", None
+    )
+    return set(table.lazy.collect().rows()), cut, " ".join(notes)
+
+
 @pytest.mark.parametrize("kind", HONEST)
 def test_honest_scores_are_never_cut(db, kind):
     for seed in range(3):
-        source = frame(HONEST[kind](np.random.default_rng(seed), (40, 30)))
-        (run,) = db.load_candidates(source, run="a", order="score", replace=True).runs
-        assert (run.rows, run.masked, db._store.value("select min_score from geofair_runs")) == (
-            1200,
-            0,
-            None,
-        )
+        scores = HONEST[kind](np.random.default_rng(seed), (40, 30))
+        assert left(scores) == (set(frame(scores).rows()), None, "")
+    (run,) = db.load_candidates(frame(scores), run="a", order="score").runs
+    assert (run.rows, run.masked, db._store.value("select min_score from geofair_runs")) == (1200, 0, None)
 
 
 @pytest.mark.parametrize("mask", MASKS)
@@ -69,12 +76,14 @@ def test_masked_rows_are_left_out_and_the_cut_lies_well_inside_the_gap(db, mask)
         out = rng.random(scores.shape) < rng.choice([0.01, 0.5, 0.9])
         out[7], out[8] = True, False
         masked = np.where(out, MASKS[mask](rng, scores), scores)
-        (run,) = db.load_candidates(frame(masked), run="a", order="score", replace=True).runs
-        assert kept(db) == set(frame(scores).filter(~out.ravel()).rows()), kind
-        cut = db._store.value("select min_score from geofair_runs")
+        rows, cut, said = left(masked)
+        assert rows == set(frame(scores).filter(~out.ravel()).rows()), kind
         assert masked[out].max() * 0.5 < cut < scores[~out].min() - 10 * np.ptp(scores[~out]), kind
-        assert f"Left out {out.sum():,} masked rows" in str(run) and run.masked == out.sum()
-        assert f"all their rows are masked: {out.all(axis=1).sum()} user" in str(run)
+        assert f"Left out {out.sum():,} masked rows" in said
+        assert f"all their rows are masked: {out.all(axis=1).sum()} user" in said
+    (run,) = db.load_candidates(frame(masked), run="a", order="score").runs
+    assert (kept(db), db._store.value("select min_score from geofair_runs")) == (rows, cut)
+    assert said in " ".join(run.notes) and run.masked == out.sum()
 
 
 @pytest.mark.parametrize(
