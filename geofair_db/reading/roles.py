@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 from geofair_db.errors import InputError
@@ -62,7 +62,7 @@ class Role:
     # Whether one row may hold a user's whole list of these.
     listed: bool = False
 
-    @property
+    @cached_property
     def position(self) -> int | None:
         """The user's choice, if it is a number."""
         return int(str(self.given)) if re.fullmatch(r"-?[0-9]{1,9}", str(self.given)) else None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -20,6 +21,9 @@ from geofair_db.reading.roles import Layout, Role, noun_of
 from geofair_db.reading.times import REST, TimeReader, rest_of
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
+
+# Below this, starting threads takes longer than they save.
+THREADED_BYTES = 2**22
 
 
 class Stream:
@@ -74,18 +78,19 @@ class Stream:
             raise InputError(f"There are no rows in {label}. Nothing was written.")
 
     def _checked(self, part: Part) -> Iterator[pl.DataFrame]:
-        """Yield the part's rows. The columns of a block are worked on side by side."""
+        """Yield the part's rows. The columns of a large block are worked on side by side."""
         request, picks, before = self._request, part.picks, 0
         readers = {role.name: _reader(role, request.options) for role in request.roles}
         exact = [role.name for role in request.roles if role.kind == "exact time"]
         lists = Unlister(part.label, picks["item_id"].header if "item_id" in picks else "", request)
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
             for columns in filter(len, part.blocks):
-                raw = pl.DataFrame(list(threads.map(partial(cells_of, columns), picks, picks.values())))
+                each: Any = threads.map if columns.estimated_size() > THREADED_BYTES else map
+                raw = pl.DataFrame(list(each(partial(cells_of, columns), picks, picks.values())))
                 describe = partial(_describe, part, lists, before)
                 try:
-                    raw = lists.rows(raw, threads.map)
-                    block = pl.DataFrame(list(threads.map(lambda cells: readers[cells.name](cells), raw)))
+                    raw = lists.rows(raw, each)
+                    block = pl.DataFrame(list(each(lambda cells: readers[cells.name](cells), raw)))
                 except BadCells as bad:
                     raise InputError(describe(raw, bad)) from None
                 for name in set(exact) & set(picks):

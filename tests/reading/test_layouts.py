@@ -11,7 +11,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import frames, open_source
+from geofair_db.reading import frames, open_source, stream
 from geofair_db.reading.layouts import candidate_roles, candidates_layout
 from geofair_db.reading.ordering import by_user
 from geofair_db.reading.ranking import Ranker
@@ -100,6 +100,7 @@ def test_every_layout_in_every_frame_gives_the_same_run(rank, layout, monkeypatc
     lists = random_lists(random.Random(layout))
     header, rows, options = LAYOUTS[layout](lists)
     monkeypatch.setattr(frames, "BLOCK_ROWS", len(rows) // 3 + 1)
+    monkeypatch.setattr(stream, "THREADED_BYTES", 0)
     frame = pl.DataFrame(rows, schema=header, orient="row", infer_schema_length=None)
     in_pandas = pandas.DataFrame(rows, columns=header)
     for source in (frame, frame.lazy(), in_pandas, duckdb.connect().from_df(in_pandas)):
@@ -136,6 +137,11 @@ def test_a_position_never_makes_a_row_the_header(rank, separator):
         ("user,rec_1,rec_2\n1,13,11.0\n2,12,\n", {}, [13, 11, 12]),
         ('{"user": 1, "out": {"items": [5, 6], "scores": [1, -Infinity]}}', {}, [5]),
         ('{"user": 1, "items": [5, 6], "scores": ["0,5", "1,5"]}', {"order": "score"}, [6, 5]),
+        ('user,item,score\n1,"[13,  11,12]","[3,2, 1]"\n2,[ ],[]\n', {}, [13, 11, 12]),
+        ('user,item,score\n1,"[13, null, 11]","[3, NaN, 1e-3]"\n', {}, [13, 11]),
+        ('user,item\n1,"[ 13\n  11]"\n', {}, [13, 11]),
+        ('{"user": 1, "items": [13.0, 11.0]}', {}, [13, 11]),
+        ('{"user": 1, "": 0, "items": [13, "011", 100000000000000000001]}', {}, [13, "011", 10**20 + 1]),
         ("user,pick_1,pick_2\n1,13,11\n", {"item": "pick_1"}, [13, 11]),
         ("item1,item2,score\n1,13,0.5\n", {"user": "item1", "item": "item2"}, [13]),
         ("user,item,score_1,score_2\n1,13,1,2\n1,11,2,1\n", {"score": "score_1"}, [11, 13]),

@@ -48,6 +48,10 @@ def test_tables_of_labels_lose_no_row(read, content, rows):
     assert read(content, LABELS) == rows
 
 
+def test_a_file_that_is_saved_again_is_read_again(read):
+    assert [read(b"user,item\n1,%d\n" % item) for item in range(3)] == [[(1, 0)], [(1, 1)], [(1, 2)]]
+
+
 def test_one_column_needs_no_header_or_separator(read):
     assert read(b"5\n\n6\n", [item_role()]) == read(b"Item ID\n5\n6\n", [item_role()]) == [(5,), (6,)]
 

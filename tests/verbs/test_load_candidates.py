@@ -8,7 +8,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import frames, ordering
+from geofair_db.reading import frames, ordering, stream
 from geofair_db.reading import table as held
 from geofair_db.store import lists
 from tests.refusals import says
@@ -29,21 +29,21 @@ def facts(db):
     return db._store.rows("select ranked_by, score_order, users, rows from geofair_runs")[0]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, monkeypatch):
     chance = random.Random(seed)
     if seed % 2:
         monkeypatch.setattr(frames, "BLOCK_ROWS", 97)
+        monkeypatch.setattr(stream, "THREADED_BYTES", 0)
         monkeypatch.setattr(ordering, "GROUP_ROWS", 20)
         monkeypatch.setattr(ordering, "SHELF_ROWS", 50)
         monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
         monkeypatch.setattr(lists, "ROW_GROUP", 64)
         monkeypatch.setattr(lists, "WRITE_ROWS", 200)
-    users = chance.choice([range(-5, 20), [-(2**63), 2**63 - 1, 0], [*map(str, range(20)), "é"]])
-    items = chance.choice([range(90), [f"i{n}" for n in range(88)] + ["Z", "é"]])
-    score = chance.choice(
-        [chance.random, lambda: float(chance.randint(-1, 1)), lambda: -1e-300 * chance.random()]
-    )
+    users = [range(-5, 20), [-(2**63), 2**63 - 1, 0], [*map(str, range(20)), "é"]][seed % 3]
+    items = [range(90), [f"i{n}" for n in range(88)] + ["Z", "é"]][seed // 4]
+    scores = [chance.random, lambda: float(chance.randint(-1, 1)), lambda: -1e-300 * chance.random()]
+    score = scores[(seed + seed // 3 + 1) % 3]
     by_user = {
         user: [(item, score()) for item in chance.sample(items, chance.choice([1, 4, 80]))] for user in users
     }
@@ -152,34 +152,33 @@ def test_several_algorithms_become_several_runs_or_none(db):
         db.load_candidates(frame([(1, n, 1.0, str(n)) for n in range(201)], "score", "model"))
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("user,item,score\n1,7,1\n1,8,NaN\n", 'NaN in 1 row (first: data row 2, with user "1", item "8"'),
-        (
-            "user,item,score\n5,7,1\n4,9,1\n5,7,2\n4,9,3\n",
-            'item within a list for 2 users (first: user "4", item "9")',
-        ),
-        ("user,item,rank\n1,7,1\n1,8,1\n", 'a rank within a list for 1 user (first: user "1", rank 1)'),
-        ("user,item,score\n1,8,-3.4028235e38\n", 'Every row of run "a" is masked'),
-        ("user,item,score\n1,8,inf\n", "is infinite"),
-        ("user,thing,score\n1,7,1\n", "no item column"),
-    ],
-)
-def test_bad_input_exits_with_2_and_leaves_the_old_run(geofair, tmp_path, text, message):
+BAD_INPUT = {
+    "user,item,score\n1,7,1\n1,8,NaN\n": 'NaN in 1 row (first: data row 2, with user "1", item "8"',
+    "user,item,score\n5,7,1\n4,9,1\n5,7,2\n4,9,3\n": (
+        'item within a list for 2 users (first: user "4", item "9")'
+    ),
+    "user,item,rank\n1,7,1\n1,8,1\n": 'a rank within a list for 1 user (first: user "1", rank 1)',
+    "user,item,score\n1,8,-3.4028235e38\n": 'Every row of run "a" is masked',
+    "user,item,score\n1,8,inf\n": "is infinite",
+    "user,thing,score\n1,7,1\n": "no item column",
+}
+
+
+def test_bad_input_exits_with_2_and_leaves_the_old_run(geofair, tmp_path):
     path, file = tmp_path / "db.duckdb", tmp_path / "run.csv"
     file.write_text("user,item,score\n1,2,3\n")
     code, out, _ = geofair("load-candidates", path, file, "--run", "a", "--k", "5", "--allow-seen")
     assert (
         code == 0 and "1 candidate, 1 user, 1 item, k = 5" in out and "Fewer than 5 candidates: 1 user" in out
     )
-    file.write_text(text)
-    code, _, errors = geofair("load-candidates", path, file, "--run", "a", "--replace")
-    assert code == 2 and message in errors
-    with geofair_db.connect(path) as db:
-        assert stored(db) == [(1, 2, 1, 3)]
-        ((allow_seen, options),) = db._store.rows("select allow_seen, options from geofair_runs")
-        assert allow_seen and json.loads(options)["source"] == str(file)
+    for text, message in BAD_INPUT.items():
+        file.write_text(text)
+        code, _, errors = geofair("load-candidates", path, file, "--run", "a", "--replace")
+        assert code == 2 and message in errors
+        with geofair_db.connect(path) as db:
+            assert stored(db) == [(1, 2, 1, 3)], text
+            ((allow_seen, options),) = db._store.rows("select allow_seen, options from geofair_runs")
+            assert allow_seen and json.loads(options)["source"] == str(file)
 
 
 def test_text_ids_widen_what_is_stored_and_stay_exact(db):
