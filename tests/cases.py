@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tests.stores import remembered
+
 COUNTRIES = ["US", "GB", "FR", "DE", "JP", "IN", "BR", "NG", "AU", "KR", "MX", "SE"]
 CONTINENTS = {
     **dict.fromkeys(["US", "MX"], "North America"),
@@ -21,6 +23,7 @@ class Case:
     countries: dict  # item -> list of countries, empty if unknown
     candidates: pl.DataFrame  # user_id, item_id, score
 
+    @remembered
     def load(self, db, k=10, run="plain"):
         labels = {"item_id": list(self.countries), "country": ["|".join(c) for c in self.countries.values()]}
         db.load_countries(pl.DataFrame(labels))
@@ -31,10 +34,11 @@ class Case:
 
     def ranked(self):
         """Return each user's (item, score) pairs, best first."""
-        lists = {}
-        for user, item, score in self.candidates.select("user_id", "item_id", "score").iter_rows():
-            lists.setdefault(user, []).append((item, score))
-        return {user: sorted(pairs, key=lambda pair: (-pair[1], pair[0])) for user, pairs in lists.items()}
+        best_first = self.candidates.sort("score", "item_id", descending=[True, False])
+        lists = dict.fromkeys(self.candidates["user_id"].unique(maintain_order=True))
+        for user, items, scores in best_first.group_by("user_id").agg("item_id", "score").rows():
+            lists[user] = list(zip(items, scores, strict=True))
+        return lists
 
     def weights(self, group_of=lambda country: country):
         """Return each item's {group: weight}, with co-productions split."""

@@ -1,16 +1,38 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 import geofair_db
 from geofair_db.cli import main
 from geofair_db.errors import MissingLibraryError
+from tests.stores import empty_store
+from tests.warehouse.shop import stock
 
 
 @pytest.fixture
-def db():
-    with geofair_db.connect(":memory:") as database:
+def db(request):
+    """An empty store in memory. Where a test patches the code, no earlier test has had a part in it."""
+    with (
+        geofair_db.connect(":memory:") if "monkeypatch" in request.fixturenames else empty_store() as database
+    ):
         yield database
+
+
+@pytest.fixture(scope="session")
+def stocked(tmp_path_factory):
+    """The file of the small shop, to read or to copy."""
+    with geofair_db.connect(path := tmp_path_factory.mktemp("stocked") / "shop.duckdb") as db:
+        stock(db)
+    before = path.read_bytes()
+    yield path
+    assert path.read_bytes() == before
+
+
+@pytest.fixture
+def path(stocked, tmp_path):
+    return Path(shutil.copy(stocked, tmp_path))
 
 
 @pytest.fixture
@@ -22,6 +44,14 @@ def geofair(capsys):
         return (code, *capsys.readouterr())
 
     return run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Keep a file's tests in one of xdist's processes, so that their fixtures are made once."""
+    for item in items:
+        if config.pluginmanager.hasplugin("xdist") and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition(".py")[0]))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,6 @@
 """Slow, plain answers to check against. Nothing here imports geofair_db."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from math import log2
 
 import numpy as np
@@ -59,18 +59,21 @@ def literal_swaps(ranked, minority, target, k):
 def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=None):
     """Return the least score loss of fractional lists whose groups get amounts in these {group: (low, high)}.
 
-    Returns None if there are no such lists.
+    Returns None if there are no such lists. Of two items with the same groups, to show the worse one in
+    place of the better, or before it, changes no amount and gains nothing. So the nth starts at rank n.
     """
     gains, rows, limits = [], defaultdict(list), {}
     for user, pairs in ranked.items():
+        alike = Counter()
         for place, (item, score) in enumerate(pairs, 1):
-            for rank in range(1, min(k, len(pairs)) + 1):
+            alike[kind := frozenset(weights.get(item, {"unknown": 1}).items())] += 1
+            for rank in range(alike[kind], min(k, len(pairs)) + 1):
                 if min(rank, place) <= protect_top and rank != place:
                     continue
                 terms = [(("filled", user, rank), 1, (1, 1)), (("once", user, place), 1, (0, 1))]
                 if place > k and max_changes is not None:
                     terms.append((("new", user), 1, (0, max_changes)))
-                for group, part in weights.get(item, {"unknown": 1}).items():
+                for group, part in sorted(kind):
                     terms += [(("slots", group), part, slots[group])] if group in slots else []
                     terms += (
                         [(("exposure", group), part * weight(rank), exposure[group])]
@@ -94,6 +97,7 @@ def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=N
         A_eq=matrix[equal],
         b_eq=low[equal],
         method="highs-ipm",
+        options={"presolve": False},
     )
     return total_score(plain(ranked, k), ranked) + solved.fun * unit if solved.success else None
 

@@ -14,12 +14,16 @@ import duckdb
 
 from geofair_db.cli import main
 from geofair_db.cli.parser import parser_of
+from geofair_db.countries import gazetteer
 from geofair_db.store.session import Session
 from geofair_db.verbs import VERBS
 
 parser_of(VERBS)  # This imports every verb.
+gazetteer.english_names()
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["pytest", __name__])
+FORKS.set_forkserver_preload(
+    ["pytest", "charset_normalizer", "highspy", "scipy.sparse", "tabulate", __name__]
+)
 PATIENCE = 120  # Seconds after which a process is taken to hang.
 NOBODY = 65534
 

@@ -35,18 +35,10 @@ def line(words, path, out):
     return verb, path, *rest
 
 
-@pytest.fixture(scope="module")
-def stocked(tmp_path_factory):
-    path = tmp_path_factory.mktemp("stocked") / "shop.duckdb"
-    with geofair_db.connect(path) as db:
-        stock(db)
-    return path
-
-
 @pytest.fixture
-def path(stocked, tmp_path):
+def path(path, tmp_path):
     COUNTRIES.write_csv(tmp_path / "countries.csv")
-    return Path(shutil.copy(stocked, tmp_path))
+    return path
 
 
 @pytest.mark.parametrize(

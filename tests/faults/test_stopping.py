@@ -14,7 +14,7 @@ import geofair_db
 from geofair_db import limits
 from geofair_db.cli import main
 from tests.faults.processes import PATIENCE, python
-from tests.warehouse.shop import CANDIDATES, contents, listing, stock
+from tests.warehouse.shop import CANDIDATES, contents, listing
 
 ENDLESS = "select count(*) from range(1e15::bigint) where range % 7 = 1"
 # `drop` is made to run a query that would never end, once it has deleted its rows.
@@ -30,13 +30,6 @@ runs.delete = stuck
 """
 COMMAND = "\nfrom geofair_db.cli import main\nraise SystemExit(main())"
 NOTICE = "geofair: Interrupted. A change is written whole or not at all.\n"
-
-
-@pytest.fixture
-def path(tmp_path):
-    with geofair_db.connect(tmp_path / "shop.duckdb") as db:
-        stock(db)
-    return tmp_path / "shop.duckdb"
 
 
 def signalled(script, *arguments, number=signal.SIGINT):

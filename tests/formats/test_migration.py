@@ -4,6 +4,7 @@ import json
 import lzma
 import shutil
 import signal
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -25,6 +26,7 @@ def kept(kind):
 
 FILE, SAID = kept("duckdb"), json.loads(kept("json"))
 REPAIRS = [(schema, run) for schema in SAID for run in SAID[schema]["prices"]]
+CANDIDATE_COLUMNS = ["user_id", "item_id", "rank", "score"]
 NEW_GROUP = pl.DataFrame({"group_name": ["east"], "country": ["JP"]})
 
 
@@ -75,25 +77,39 @@ def test_every_public_view_keeps_its_figures(path, schema):
             assert [a for a, _ in differing] == pytest.approx([b for _, b in differing], abs=1e-12), view
 
 
+@pytest.fixture(scope="module")
+def serving_of(path):
+    """Return a reader of a store: an engine with its tables, its segments, and each run's prices and SQL."""
+
+    @cache
+    def read(schema):
+        engine, made = DuckDB(), {}
+        tables = {"countries": "item_countries", "groups": "item_labels", "segments": "segments"}
+        with geofair_db.connect(path, schema=schema) as db, db._store.reading():
+            for name, table in tables.items():
+                engine.put(name, db.frame(f"from {db._store.ns}.geofair_{table}"))
+            rows = db.frame(f"select *, model_score as score from {db._store.ns}.recommendations")
+            for row in said(schema, "runs"):
+                if (run := row["run"]) in SAID[schema]["prices"]:
+                    engine.put(
+                        candidates := f"candidates_{len(made)}",
+                        rows.filter(run=row["parent_run"]).select(CANDIDATE_COLUMNS),
+                    )
+                    names = {"candidates": candidates} | {name: name for name in tables}
+                    made[run] = db.prices(run), db.sql(run, dialect="duckdb", **names)
+        return engine, dict(engine.run("select user_id, segment from segments").rows()), made
+
+    return read
+
+
 @pytest.mark.parametrize(("schema", "run"), REPAIRS)
-def test_prices_old_and_new_and_sql_give_the_lists_that_were_stored(path, schema, run):
+def test_prices_old_and_new_and_sql_give_the_lists_that_were_stored(serving_of, schema, run):
     made = next(row for row in said(schema, "runs") if row["run"] == run)
     candidates = stored_lists(schema, made["parent_run"], "recommendations")
     expected = {user: [row["item_id"] for row in rows] for user, rows in stored_lists(schema, run).items()}
-    tables = {
-        "candidates": "select user_id, item_id, rank, model_score as score from {}.recommendations "
-        f"where run = '{made['parent_run']}'",
-        "countries": "from {}.geofair_item_countries",
-        "groups": "from {}.geofair_item_labels",
-        "segments": "from {}.geofair_segments",
-    }
-    engine = DuckDB()
-    with geofair_db.connect(path, schema=schema) as db, db._store.reading():
-        prices = [geofair_db.Prices.from_json(SAID[schema]["prices"][run]), db.prices(run)]
-        select = db.sql(run, dialect="duckdb", **{name: name for name in tables})
-        segments = dict(db._store.rows(f"select user_id, segment from {db._store.ns}.geofair_segments"))
-        for name, query in tables.items():
-            engine.put(name, db.frame(query.format(db._store.ns)))
+    engine, segments, made_now = serving_of(schema)
+    new_prices, select = made_now[run]
+    prices = [geofair_db.Prices.from_json(SAID[schema]["prices"][run]), new_prices]
     for serving in prices:
         for user, rows in candidates.items():
             items, scores = ([row[column] for row in rows] for column in ("item_id", "model_score"))

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import geofair_db
+from tests.stores import remembered
 
 
 @pytest.fixture
@@ -16,6 +17,7 @@ def csv(tmp_path):
     return write
 
 
+@remembered
 def with_films(db):
     """Five labelled films, two of them co-productions, and one with no country."""
     cells = ["US", "US", "FR|US", "DE|FR|JP", "JP", None]

@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from scipy.stats import t as student
 
+from tests.stores import remembered
+
 START = datetime(2026, 2, 25)
 MADE_IN = {item: [["US"], ["FR"], ["US", "DE"], ["JP"], [], ["US"]][item % 6] for item in range(10, 70)}
 EUROPE = {"FR", "DE"}
 HOMES = {user: ["north", "south"][user % 2] for user in range(100, 130)}
 
 
+@remembered
 def label(db):
     """Load the countries, a scheme "eu" with a floor as basis "law", and the segments of most users."""
     db.load_countries(

@@ -5,21 +5,20 @@ import polars as pl
 import pytest
 from scipy.stats import spearmanr
 
-import geofair_db
 from tests import oracles
 from tests.cases import Case, generate, lists_of
+from tests.stores import empty_store
 
 
 def worst_gap(case, lists):
     weights = case.weights()
     wanted = oracles.representation(list(weights), weights)
-    return max(
-        abs(oracles.shares(lists, weights, kind)[g] - share) for kind in (0, 1) for g, share in wanted.items()
-    )
+    reached = [oracles.shares(lists, weights, kind) for kind in (0, 1)]
+    return max(abs(shares[group] - share) for shares in reached for group, share in wanted.items())
 
 
 def reranked(case, **options):
-    with geofair_db.connect(":memory:") as db:
+    with empty_store() as db:
         case.load(db, k=options.pop("k", 10)).rerank("plain", into="fair", scheme="country", **options)
         return lists_of(db, "fair")
 

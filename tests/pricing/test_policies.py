@@ -57,9 +57,10 @@ def test_rules_hold_exactly_at_nearly_the_least_loss(db, rule, rails, seed):
     result = db.rerank("plain", into="fair", scheme="country", certify=True, strict=True, **options, **rails)
     lists, of_all = lists_of(db, "fair"), "basis" in options
     assert_rails_hold(lists, oracles.plain(ranked, K), **rails)
-    for kind, (group, (low, high)) in itertools.product((0, 1), ranges.items()):
+    reached = [oracles.shares(lists, weights, kind, of_all) for kind in (0, 1)]
+    for shares, (group, (low, high)) in itertools.product(reached, ranges.items()):
         slack = 0.0005 if low == high else 1e-12
-        assert low - slack <= oracles.shares(lists, weights, kind, of_all)[group] <= high + slack
+        assert low - slack <= shares[group] <= high + slack
     least = oracles.least_loss(
         ranked, weights, K, *oracles.limits_for(ranked, weights, K, ranges, of_all), **rails
     )
@@ -147,10 +148,11 @@ def test_a_tolerance_holds_although_unlabelled_items_move_a_little(db, seed):
     case.candidates = case.candidates.with_columns(score=pl.when(rank > 8).then(-9).otherwise("score"))
     case.load(db).rerank("plain", into="fair", scheme="country", tolerance=0.05, strict=True)
     weights, lists = case.weights(), lists_of(db, "fair")
-    for kind, (group, share) in itertools.product(
-        (0, 1), oracles.representation(list(weights), weights).items()
+    reached = [oracles.shares(lists, weights, kind) for kind in (0, 1)]
+    for shares, (group, share) in itertools.product(
+        reached, oracles.representation(list(weights), weights).items()
     ):
-        assert abs(oracles.shares(lists, weights, kind)[group] - share) <= 0.05 + 1e-12
+        assert abs(shares[group] - share) <= 0.05 + 1e-12
 
 
 def test_targets_that_leave_no_room_for_unlabelled_items_say_so(db):
@@ -178,12 +180,21 @@ def test_rails_that_admit_nothing_leave_the_same_items(db, rails):
     assert_rails_hold(lists_of(db, "fair"), lists_of(db, "plain"), **{"max_changes": 0} | rails)
 
 
-def with_segments(db, case, names):
-    users = sorted(case.ranked())
-    segment = {user: names[n % len(names)] for n, user in enumerate(users)}
-    named = [(user, name) for user, name in segment.items() if name != "unassigned"]
-    case.load(db).load_segments(pl.DataFrame(named, ["user_id", "segment"], orient="row"))
+def segments(case, names):
+    users = case.candidates["user_id"].unique().sort()
+    return {user: names[n % len(names)] for n, user in enumerate(users)}
+
+
+def parts(case, names):
+    """Return a way to pick one segment's lists."""
+    segment = segments(case, names)
     return lambda lists, name: {user: items for user, items in lists.items() if segment[user] == name}
+
+
+def with_segments(db, case, names):
+    named = [(user, name) for user, name in segments(case, names).items() if name != "unassigned"]
+    case.load(db).load_segments(pl.DataFrame(named, ["user_id", "segment"], orient="row"))
+    return parts(case, names)
 
 
 @pytest.mark.parametrize("scores", ["normal", "halves"])

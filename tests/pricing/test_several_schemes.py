@@ -9,7 +9,8 @@ import pytest
 from geofair_db import InputError, Prices
 from tests import oracles
 from tests.cases import CONTINENTS, generate, lists_of
-from tests.pricing.test_policies import with_segments
+from tests.pricing.test_policies import parts, with_segments
+from tests.stores import remembered
 
 EU, MARKETS = ["FR", "DE"], ["FR", "DE", "GB", "unassigned"]
 RULES = [
@@ -20,13 +21,9 @@ RULES = [
 ]
 
 
-@pytest.fixture
-def service(db):
-    """Return a case, a way to pick a market's lists, and each item's groups in all schemes."""
-    case = generate(11, 2400, 600, 70, countries=5, coproduced=0.2, unknown=0.02)
-    part, rng = with_segments(db, case, MARKETS), np.random.default_rng(0)
-    new = [item for item in case.countries if rng.random() < 0.2]
-    studio = {item: rng.choice(["A", "B", "C"], p=[0.35, 0.35, 0.3]) for item in case.countries}
+@remembered
+def load_house(db, case, new, studio):
+    with_segments(db, case, MARKETS)
     db.load_groups(pl.DataFrame({"group_name": "EU", "country": EU}), scheme="eu", coproductions="whole")
     db.load_groups(pl.DataFrame({"item_id": new, "group_name": "new"}), scheme="age")
     db.load_groups(
@@ -34,6 +31,16 @@ def service(db):
     )
     columns = ["scheme", "group_name", "segment", "min_share", "max_share"]
     db.load_targets(pl.DataFrame(RULES, columns, orient="row"), basis="house")
+
+
+@pytest.fixture
+def service(db):
+    """Return a case, a way to pick a market's lists, and each item's groups in all schemes."""
+    case = generate(11, 2400, 600, 70, countries=5, coproduced=0.2, unknown=0.02)
+    rng = np.random.default_rng(0)
+    new = [item for item in case.countries if rng.random() < 0.2]
+    studio = {item: rng.choice(["A", "B", "C"], p=[0.35, 0.35, 0.3]) for item in case.countries}
+    load_house(db, case, new, studio)
     groups = case.weights()
     for item, own in groups.items():
         own |= {
@@ -41,7 +48,7 @@ def service(db):
             "new": float(item in new),
             studio[item]: 1.0,
         }
-    return case, part, groups
+    return case, parts(case, MARKETS), groups
 
 
 def weighted_shares(lists, groups, worth, traffic):

@@ -116,6 +116,9 @@ class World:
         k, top = self.rails.k, self.rails.protect_top
         user, place, rank = np.nonzero((self.score > -np.inf)[:, :, None] & (self.plain >= 0)[:, None, :])
         allowed = (np.minimum(place, rank) >= top) | (place == rank)
+        # As in `oracles.least_loss`, nothing is lost if the nth item with the same groups starts at rank n.
+        kind = np.unique(self.member, axis=0, return_inverse=True)[1].ravel()[self.item]
+        allowed &= rank >= np.tril(kind[:, :, None] == kind[:, None, :], -1).sum(axis=2)[user, place]
         user, place, rank = user[allowed], place[allowed], rank[allowed]
 
         def sums(keys, values=1.0):

@@ -5,12 +5,12 @@ import json
 import polars as pl
 import pytest
 
-import geofair_db
 from geofair_db import InputError
 from geofair_db.recommenders import selection
 from geofair_db.recommenders.models import MODELS
 from tests.recommenders import planted
 from tests.refusals import says
+from tests.stores import empty_store, remembered
 
 RATINGS = planted.ratings(users=60)
 every_model = pytest.mark.parametrize("model", MODELS)
@@ -18,8 +18,12 @@ every_model = pytest.mark.parametrize("model", MODELS)
 
 @pytest.fixture
 def rated(db):
+    return load_ratings(db)
+
+
+@remembered
+def load_ratings(db):
     db.load_ratings(RATINGS)
-    return db
 
 
 @every_model
@@ -79,7 +83,7 @@ def test_test_ratings_are_not_learnt_from(rated, model):
     rated.split()
     rated.recommend(model, run="split", depth=10)
     train = rated.frame("select user_id, item_id, rating from ratings where part = 'train'")
-    with geofair_db.connect(":memory:") as other:
+    with empty_store() as other:
         other.load_ratings(train)
         other.recommend(model, depth=10)
         assert planted.lists(other, model).equals(planted.lists(rated, "split"))

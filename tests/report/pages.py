@@ -7,11 +7,14 @@ from xml.etree.ElementTree import TreeBuilder
 
 import polars as pl
 
+from tests.stores import remembered
+
 SAMPLE = Path(__file__).parents[2] / "data" / "sample"
 # Six American items, three French and one Japanese: the rest have 40% of the catalogue.
 COUNTRIES = ["US"] * 6 + ["FR"] * 3 + ["JP"]
 
 
+@remembered
 def load_countries(db, countries=COUNTRIES, **options):
     db.load_countries(
         pl.DataFrame({"item_id": range(1, len(countries) + 1), "country": countries}), **options
@@ -34,6 +37,7 @@ def load_ratings(db, pairs, **options):
     db.load_ratings(pl.DataFrame(pairs, ["user_id", "item_id"], orient="row"), **options)
 
 
+@remembered
 def small(db):
     """Ten users with two slots. The rest have rank 2 of two lists: 2 / 20 of the slots, and
     2 * 0.6309 / (10 * 1.6309) = 7.7% of the exposure."""
@@ -42,6 +46,7 @@ def small(db):
     return db
 
 
+@remembered
 def sample(db):
     db.load_countries(SAMPLE / "countries.csv")
     db.load_ratings(SAMPLE / "ratings.csv")
@@ -53,6 +58,7 @@ def targets(db, basis="own", scheme="majority", **columns):
     db.load_targets(pl.DataFrame(columns), scheme=scheme, basis=basis)
 
 
+@remembered
 def load_log(db):
     """Ten users see one item a day on each surface. At home 2, 4 and 6 get a French one, in search none."""
     load_countries(db)

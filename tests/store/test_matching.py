@@ -3,9 +3,9 @@ import random
 import polars as pl
 import pytest
 
-import geofair_db
 from geofair_db import InputError
 from geofair_db.store import matching
+from tests.stores import empty_store
 
 CHANCE = random.Random(0)
 # Ids with gaps, like MovieLens's: row numbers match 92% of them by accident.
@@ -116,7 +116,7 @@ def test_a_mismatch_is_refused_whichever_comes_first_unless_allowed(db, case, st
 @pytest.mark.parametrize("case", HONEST)
 def test_honest_data_is_not_refused(case):
     for first, second in (HONEST[case], HONEST[case][::-1]):
-        with geofair_db.connect(":memory:") as db:
+        with empty_store() as db:
             first(db)
             assert "do not match" not in str(second(db))
 

@@ -14,11 +14,12 @@ from tests.pricing.test_policies import load_targets, with_segments
 from tests.refusals import says
 
 
-@pytest.fixture
-def path(tmp_path):
-    with geofair_db.connect(tmp_path / "films.duckdb") as db:
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory):
+    """Takes the place of the shop behind `path`."""
+    with geofair_db.connect(path := tmp_path_factory.mktemp("films") / "films.duckdb") as db:
         generate(1, countries=3).load(db)
-    return tmp_path / "films.duckdb"
+    return path
 
 
 def test_the_command_prints_before_and_after_and_measure_agrees(geofair, path):

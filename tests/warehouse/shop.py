@@ -1,10 +1,13 @@
 """A shop small enough to work by hand, and a way to tell whether a database has changed."""
 
 import math
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import polars as pl
+
+from tests.stores import remembered
 
 # Half of the items are American. Four users see two items each, and 6 of the 8 slots are American.
 COUNTRIES = pl.DataFrame({"item_id": [1, 2, 3, 4], "country": ["US", "US", "FR", "JP"]})
@@ -17,8 +20,10 @@ CANDIDATES = pl.DataFrame(
 SECOND = 1 / math.log2(3)
 VISIBILITY_GAP = 6 / 8 - 1 / 2
 EXPOSURE_GAP = (4 + 2 * SECOND) / (4 + 4 * SECOND) - 1 / 2
+_CONTENTS = {}  # Of the files that have been read, by their bytes.
 
 
+@remembered
 def stock(db, run="plain"):
     db.load_countries(COUNTRIES)
     db.load_candidates(CANDIDATES, run=run, k=2)
@@ -61,6 +66,13 @@ def contents(path):
     """Return the rows of every table in a file, less their times, or None if there is no file."""
     if not path.exists():
         return None
+    files = [path, *filter(Path.exists, [path.with_name(f"{path.name}.wal")])]
+    if (key := tuple(hash(file.read_bytes()) for file in files)) not in _CONTENTS:
+        _CONTENTS[key] = _read(path)
+    return _CONTENTS[key]
+
+
+def _read(path):
     with duckdb.connect(path, read_only=True) as con:
         tables = con.sql("select table_name from duckdb_tables()").fetchall()
         hashed = "(select sum(hash(t)) from (select columns(lambda c: c <> 'created_at') from {0}) as t)"

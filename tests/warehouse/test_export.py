@@ -87,10 +87,10 @@ def test_a_file_is_replaced_only_on_request_and_keeps_its_permissions(db, tmp_pa
 
 
 @pytest.mark.parametrize("name", ["shop.parquet", "link.csv", "hard.csv", "log.csv", "sub/../shop.parquet"])
-def test_export_never_overwrites_the_database_or_its_log(tmp_path, name):
-    path = tmp_path / "shop.parquet"
+def test_export_never_overwrites_the_database_or_its_log(path, tmp_path, name):
+    path = path.rename(tmp_path / "shop.parquet")
     with geofair_db.connect(path) as db:
-        stock(db)
+        db.load_segments(pl.DataFrame({"user_id": [1], "segment": "home"}))  # Now there is a log.
         (tmp_path / "sub").mkdir()
         (tmp_path / "link.csv").symlink_to(path)
         (tmp_path / "hard.csv").hardlink_to(path)

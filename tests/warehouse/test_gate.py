@@ -4,8 +4,8 @@ import math
 import polars as pl
 import pytest
 
-import geofair_db
 from geofair_db import InputError
+from tests.stores import remembered
 from tests.warehouse.shop import (
     CANDIDATES,
     COUNTRIES,
@@ -22,6 +22,11 @@ SEGMENTS = pl.DataFrame({"user_id": [1, 2, 3, 4], "segment": ["home", "home", "a
 
 @pytest.fixture
 def big(db):
+    return stock_larger(db)
+
+
+@remembered
+def stock_larger(db):
     data = larger(users=200)
     db.load_countries(data["countries"])
     db.load_ratings(data["ratings"])
@@ -203,10 +208,7 @@ def test_a_limit_that_could_not_fail_or_pass_is_refused(db, limit):
         db.gate("plain", tolerance=1, max_ndcg_drop=limit)
 
 
-def test_exit_codes_tell_failed_from_unchecked(geofair, tmp_path):
-    path = tmp_path / "shop.duckdb"
-    with geofair_db.connect(path) as db:
-        stock(db)
+def test_exit_codes_tell_failed_from_unchecked(geofair, path):
     assert geofair("gate", path, "plain", "--tolerance", 0.4)[0] == 0
     code, out, _ = geofair("gate", path, "plain", "--tolerance", 0.1)
     assert (code, out[:7]) == (1, "FAILED:")

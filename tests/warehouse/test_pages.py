@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import duckdb
 import polars as pl
@@ -16,6 +17,7 @@ import geofair_db
 from tests.warehouse.shop import age, listing
 
 ROOT = Path(__file__).parents[2]
+SCRIPT = ROOT / "examples/nightly.sh"
 # make exports these for `make run`, and the nightly script would take them for its own settings.
 ENVIRONMENT = os.environ | {"SCHEME": "", "BASIS": ""}
 
@@ -38,10 +40,49 @@ def test_the_examples_run_as_printed(geofair, tmp_path, monkeypatch, page, file)
                 assert exit_code == int(line.partition("# exits")[2] or 0), errors
 
 
-def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_path):
+RELAY = """#!/bin/sh
+[ "$1" != "$REAL_VERB" ] || exec "$REAL" "$@"
+printf '%s\\0' "$@" > "$0.asked"
+read -r code < "$0.ended"
+cat "$0.out"; cat "$0.err" >&2
+exit "$code"
+"""
+
+
+@pytest.fixture
+def nightly(geofair, tmp_path_factory):
+    """Run the script with a `geofair` that hands its words to this process, which has done the imports.
+
+    The verb that REAL_VERB names goes to the installed command instead.
+    """
+    relay = tmp_path_factory.mktemp("relay") / "geofair"
+    asked, ended, out, err = (relay.with_suffix(suffix) for suffix in (".asked", ".ended", ".out", ".err"))
+    relay.write_text(RELAY)
+    relay.chmod(0o755)
+    os.mkfifo(asked)
+    os.mkfifo(ended)
+    environment = ENVIRONMENT | {"GEOFAIR": relay, "REAL": Path(sys.executable).with_name("geofair")}
+
+    def run(settings, *options):
+        line = ["sh", "-c", 'sh "$@"; code=$?; : > "$GEOFAIR.asked"; exit $code', "sh", SCRIPT, *options]
+        with subprocess.Popen(line, env=environment | settings, stdout=DEVNULL, stderr=PIPE) as script:
+            try:
+                while words := asked.read_text().split("\0")[:-1]:
+                    code, printed, errors = geofair(*words)
+                    out.write_text(printed)
+                    err.write_text(errors)
+                    ended.write_text(f"{code}\n")
+                assert not script.stderr.read()
+                return script.wait()
+            finally:
+                script.kill()
+
+    return run
+
+
+def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(nightly, tmp_path):
     out = tmp_path / "the night's work"
     settings = {
-        "GEOFAIR": Path(sys.executable).with_name("geofair"),
         "COUNTRIES": ROOT / "data/sample/countries.csv",
         "CANDIDATES": ROOT / "data/sample/candidates.csv",
         "OUT": out,
@@ -49,14 +90,11 @@ def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_
     }
 
     def night(**changed):
-        ended = subprocess.run(
-            ["sh", ROOT / "examples/nightly.sh"], env=ENVIRONMENT | settings | changed, capture_output=True
-        )
-        assert not ended.stderr
+        code = nightly(settings | changed)
         with duckdb.connect(out / "dashboard.duckdb", read_only=True) as con:
             history = con.sql("select * exclude (created_at, run_date) from disparity_history order by all")
             published = con.sql("select run from runs order by run").fetchall(), history.fetchall()
-        return ended.returncode, pl.read_parquet(out / "lists.parquet").rows(), *published
+        return code, pl.read_parquet(out / "lists.parquet").rows(), *published
 
     out.mkdir()
     with geofair_db.connect(out / "geofair.duckdb") as db:
@@ -72,7 +110,7 @@ def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_
     pl.read_csv(settings["CANDIDATES"]).filter(pl.col("user_id") <= 270).write_csv(
         cut := tmp_path / "cut.csv"
     )
-    assert night(CANDIDATES=cut) == (1, *first[1:])
+    assert night(CANDIDATES=cut, REAL_VERB="gate") == (1, *first[1:])
     assert listing(out) == [
         "dashboard.duckdb",
         "geofair.duckdb",
@@ -82,9 +120,8 @@ def test_the_nightly_script_is_safe_to_run_twice_and_stops_at_a_failed_gate(tmp_
     ]
 
 
-def test_the_nightly_script_runs_a_policy_with_markets(tmp_path):
+def test_the_nightly_script_runs_a_policy_with_markets(nightly, tmp_path):
     settings = {
-        "GEOFAIR": Path(sys.executable).with_name("geofair"),
         "COUNTRIES": ROOT / "data/sample/countries.csv",
         "CANDIDATES": ROOT / "data/sample/candidates.csv",
         "LABELS": f"{ROOT}/examples/eea.csv:{ROOT}/examples/eu.csv",
@@ -94,8 +131,7 @@ def test_the_nightly_script_runs_a_policy_with_markets(tmp_path):
         "OUT": tmp_path,
     }
     settings["TARGETS"].write_text("scheme,segment,group_name,min_share\neu,FR,EU,0.3\neu,,EU,0.2\n")
-    script = ["sh", ROOT / "examples/nightly.sh", "--protect-top", "1"]
-    subprocess.run(script, env=ENVIRONMENT | settings, capture_output=True, check=True)
+    assert nightly(settings, "--protect-top", "1") == 0
     verdict = json.loads((tmp_path / "last_good.json").read_text())
     french = next(row for row in verdict["groups"] if (row["segment"], row["group_name"]) == ("FR", "EU"))
     assert verdict["users"] == 350 and 0.3 <= min(french["visibility"], french["exposure"]) < 0.31

@@ -5,6 +5,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError, StoreError
+from tests.stores import remembered
 from tests.warehouse.shop import CANDIDATES, age, contents, listing, stock
 
 THEIRS = """
@@ -31,11 +32,12 @@ COMMENTS = """
 VERSION = "select tags['storage_version'] from duckdb_databases() where path is not null"
 
 
-@pytest.fixture
-def path(tmp_path):
-    with geofair_db.connect(tmp_path / "shop.duckdb") as db:
-        stock(db)
-    return tmp_path / "shop.duckdb"
+@remembered
+def four_runs(db):
+    age(stock(db), days=30)
+    for run, days in (("bpr_1", 20), ("bpr_2", 10), ("bpr_3", 0)):
+        db.load_candidates(CANDIDATES, run=run)
+        age(db, days, run)
 
 
 @pytest.mark.parametrize(
@@ -51,11 +53,7 @@ def path(tmp_path):
     ],
 )
 def test_prune_deletes_the_runs_asked_for_and_no_others(db, options, gone):
-    age(stock(db), days=30)
-    for run, days in (("bpr_1", 20), ("bpr_2", 10), ("bpr_3", 0)):
-        db.load_candidates(CANDIDATES, run=run)
-        age(db, days, run)
-    assert list(db.prune(**options, dry_run=True).runs) == gone
+    assert list(four_runs(db).prune(**options, dry_run=True).runs) == gone
     assert db.runs().height == 4
     assert list(db.prune(**options).runs) == gone
     assert set(db.runs()["run"]) == {"plain", "bpr_1", "bpr_2", "bpr_3"} - set(gone)
