@@ -12,12 +12,11 @@ from geofair_db.onecall.held import NAME, Held
 from geofair_db.pricing.arrays import places_below
 from geofair_db.reading import Source
 from geofair_db.reading.traffic import read_traffic
-from geofair_db.store import copying, labels, matching, weights
+from geofair_db.store import copying, ids, labels, matching, weights
+from geofair_db.store.items import Items
 from geofair_db.store.mismatches import Side
 from geofair_db.store.store import Store
 
-# Integer ids below this are looked up in an array.
-WIDEST_TABLE = 2**24
 # Item ids are compared with the labels in every top k, and in the whole lists of about this many users.
 CHECKED_USERS = 30
 
@@ -49,10 +48,7 @@ def labelled(
 
 @dataclass(frozen=True)
 class Joined:
-    """A number for the item in each spot, the profile of each number, and each user's segment and weight.
-
-    The last profile is for items that no table lists, and stands for any higher number too.
-    """
+    """The number of each spot's item and the profiles, as in `Items`, and each user's segment and weight."""
 
     items: np.ndarray
     profiles: np.ndarray
@@ -64,21 +60,11 @@ def join(
     store: Store, held: Held, k: int, *, per_segment: bool, traffic: Source | None, allow_mismatch: bool
 ) -> Joined:
     """Look everything up, and refuse ids that do not match, as a load does."""
-    listed = _like(store.frame(f"select item_id as id, profile_id from {store.ns}.geofair_items"), held.items)
-    known = listed["id"].to_numpy()
-    # Small ids are their own numbers, which spares a look at every candidate.
-    if held.items.dtype.is_integer() and len(known) and 0 <= known.min() <= known.max() < WIDEST_TABLE:
-        items = held.items.to_numpy()
-        items = items if items.min() >= 0 else np.where(items < 0, np.int32(WIDEST_TABLE), items)
-    else:
-        known, ids = np.arange(listed.height), held.items.cast(listed["id"].dtype)
-        items = ids.replace_strict(listed["id"], pl.Series(known), default=len(known)).to_numpy()
-    profiles = np.full(known.max(initial=-1) + 2, -1, dtype=np.int32)
-    profiles[known] = listed["profile_id"].to_numpy()
-
+    listed = Items(store, held.items.dtype)
+    items, profiles = listed.numbers(held.items), listed.profiles
     whole = np.arange(len(held.lengths)) % (1 + len(held.lengths) // CHECKED_USERS) == 0
     user, place = places_below(np.where(whole, held.lengths, np.minimum(held.lengths, k)))
-    if profiles.take(items.take(spots := held.starts[user] + place), mode="clip").min() < 0:
+    if profiles.take(items.take(spots := held.starts[user] + place), mode="clip").min() == 0:
         matching.check_unstored_items(store, _side(held.items.gather(spots)), allow_mismatch=allow_mismatch)
 
     users, segments, weight = held.user_ids, pl.Series(dtype=pl.String).clear(len(held.user_ids)), None
@@ -88,26 +74,20 @@ def join(
     if traffic is not None:
         given = read_traffic(store, traffic, widen=False).select(id="user_id", weight="weight")
         weight = _relative(store, _of_users(users, given, "the traffic", allow_mismatch), segments)
-    return Joined(items, profiles.clip(0), segments, weight)
+    return Joined(items, profiles, segments, weight)
 
 
-def _like(rows: pl.DataFrame, ours: pl.Series) -> pl.DataFrame:
-    """Return the rows whose id could be one of ours, with ids that compare with them."""
-    if ours.dtype == pl.String or rows["id"].dtype != pl.String:
-        return rows.cast({"id": pl.String if ours.dtype == pl.String else pl.Int64})
-    number = pl.col("id").cast(pl.Int64, strict=False)
-    return rows.filter(number.cast(pl.String) == pl.col("id")).with_columns(number)
-
-
-def _side(ids: pl.Series, name: str = f"the {NAME}") -> Side:
-    ids = ids if ids.dtype == pl.String else ids.cast(pl.Int64)
-    return Side(name, ids.alias("id").value_counts(name="rows").cast({"rows": pl.Int64}))
+def _side(used: pl.Series, name: str = f"the {NAME}") -> Side:
+    used = used if used.dtype == pl.String else used.cast(pl.Int64)
+    return Side(name, used.alias("id").value_counts(name="rows").cast({"rows": pl.Int64}))
 
 
 def _of_users(users: pl.Series, given: pl.DataFrame, name: str, allow_mismatch: bool) -> pl.Series:
     """Return the second column of `given` for each user, or null."""
     matching.check_unstored_users(_side(users), _side(given["id"], name), allow_mismatch=allow_mismatch)
-    return users.to_frame("id").join(_like(given, users), on="id", how="left", maintain_order="left")[:, 1]
+    return users.to_frame("id").join(
+        ids.comparable(given, users.dtype), on="id", how="left", maintain_order="left"
+    )[:, 1]
 
 
 def _relative(store: Store, visits: pl.Series, segments: pl.Series) -> np.ndarray:

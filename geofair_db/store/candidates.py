@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import duckdb
 import numpy as np
 import polars as pl
 
 from geofair_db.store import ids
+from geofair_db.store.items import Items
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.lists import NEAR_RANKS
 from geofair_db.store.runs import Run
@@ -110,9 +112,7 @@ class StoredCandidates:
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
         for start, stop in self._blocks(4 * depth):
-            yield self._read(
-                f"{self._labels} where rank <= {depth} and user_no between {start} and {stop - 1}"
-            )
+            yield self._read(f"where rank <= {depth} and user_no between {start} and {stop - 1}")
 
     def deeper(
         self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
@@ -125,7 +125,7 @@ class StoredCandidates:
             # The near ranks are cheap to read, and the last of them shows who needs which deep ones.
             with self._among(users, floors, units) as (join, where):
                 ranks = f"rank between {min(depth + 1, near_end)} and {near_end}"
-                near = self._read(f"{self._labels} {join} where {where} and {ranks}")
+                near = self._read(f"{join} where {where} and {ranks}")
             user = near["user_no"].to_numpy()
             lacking, price = (
                 floors[user] - near["score"].to_numpy() / units[user],
@@ -148,10 +148,10 @@ class StoredCandidates:
         with self.store.registered(priced) as table, self._among(users, floors, units) as (join, where):
             # Most rows are of items with no high price. Dropping them first takes a third of the time.
             items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
-            labels = f"inner join ({items} semi join {table} on profile = profile_id) using (item_id)"
+            items += "" if 0 in profile else f" semi join {table} on profile = profile_id"
             return self._read(
                 f"""
-                {self._labels if 0 in profile else labels} {join}
+                {"left" if 0 in profile else "inner"} join ({items}) using (item_id) {join}
                 inner join {table} as priced on priced.profile = coalesce(profile_id, 0)
                 where {where} and rank > {below} and {self._score} / unit + price >= floor
                 """
@@ -175,17 +175,12 @@ class StoredCandidates:
     def _score(self) -> str:
         return "-ln(rank)" if self.by_rank else "model_score"
 
-    @property
-    def _labels(self) -> str:
-        return f"left join {self.store.ns}.geofair_items using (item_id)"
+    @cached_property
+    def _items(self) -> Items:
+        return Items(self.store, pl.String() if ids.is_text(self.store, "item_id") else pl.Int64())
 
     def _read(self, rest: str) -> pl.DataFrame:
-        frame = self.store.frame(
-            f"""
-            select user_no, item_id, rank, {self._score} as score, {"model_score, " * self.by_rank}
-                coalesce(profile_id, 0) as profile_id
-            from {self.rows} {rest}
-            """
-        )
-        profile = frame.drop_in_place("profile_id").to_numpy()
+        scores = f"{self._score} as score{', model_score' * self.by_rank}"
+        frame = self.store.frame(f"select user_no, item_id, rank, {scores} from {self.rows} {rest}")
+        profile = self._items.profiles.take(self._items.numbers(frame["item_id"]), mode="clip")
         return frame.hstack([pl.Series("pattern", self.pattern_of_profile.take(profile))])
