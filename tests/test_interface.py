@@ -56,6 +56,15 @@ def test_a_command_imports_only_its_own_verb(tmp_path):
     assert not {"geofair_db.verbs.rerank", "highspy", "matplotlib", "sqlglot", "scipy"} & set(loaded)
 
 
+def test_an_export_starts_without_the_libraries_for_arrays(tmp_path):
+    with geofair_db.connect(tmp_path / "db") as db:
+        generate(0, 20).load(db)
+    words = ["export", "db", "plain", "lists.csv"]
+    script = f"import sys; from geofair_db.cli import main; assert not main({words}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+    assert "duckdb" in loaded and not {"numpy", "polars"} & set(loaded)
+
+
 def test_a_notebook_shows_the_gaps_and_the_curve_and_names_stay_text(db):
     generate(0, 60).load(db, run="<b>")
     rows, steps = db.measure(scheme="majority"), db.frontier("<b>", steps=2)

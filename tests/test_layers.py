@@ -16,7 +16,7 @@ LAYERS = [
     ["store"],
     ["pricing", "recommenders"],
     ["rank_weights"],
-    ["options", "results"],
+    ["options", "results", "rows"],
     ["files", "latex", "progress", "text"],
     ["errors", "limits", "version"],
     ["glossary"],

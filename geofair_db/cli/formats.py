@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import polars as pl
-import polars.selectors as cs
-
 # The verbs that take --format.
 FORMATS: dict[str, tuple[str, ...]] = dict.fromkeys(("measure", "frontier", "runs"), ("table", "json", "csv"))
 FORMATS |= {"compare": ("table", "json", "csv", "latex"), "gate": ("table", "json")}
@@ -16,12 +13,14 @@ def shown(result: Any, style: str) -> str:
         from geofair_db.verbs.compare_tables import to_latex
 
         return to_latex(result)
-    if not isinstance(result, pl.DataFrame):
+    if not hasattr(result, "in_words"):
         return result.to_json() if style == "json" else str(result)
     if style == "json":
         return result.write_json()
     if style == "csv":
+        import polars.selectors as cs
+
         # An apostrophe keeps a spreadsheet from running a name as a formula.
         safe = cs.string().str.replace(r"^[=+\-@\t\r]", "'$0").str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
         return result.with_columns(safe).write_csv().removesuffix("\n")
-    return result.in_words()  # type: ignore[attr-defined]
+    return result.in_words()

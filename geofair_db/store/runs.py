@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from geofair_db import rank_weights
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_K
 from geofair_db.store import history, names
@@ -45,7 +44,7 @@ class Run:
     split_id: str | None = None
     allow_seen: bool = False
     min_score: float | None = None
-    rank_weights: str = rank_weights.LOG
+    rank_weights: str = "log"
 
 
 def check_k(k: int) -> None:
@@ -122,7 +121,9 @@ def register(store: Store, run: Run, options: Mapping[str, Any]) -> None:
 
 def save_rank_weights(store: Store, run: Run) -> None:
     """Store the exposure of each rank of a run, up to its k."""
-    by_rank = enumerate(rank_weights.weights(run.rank_weights, run.k).tolist(), 1)
+    from geofair_db.rank_weights import weights  # It needs NumPy, which `export` and `drop` do not.
+
+    by_rank = enumerate(weights(run.rank_weights, run.k).tolist(), 1)
     rows = ", ".join(f"({run.run_id}, {rank}, '{weight!r}')" for rank, weight in by_rank)
     store.execute(f"insert into {store.ns}.geofair_run_weights values {rows}")
 

@@ -5,10 +5,9 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import duckdb
-import polars as pl
 
 from geofair_db.errors import InputError, StoreError
 from geofair_db.files import whole_file
@@ -16,6 +15,9 @@ from geofair_db.store import migration, names, opening, schema
 from geofair_db.store.session import Session, in_transaction, translated
 from geofair_db.store.sqltext import identifier
 from geofair_db.text import quoted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -160,8 +162,10 @@ class Store:
         found = self.rows(query, parameters)
         return found[0][0] if found else None
 
-    def frame(self, query: str, parameters: Parameters = None) -> pl.DataFrame:
+    def frame(self, query: str, parameters: Parameters = None) -> "pl.DataFrame":
         """Return the result as a Polars frame."""
+        import polars as pl  # Commands that need no frame start in half the time.
+
         return pl.DataFrame(self.con.sql(query, params=parameters))
 
     @contextmanager
@@ -177,7 +181,7 @@ class Store:
             with suppress(duckdb.Error):  # The rollback of a failed transaction removes the name.
                 self.con.unregister(name)
 
-    def insert(self, table: str, frame: pl.DataFrame) -> None:
+    def insert(self, table: str, frame: "pl.DataFrame") -> None:
         """Append a frame to one of our tables, matching columns by name."""
         with self.registered(frame) as name:
             self.execute(f"insert into {self.ns}.{table} by name select * from {name}")

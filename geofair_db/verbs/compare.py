@@ -8,7 +8,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.results import Rows
+from geofair_db.rows import Rows
 from geofair_db.store import audit, cutoff, ndcg, reranks, split, weights
 from geofair_db.store.cutoff import Cutoff
 from geofair_db.store.runs import Run, check_k, find

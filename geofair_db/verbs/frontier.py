@@ -11,7 +11,7 @@ from geofair_db.errors import InputError
 from geofair_db.pricing.cost import cost
 from geofair_db.pricing.repair import Lists, repair
 from geofair_db.progress import stepping
-from geofair_db.results import Rows
+from geofair_db.rows import Rows
 from geofair_db.store import ndcg, policies
 from geofair_db.store.store import Store
 from geofair_db.verbs import tables

@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.results import Rows
+from geofair_db.rows import Rows
 from geofair_db.store import audit, figures, ndcg, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store

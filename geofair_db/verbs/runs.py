@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from geofair_db.results import Rows
+from geofair_db.rows import Rows
 from geofair_db.store.store import Store
 from geofair_db.verbs import tables
 
