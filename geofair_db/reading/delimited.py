@@ -91,9 +91,8 @@ def _only_data(block: pl.DataFrame, heading: Heading, label: str) -> pl.DataFram
     """Leave out the header at each joint of files that were joined end to end, and a closing fence."""
     first = block.to_series()
     if first.name == "c0" and len(fences := (first == FENCE).arg_true()):
-        if after := next(
-            (cell for row in block[fences[0] + 1 :].rows() for cell in row if cell and cell.strip()), None
-        ):
+        cells = (cell for row in block[fences[0] :].iter_rows() for cell in row if cell and cell.strip())
+        if after := next(islice(cells, 1, None), None):
             raise InputError(
                 f"{label} goes on after a Markdown fence, with {quoted(after)}. Keep only the table. "
                 "Nothing was written."

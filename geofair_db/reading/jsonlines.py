@@ -6,18 +6,23 @@ from typing import Any
 
 import polars as pl
 
+from geofair_db.errors import InputError
 from geofair_db.reading.columns import pick_columns, places_of
 from geofair_db.reading.decoding import Text
 from geofair_db.reading.frames import Part, exact_path, in_blocks, scratch
 from geofair_db.reading.heading import HEAD_ROWS
 from geofair_db.reading.request import Request
 from geofair_db.store.sqltext import identifier, literal
+from geofair_db.text import quoted
 
 START = re.compile(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"')
 
 
 def part(text: Text, request: Request) -> Part:
     """An object may leave out a key, but the first 100,000 must show each."""
+    if not (start := text.head.lstrip()).startswith(("[", "{")):
+        above = quoted(start.partition("\n")[0])
+        raise InputError(f"{request.label} has {above} above its JSON. Keep only the objects.")
     con = scratch()
     file = (
         f"{exact_path(text.file)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"

@@ -70,17 +70,15 @@ def rest_of(cells: pl.Series, times: pl.Series) -> list[pl.Series]:
     """
     if cells.dtype == pl.Datetime:
         rest = cells.dt.nanosecond() % 1000
-    elif (
-        cells.dtype.is_float()
-        or (cells.dtype.is_integer() and (times.abs() < 2**53).all())
-        or ((text := as_text(cells)).str.len_bytes() < 16).all()
-    ):
+    elif cells.dtype.is_float() or (cells.dtype.is_integer() and (times.abs() < 2**53).all()):
         return []
     else:
-        exact = pl.Decimal(38, 9)
-        in_number = text.str.replace(",", ".").cast(exact, strict=False) - times.cast(exact, strict=False)
-        in_date = ("0." + text.str.extract(r":\d\d\.\d{6}(\d+)")).cast(exact)
-        rest = in_number.fill_null(in_date)
+        text, exact = cells if cells.dtype == pl.String else as_text(cells), pl.Decimal(38, 9)
+        if not text.filter(text.str.len_bytes() > 15).str.contains("[0-9]{7}").any():
+            return []
+        number = text.str.strip_chars().str.replace(",", ".").cast(exact, strict=False)
+        in_date = ("0." + text.str.extract(r":\d\d\.\d{6}([0-9]+)")).cast(exact)
+        rest = (number - times.cast(exact, strict=False)).fill_null(in_date)
     return [rest.cast(pl.Float64).alias(REST)] if (rest != 0).any() else []
 
 

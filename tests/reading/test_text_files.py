@@ -92,6 +92,7 @@ def test_a_surprise_deep_in_the_file_is_kept(read, last, row):
         (b"1,2,3,4,5\n6,7,8,9,0\n", "which of the 5 columns .*--user"),
         (b"user,item\n", "no rows"),
         (b"", "no rows"),
+        (b'```json\n{"user": 1, "item": 2}\n```\n', '"```json" above its JSON'),
         (b"SQLite format 3\0", "SQLite database"),
         (gzip.compress(MANY)[:-50], "cut short"),
         (as_zip({"a.csv": "1,2", "b.csv": "1,2"}), '2 files ."a.csv", "b.csv"'),
