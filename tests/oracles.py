@@ -59,39 +59,41 @@ def literal_swaps(ranked, minority, target, k):
 def least_loss(ranked, weights, k, slots, exposure, protect_top=0, max_changes=None):
     """Return the least score loss of fractional lists whose groups get amounts in these {group: (low, high)}.
 
-    Returns None if there are no such lists. Of two items with the same groups, to show the worse one in
-    place of the better, or before it, changes no amount and gains nothing. So the nth starts at rank n.
+    Returns None if there are no such lists. Of two items with the same part in each limited group, to show
+    the worse in place of the better, or before it, changes no amount and gains nothing. So the nth of such
+    items starts at rank n.
     """
-    gains, rows, limits = [], defaultdict(list), {}
-    for user, pairs in ranked.items():
+    groups = sorted({*slots, *exposure})
+    parts = defaultdict(lambda: tuple(float(group == "unknown") for group in groups))
+    parts |= {item: tuple(own.get(group, 0) for group in groups) for item, own in weights.items()}
+    choices = []
+    for user, pairs in enumerate(ranked.values()):
         alike = Counter()
         for place, (item, score) in enumerate(pairs, 1):
-            alike[kind := frozenset(weights.get(item, {"unknown": 1}).items())] += 1
-            for rank in range(alike[kind], min(k, len(pairs)) + 1):
-                if min(rank, place) <= protect_top and rank != place:
-                    continue
-                terms = [(("filled", user, rank), 1, (1, 1)), (("once", user, place), 1, (0, 1))]
-                if place > k and max_changes is not None:
-                    terms.append((("new", user), 1, (0, max_changes)))
-                for group, part in sorted(kind):
-                    terms += [(("slots", group), part, slots[group])] if group in slots else []
-                    terms += (
-                        [(("exposure", group), part * weight(rank), exposure[group])]
-                        if group in exposure
-                        else []
-                    )
-                for key, value, limit in terms:
-                    rows[key].append((len(gains), value))
-                    limits[key] = limit
-                gains.append(weight(rank) * score)
-    entries = [(value, row, column) for row, terms in enumerate(rows.values()) for column, value in terms]
-    values, *places = zip(*entries, strict=True)
-    matrix = sparse.csr_array((values, places))
-    low, high = np.array([limits[key] for key in rows], dtype=float).T
+            alike[parts[item]] += 1
+            for rank in range(alike[parts[item]], min(k, len(pairs)) + 1):
+                if rank == place or min(rank, place) > protect_top:
+                    choices.append((user, place, rank, weight(rank), score, *parts[item]))
+    user, place, rank, worth, score, *held = np.array(choices).T
+
+    def sums(keys, values=1.0):
+        rows = np.unique(keys, return_inverse=True)[1]
+        return sparse.csr_array((values * np.ones(len(rows)), (rows, np.arange(len(rows)))))
+
+    # Each rank is filled once, and each candidate shown at most once.
+    blocks = [(sums(user * k + rank), (1, 1)), (sums(user * place.max() + place), (0, 1))]
+    blocks += [(sums(user, place > k), (0, max_changes))] if max_changes is not None else []
+    for limits, values in ((slots, 1), (exposure, worth)):
+        blocks += [
+            (sums(0 * user, held[groups.index(group)] * values), ends) for group, ends in limits.items()
+        ]
+    matrix, gains = sparse.vstack([rows for rows, _ in blocks], format="csr"), worth * score
+    matrix.eliminate_zeros()
+    low, high = np.concatenate([np.tile(ends, (rows.shape[0], 1)) for rows, ends in blocks]).T
     equal, floored = low == high, (low != high) & (low > 0)
     unit = np.std(gains)
     solved = linprog(
-        -np.array(gains) / unit,
+        -gains / unit,
         A_ub=sparse.vstack([matrix[~equal], -matrix[floored]]),
         b_ub=np.concatenate([high[~equal], -low[floored]]),
         A_eq=matrix[equal],

@@ -20,7 +20,7 @@ SHAPE = """
         union all select concat(name, value) from duckdb_settings()
     )
 """
-MOST_DEAD_ROWS = 200_000  # Deleted rows keep their memory, and slow every scan.
+MOST_DEAD_ROWS = 1_000_000  # Deleted rows keep their memory, and slow every scan.
 _idle, _lent = [], {}
 
 
@@ -44,7 +44,9 @@ class _Spare:
             self.db._store.insert(table, frame)
 
     def is_blank(self):
-        return self.count() == self.counts and self.has_its_shape()
+        return self.count() == self.counts and all(
+            self.db.frame(f"from {table}").equals(frame) for table, frame in self.blank.items()
+        )
 
     def has_its_shape(self):
         return self.db._store.value(SHAPE) == self.shape

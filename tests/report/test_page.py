@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from contextlib import chdir
 
 import polars as pl
 import pytest
@@ -273,11 +274,10 @@ def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path)
         ({"out": "missing/page.html"}, "does not exist"),
     ],
 )
-def test_a_bad_request_is_refused_and_nothing_is_lost(db, tmp_path, monkeypatch, options, message):
-    monkeypatch.chdir(tmp_path)
+def test_a_bad_request_is_refused_and_nothing_is_lost(db, tmp_path, options, message):
     for name in ("page.html", "ratings.csv"):
         (tmp_path / name).write_text("kept")
-    with pytest.raises(InputError, check=says(message)):
+    with chdir(tmp_path), pytest.raises(InputError, check=says(message)):
         small(db).report(**{"out": "page.html", "replace": True} | options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept", "kept"]
 

@@ -1,6 +1,7 @@
 import csv
 import sys
 import types
+from contextlib import chdir
 
 import polars as pl
 import pytest
@@ -111,9 +112,8 @@ def test_export_never_overwrites_the_database_or_its_log(path, tmp_path, name):
         ("postgresql://ann:secret@/shop", {}, "with --table"),
     ],
 )
-def test_a_wrong_target_is_refused(db, tmp_path, monkeypatch, target, options, message):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, check=says(message)) as refusal:
+def test_a_wrong_target_is_refused(db, tmp_path, target, options, message):
+    with chdir(tmp_path), pytest.raises(InputError, check=says(message)) as refusal:
         stock(db).export("plain", target, **options)
     assert "secret" not in str(refusal.value)
     assert not listing(tmp_path)
