@@ -138,7 +138,7 @@ def _prepared(
         score_order=held.score_order,
         rank_weights=rank_weights,
     )
-    policy = repairing.policy_of(store, parent, asked)
+    policy = policies.for_repair(store, parent, asked)
     scored_by = repairing.scored_by(
         parent, policy, asked.get("order"), held.scores_below, held.has_score_below
     )

@@ -72,9 +72,7 @@ class Cutoff:
 
     def calibration(self, policy: Policy) -> pl.DataFrame:
         """Return each user's distance from their history, averaged over the policy's schemes."""
-        rows = self.read(
-            "user_calibration",
-        )
+        rows = self.read("user_calibration")
         if len(policy.schemes) > 1:
             return rows.group_by("run", "user_id").agg(pl.mean("calibration"))
         return rows.drop("scheme")

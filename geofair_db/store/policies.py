@@ -78,6 +78,16 @@ def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], usual: Policy
     return Policy(**options)
 
 
+def for_repair(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:
+    """Return the policy of a new repair, whose basis is never guessed."""
+    if "basis" not in asked and (own := audit.own_bases(store)):
+        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
+        raise InputError(
+            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
+        )
+    return resolve(store, parent, asked)
+
+
 def read_groups(store: Store, schemes: Sequence[str]) -> tuple[list[Group], str]:
     """Return each scheme and group, with every scheme's `unknown` last, and the rules for co-productions."""
     rows = store.rows(

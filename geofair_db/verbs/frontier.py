@@ -69,7 +69,7 @@ def frontier(
 
         keep(0, Lists.plain(pool))
         # The full repair comes first, so that it is the very one that `rerank` makes.
-        keep(steps, repair(pool, limits, both_passes=policy.both_passes).lists)
+        keep(steps, ready.fit().lists)
         before = last = np.zeros((2, *limits.free.shape))
         for step in stepping(range(1, steps), "steps"):
             partly = replace(limits, tolerance=widest * (steps - step) / steps)

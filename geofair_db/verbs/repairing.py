@@ -17,7 +17,6 @@ from geofair_db.pricing.policy import Policy
 from geofair_db.pricing.pool import Pool
 from geofair_db.pricing.repair import Lists, Repair, repair
 from geofair_db.store import audit, candidates, memory, ndcg, policies, runs, weights
-from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -122,7 +121,7 @@ def prepared(
 ) -> Iterator[Prepared]:
     """Check what was asked for, and yield the run ready for a fit. Use it inside a verb."""
     parent = runs.find(store, run)
-    policy = policy_of(store, parent, asked)
+    policy = policies.for_repair(store, parent, asked)
     looks = (
         partial(candidates.scores_below, store, parent),
         partial(candidates.has_score_below, store, parent),
@@ -162,16 +161,6 @@ def prepared(
         )
         ready.check_labelled(store, parent, allow_unlabelled=allow_unlabelled)
         yield ready
-
-
-def policy_of(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:
-    """Return the policy of a new repair, whose basis is never guessed."""
-    if "basis" not in asked and (own := audit.own_bases(store)):
-        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
-        raise InputError(
-            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
-        )
-    return policies.resolve(store, parent, asked)
 
 
 def limits_of(store: Store, policy: Policy, segment_of_user: pl.Series) -> tuple[Limits, np.ndarray, str]:

@@ -1,6 +1,7 @@
 """NDCG and its kin against ranx, and the interval of a change against SciPy's paired test."""
 
 import os
+from collections import Counter
 from math import log2
 from statistics import mean
 
@@ -125,6 +126,35 @@ def test_a_repair_that_brings_up_training_items_answers_for_them(db, allow_seen)
     assert (result.ndcg is not None, result.ndcg_withheld) == (allow_seen, reason)
     assert db.measure("fair")["ndcg_change"].is_not_null().to_list()[0] == allow_seen
     assert db.frontier("plain", steps=1)["ndcg"].is_not_null().to_list() == [True, allow_seen]
+
+
+@pytest.mark.parametrize("past", [False, True])
+def test_unsaved_lists_are_scored_as_a_plain_loop_does_up_to_one_training_item_in_a_hundred(db, past):
+    case = generate(4, 60, short=0.3, text_ids=True)
+    case.load(db)
+    plain = lists_of(db, "plain")
+    db.rerank("plain", into="fair")
+    fair, slots = lists_of(db, "fair"), sum(map(len, plain.values()))
+    dropped = [(user, item) for user, items in plain.items() for item in items if item not in fair[user]]
+    train = dropped[: slots // 100 + past]
+    test = {pair for pair in case.candidates.select("user_id", "item_id").rows()[::4] if pair not in train}
+    for part, pairs in (("train", train), ("test", sorted(test))):
+        db.load_ratings(pl.DataFrame(pairs, ["user_id", "item_id"], orient="row"), part=part)
+
+    def ndcg(lists):
+        wanted = Counter(user for user, _ in test)
+        return mean(
+            sum(((user, item) in test) / log2(rank + 2) for rank, item in enumerate(lists[user]))
+            / sum(1 / log2(rank + 2) for rank in range(min(count, 10)))
+            for user, count in wanted.items()
+        )
+
+    result = db.rerank("plain", dry_run=True)
+    steps = db.frontier("plain", steps=2)["ndcg"].gather([0, 2]).to_list()
+    if past:
+        assert (result.ndcg, result.ndcg_withheld, steps) == (None, "lists hold training items", [None] * 2)
+    else:
+        assert [result.ndcg.before, result.ndcg.after] == pytest.approx([ndcg(plain), ndcg(fair)]) == steps
 
 
 def test_each_segment_has_the_ndcg_of_its_own_users(db):
