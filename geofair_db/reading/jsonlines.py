@@ -23,9 +23,11 @@ def part(text: Text, request: Request) -> Part:
     if not (start := text.head.lstrip()).startswith(("[", "{")):
         above = quoted(start.partition("\n")[0])
         raise InputError(f"{request.label} has {above} above its JSON. Keep only the objects.")
-    con = scratch()
+    # Only a file with an object to each line can be parsed on every thread.
+    by_line = all(line.endswith("}") for line in start.rstrip().split("\n"))
+    con, form = scratch(), "auto" if by_line or start[0] == "[" else "unstructured"
     file = (
-        f"{exact_path(text.file)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
+        f"{exact_path(text.file)}, format = '{form}', compression = 'uncompressed', hive_partitioning = false"
     )
     seen = con.sql(f"select unnest(json_keys(json)) from (from read_json_objects({file}) limit 100000)")
     keys = pl.DataFrame(seen).to_series().unique(maintain_order=True).to_list()

@@ -88,7 +88,7 @@ class Unlister:
         if "rank" in self._roles and "rank" not in names:
             block = block.with_columns(rank=pl.int_ranges(1, lengths + 1, dtype=pl.Int32))
             names.append("rank")
-        rows = block.with_row_index("list_no").filter(lengths > 0).explode(names)
+        rows = block.with_row_index("list_no").explode(names, empty_as_null=False, keep_nulls=False)
         with suppress(BadCells):  # The check of every cell will name these.
             rows = rows.with_columns(as_ids(rows["item_id"])).drop_nulls("item_id")
         self.empty_lists += block["user_id"].count() - rows["list_no"].set_sorted().n_unique()

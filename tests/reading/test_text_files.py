@@ -40,6 +40,7 @@ def test_peculiar_files_are_read_as_a_person_would(read, content, rows):
         (b"1,US|FR\n2,NA\n3\n", [(1, "US|FR"), (2, "NA"), (3, None)]),
         (b"7\n8,France\n9,Spain\n", [(7, None), (8, "France"), (9, "Spain")]),
         (b"tt01\tFrance, Spain\ntt02\tItaly, Peru\n", [("tt01", "France, Spain"), ("tt02", "Italy, Peru")]),
+        (b'{"item": 1, "country": "US"}\n{"item": 2,\n "country": "FR"}\n', [(1, "US"), (2, "FR")]),
         (b"1,France\n2,Country\n3,Peru\n", [(1, "France"), (2, "Country"), (3, "Peru")]),
         (b'{"item": 1, "country": ["US", "FR"]}\n{"item": 2}\n', [(1, '["US","FR"]'), (2, None)]),
     ],
