@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -65,17 +66,20 @@ def nightly(geofair, tmp_path_factory):
 
     def run(settings, *options):
         line = ["sh", "-c", 'sh "$@"; code=$?; : > "$GEOFAIR.asked"; exit $code', "sh", SCRIPT, *options]
-        with subprocess.Popen(line, env=environment | settings, stdout=DEVNULL, stderr=PIPE) as script:
+        with subprocess.Popen(
+            line, env=environment | settings, stdout=DEVNULL, stderr=PIPE, process_group=0
+        ) as script:
             try:
                 while words := asked.read_text().split("\0")[:-1]:
                     code, printed, errors = geofair(*words)
                     out.write_text(printed)
                     err.write_text(errors)
                     ended.write_text(f"{code}\n")
-                assert not script.stderr.read()
-                return script.wait()
-            finally:
-                script.kill()
+            except BaseException:
+                os.killpg(script.pid, signal.SIGKILL)
+                raise
+            assert not script.stderr.read()
+            return script.wait()
 
     return run
 
