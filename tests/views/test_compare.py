@@ -114,10 +114,10 @@ def test_every_figure_is_that_of_a_plain_loop(db, seed):
     for k in (1, 6, 9):
         rows = everything.filter(k=k)
         cut = {run: {user: items[:k] for user, items in lists.items()} for run, lists in runs.items()}
-        base = world.by_user(cut["plain"], k)
+        base, of_base = world.by_user(cut["plain"], k), world.by_run(cut["plain"])
         for run, lists in cut.items():
             for metric, value in world.by_run(lists).items():
-                change = None if run == "plain" else value - world.by_run(cut["plain"])[metric]
+                change = None if run == "plain" else value - of_base[metric]
                 found = cells(rows, run, metric, "value", "change", "p_value")
                 assert found == pytest.approx((value, change, None), abs=1e-9), (run, metric, k)
             for metric, values in world.by_user(lists, k).items():

@@ -193,10 +193,8 @@ def test_a_path_can_be_used_beside_their_own_connection_to_it(tmp_path):
         assert con.execute("select run from runs").fetchall() == [("plain",)]
 
 
-def test_a_read_only_or_closed_connection_gets_an_error_of_ours(tmp_path):
-    with geofair_db.connect(tmp_path / "shop.duckdb") as db:
-        stock(db)
-    with duckdb.connect(tmp_path / "shop.duckdb", read_only=True) as con:
+def test_a_read_only_or_closed_connection_gets_an_error_of_ours(path):
+    with duckdb.connect(path, read_only=True) as con:
         db = geofair_db.connect(con)
         assert db.gate("plain", tolerance=0.4)
         with pytest.raises(geofair_db.GeofairError, match="read-only"):

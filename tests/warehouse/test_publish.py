@@ -19,10 +19,9 @@ def test_the_copy_holds_even_the_rows_that_are_only_in_the_log(tmp_path):
     assert listing(tmp_path) == ["copy.duckdb", "shop.duckdb"]
 
 
-def test_a_dashboard_keeps_the_old_copy_and_blocks_nobody(geofair, tmp_path):
-    path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
+def test_a_dashboard_keeps_the_old_copy_and_blocks_nobody(geofair, path, tmp_path):
     with geofair_db.connect(path) as db:
-        stock(db).publish(copy)
+        db.publish(copy := tmp_path / "copy.duckdb")
     with holding(copy, read_only=True) as dashboard:
         assert geofair("rerank", path, "plain", "--into", "fair")[0] == 0
         assert geofair("publish", path, copy)[0] == 2
@@ -60,10 +59,10 @@ FAMILY = """
 """
 
 
-def test_a_table_with_a_foreign_key_to_itself_is_published_and_outlasts_a_prune(tmp_path):
-    path, copy = tmp_path / "shop.duckdb", tmp_path / "copy.duckdb"
-    with geofair_db.connect(path) as db:
-        stock(db)._store.execute(FAMILY)
+def test_a_table_with_a_foreign_key_to_itself_is_published_and_outlasts_a_prune(path, tmp_path):
+    copy = tmp_path / "copy.duckdb"
+    with duckdb.connect(path) as con:
+        con.execute(FAMILY)
 
     def state(file):
         with duckdb.connect(file, read_only=True) as con:
