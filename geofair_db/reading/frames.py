@@ -33,11 +33,10 @@ class Part:
 def of_frame(frame: pl.LazyFrame, request: Request) -> Part:
     """Return the part for a Polars frame."""
     schema = frame.collect_schema()
-    names, picks = schema.names(), pick_columns(request, schema.names(), [[kind] for kind in schema.dtypes()])
-    wanted = {names[at]: f"c{at}" for at in places_of(picks)}
-    return Part(
-        request.label, picks, in_blocks(frame.select(pl.selectors.by_index(places_of(picks))).rename(wanted))
-    )
+    names = schema.names()
+    picks = pick_columns(request, names, [[dtype] for dtype in schema.dtypes()])
+    wanted = frame.select(pl.nth(places_of(picks))).rename({names[at]: f"c{at}" for at in places_of(picks)})
+    return Part(request.label, picks, in_blocks(wanted))
 
 
 def of_relation(relation: duckdb.DuckDBPyRelation, request: Request) -> Part:
@@ -87,7 +86,9 @@ def _start(folder: str) -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            # One file must leave no trace for the next, not even by a fault in the parser.
             "enable_external_file_cache": False,
+            "disable_database_invalidation": True,
             "temp_directory": folder,
             "scheduler_process_partial": True,
             # Hands text to Polars without a copy.

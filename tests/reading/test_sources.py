@@ -31,6 +31,12 @@ def test_frames_relations_and_streams(read):
         assert read(source) == ROWS
 
 
+@pytest.mark.parametrize("names", [["c1", "c0"], ["*", "^.*$"]])
+def test_a_frame_s_columns_may_have_any_names(read, names):
+    frame = pl.DataFrame(dict(zip(names, [[1], [7]], strict=True)))
+    assert read(frame, [user_role(2), item_role(names[0])]) == [(7, 1)]
+
+
 def test_a_pandas_frame_with_ids_in_its_index(read):
     pandas = pytest.importorskip("pandas")
     assert read(pandas.DataFrame(FRAME.to_dict(as_series=False)).set_index("user")) == ROWS
