@@ -64,7 +64,7 @@ def list_steps(rule: Rule, inputs: Inputs, facts: Facts, candidates: str, users:
     """Return the steps from the memberships and the candidates to geofair_lists."""
     steps, priced = price_steps(rule, inputs, facts)
     steps |= narrow_steps(rule, inputs.dialect, candidates, users, priced)
-    return steps | sort_steps(rule, inputs.dialect, ranked=rule.by_rank or rule.sloped)
+    return steps | sort_steps(rule, inputs.dialect)
 
 
 def _columns(rule: Rule) -> str:

@@ -6,6 +6,7 @@ prices close together, the k-th best score plus the lowest price makes a good fl
 
 import math
 from textwrap import indent
+from typing import NamedTuple
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.rule import Rule, numbered, text_hash
@@ -15,18 +16,55 @@ from geofair_db.engines.rule import Rule, numbered, text_hash
 MOST_BROADCAST = 1_000_000
 
 
-def narrow_steps(
-    rule: Rule, d: Dialect, candidates: str, users: int, priced: tuple[str, str]
-) -> dict[str, str]:
-    """Return geofair_contenders, with `base` as the score to price and `bar` as the floor to reach.
+class Priced(NamedTuple):
+    """Joins for rows of `contenders`, the columns to keep of them, and bounds on a row's admit price."""
 
-    They have their plain_rank if the rule goes by rank or is sloped.
-    `priced` is the least admit price of a row of `contenders`, and the joins that give it.
-    """
+    joins: str
+    columns: dict[str, str]
+    least: str
+    most: str
+
+
+def narrow_steps(rule: Rule, d: Dialect, candidates: str, users: int, priced: Priced) -> dict[str, str]:
+    """Return geofair_contenders, with `base` as the score to price, and any plain_rank that is needed."""
     given = f"{rule.given(d, candidates)} as given"
     steps = {"geofair_numbered": numbered(given, rule.plain_order(d), "plain_rank")}
-    if rule.by_rank:
-        return steps | {"geofair_contenders": _near_ranks(rule, d)}
+    steps |= (
+        {"geofair_near": _near_ranks(rule, d)}
+        if rule.by_rank
+        else _near_scores(rule, d, given, users, priced)
+    )
+    best = f"base + {d.number(rule.widest_tie)} + {priced.most}"
+    columns = priced.columns | (
+        {"at_least": f"base + {priced.least}", "at_most": best} if rule.ranked else {}
+    )
+    listed = "".join(f",\n    {value} as {name}" for name, value in columns.items())
+    joined = f"""select{d.hint("broadcast(prices)")}
+    contenders.*{listed}
+from geofair_near as contenders
+{priced.joins}"""
+    # A term that falls with rank needs true ranks. The near rows are each user's first, so they give those.
+    joined += f"\nwhere {best} >= bar" * (not rule.sloped and not rule.by_rank)
+    if not rule.ranked:
+        return steps | {"geofair_contenders": joined}
+    # With the rows in order, the plain top k give a floor of their own, which is seldom lower.
+    return steps | {
+        "geofair_priced": joined,
+        "geofair_ranked": joined
+        if rule.by_rank
+        else numbered("geofair_priced", rule.plain_order(d), "plain_rank"),
+        "geofair_contenders": f"""select *
+from (
+    select *, min(case when plain_rank <= {rule.k} then at_least end) over (partition by user_id) as plain_bar
+    from geofair_ranked
+) as ranked
+where plain_rank <= {rule.k} or at_most >= greatest(bar, plain_bar)""",
+    }
+
+
+def _near_scores(rule: Rule, d: Dialect, given: str, users: int, priced: Priced) -> dict[str, str]:
+    """Return geofair_near: the candidates that the highest price would lift to their floor, `bar`."""
+    steps = {}
     based = f"(\nselect given.*, score as base from {given}\n)"
     if rule.relative:
         top = rule.protect_top
@@ -39,39 +77,41 @@ left join geofair_units as units on units.user_id = given.user_id
 )"""
     none, broadcast = d.number(-math.inf), d.takes_hints and users <= MOST_BROADCAST
     bar = f"coalesce(floors.bar, {none})"
-    if rule.input_order or rule.far_apart:
-        # Guard rails and the plain counts need the plain top k, which this floor could cut into.
+    if _keeps_standing(rule):
         bar = f"case when {_standing(rule, 'given')} < floors.standing then {bar} else {none} end"
     hashed = f",\n    coalesce(floors.user_hash, {text_hash(d, 'given.user_id')}) as user_hash"
     steps["geofair_floors"] = _floors(rule, d, based, priced) + f"\nlimit {MOST_BROADCAST}" * broadcast
-    near = f"""select{d.hint("broadcast(floors)" if broadcast else "shuffle_hash(floors)")}
+    steps["geofair_near"] = f"""select{d.hint("broadcast(floors)" if broadcast else "shuffle_hash(floors)")}
     given.*,
     {bar} as bar{hashed if rule.widest_tie else ""}
 from {based} as given
 left join geofair_floors as floors on floors.user_id = given.user_id
 where given.base + {d.number(rule.widest_tie)} + {d.number(rule.highest)} >= {bar}"""
-    # These rows are the first of each user's, so they are numbered as they would be among all.
-    ranked = numbered("geofair_near", rule.plain_order(d), "plain_rank")
-    return steps | {"geofair_near": near, "geofair_contenders": ranked if rule.sloped else near}
+    return steps
 
 
-def _floors(rule: Rule, d: Dialect, given: str, priced: tuple[str, str]) -> str:
+def _floors(rule: Rule, d: Dialect, given: str, priced: Priced) -> str:
     """Deal a user's items into k or more heaps. The worst of the heaps' bests is at most the k-th best."""
     k, item = rule.k, "contenders.item_id"
     heap = f"cast({item} as bigint)" if rule.numeric_items else d.scatter.format(f"cast({item} as {d.text})")
     bests = {"bar": f"max(base) + {d.number(rule.lowest)}"}
     if rule.far_apart:
-        bests["bar"] = f"max(base + {priced[0]})"
-    if rule.far_apart or rule.input_order:
+        bests["bar"] = f"max(base + {priced.least})"
+    if _keeps_standing(rule):
         bests["standing"] = f"max({_standing(rule, 'contenders')})"
     worst = "".join(f",\n    case when count({name}) >= {k} then min({name}) end as {name}" for name in bests)
-    hint, joins = (d.hint("broadcast(prices)"), f"\n{priced[1]}") if rule.far_apart else ("", "")
+    hint, joins = (d.hint("broadcast(prices)"), f"\n{priced.joins}") if rule.far_apart else ("", "")
     named = ", ".join(f"{best} as {name}" for name, best in bests.items())
     heaps = f"""select{hint} contenders.user_id, {named}
 from {given} as contenders{joins}
 group by contenders.user_id, abs({heap} % {rule.heaps})"""
     columns = f"user_id{_user_hash(rule, d)}{worst}"
     return f"select\n    {columns}\nfrom (\n{indent(heaps, '    ')}\n) as heaps\ngroup by user_id"
+
+
+def _keeps_standing(rule: Rule) -> bool:
+    """Say whether the plain top k are needed, and the floor could cut into them."""
+    return rule.ranked and (rule.far_apart or rule.input_order)
 
 
 def _standing(rule: Rule, rows: str) -> str:
@@ -81,9 +121,8 @@ def _standing(rule: Rule, rows: str) -> str:
 
 def _near_ranks(rule: Rule, d: Dialect) -> str:
     """Where -ln(rank) is the score, all users have the same floor, and it comes down to a deepest rank."""
-    # The small allowance covers engines whose logarithms differ in the last bit.
-    bar = f"{d.number(rule.lowest)} - ln(cast({rule.k} as {d.double})) - {d.number(1e-9)}"
-    return f"""select *, -ln(cast(plain_rank as {d.double})) as base, {bar} as bar{_user_hash(rule, d)}
+    bar = f"{d.number(-math.inf)} as bar"
+    return f"""select *, -ln(cast(plain_rank as {d.double})) as base, {bar}{_user_hash(rule, d)}
 from geofair_numbered
 where plain_rank <= {rule.deepest}"""
 

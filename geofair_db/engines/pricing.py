@@ -3,6 +3,7 @@
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.facts import Facts
 from geofair_db.engines.inputs import Inputs
+from geofair_db.engines.narrowing import Priced
 from geofair_db.engines.price_table import PRICES, TIES
 from geofair_db.engines.rule import Rule, text_hash
 from geofair_db.pricing import ties
@@ -14,22 +15,20 @@ OF_SEGMENT = TIES + PRICES
 _SEGMENT = f"coalesce(users.segment, '{UNASSIGNED}')"
 
 
-def price_steps(rule: Rule, inputs: Inputs, facts: Facts) -> tuple[dict[str, str], tuple[str, str]]:
-    """Return the steps up to geofair_offers, and the admit price of a row of `contenders` with its joins."""
+def price_steps(rule: Rule, inputs: Inputs, facts: Facts) -> tuple[dict[str, str], Priced]:
+    """Return the steps up to each item's prices, and how a candidate finds its own."""
     d = inputs.dialect
 
     def select(kind: str, texts: tuple[str, ...], numbers: tuple[str, ...]) -> str:
         columns = {name: (name, d.text if name in texts else d.double) for name in texts + numbers}
         return facts.select(kind, {"segment_no": ("number", d.double)} | columns)
 
-    offers, priced = _offers(rule, inputs, facts)
     steps = {
         "geofair_group_prices": select("group", ("scheme", "group_name"), PRICES),
         "geofair_segment_prices": select("segment", ("segment",), OF_SEGMENT),
         "geofair_item_prices": _item_prices(rule, d),
-        "geofair_offers": offers,
     }
-    return steps, priced
+    return steps, _priced(rule, inputs, facts)
 
 
 def _item_prices(rule: Rule, d: Dialect) -> str:
@@ -38,7 +37,7 @@ def _item_prices(rule: Rule, d: Dialect) -> str:
 
     key = f"(8 * {text_hash(d, 'members.group_name')} + 1)"
     prices = "".join(
-        f",\n    max(unit.step) * {whole_mean(f'(coalesce(prices.{name}, 0) / unit.step)')} as {name}"
+        f",\n    max(segments.step) * {whole_mean(f'(coalesce(prices.{name}, 0) / segments.step)')} as {name}"
         for name in PRICES
     )
     keyed = f",\n    cast({whole_mean(key)} as bigint) % {ties.MODULUS} as tie_key" if rule.widest_tie else ""
@@ -46,15 +45,14 @@ def _item_prices(rule: Rule, d: Dialect) -> str:
     segments.segment_no,
     members.item_id{prices}{keyed}
 from geofair_memberships as members
-cross join geofair_segment_prices as segments
-cross join (select {d.number(rule.price_step)} as step) as unit
+cross join (select segment_no, {d.number(rule.price_step)} as step from geofair_segment_prices) as segments
 left join geofair_group_prices as prices
     on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
     and prices.group_name = members.group_name
 group by segments.segment_no, members.item_id"""
 
 
-def _offers(rule: Rule, inputs: Inputs, facts: Facts) -> tuple[str, tuple[str, str]]:
+def _priced(rule: Rule, inputs: Inputs, facts: Facts) -> Priced:
     d = inputs.dialect
     joins = f"left join geofair_item_prices as prices on prices.item_id = {inputs.item('contenders.item_id')}"
     if rule.per_segment:
@@ -71,19 +69,14 @@ left join geofair_segment_prices as spare on spare.segment = {rule.fallback}
     else:
         of_user = {name: d.number(facts.rows.filter(kind="segment")[name].item()) for name in OF_SEGMENT}
     admit, position = (f"coalesce(prices.{name}, {of_user[name]})" for name in PRICES)
-    worth = "base"
+    columns = {
+        "admit_price": _if_priced(admit, rule, d) if rule.per_segment else admit,
+        "position_price": position,
+    }
     if rule.widest_tie:
-        key = f"coalesce(prices.tie_key, {rule.unknown_key})"
-        worth += " + " + rule.tie_term(of_user["tie_width"], of_user["tie_slope"], key)
-    offers = f"""select{d.hint("broadcast(prices)")}
-    contenders.*,
-    {worth} as worth,
-    {_if_priced(admit, rule, d) if rule.per_segment else admit} as admit_price,
-    {position} as position_price
-from geofair_contenders as contenders
-{joins}
-where {worth} + {admit} >= bar"""
-    return offers, (admit, joins)
+        columns |= {name: of_user[name] for name in TIES}
+        columns["tie_key"] = f"coalesce(prices.tie_key, {rule.unknown_key})"
+    return Priced(joins, columns, admit, admit)
 
 
 def _if_priced(price: str, rule: Rule, d: Dialect) -> str:

@@ -92,6 +92,14 @@ class Rule(Order):
     deepest: Number = 0
     # Whether the prices differ by so much that the lowest and the highest say little about any item.
     far_apart: bool = False
+    # Whether the plain lists are to be counted too.
+    counts_plain: bool = False
+
+    @property
+    def ranked(self) -> bool:
+        """Whether the sorts need each candidate's plain_rank."""
+        railed = bool(self.protect_top) or self.newcomers is not None
+        return self.by_rank or self.sloped or railed or self.counts_plain
 
     @classmethod
     def of(cls, policy: Policy, **fields: Any) -> Self:
@@ -127,11 +135,6 @@ class Rule(Order):
             f"score < 0 and rank > {self.protect_top}": "has a negative score, and the loss is relative"
         }
         return super().faults(d) | (negative if self.relative else {})
-
-    def tie_term(self, width: str, slope: str, key: str) -> str:
-        """Return `ties.tie_term` as SQL, for rows with a user_hash and, if it is sloped, a plain_rank."""
-        by_user, k = f"{width} * ((user_hash * {key}) % {ties.MODULUS}) / {ties.MODULUS}", self.k
-        return f"({by_user} + {slope} * {k} / ({k} + plain_rank))" if self.sloped else by_user
 
 
 def text_hash(dialect: Dialect, value: str) -> str:

@@ -2,16 +2,18 @@
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.rule import Order, Rule, numbered
+from geofair_db.pricing.ties import MODULUS
 
 
-def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
-    """Return the steps from geofair_offers to geofair_lists. `ranked` offers have their plain_rank."""
+def sort_steps(rule: Rule, d: Dialect) -> dict[str, str]:
+    """Return the steps from geofair_contenders to geofair_lists.
+
+    The rows have both prices and, if there is a term for ties, a tie_width, tie_slope, tie_key and user_hash.
+    """
     k, top, limited = rule.k, rule.protect_top, rule.newcomers is not None
-    steps, source = {}, "geofair_offers"
-    if (limited or top) and not ranked:
-        steps["geofair_ranked"] = numbered(source, rule.plain_order(d), "plain_rank")
-        source, ranked = "geofair_ranked", True
-    plain = "plain_rank" if ranked else rule.plain_order(d)
+    source = "geofair_offers"
+    steps = {source: f"select *, {_worth(rule)} as worth from geofair_contenders"}
+    plain = "plain_rank" if rule.ranked else rule.plain_order(d)
     protected = f"least(plain_rank, {top} + 1), " if top else ""
     admission, allowed = f"{protected}worth + admit_price desc, {plain}", ""
     if limited:
@@ -21,6 +23,13 @@ def sort_steps(rule: Rule, d: Dialect, *, ranked: bool) -> dict[str, str]:
     order = f"{protected}worth + position_price desc, {plain}" if rule.both_passes else plain
     steps["geofair_lists"] = numbered("geofair_admitted", order, "rank") + f"\nwhere admitted <= {k}"
     return steps
+
+
+def _worth(rule: Rule) -> str:
+    """Return the score plus `ties.tie_term`."""
+    term = f"tie_width * ((user_hash * tie_key) % {MODULUS}) / {MODULUS}"
+    term += f" + tie_slope * {rule.k} / ({rule.k} + plain_rank)" * rule.sloped
+    return f"base + ({term})" if rule.widest_tie else "base"
 
 
 def checked_lists(order: Order, d: Dialect, columns: str = "") -> str:

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 2211aa950b432ab8. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 3e009ed2b9b52abb. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -2236,12 +2236,11 @@ geofair_item_prices as (
     select
         segments.segment_no,
         members.item_id,
-        max(unit.step) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / unit.step))) as admit_price,
-        max(unit.step) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / unit.step))) as position_price,
+        max(segments.step) * sum(floor(members.weight * (coalesce(prices.admit_price, 0) / segments.step))) as admit_price,
+        max(segments.step) * sum(floor(members.weight * (coalesce(prices.position_price, 0) / segments.step))) as position_price,
         cast(sum(floor(members.weight * (8 * {{ geofair.from_hex("substr(md5(cast(members.group_name as text)), 1, 7)") }} + 1))) as bigint) % 2147483647 as tie_key
     from geofair_memberships as members
-    cross join geofair_segment_prices as segments
-    cross join (select (select price_step from geofair_fit) as step) as unit
+    cross join (select segment_no, (select price_step from geofair_fit) as step from geofair_segment_prices) as segments
     left join geofair_group_prices as prices
         on prices.segment_no = segments.segment_no and prices.scheme = members.scheme
         and prices.group_name = members.group_name
@@ -2330,7 +2329,9 @@ geofair_floors as (
 
 geofair_near as (
     {%- if scored_by == 'rank' %}
-    select 1 as unread
+    select *, -ln(cast(plain_rank as double precision)) as base, cast('-inf' as double precision) as bar, {{ geofair.from_hex("substr(md5(cast(user_id as text)), 1, 7)") }} as user_hash
+    from geofair_numbered
+    where plain_rank <= (select deepest from geofair_fit)
     {%- else %}
     select
         given.*,
@@ -2383,11 +2384,83 @@ geofair_near as (
     {%- endif %}
 ),
 
-geofair_contenders as (
+geofair_priced as (
+    select
+        contenders.*,
+    {%- if per_segment %}
+        case
+            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
+            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
+        end as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price,
+        coalesce(own.tie_width, spare.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, spare.tie_slope, 0) as tie_slope,
+    {%- else %}
+        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price,
+        coalesce(own.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, 0) as tie_slope,
+    {%- endif %}
+        coalesce(prices.tie_key, (select unknown_key from geofair_fit)) as tie_key,
+    {%- if per_segment %}
+        base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_least,
+        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_most
+    {%- else %}
+        base + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_least,
+        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_most
+    {%- endif %}
+    from geofair_near as contenders
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    {%- endif %}
+    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- if per_segment %}
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- endif %}
+),
+
+geofair_ranked as (
     {%- if scored_by == 'rank' %}
-    select *, -ln(cast(plain_rank as double precision)) as base, (select lowest from geofair_fit) - ln(cast((select k from geofair_fit) as double precision)) - cast('1e-09' as double precision) as bar, {{ geofair.from_hex("substr(md5(cast(user_id as text)), 1, 7)") }} as user_hash
-    from geofair_numbered
-    where plain_rank <= (select deepest from geofair_fit)
+    select
+        contenders.*,
+    {%- if per_segment %}
+        case
+            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
+            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
+        end as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price,
+        coalesce(own.tie_width, spare.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, spare.tie_slope, 0) as tie_slope,
+    {%- else %}
+        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price,
+        coalesce(own.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, 0) as tie_slope,
+    {%- endif %}
+        coalesce(prices.tie_key, (select unknown_key from geofair_fit)) as tie_key,
+    {%- if per_segment %}
+        base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_least,
+        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_most
+    {%- else %}
+        base + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_least,
+        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_most
+    {%- endif %}
+    from geofair_near as contenders
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    {%- endif %}
+    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- if per_segment %}
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- endif %}
     {%- else %}
     {%- if ties_by == 'input' %}
     {%- if ties_by == 'number' %}
@@ -2402,40 +2475,21 @@ geofair_contenders as (
     select *, row_number() over (partition by user_id order by score desc, cast(item_id as text) collate "C") as plain_rank
     {%- endif %}
     {%- endif %}
-    from geofair_near
+    from geofair_priced
     {%- endif %}
 ),
 
+geofair_contenders as (
+    select *
+    from (
+        select *, min(case when plain_rank <= (select k from geofair_fit) then at_least end) over (partition by user_id) as plain_bar
+        from geofair_ranked
+    ) as ranked
+    where plain_rank <= (select k from geofair_fit) or at_most >= greatest(bar, plain_bar)
+),
+
 geofair_offers as (
-    select
-        contenders.*,
-    {%- if per_segment %}
-        base + (coalesce(own.tie_width, spare.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, spare.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
-        case
-            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
-            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
-        end as admit_price,
-        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price
-    {%- else %}
-        base + (coalesce(own.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth,
-        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
-        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price
-    {%- endif %}
-    from geofair_contenders as contenders
-    {%- if per_segment %}
-    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
-    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
-    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
-    {%- else %}
-    left join geofair_segment_prices as own on true
-    {%- endif %}
-    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
-    {%- if per_segment %}
-        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
-    where base + (coalesce(own.tie_width, spare.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, spare.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
-    {%- else %}
-    where base + (coalesce(own.tie_width, 0) * ((user_hash * coalesce(prices.tie_key, (select unknown_key from geofair_fit))) % 2147483647) / 2147483647 + coalesce(own.tie_slope, 0) * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
-    {%- endif %}
+    select *, base + (tie_width * ((user_hash * tie_key) % 2147483647) / 2147483647 + tie_slope * (select k from geofair_fit) / ((select k from geofair_fit) + plain_rank)) as worth from geofair_contenders
 ),
 
 geofair_outsiders as (

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.narrowing import narrow_steps
+from geofair_db.engines.narrowing import Priced, narrow_steps
 from geofair_db.engines.rule import Rule, numbered
 from geofair_db.engines.sorting import checked_lists, sort_steps
 from geofair_db.engines.spark.job import SPARK, Job, cached, collect
+from geofair_db.errors import InputError
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Tally
 from geofair_db.store import policies
@@ -25,14 +26,15 @@ class SparkPool:
     """
 
     def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
-        self._job, self._sample, self._rule, self._users = job, sample, rule, users
+        self._job, self._sample, self._users = job, sample, users
+        self._rule = replace(rule, counts_plain=True)
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
         self._pattern_of = policies.read_members(job.db._store, sample.policy.schemes, sample.limits.groups)[
             1
         ]
         self._pool: Any = None
         self._is_cached = False
-        # The pool serves all admit prices between these, by cell. The highest has the tie term in it.
+        # The pool serves all admit prices between these, by cell.
         self._lowest, self._highest = (
             np.full((self._segments, self._members.patterns), end) for end in (np.inf, -np.inf)
         )
@@ -44,7 +46,7 @@ class SparkPool:
 
     def count(self, trial: np.ndarray) -> Tally:
         self._cover(trial)
-        rule, (width, slope) = self._rule, np.repeat(trial[2:, :, 0], self._members.patterns, axis=1)
+        width, slope = np.repeat(trial[2:, :, 0], self._members.patterns, axis=1)
         keys = ties.pattern_keys(self._members, [name for _, name in self._sample.limits.groups])
         prices = self._by_cell(
             admit_price=self._cell_prices(trial[0]).ravel(),
@@ -53,33 +55,30 @@ class SparkPool:
             tie_slope=slope,
             tie_key=np.tile(keys, self._segments),
         )
-        worth = f"base + {rule.tie_term('tie_width', 'tie_slope', 'tie_key')}" if rule.widest_tie else "base"
-        steps = sort_steps(rule, SPARK, ranked=True)
-        steps["geofair_offers"] = (
-            f"select *, {worth} as worth from {{pool}} inner join {{prices}} using (cell)"
-        )
+        steps = sort_steps(self._rule, SPARK)
+        steps["geofair_contenders"] = "select * from {pool} inner join {prices} using (cell)"
         self._last = partial(self._job.select, steps=steps, pool=self._pool, prices=prices)
         tally = self._tally(self._last("select * from geofair_lists"), "rank")
-        assert np.allclose(tally.totals, self._plain.totals, rtol=1e-9), (
-            "a user was lost, or the frame changed meanwhile"
-        )
+        if not np.allclose(tally.totals, self._plain.totals, rtol=1e-9):
+            raise InputError("The candidates changed while they were read. Store or cache them first.")
         return tally
 
     def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rule = replace(self._rule, both_passes=True)
+        rule = replace(self._rule, both_passes=True, widest_tie=0)
         joins, cells = self._joins()
-        steps = sort_steps(rule, SPARK, ranked=False) | {
-            "geofair_offers": f"""
-                select contenders.*, prices.cell, {self._job.weight} as weight, 0 as worth,
+        steps = sort_steps(rule, SPARK) | {
+            "geofair_standing": f"""
+                select contenders.*, prices.cell, {self._job.weight} as weight, 0 as base,
                     standing as admit_price, standing as position_price
                 from {rule.given(SPARK, "{candidates}")} as contenders {joins}
                 inner join {{standings}} as standings on standings.cell = prices.cell
-            """
+            """,
+            "geofair_contenders": numbered("geofair_standing", rule.plain_order(SPARK), "plain_rank"),
         }
         frames = {"cells": cells, "standings": self._by_cell(standing=standing)}
         offers, lists = (
             self._job.select(last, steps, **frames)
-            for last in ("select *, 1 as rank from geofair_offers", "select * from geofair_lists")
+            for last in ("select *, 1 as rank from geofair_standing", "select * from geofair_lists")
         )
         return self._amounts(offers, "rank")[0], self._amounts(lists, "rank")
 
@@ -110,23 +109,18 @@ class SparkPool:
 
     def _cover(self, trial: np.ndarray) -> None:
         """Read the candidates again if the trial could lift one that the pool lacks into a list."""
-        prices, scale, tie = (
-            self._cell_prices(trial[0]),
-            self._sample.pool.scale[:, None],
-            trial[2:, :, :1].sum(axis=0),
-        )
-        room = 0.05 * scale + 0.3 * np.abs(prices)
-        # Keeping clear of the bounds by a little outweighs any rounding.
-        covered = (self._lowest <= prices - room / 100) & (prices + tie + room / 100 <= self._highest)
-        if covered.all() and (self._rule.widest_tie or not tie.any()):
+        prices, scale = self._cell_prices(trial[0]), self._sample.pool.scale[:, None]
+        room, tie = 0.05 * scale + 0.3 * np.abs(prices), float(trial[2:].sum(axis=0).max())
+        covered = (self._lowest <= prices) & (prices <= self._highest)
+        if covered.all() and tie <= float(self._rule.widest_tie):
             return
         self._lowest = np.minimum(self._lowest, prices - room)
-        self._highest = np.maximum(self._highest, prices + tie + room)
+        self._highest = np.maximum(self._highest, prices + room)
         self._rule = self._rule.within(
             float(self._lowest.min()),
             float(self._highest.max()),
-            widest_tie=float(tie.max()),
-            sloped=bool(tie.any()),
+            widest_tie=tie,
+            sloped=tie > 0,
             scale=float(scale.min()),
         )
         self.close()
@@ -156,28 +150,11 @@ class SparkPool:
         return joins, job.to_spark(cells)
 
     def _read(self) -> Any:
-        rule, (joins, cells) = self._rule, self._joins()
-        # The rows that are kept must be numbered as all of a user's would be, and only then thinned out.
-        steps = narrow_steps(rule, SPARK, "{candidates}", self._users, ("lowest", joins))
-        steps["geofair_pool"] = f"""
-            select contenders.*, cell, lowest, highest, {self._job.weight} as weight
-            from geofair_contenders as contenders {joins}
-            where base + highest >= bar
-        """
-        steps["geofair_ranked"] = (
-            "select * from geofair_pool"
-            if rule.by_rank or rule.sloped
-            else numbered("geofair_pool", rule.plain_order(SPARK), "plain_rank")
-        )
-        # Every trial sorts the pool, so it pays to raise the floor to what the plain top k is sure to reach.
-        last = f"""
-            select * from (
-                select *, min(case when plain_rank <= {rule.k} then base + lowest end)
-                    over (partition by user_id) as floor
-                from geofair_ranked
-            ) where plain_rank <= {rule.k} or base + highest >= floor
-        """
-        return self._job.select(last, steps, cells=cells).drop("bar", "floor", "lowest", "highest")
+        joins, cells = self._joins()
+        priced = Priced(joins, {"cell": "cell", "weight": self._job.weight}, "lowest", "highest")
+        steps = narrow_steps(self._rule, SPARK, "{candidates}", self._users, priced)
+        pool = self._job.select("select * from geofair_contenders", steps, cells=cells)
+        return pool.drop("bar", "plain_bar", "at_least", "at_most")
 
     def _amounts(self, lists: Any, rank: str) -> np.ndarray:
         """Return the slots and exposure of each segment and pattern."""
