@@ -11,7 +11,7 @@ from tests.engines import servers
 @contextmanager
 def _held_open(path):
     """Given a path, every verb would open the file again."""
-    with servers.DuckDB(path).con as con, geofair_db.connect(con) as db:
+    with servers.DuckDB(path, threads=1).con as con, geofair_db.connect(con) as db:
         yield db
 
 
@@ -44,6 +44,12 @@ def _started(name):
     return getattr(servers, name)()
 
 
+@pytest.fixture
+def world(copy_of, request):
+    """A copy of what the module's function `fill` makes."""
+    return copy_of(request.module.fill)
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
     with _started("postgres") as server:
@@ -74,7 +80,7 @@ def compiling_spark(spark):
 
 @pytest.fixture
 def duckdb():
-    return servers.DuckDB()
+    return servers.DuckDB(threads=1)
 
 
 # The groups keep each server to one process of a parallel run.

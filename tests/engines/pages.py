@@ -1,13 +1,17 @@
 """Run the commands of a page of the docs, in a copy of the folders that they use."""
 
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
+from geofair_db.cli import main
+
+COMMAND = re.compile(r"geofair ([\w ./-]+?)(?: > ([\w.]+))?")
 ROOT = Path(__file__).parents[2]
 OFFLINE = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DBT_VERSION_CHECK": "false"}
 
@@ -26,6 +30,16 @@ def shell(script, folder, *programs, **variables):
     return done.stdout
 
 
+def _in_this_process(line, folder):
+    """A process for each command would take most of the time."""
+    arguments, file = COMMAND.fullmatch(line).groups()
+    with chdir(folder), redirect_stdout(io.StringIO()) as output:
+        assert main(arguments.split()) == 0
+    if file:
+        (folder / file).write_text(output.getvalue())
+    return output.getvalue()
+
+
 def run_page(name, folder, *programs, **variables):
     """Return what each shell block printed, and the names that the Python blocks left."""
     copy_project(folder)
@@ -33,7 +47,9 @@ def run_page(name, folder, *programs, **variables):
     for language, code in re.findall(
         r"```(sh|python)\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL
     ):
-        if language == "sh":
+        if language == "sh" and all(map(COMMAND.fullmatch, code.splitlines())):
+            printed.append("".join(_in_this_process(line, folder) for line in code.splitlines()))
+        elif language == "sh":
             printed.append(shell(code, folder, *programs, **variables))
         else:
             with chdir(folder):

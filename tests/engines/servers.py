@@ -54,9 +54,11 @@ class Engine:
 class DuckDB(Engine):
     dialect = "duckdb"
 
-    def __init__(self, path=":memory:"):
+    def __init__(self, path=":memory:", threads=None):
         self.con = duckdb.connect(path)
         self.con.execute("set enable_progress_bar = false")
+        if threads:
+            self.con.execute(f"set threads = {threads}")
 
     def put(self, name, frame):
         self.con.register("incoming", ArrowStream(frame))

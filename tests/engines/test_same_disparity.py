@@ -23,11 +23,6 @@ def fill(db):
 
 
 @pytest.fixture
-def world(copy_of):
-    return copy_of(fill)
-
-
-@pytest.fixture
 def db(world):
     return world[0]
 

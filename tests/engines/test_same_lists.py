@@ -27,29 +27,33 @@ CASES = {
 }
 
 
-def load(db, *, coproductions="split", ranks=None, **world):
+def load(db, options, *, coproductions="split", ranks=None, **world):
+    """Load what a re-rank with these options needs."""
     tables = worlds.tables(**world)
     if ranks:
         tables["candidates"] = worlds.with_ranks(tables["candidates"], scores=ranks == "too")
     db.load_countries(tables["countries"], coproductions="first" if coproductions == "first" else "split")
-    db.load_groups(tables["genres"], scheme="genre", coproductions=coproductions)
-    db.load_groups(pl.DataFrame({"group_name": ODD[1], "country": ["FR", "DE"]}), scheme="bloc")
-    db.load_segments(tables["segments"])
-    law = worlds.ranges({ODD[0]: (0.42, 1), ODD[1]: (0.42, 1), ODD[2]: (0, 0.1)})
-    db.load_targets(law, scheme="genre", basis="law")
+    if options.get("scheme") == "genre":
+        db.load_groups(tables["genres"], scheme="genre", coproductions=coproductions)
+        law = worlds.ranges({ODD[0]: (0.42, 1), ODD[1]: (0.42, 1), ODD[2]: (0, 0.1)})
+        db.load_targets(law, scheme="genre", basis="law")
+    if options.get("scheme") == "bloc":
+        db.load_groups(pl.DataFrame({"group_name": ODD[1], "country": ["FR", "DE"]}), scheme="bloc")
+    if options.get("per_segment"):
+        db.load_segments(tables["segments"])
     db.load_candidates(tables["candidates"], run="plain", order="rank" if ranks else "score")
     return {name: tables[name] for name in NAMES.values()}
 
 
 def fit(db, case):
     world, options = CASES[case]
-    tables = load(db, **world)
+    tables = load(db, options, **world)
     assert db.rerank("plain", into="fair", **{"basis": "items"} | options).lists_changed > 20
     return tables
 
 
 def fit_per_segment(db):
-    tables = load(db)
+    tables = load(db, {"per_segment": True})
     db.rerank("plain", into="fair", basis="items", per_segment=True)
     return tables
 
@@ -74,29 +78,23 @@ def test_the_select_gives_the_lists_of_rerank(copy_of, engine, case, monkeypatch
 @pytest.mark.parametrize("seed", range(8))
 def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, tmp_path):
     pick = random.Random(seed).choice
-    tables = load(
-        db,
-        seed=seed,
-        scores=pick(["fine", "whole", "shared", "flat"]),
-        text_ids=pick([True, False]),
-        coproductions=pick(["split", "first", "whole"]),
-        ranks=pick([None, None, "too", "only"]),
-    )
+    world = {
+        "scores": pick(["fine", "whole", "shared", "flat"]),
+        "text_ids": pick([True, False]),
+        "coproductions": pick(["split", "first", "whole"]),
+        "ranks": pick([None, None, "too", "only"]),
+    }
     scheme, basis = pick([("majority", "items"), ("country", "items"), ("bloc", "items"), ("genre", "law")])
-    rails = {
+    options = {
+        "scheme": scheme,
         "protect_top": pick([0, 0, 1, 30]),
         "max_changes": pick([None, None, 0, 2]),
         "k": pick([1, 5, 10, 20]),
+        "per_segment": pick([True, False]),
+        "passes": pick(["both", "visibility"]),
     }
-    db.rerank(
-        "plain",
-        into="fair",
-        scheme=scheme,
-        basis=basis,
-        per_segment=pick([True, False]),
-        passes=pick(["both", "visibility"]),
-        **rails,
-    )
+    tables = load(db, options, seed=seed, **world)
+    db.rerank("plain", into="fair", basis=basis, **options)
     duckdb.put_all(tables | {"prices": worlds.prices_of(db, "fair", tmp_path)})
     for far_apart, prices in product((-1, 1e99), (None, "prices")):
         monkeypatch.setattr(rule, "FAR_APART", far_apart)
@@ -139,6 +137,7 @@ def test_an_empty_table_of_prices_stops_the_query(copy_of, engine, ranks, tmp_pa
     """A planner that skips what joins no rows could skip the check too, and give no lists."""
     db, tables = copy_of(fit, "ranks alone" if ranks else "countries, guard rails")
     if ranks:
+        db.load_segments(tables["segments"])
         db.rerank("plain", into="fair", basis="items", per_segment=True, replace=True)
     engine.put_all(tables)
     engine.put("prices", worlds.prices_of(db, "fair", tmp_path).clear())
