@@ -54,7 +54,13 @@ group by segments.segment_no, members.item_id"""
 
 def _priced(rule: Rule, inputs: Inputs, facts: Facts) -> Priced:
     d = inputs.dialect
-    joins = f"left join geofair_item_prices as prices on prices.item_id = {inputs.item('contenders.item_id')}"
+    table = "geofair_item_prices"
+    if rule.far_apart and d.name == "postgres":
+        # Read twice, the step is stored, and PostgreSQL forgets its key. It would then hash the candidates.
+        key = "segment_no, item_id" if rule.per_segment else "item_id"
+        kept = ", ".join(f"max({name}) as {name}" for name in (*PRICES, *["tie_key"] * bool(rule.widest_tie)))
+        table = f"(select {key}, {kept} from {table} group by {key})"
+    joins = f"left join {table} as prices on prices.item_id = {inputs.item('contenders.item_id')}"
     if rule.per_segment:
         of_user = {name: f"coalesce(own.{name}, spare.{name}, 0)" for name in OF_SEGMENT}
         joins = f"""left join geofair_segments as users on users.user_id = {inputs.user("contenders.user_id")}

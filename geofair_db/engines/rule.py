@@ -43,10 +43,11 @@ class Order:
         """Return a subquery of the rows and columns that count. A null score is NaN, which sorts first."""
         columns, unmasked = ["candidates.user_id", "candidates.item_id"], ""
         if self.reads_scores:
-            score = f"coalesce(cast(candidates.score as {d.double}), {d.number(math.nan)})"
-            columns.append(f"{score} as score")
+            score = f"cast(candidates.score as {d.double})"
+            columns.append(f"coalesce({score}, {d.number(math.nan)}) as score")
             cut = LOWEST_SCORE if self.min_score is None else self.min_score
-            unmasked = f"\n    where {score} >= {d.number(cut)}"
+            # Spelt on the bare column, the filter lets a planner see that it keeps most rows.
+            unmasked = f"\n    where {score} >= {d.number(cut)} or candidates.score is null"
         if self.input_order:
             columns.append("candidates.rank as input_rank")
         return f"(\n    select {', '.join(columns)}\n    from {candidates} as candidates{unmasked}\n)"

@@ -1,10 +1,14 @@
 """A dbt project of our own around the package, on DuckDB or on our PostgreSQL."""
 
+import io
 import json
+import os
+import shlex
+from contextlib import chdir, redirect_stdout
 from urllib.parse import urlparse
 
 from tests.engines import servers
-from tests.engines.pages import copy_project, shell
+from tests.engines.pages import OFFLINE, copy_project
 
 
 def results(folder):
@@ -16,11 +20,24 @@ def statuses(folder, kind=""):
     return {name: row["status"] for name, row in results(folder).items() if row["unique_id"].startswith(kind)}
 
 
+def _invoke(folder, arguments):
+    """Run dbt in a process that is kept for the purpose, since it takes seconds to import."""
+    os.environ.update(OFFLINE)
+    from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+    from dbt.cli.main import dbtRunner
+
+    with chdir(folder), redirect_stdout(io.StringIO()) as output:
+        ended = dbtRunner().invoke([*arguments, "--no-use-colors", "--log-level-file", "none"])
+        DuckDBConnectionManager.close_all_connections()
+    assert ended.exception is None, output.getvalue()
+    return output.getvalue()
+
+
 class Project:
     """Each table is a model over a source, so that the package reaches it by `ref`, as the docs say."""
 
-    def __init__(self, folder, postgres=None):
-        self.folder, self._postgres = folder, postgres
+    def __init__(self, folder, process, postgres=None):
+        self.folder, self._process, self._postgres = folder, process, postgres
         copy_project(folder)
         (folder / "models").mkdir()
         target = {"type": "duckdb", "path": "postgres.duckdb"}
@@ -66,7 +83,9 @@ class Project:
 
     def dbt(self, command):
         """Return what dbt printed. A failure shows in the statuses."""
-        return shell(f"dbt {command} || test $? = 1", self.folder)
+        printed = self._process.submit(_invoke, self.folder, shlex.split(command)).result()
+        assert "Done. PASS=" in printed
+        return printed
 
     def engine(self):
         if self._postgres:

@@ -1,8 +1,10 @@
 """The dbt package and its example, run by dbt itself on DuckDB and on PostgreSQL."""
 
 import json
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
@@ -30,11 +32,15 @@ VARIABLES |= {"groups": "labels", "schemes": {"genre": "whole"}}
 def dbt():
     if reason := servers.missing("dbt"):
         pytest.skip(reason)
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        yield process
 
 
 @pytest.fixture(params=["duckdb", "postgres"])
 def project(dbt, request, tmp_path):
-    return Project(tmp_path, request.getfixturevalue("postgres") if request.param == "postgres" else None)
+    return Project(
+        tmp_path, dbt, request.getfixturevalue("postgres") if request.param == "postgres" else None
+    )
 
 
 def with_policy(tables):

@@ -96,7 +96,9 @@ def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, 
     tables = load(db, options, seed=seed, **world)
     db.rerank("plain", into="fair", basis=basis, **options)
     duckdb.put_all(tables | {"prices": worlds.prices_of(db, "fair", tmp_path)})
-    for far_apart, prices in product((-1, 1e99), (None, "prices")):
+    # Where ranks stand in for scores there are no floors, and so only one way to find them.
+    far = (-1, 1e99) if db.prices("fair").scored_by == "score" else (1,)
+    for far_apart, prices in product(far, (None, "prices")):
         monkeypatch.setattr(rule, "FAR_APART", far_apart)
         assert in_order(selected(db, duckdb, prices=prices)) == lists_of(db, "fair")
 

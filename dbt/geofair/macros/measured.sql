@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 3e009ed2b9b52abb. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 882927645d926d10. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -1870,10 +1870,10 @@ geofair_numbered as (
     {%- if scored_by == 'rank' %}
     {%- if ties_by == 'input' %}
     {%- else %}
-        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+        where cast(candidates.score as double precision) >= (select min_score from geofair_fit) or candidates.score is null
     {%- endif %}
     {%- else %}
-        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+        where cast(candidates.score as double precision) >= (select min_score from geofair_fit) or candidates.score is null
     {%- endif %}
     ) as given
 ),
@@ -2298,7 +2298,7 @@ geofair_floors as (
             select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
     {%- endif %}
             from (select * from {{ candidates }}) as candidates
-            where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+            where cast(candidates.score as double precision) >= (select min_score from geofair_fit) or candidates.score is null
         ) as given
     {%- if loss == 'relative' %}
         left join geofair_units as units on units.user_id = given.user_id
@@ -2309,12 +2309,11 @@ geofair_floors as (
         left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
         left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
         left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+        left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+            and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
     {%- else %}
         left join geofair_segment_prices as own on true
-    {%- endif %}
-        left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
-    {%- if per_segment %}
-            and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+        left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
     {%- endif %}
     {%- endif %}
     {%- if ties_by == 'number' %}
@@ -2361,7 +2360,7 @@ geofair_near as (
         select candidates.user_id, candidates.item_id, coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) as score
     {%- endif %}
         from (select * from {{ candidates }}) as candidates
-        where coalesce(cast(candidates.score as double precision), cast('NaN' as double precision)) >= (select min_score from geofair_fit)
+        where cast(candidates.score as double precision) >= (select min_score from geofair_fit) or candidates.score is null
     ) as given
     {%- if loss == 'relative' %}
     left join geofair_units as units on units.user_id = given.user_id
@@ -2410,6 +2409,18 @@ geofair_priced as (
         base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_most
     {%- endif %}
     from geofair_near as contenders
+    {%- if far_apart %}
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- endif %}
+    {%- else %}
     {%- if per_segment %}
     left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
     left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
@@ -2420,6 +2431,7 @@ geofair_priced as (
     left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
     {%- if per_segment %}
         and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- endif %}
     {%- endif %}
 ),
 
@@ -2450,6 +2462,18 @@ geofair_ranked as (
         base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_most
     {%- endif %}
     from geofair_near as contenders
+    {%- if far_apart %}
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- endif %}
+    {%- else %}
     {%- if per_segment %}
     left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
     left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
@@ -2460,6 +2484,7 @@ geofair_ranked as (
     left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
     {%- if per_segment %}
         and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    {%- endif %}
     {%- endif %}
     {%- else %}
     {%- if ties_by == 'input' %}
