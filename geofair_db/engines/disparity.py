@@ -5,17 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from geofair_db.engines import labelling
+from geofair_db.engines.counting import ITEMS, PROFILES, ratings_step, shown_steps, top_k_steps, weight_steps
 from geofair_db.engines.dialects import Dialect
 from geofair_db.engines.facts import Facts
-from geofair_db.engines.formulas import Formulas
+from geofair_db.engines.formulas import formula
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
-from geofair_db.engines.rule import Order, numbered
-from geofair_db.engines.sorting import checked_lists
 from geofair_db.engines.spelling import REFERS, mentions
-from geofair_db.engines.weighing import TRAFFIC_COLUMNS, weight_steps
 from geofair_db.errors import InputError
-from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
 from geofair_db.rank_weights import LOG
 from geofair_db.store import audit, candidates, labels, policies, reranks, runs, weights
@@ -24,20 +21,6 @@ from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-# The tables that store/labels.py derives. Here each item is a profile of its own.
-ITEMS = """select item_id, row_number() over (order by item_id) as profile_id, in_catalogue
-from geofair_listed_items"""
-PROFILES = f"""select
-    items.profile_id,
-    members.scheme,
-    members.group_name,
-    members.weight,
-    row_number() over (partition by members.scheme, members.item_id order by members.group_name) = 1
-        as counts_item
-from geofair_memberships as members
-inner join geofair_items as items on items.item_id = members.item_id
-union all
-select 0, scheme, '{UNKNOWN}', 1, true from geofair_scheme_rules"""
 # A group that is new to the database has none of its items or ratings.
 _RANGES = f"""select * from geofair_stored_ranges
 union all
@@ -68,12 +51,16 @@ def disparity_query(
     ratings = tables.read("ratings", "user_id and item_id, of training only") if counts_ratings else None
     traffic = None
     if "traffic" in tables or weights.traffic(store, made) is not None:
-        traffic = tables.read("traffic", TRAFFIC_COLUMNS, f"Run {quoted(run)} weighs its users by traffic")
+        traffic = tables.read(
+            "traffic", "user_id and weight", f"Run {quoted(run)} weighs its users by traffic"
+        )
     known = d.rows({"scheme": d.text, "group_name": d.text}, groups)
     facts = Facts(d, labelling.label_rows(store, schemes, catalogue="catalogue" in tables))
     steps, problems = labelling.label_steps(store, facts, inputs, tables)
     steps |= {
-        **shown_steps(d, Formulas(d), most_unlabelled="1" if asked["allow_unlabelled"] else "0.5"),
+        **shown_steps(
+            d, formula("geofair_shown", d), most_unlabelled="1" if asked["allow_unlabelled"] else "0.5"
+        ),
         **top_k_steps(
             inputs,
             table,
@@ -119,58 +106,6 @@ def disparity_query(
     return about, steps, f"{last}\norder by {order}"
 
 
-def shown_steps(d: Dialect, formulas: Mapping[str, str], *, most_unlabelled: str) -> dict[str, str]:
-    """Return geofair_shown, which stops the query where `measure` would refuse. The share is SQL."""
-    whole = "over (partition by run, grain, pooled, scheme)"
-    share = f"sum(all_slots - labelled_slots) {whole} / nullif(sum(all_slots) {whole}, 0)"
-    percent = f"cast(cast(100 * (1 - unlabelled) as decimal(4, 1)) as {d.text})"
-    message = (
-        f"'only ' || {percent} || '% of the slots have a label in scheme ' || scheme "
-        "|| '. Make the ids agree' || case when unlabelled < 1 then ', or allow unlabelled lists' else '' end"
-    )
-    return {
-        "geofair_tallied": formulas["geofair_shown"],
-        "geofair_shown": f"""select *
-from (select *, {share} as unlabelled from geofair_tallied) as shown
-where '' = case
-    when unlabelled = 1 or unlabelled > {most_unlabelled} + {ROUNDING} then {d.stop(message)}
-    else ''
-end""",
-    }
-
-
-def ratings_step(inputs: Inputs, table: str | None) -> str:
-    """Return the table `ratings`, which may be empty. A pair counts once, however often it repeats."""
-    d = inputs.dialect
-    pairs = inputs.no_rows("user_id", "item_id")
-    if table is not None:
-        pairs = f"select distinct {_ids(inputs)} from {table}"
-    fixed = f"cast(null as {d.double}) as rating, 'train' as part, true as is_latest, false as is_implicit"
-    return f"select user_id, item_id, {fixed}\nfrom (\n{pairs}\n) as pairs"
-
-
-def top_k_steps(
-    inputs: Inputs,
-    table: str,
-    k: int | str,
-    *,
-    ranked: bool,
-    numeric_items: bool,
-    min_score: float | None = None,
-) -> dict[str, str]:
-    """Return the view top_k for the one run of geofair_runs, by a table's ranks or else by its scores."""
-    d = inputs.dialect
-    rule = Order(by_rank=ranked, input_order=ranked, numeric_items=numeric_items, min_score=min_score)
-    return {
-        "geofair_ranked": numbered(f"{rule.given(d, table)} as given", rule.plain_order(d), "rank"),
-        # The first row that is left out shows if its rank had as good a claim.
-        "geofair_lists": f"select * from geofair_ranked where rank <= {k} + 1",
-        "geofair_checked": checked_lists(rule, d),
-        "geofair_top_k": f"select run, {_ids(inputs)}, rank\nfrom geofair_checked\n"
-        f"cross join geofair_runs\nwhere rank <= {k}",
-    }
-
-
 def _segment_steps(
     store: Store, policy: Policy, inputs: Inputs, tables: Tables, problems: list[str]
 ) -> dict[str, str]:
@@ -201,10 +136,6 @@ def _segment_steps(
         new = f"(select name as segment from geofair_segment_names where standing = {REFERS}) as new"
         problems.append(labelling.unheld(new))
     return steps | labelling.segment_steps(inputs, table, listed(held | aimed | offered), *named)
-
-
-def _ids(inputs: Inputs) -> str:
-    return f"{inputs.user('user_id')} as user_id, {inputs.item('item_id')} as item_id"
 
 
 def _measured(tables: Tables, input_order: bool) -> tuple[str, bool]:

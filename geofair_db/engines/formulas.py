@@ -1,12 +1,14 @@
 """The files of sql/labels and sql/views in another dialect, and the query that some steps make up."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from textwrap import indent
 
 from geofair_db.engines.dialects import Dialect
 from geofair_db.store.sqltext import in_dependency_order, sources, statements, with_clause
+
+_FOLDERS = ("schema", "labels", "views")
 
 
 def step_name(name: str) -> str:
@@ -14,41 +16,41 @@ def step_name(name: str) -> str:
     return name if name.startswith("geofair_") else f"geofair_{name}"
 
 
-class Formulas(Mapping[str, str]):
-    """Each file's select by its step's name, translated when it is asked for."""
-
-    def __init__(self, dialect: Dialect, *, translated: bool = True) -> None:
-        self._dialect = dialect.name if translated else None
-        self._files = {step_name(name): text for name, text in statements("labels", "views").items()}
-
-    def __getitem__(self, name: str) -> str:
-        return _translated(self._files[name], self._dialect)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._files
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
-
-    def __len__(self) -> int:
-        return len(self._files)
+def formulas() -> dict[str, str]:
+    """Return each file's select by its step's name. Only the names of steps are changed."""
+    ours = rf"\b(?<=from |join )({'|'.join(statements(*_FOLDERS))})\b"
+    files = statements("labels", "views")
+    return {step_name(name): _renamed(ours, text) for name, text in files.items()}
 
 
-def query(last: str, steps: Mapping[str, str]) -> str:
-    """Return a select with the steps that it reads before it, laid out for people."""
-    read = {name: indent(steps[name].strip(), "    ") for name in in_dependency_order(sources(last), steps)}
+def formula(step: str, dialect: Dialect | None) -> str:
+    """Return one file's select in a dialect, or untranslated."""
+    if dialect is None:
+        return formulas()[step]
+    files = statements("labels", "views")
+    return _translated(files.get(step) or files[step.removeprefix("geofair_")], dialect.name)
+
+
+def query(last: str, steps: Mapping[str, str], dialect: Dialect | None) -> str:
+    """Return a select with the steps and formulas that it reads before it, laid out for people."""
+    read = {
+        name: indent((steps.get(name) or formula(name, dialect)).strip(), "    ")
+        for name in in_dependency_order(sources(last), {**formulas(), **steps})
+    }
     return f"{with_clause(read, read)}\n" * bool(read) + last.strip()
 
 
 @cache
-def _translated(statement: str, dialect: str | None) -> str:
-    ours = statements("schema", "labels", "views").keys()
-    if dialect is None:
-        # Only the names of steps change, so that `query` finds all that the statement reads.
-        return re.sub(rf"\b(?<=from |join )({'|'.join(ours)})\b", lambda name: step_name(name[0]), statement)
+def _renamed(names: str, statement: str) -> str:
+    return re.sub(names, lambda name: step_name(name[0]), statement)
+
+
+@cache
+def _translated(statement: str, dialect: str) -> str:
     import sqlglot
     from sqlglot import exp
 
+    ours = statements(*_FOLDERS)
     tree = sqlglot.parse_one(statement, "duckdb")
     for table in list(tree.find_all(exp.Table)):
         if table.name in ours and step_name(table.name) != table.name:

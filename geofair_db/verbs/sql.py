@@ -1,13 +1,12 @@
 """Write a query that re-ranks or measures inside another engine."""
 
 import re
-from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from geofair_db.engines.dialects import dialect_named
 from geofair_db.engines.disparity import disparity_query
-from geofair_db.engines.formulas import Formulas, query
+from geofair_db.engines.formulas import formulas, query
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.labelling import Tables
 from geofair_db.engines.lists import lists_query
@@ -76,12 +75,11 @@ def sql(
             about, steps, last = disparity_query(store, run, inputs, tables, given)
         else:
             about, steps, last = lists_query(store, run, inputs, tables, fallback)
-    known = ChainMap(steps, Formulas(d))  # type: ignore[arg-type]
     for option, columns in tables.needs.items():
-        if tables.names[option][1:-1].lower() in known:
+        if tables.names[option][1:-1].lower() in steps | formulas():
             raise InputError(
                 f"The query has a step named {quoted(given[option])}. Write the table with its schema."
             )
         about.append(f"Table {quoted(given[option])} needs {columns}.")
     # Spark and dbt expand what is in braces even inside a comment.
-    return "".join(f"-- {re.sub('[{}]', '?', line)}\n" for line in about) + query(last, known)
+    return "".join(f"-- {re.sub('[{}]', '?', line)}\n" for line in about) + query(last, steps, d)

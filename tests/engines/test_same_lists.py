@@ -135,8 +135,10 @@ def test_tables_of_other_types_and_untidy_labels_give_the_same_lists(copy_of, en
 
 
 @pytest.mark.parametrize("ranks", [None, "only"])
-def test_an_empty_table_of_prices_stops_the_query(copy_of, engine, ranks, tmp_path):
+def test_an_empty_table_of_prices_stops_the_query(copy_of, engine, ranks, tmp_path, request):
     """A planner that skips what joins no rows could skip the check too, and give no lists."""
+    if engine.dialect == "spark":
+        request.getfixturevalue("compiling_spark")
     db, tables = copy_of(fit, "ranks alone" if ranks else "countries, guard rails")
     if ranks:
         db.load_segments(tables["segments"])

@@ -1,20 +1,17 @@
 """Put the steps together as the macros of dbt/geofair/macros/measured.sql. They compare ids as text."""
 
-from collections import ChainMap
-from collections.abc import Mapping
 from hashlib import sha256
 
-from geofair_db.engines import disparity, labelling, price_table
+from geofair_db.engines import counting, labelling, price_table
 from geofair_db.engines.dbt import project
 from geofair_db.engines.dbt.jinja import switched
 from geofair_db.engines.dbt.project import INPUTS, OWN_WAYS, SQL, TABLES
-from geofair_db.engines.dialects import DIALECTS
+from geofair_db.engines.dialects import DIALECTS, Dialect
 from geofair_db.engines.facts import COLUMNS, Facts
-from geofair_db.engines.formulas import Formulas, query
+from geofair_db.engines.formulas import formula, query
 from geofair_db.engines.lists import PRICED_SEGMENTS, list_steps
 from geofair_db.engines.rule import Rule
 from geofair_db.engines.sorting import checked_lists
-from geofair_db.engines.weighing import weight_steps
 from geofair_db.limits import MAX_K
 from geofair_db.rank_weights import LOG
 
@@ -24,26 +21,26 @@ _ORDERED = {"countries_first": "geofair.is_first('countries')", "groups_first": 
 
 def macros() -> str:
     """Return the file."""
-    return f"{heading()}\n{_macros(Formulas(SQL))}"
+    return f"{heading()}\n{_macros(SQL)}"
 
 
 def heading() -> str:
     """Return the file's first line. Its digest is of all that the file is made from, before translation."""
-    digest = sha256(_macros(Formulas(SQL, translated=False)).encode()).hexdigest()[:16]
+    digest = sha256(_macros(None).encode()).hexdigest()[:16]
     return f"{{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from {digest}. Do not edit it. #}}"
 
 
-def _macros(formulas: Mapping[str, str]) -> str:
+def _macros(dialect: Dialect | None) -> str:
     tables = {
         f"geofair_table_{name}": f"select * from {{{{ geofair.optional('geofair_{name}', {[*columns]}) }}}}"
         for name, columns in TABLES.items()
     }
 
     def written(last: str, steps: dict[str, str]) -> str:
-        return query(last, ChainMap(steps, tables, formulas))  # type: ignore[arg-type]
+        return query(last, tables | steps, dialect)
 
     reads = " ".join(f"from geofair_{view}" for view in VIEWS)
-    measuring = _measuring_steps(formulas) | switched(project.label_steps, **_ORDERED)
+    measuring = _measuring_steps(dialect) | switched(project.label_steps, **_ORDERED)
     measuring |= switched(project.segment_steps, log="log")
     measuring |= switched(_slot_steps, log="log", traffic="not log and var('geofair_traffic', none)")
     pricing = switched(
@@ -93,30 +90,30 @@ def _guarded(select: str, *problems: str) -> dict[str, str]:
     return {"geofair_faults": "\nunion all\n".join(problems), "geofair_guarded": SQL.guarded(select, found)}
 
 
-def _measuring_steps(formulas: Mapping[str, str]) -> dict[str, str]:
+def _measuring_steps(dialect: Dialect | None) -> dict[str, str]:
     most = '{{ 1 if var("geofair_allow_unlabelled", false) else 0.5 }}'
-    shown = disparity.shown_steps(SQL, formulas, most_unlabelled=most)
+    shown = counting.shown_steps(SQL, formula("geofair_shown", dialect), most_unlabelled=most)
     unchecked = {"geofair_shown": "select * from geofair_tallied"}
     return {
         **project.scheme_steps(),
         **project.target_steps(),
-        **_guarded(disparity.PROFILES, *project.PROBLEMS, labelling.unheld("geofair_wanted_segments")),
+        **_guarded(counting.PROFILES, *project.PROBLEMS, labelling.unheld("geofair_wanted_segments")),
         **switched(lambda refuse: shown if refuse else shown | unchecked, refuse="refuse_unlabelled"),
-        "geofair_items": disparity.ITEMS,
+        "geofair_items": counting.ITEMS,
         "geofair_profiles": "select * from geofair_guarded",
         "geofair_outdated": INPUTS.no_rows("run_id"),
-        "geofair_ratings": disparity.ratings_step(INPUTS, "geofair_table_ratings"),
+        "geofair_ratings": counting.ratings_step(INPUTS, "geofair_table_ratings"),
     }
 
 
 def _slot_steps(log: bool, traffic: bool) -> dict[str, str]:
-    steps = weight_steps(INPUTS, MAX_K, LOG, "geofair_table_traffic")
-    steps |= {} if traffic else weight_steps(INPUTS, MAX_K, LOG, None)
+    steps = counting.weight_steps(INPUTS, MAX_K, LOG, "geofair_table_traffic")
+    steps |= {} if traffic else counting.weight_steps(INPUTS, MAX_K, LOG, None)
     del steps["geofair_served_counts"]
     rows, k = "(select * from {{ rows }})", "{{ k | int }}"
     slot = ("user_id", "item_id", "rank")
     lists = f"(\n{INPUTS.no_rows(*slot)}\n)" if log else rows
-    steps |= disparity.top_k_steps(INPUTS, lists, 0 if log else k, ranked=True, numeric_items=False)
+    steps |= counting.top_k_steps(INPUTS, lists, 0 if log else k, ranked=True, numeric_items=False)
     served = INPUTS.no_rows(
         "run_id", "day", "timestamp", "clicked", *slot, "request_id", "surface", "segment"
     )

@@ -6,7 +6,8 @@ from typing import Self
 
 import polars as pl
 
-from geofair_db.engines.spark.job import SPARK, Job, collect
+from geofair_db.engines.spark.frames import SPARK, collect
+from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.reading import masks

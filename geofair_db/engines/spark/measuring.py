@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from geofair_db.engines.disparity import top_k_steps
+from geofair_db.engines.counting import top_k_steps, weight_steps
 from geofair_db.engines.spark.census import Census
-from geofair_db.engines.spark.job import Job, collect
+from geofair_db.engines.spark.frames import collect
+from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
-from geofair_db.engines.weighing import weight_steps
+from geofair_db.engines.spark.views import count_ratings, view
 from geofair_db.errors import InputError
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.store import audit, policies
+from geofair_db.store.labels import UNKNOWN
+from geofair_db.store.sqltext import literal
 from geofair_db.text import quoted
 
 if TYPE_CHECKING:
@@ -42,58 +45,56 @@ def measure(
     """
     policies.asked_among({"k": k, "order": order})
     by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
-    with Job.opened(lists, labels, segments, ratings, basis, traffic) as job:
-        schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+    schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+    with Job.opened(lists, labels, segments, traffic) as job:
+        rated, store = count_ratings(job, ratings, labels, basis), job.db._store
         for name in schemes if schemes else (None,):
-            audit.check_request(job.db._store, name, None, per_segment=False)
+            audit.check_request(store, name, None, per_segment=False)
         job.check_segments(schemes, basis)
-        ranked = "rank" in job.columns and order != "score"
-        census = Census.of(job, min_score)
-        numeric, min_score = census.numeric_items, census.min_score
+        ranked, census = "rank" in job.columns and order != "score", Census.of(job, min_score)
         sample = Sampler(job, census.sizes, FIRST_ROWS, groups=0).draw()
         sample = sample if ranked else sample.drop("rank", strict=False)
-        load(job, sample, order, k=k, min_score=min_score, allow_mismatch=allow_mismatch)
-        run = pl.DataFrame({"run_id": 1, "run": "lists", "k": k})
-        steps = top_k_steps(
-            job.inputs, "{candidates}", k, ranked=ranked, numeric_items=numeric, min_score=min_score
-        )
-        steps["geofair_runs"] = "select 'lists' as run"
-        steps |= weight_steps(job.inputs, k, LOG, None if traffic is None else "{traffic}")
-        wanted = f"select * from geofair_slot_counts where pooled = {segments is None}"
-        counts = collect(job.select(wanted, steps))
-        if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
-            raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
-        rows = job.view(
+        load(job, sample, order, k=k, min_score=census.min_score, allow_mismatch=allow_mismatch)
+        counts = _slot_counts(job, census, k, ranked=ranked)
+        rows = view(
+            job,
             "disparity_by_segment" if job.per_segment else "disparity",
+            (policies.among(schemes) if schemes else "true")
+            + (f" and basis = {literal(basis)}" if basis else ""),
             counts["segment"].unique().to_list() if job.per_segment else [],
-            f"{policies.among(schemes) if schemes else 'true'} and basis = coalesce($basis, basis)",
-            {"basis": basis},
+            rated,
             geofair_slot_counts=counts,
-            geofair_runs=run,
+            geofair_runs=pl.DataFrame({"run_id": 1, "run": "lists", "k": k}),
             geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
         )
         if rows.is_empty():
-            if counts.height:
-                audit.check_request(job.db._store, schemes[0] if schemes else None, basis, per_segment=False)
-            raise InputError("There are no rows in the frame.")
-        audit.check_labelled(
-            job.db._store,
-            None,
-            *_least_labelled(rows, counts),
-            allow_unlabelled=allow_unlabelled,
-            way_out="pass allow_unlabelled=True",
+            audit.check_request(store, schemes[0] if schemes else None, basis, per_segment=False)
+            raise InputError("There is nothing to measure: no item has a label in these schemes.")
+        unknown = job.db.frame(
+            "select scheme, profile_id from geofair_profiles where group_name = ?", [UNKNOWN]
         )
+        for name in rows["scheme"].unique().sort():
+            slots = counts.join(unknown.filter(scheme=name), on="profile_id")["slots"]
+            share = round(float(slots.sum()) / float(counts["slots"].sum()), 12)
+            audit.check_labelled(store, None, name, share, allow_unlabelled=allow_unlabelled)
         keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
         return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
 
 
-def _least_labelled(rows: pl.DataFrame, counts: pl.DataFrame) -> tuple[str, float]:
-    """Return the scheme in which most of all users' slots lack a label, and their share."""
-    shares = rows.select(
-        "scheme", "unknown_share", segment=pl.col("segment") if "segment" in rows else pl.lit("")
+def _slot_counts(job: Job, census: Census, k: int, *, ranked: bool) -> pl.DataFrame:
+    steps = top_k_steps(
+        job.inputs,
+        "{candidates}",
+        k,
+        ranked=ranked,
+        numeric_items=census.numeric_items,
+        min_score=census.min_score,
     )
-    shares = shares.unique(["scheme", "segment"]).join(
-        counts.group_by("segment").agg(pl.sum("slots")), on="segment"
+    steps |= weight_steps(job.inputs, k, LOG, "{traffic}" if job.has_traffic else None)
+    steps["geofair_runs"] = "select 'lists' as run"
+    counts = collect(
+        job.select(f"select * from geofair_slot_counts where pooled = {not job.per_segment}", steps)
     )
-    unknown = (pl.col("unknown_share") * pl.col("slots")).sum() / pl.sum("slots")
-    return shares.group_by("scheme").agg(share=unknown).sort(-pl.col("share"), "scheme").row(0)
+    if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
+        raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
+    return counts

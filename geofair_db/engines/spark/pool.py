@@ -11,7 +11,8 @@ import polars as pl
 from geofair_db.engines.narrowing import Priced, narrow_steps
 from geofair_db.engines.rule import Rule, numbered
 from geofair_db.engines.sorting import checked_lists, sort_steps
-from geofair_db.engines.spark.job import SPARK, Job, cached, collect
+from geofair_db.engines.spark.frames import SPARK, cached, collect
+from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Tally

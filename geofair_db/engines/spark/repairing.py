@@ -15,6 +15,7 @@ from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.pool import SparkPool
 from geofair_db.engines.spark.sample import Sampler, staged
+from geofair_db.engines.spark.views import count_ratings
 from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.pricing.statuses import sentences
 from geofair_db.rank_weights import LOG, RankWeights
@@ -68,7 +69,8 @@ def repair(
     asked = policies.asked_among(locals() | {"per_segment": segments is not None})
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
-    with Job.opened(candidates, labels, segments, ratings, basis or "items", traffic) as job:
+    with Job.opened(candidates, labels, segments, traffic) as job:
+        rated = count_ratings(job, ratings, labels, basis or "items")
         census, schemes = Census.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
         groups = job.db._store.value(f"select count(*) from geofair_groups where {policies.among(schemes)}")
         sampler = Sampler(job, census.sizes, sample_rows, groups)
@@ -79,7 +81,9 @@ def repair(
             "allow_mismatch": allow_mismatch,
         }
         while True:
-            with staged(job, sampler.draw(), asked, loading, allow_unlabelled=allow_unlabelled) as sample:
+            with staged(
+                job, sampler.draw(), asked, loading, rated, allow_unlabelled=allow_unlabelled
+            ) as sample:
                 rule = Rule.of(
                     sample.policy,
                     by_rank=sample.scored_by == "rank",

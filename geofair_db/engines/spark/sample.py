@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from geofair_db.engines.spark.job import SPARK, Job, collect
+from geofair_db.engines.spark.frames import SPARK, collect
+from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.views import view
 from geofair_db.reading.cells import as_ids
 from geofair_db.store import policies
 from geofair_db.verbs.repairing import Prepared, prepared
@@ -81,29 +83,34 @@ def load(job: Job, sample: pl.DataFrame, order: str | None, **loading: Any) -> p
 
 @contextmanager
 def staged(
-    job: Job, sample: pl.DataFrame, asked: dict[str, Any], loading: dict[str, Any], *, allow_unlabelled: bool
+    job: Job,
+    sample: pl.DataFrame,
+    asked: dict[str, Any],
+    loading: dict[str, Any],
+    rated: pl.DataFrame | None,
+    *,
+    allow_unlabelled: bool,
 ) -> Iterator[Prepared]:
-    """Yield a sample ready for a fit."""
+    """Yield a sample ready for a fit. `rated` are the counts of ratings, if those are the basis."""
     db, users = job.db, load(job, sample, asked.get("order"), **loading)
     with db._store.writing():
         if job.per_segment:
             db._store.execute(f"delete from {db._store.ns}.geofair_segments")
             db._store.insert("geofair_segments", users.select(as_ids(users["user_id"]), "segment"))
         # The ratings stay in Spark, so their shares are put in afterwards.
-        by_ratings = asked.get("basis") == "ratings"
         with prepared(
             db._store,
             "sample",
-            asked | {"basis": "items"} if by_ratings else asked,
+            asked if rated is None else asked | {"basis": "items"},
             allow_unlabelled=allow_unlabelled,
         ) as ready:
             job.check_segments(ready.policy.schemes, ready.policy.basis)
-            yield _on_ratings(job, ready) if by_ratings else ready
+            yield ready if rated is None else _on_ratings(job, ready, rated)
 
 
-def _on_ratings(job: Job, ready: Prepared) -> Prepared:
+def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
     where = f"{policies.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
-    ranges = job.view("geofair_ranges", [name for name in limits.segments if name], where, {})
+    ranges = view(job, "geofair_ranges", where, [name for name in limits.segments if name], rated)
     limits = policies.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
     return replace(ready, policy=policy, limits=limits)
