@@ -29,37 +29,34 @@ def narrow_steps(rule: Rule, d: Dialect, candidates: str, users: int, priced: Pr
     """Return geofair_contenders, with `base` as the score to price, and any plain_rank that is needed."""
     given = f"{rule.given(d, candidates)} as given"
     steps = {"geofair_numbered": numbered(given, rule.plain_order(d), "plain_rank")}
-    steps |= (
-        {"geofair_near": _near_ranks(rule, d)}
-        if rule.by_rank
-        else _near_scores(rule, d, given, users, priced)
-    )
-    best = f"base + {d.number(rule.widest_tie)} + {priced.most}"
-    columns = priced.columns | (
-        {"at_least": f"base + {priced.least}", "at_most": best} if rule.ranked else {}
-    )
-    listed = "".join(f",\n    {value} as {name}" for name, value in columns.items())
-    joined = f"""select{d.hint("broadcast(prices)")}
-    contenders.*{listed}
-from geofair_near as contenders
-{priced.joins}"""
+    if rule.by_rank:
+        steps["geofair_near"] = _near_ranks(rule, d)
+    else:
+        steps |= _near_scores(rule, d, given, users, priced)
     # A term that falls with rank needs true ranks. The near rows are each user's first, so they give those.
-    joined += f"\nwhere {best} >= bar" * (not rule.sloped and not rule.by_rank)
-    if not rule.ranked:
-        return steps | {"geofair_contenders": joined}
-    # With the rows in order, the plain top k give a floor of their own, which is seldom lower.
-    return steps | {
-        "geofair_priced": joined,
-        "geofair_ranked": joined
-        if rule.by_rank
-        else numbered("geofair_priced", rule.plain_order(d), "plain_rank"),
-        "geofair_contenders": f"""select *
+    early = rule.sloped and not rule.by_rank
+    steps["geofair_near_ranked"] = numbered("geofair_near", rule.plain_order(d), "plain_rank")
+    best = f"base + {d.number(rule.widest_tie)} + {priced.most}"
+    # The plain top k give a closer floor. It pays where there is no other, or many trials will follow.
+    closer = rule.by_rank or rule.counts_plain
+    columns = priced.columns | ({"at_least": f"base + {priced.least}", "at_most": best} if closer else {})
+    listed = "".join(f",\n    {value} as {name}" for name, value in columns.items())
+    rows = f"""select{d.hint("broadcast(prices)")}
+    contenders.*{listed}
+from {"geofair_near_ranked" if early else "geofair_near"} as contenders
+{priced.joins}
+where {best} >= bar"""
+    if rule.ranked and not (early or rule.by_rank):
+        steps["geofair_priced"], rows = rows, numbered("geofair_priced", rule.plain_order(d), "plain_rank")
+    if closer:
+        steps["geofair_ranked"] = rows
+        rows = f"""select *
 from (
     select *, min(case when plain_rank <= {rule.k} then at_least end) over (partition by user_id) as plain_bar
     from geofair_ranked
 ) as ranked
-where plain_rank <= {rule.k} or at_most >= greatest(bar, plain_bar)""",
-    }
+where plain_rank <= {rule.k} or at_most >= plain_bar"""
+    return steps | {"geofair_contenders": rows}
 
 
 def _near_scores(rule: Rule, d: Dialect, given: str, users: int, priced: Priced) -> dict[str, str]:

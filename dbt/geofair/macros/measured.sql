@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 882927645d926d10. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 6fb081ac321c9f06. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -2383,58 +2383,6 @@ geofair_near as (
     {%- endif %}
 ),
 
-geofair_priced as (
-    select
-        contenders.*,
-    {%- if per_segment %}
-        case
-            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
-            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
-        end as admit_price,
-        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price,
-        coalesce(own.tie_width, spare.tie_width, 0) as tie_width,
-        coalesce(own.tie_slope, spare.tie_slope, 0) as tie_slope,
-    {%- else %}
-        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
-        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price,
-        coalesce(own.tie_width, 0) as tie_width,
-        coalesce(own.tie_slope, 0) as tie_slope,
-    {%- endif %}
-        coalesce(prices.tie_key, (select unknown_key from geofair_fit)) as tie_key,
-    {%- if per_segment %}
-        base + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_least,
-        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) as at_most
-    {%- else %}
-        base + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_least,
-        base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as at_most
-    {%- endif %}
-    from geofair_near as contenders
-    {%- if far_apart %}
-    {%- if per_segment %}
-    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
-    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
-    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
-    left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
-        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
-    {%- else %}
-    left join geofair_segment_prices as own on true
-    left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
-    {%- endif %}
-    {%- else %}
-    {%- if per_segment %}
-    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
-    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
-    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
-    {%- else %}
-    left join geofair_segment_prices as own on true
-    {%- endif %}
-    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
-    {%- if per_segment %}
-        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
-    {%- endif %}
-    {%- endif %}
-),
-
 geofair_ranked as (
     {%- if scored_by == 'rank' %}
     select
@@ -2469,9 +2417,11 @@ geofair_ranked as (
     left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
     left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
         and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
     {%- else %}
     left join geofair_segment_prices as own on true
     left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
     {%- endif %}
     {%- else %}
     {%- if per_segment %}
@@ -2484,9 +2434,17 @@ geofair_ranked as (
     left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
     {%- if per_segment %}
         and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
+    {%- else %}
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
     {%- endif %}
     {%- endif %}
     {%- else %}
+    select 1 as unread
+    {%- endif %}
+),
+
+geofair_near_ranked as (
     {%- if ties_by == 'input' %}
     {%- if ties_by == 'number' %}
     select *, row_number() over (partition by user_id order by input_rank nulls first, cast(item_id as bigint)) as plain_rank
@@ -2500,17 +2458,66 @@ geofair_ranked as (
     select *, row_number() over (partition by user_id order by score desc, cast(item_id as text) collate "C") as plain_rank
     {%- endif %}
     {%- endif %}
-    from geofair_priced
-    {%- endif %}
+    from geofair_near
 ),
 
 geofair_contenders as (
+    {%- if scored_by == 'rank' %}
     select *
     from (
         select *, min(case when plain_rank <= (select k from geofair_fit) then at_least end) over (partition by user_id) as plain_bar
         from geofair_ranked
     ) as ranked
-    where plain_rank <= (select k from geofair_fit) or at_most >= greatest(bar, plain_bar)
+    where plain_rank <= (select k from geofair_fit) or at_most >= plain_bar
+    {%- else %}
+    select
+        contenders.*,
+    {%- if per_segment %}
+        case
+            when coalesce(own.segment, spare.segment) is not null or {{ geofair.text(fallback) }} = 'plain' then coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0))
+            else cast(cast(cast('geofair: the prices have no segment ' || coalesce(users.segment, 'unassigned') || '. Fit again, or name a fallback' as integer) as text) as double precision)
+        end as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, spare.position_price, 0)) as position_price,
+        coalesce(own.tie_width, spare.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, spare.tie_slope, 0) as tie_slope,
+    {%- else %}
+        coalesce(prices.admit_price, coalesce(own.admit_price, 0)) as admit_price,
+        coalesce(prices.position_price, coalesce(own.position_price, 0)) as position_price,
+        coalesce(own.tie_width, 0) as tie_width,
+        coalesce(own.tie_slope, 0) as tie_slope,
+    {%- endif %}
+        coalesce(prices.tie_key, (select unknown_key from geofair_fit)) as tie_key
+    from geofair_near_ranked as contenders
+    {%- if far_apart %}
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    left join (select segment_no, item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by segment_no, item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    left join (select item_id, max(admit_price) as admit_price, max(position_price) as position_price, max(tie_key) as tie_key from geofair_item_prices group by item_id) as prices on prices.item_id = cast(contenders.item_id as text)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
+    {%- endif %}
+    {%- else %}
+    {%- if per_segment %}
+    left join geofair_segments as users on users.user_id = cast(contenders.user_id as text)
+    left join geofair_segment_prices as own on own.segment = coalesce(users.segment, 'unassigned')
+    left join geofair_segment_prices as spare on spare.segment = {{ geofair.text(fallback) }}
+    {%- else %}
+    left join geofair_segment_prices as own on true
+    {%- endif %}
+    left join geofair_item_prices as prices on prices.item_id = cast(contenders.item_id as text)
+    {%- if per_segment %}
+        and prices.segment_no = coalesce(own.segment_no, spare.segment_no)
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, spare.admit_price, 0)) >= bar
+    {%- else %}
+    where base + (select widest_tie from geofair_fit) + coalesce(prices.admit_price, coalesce(own.admit_price, 0)) >= bar
+    {%- endif %}
+    {%- endif %}
+    {%- endif %}
 ),
 
 geofair_offers as (
