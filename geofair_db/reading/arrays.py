@@ -91,7 +91,7 @@ def _split(source: tuple | np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _without_zero_padding(items: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Mask what sql/loading/drop_zero_padding.sql deletes, since it would hide that a row is in order."""
+    """Mask what sql/loading/zero_padding.sql finds, since it would hide that a row is in order."""
     if items.dtype.kind not in "iu" or not ((items[:, -1] == 0) & (scores[:, -1] == 0)).any():
         return scores
     zeros = (items == 0) & (scores == 0)
