@@ -15,7 +15,7 @@ from geofair_db.engines.spelling import REFERS, mentions
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import Policy, named
 from geofair_db.rank_weights import LOG
-from geofair_db.store import audit, candidates, labels, policies, reranks, runs, weights
+from geofair_db.store import audit, candidates, grouping, labels, policies, reranks, runs, weights
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
@@ -45,7 +45,7 @@ def disparity_query(
     schemes, basis, per_segment = policy.schemes, policy.basis, policy.per_segment
     counts_ratings = basis == "ratings" and "ratings" in tables
     audit.check_policy(store, replace(policy, basis="items") if counts_ratings else policy)
-    groups, coproductions = policies.read_groups(store, schemes)
+    groups, coproductions = grouping.read_groups(store, schemes)
     table, ranked = _measured(tables, (stored.parent_ranked_by if stored else made.ranked_by) == "input")
     numeric = stored.numeric_items if stored else candidates.has_numeric_items(store, made)
     ratings = tables.read("ratings", "user_id and item_id, of training only") if counts_ratings else None

@@ -10,7 +10,7 @@ from geofair_db.engines.facts import Facts, of_kind
 from geofair_db.engines.inputs import Inputs
 from geofair_db.engines.spelling import GIVES, KNOWN, mentions
 from geofair_db.errors import InputError
-from geofair_db.store import labels, policies
+from geofair_db.store import grouping, labels, policies
 from geofair_db.store.labels import REST, UNASSIGNED
 from geofair_db.store.reranks import Countries
 from geofair_db.store.store import Store
@@ -81,7 +81,7 @@ def label_rows(
             except select item_id from {ns}.geofair_item_labels where {policies.among(by_item)}
         """
         rows += [
-            of_kind("label", ["scheme", "name"], policies.read_groups(store, by_item)[0]),
+            of_kind("label", ["scheme", "name"], grouping.read_groups(store, by_item)[0]),
             of_kind(
                 "item", ["name"], store.rows(f"select item_id::varchar from ({others}) order by item_id")
             ),

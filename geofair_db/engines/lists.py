@@ -14,7 +14,7 @@ from geofair_db.engines.sorting import checked_lists, sort_steps
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import named
 from geofair_db.pricing.serving import PLAIN
-from geofair_db.store import policies, reranks
+from geofair_db.store import grouping, reranks
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -31,7 +31,7 @@ def lists_query(
     about = [
         f"Each user's top {policy.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
         f"S{named(policy.schemes)[1:]}, basis {quoted(policy.basis)}. "
-        f"Co-productions: {policies.read_groups(store, policy.schemes)[1]}.",
+        f"Co-productions: {grouping.read_groups(store, policy.schemes)[1]}.",
     ]
     if "prices" in tables:
         suits = facts.has("needs", "name")

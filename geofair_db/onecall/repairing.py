@@ -23,10 +23,10 @@ from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reading import Source
 from geofair_db.reading.arrays import Arrays, Grid
 from geofair_db.reading.ranking import Order
-from geofair_db.store import audit, policies, runs
+from geofair_db.store import audit, grouping, policies, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted
-from geofair_db.verbs import repairing
+from geofair_db.verbs import preparing
 from geofair_db.verbs.rerank_summary import Reranked
 
 Options = ParamSpec("Options")
@@ -126,7 +126,7 @@ def _prepared(
     traffic: Source | None,
     allow_unlabelled: bool,
     allow_mismatch: bool,
-) -> repairing.Prepared:
+) -> preparing.Prepared:
     parent = runs.Run(
         run_id=0,
         run=NAME,
@@ -139,14 +139,14 @@ def _prepared(
         rank_weights=rank_weights,
     )
     policy = policies.for_repair(store, parent, asked)
-    scored_by = repairing.scored_by(
+    scored_by = preparing.scored_by(
         parent, policy, asked.get("order"), held.scores_below, held.has_score_below
     )
     audit.check_policy(store, policy)
     joined = join(
         store, held, policy.k, per_segment=policy.per_segment, traffic=traffic, allow_mismatch=allow_mismatch
     )
-    limits, pattern_of, coproductions = repairing.limits_of(store, policy, joined.segments)
+    limits, pattern_of, coproductions = preparing.limits_of(store, policy, joined.segments)
     source = ArrayCandidates(
         user_ids=held.user_ids,
         starts=held.starts,
@@ -154,10 +154,10 @@ def _prepared(
         scores=held.scores if scored_by == "score" and held.scores is not None else held.scores_of_ranks(),
         items=joined.items,
         patterns=pattern_of.take(joined.profiles),
-        segment=policies.segment_numbers(joined.segments, limits.segments),
+        segment=grouping.segment_numbers(joined.segments, limits.segments),
         traffic=joined.traffic,
     )
-    ready = repairing.Prepared(
+    ready = preparing.Prepared(
         parent=parent,
         policy=policy,
         limits=limits,

@@ -11,7 +11,7 @@ from geofair_db.text import quoted
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """The options of a repair. store/policies.py fills in their defaults, and reads their `Limits`."""
+    """The options of a repair. store/policies.py fills in their defaults."""
 
     schemes: tuple[str, ...]
     basis: str

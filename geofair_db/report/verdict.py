@@ -9,7 +9,7 @@ from geofair_db.pricing.limits import Tally
 from geofair_db.report.facts import MEASURES, Facts, key
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import cause, decimals
-from geofair_db.store import figures, policies
+from geofair_db.store import figures, grouping
 
 # From the worst. A rule is `tolerated` if it is met only by the tolerance.
 STATES = ("broken", "unchecked", "tolerated", "met")
@@ -55,11 +55,11 @@ def _outcomes(facts: Facts, rules: list[Row]) -> list[Row]:
     if same_limits and policy.both_passes and not facts.run["stale"]:
         return facts.select("* from {ns}.rerank_outcomes where run = ?", run.run)
     shown = figures.served(store, run, facts.period, schemes=policy.schemes, per_segment=policy.per_segment)
-    segments, groups = shown["segment"].unique().to_list(), policies.read_groups(store, policy.schemes)[0]
-    members = policies.read_members(store, policy.schemes, groups)[0]
+    segments, groups = shown["segment"].unique().to_list(), grouping.read_groups(store, policy.schemes)[0]
+    members = grouping.read_members(store, policy.schemes, groups)[0]
     ranges = pl.DataFrame([rule | {"before": None} for rule in rules], infer_schema_length=None)
-    limits = policies.as_limits(policy, ranges, members, groups, segments)
-    sums = policies.grids(shown, segments, groups, "slots", "exposure", "all_slots", "all_exposure")
+    limits = grouping.as_limits(policy, ranges, members, groups, segments)
+    sums = grouping.grids(shown, segments, groups, "slots", "exposure", "all_slots", "all_exposure")
     amounts, totals = np.split(np.nan_to_num(sums) / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
     now = Tally(amounts, totals.max(axis=2))
     return statuses.outcomes(limits, policy.rails, now, now, [], {}, both_passes=True, excuse="").to_dicts()

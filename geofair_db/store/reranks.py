@@ -9,7 +9,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.pricing.policy import Policy
-from geofair_db.store import labels, policies, runs, weights
+from geofair_db.store import grouping, labels, policies, runs, weights
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
@@ -77,7 +77,7 @@ def find(store: Store, run: str) -> tuple[runs.Run, Rerank, pl.DataFrame]:
     outcomes = store.frame(
         f"select * exclude (run_id) from {store.ns}.geofair_outcomes where run_id = {made.run_id}"
     )
-    by_item, today = labels.item_schemes(store), set(policies.read_groups(store, rerank.policy.schemes)[0])
+    by_item, today = labels.item_schemes(store), set(grouping.read_groups(store, rerank.policy.schemes)[0])
     priced = outcomes.filter((pl.col("admit_price") != 0) | (pl.col("position_price") != 0))
     for scheme in rerank.policy.schemes:
         was_by_item = scheme not in (*rerank.countries, *labels.BUILT_IN_SCHEMES)
@@ -93,7 +93,7 @@ def find(store: Store, run: str) -> tuple[runs.Run, Rerank, pl.DataFrame]:
     return made, rerank, outcomes
 
 
-def countries_of(store: Store, groups: Sequence[policies.Group]) -> Countries:
+def countries_of(store: Store, groups: Sequence[grouping.Group]) -> Countries:
     """Return the group of each listed country, for the schemes of these groups in which that can change."""
     found: Countries = {
         scheme: {name: name}

@@ -15,7 +15,7 @@ from geofair_db.rows import Rows
 from geofair_db.store import ndcg, policies
 from geofair_db.store.store import Store
 from geofair_db.verbs import tables
-from geofair_db.verbs.repairing import prepared
+from geofair_db.verbs.preparing import prepared
 
 MOST_STEPS = 100
 # A step in between need only land within this part of the distance to the next.

@@ -10,7 +10,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing.limits import ROUNDING
 from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, policies, reranks, runs, split, weights
+from geofair_db.store import audit, figures, grouping, policies, reranks, runs, split, weights
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -88,7 +88,7 @@ def gate(
             _check_segments(rows, found, segments or _segments_with_targets(store, found, policy))
             rows = rows.filter(pl.col("segment").is_in(segments)) if segments else rows
         _check_figures(store, found, policy, rows, measures, most_unlabelled)
-        coproductions = policies.read_groups(store, policy.schemes)[1]
+        coproductions = grouping.read_groups(store, policy.schemes)[1]
         users = gate_users.count(store, found, period, segments)
         if users is None and min_users is not None:
             raise InputError(f"Log {quoted(run)} names no user to count. {UNCHECKED}")

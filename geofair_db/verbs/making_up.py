@@ -13,11 +13,11 @@ from geofair_db.errors import InputError
 from geofair_db.pricing import make_up
 from geofair_db.pricing.limits import MET, ROUNDING, Limits, Tally
 from geofair_db.pricing.policy import Policy
-from geofair_db.store import figures, policies, runs
+from geofair_db.store import figures, grouping, runs
 from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.verbs.repairing import Prepared
+from geofair_db.verbs.preparing import Prepared
 
 MEASURES = ("visibility", "exposure")
 
@@ -80,7 +80,7 @@ class Debt:
             )
         rows = figures.served(store, log, self.period, schemes=policy.schemes, per_segment=policy.per_segment)
         columns = "slots", "exposure", "all_slots", "all_exposure"
-        found = np.nan_to_num(policies.grids(rows, limits.segments, limits.groups, *columns))
+        found = np.nan_to_num(grouping.grids(rows, limits.segments, limits.groups, *columns))
         amounts, totals = np.split(found / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
         if lacking := sorted(set(rows["segment"]) - set(limits.segments) - {"unassigned"}):
             raise InputError(

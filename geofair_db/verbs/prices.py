@@ -9,7 +9,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.pricing import ties
 from geofair_db.pricing.serving import Prices
-from geofair_db.store import labels, policies, reranks
+from geofair_db.store import grouping, labels, policies, reranks
 from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -28,12 +28,12 @@ def prices(store: Store, run: str, *, examples: int = 0) -> Prices:
         made, rerank, outcomes = reranks.find(store, run)
         rows = _memberships(store, rerank)
     policy, segments = rerank.policy, outcomes["segment"].unique().sort().to_list()
-    groups = policies.in_order(rows.select("scheme", "group_name").unique().rows())
+    groups = grouping.in_order(rows.select("scheme", "group_name").unique().rows())
     # The items that no table lists have no id, and come first.
     items = rows["item_id"].unique().sort()
-    members, pattern_of = policies.as_members(items.search_sorted(rows["item_id"]).to_numpy(), rows, groups)
+    members, pattern_of = grouping.as_members(items.search_sorted(rows["item_id"]).to_numpy(), rows, groups)
     columns = "admit_price", "position_price", "tie_width", "tie_slope"
-    admit, position, width, slope = np.nan_to_num(policies.grids(outcomes, segments, groups, *columns))
+    admit, position, width, slope = np.nan_to_num(grouping.grids(outcomes, segments, groups, *columns))
     names = [segment or "" for segment in segments]
 
     def by_pattern(by_group: np.ndarray) -> dict[str, list[float]]:

@@ -13,11 +13,11 @@ from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.pricing import reuse, statuses
 from geofair_db.pricing.limits import MET
 from geofair_db.pricing.repair import Repair, apply
-from geofair_db.store import candidates, ndcg, policies, reranks, runs
+from geofair_db.store import candidates, grouping, ndcg, policies, reranks, runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.verbs import making_up
-from geofair_db.verbs.repairing import Prepared, prepared
+from geofair_db.verbs.preparing import Prepared, prepared
 from geofair_db.verbs.rerank_summary import Reranked, too_late
 
 
@@ -151,7 +151,7 @@ def _reused(
         "visibility_before",
         "exposure_before",
     )
-    prices, term, before = np.split(policies.grids(outcomes, limits.segments, limits.groups, *columns), 3)
+    prices, term, before = np.split(grouping.grids(outcomes, limits.segments, limits.groups, *columns), 3)
     pool.price_step = earlier.price_step
     pool.part_ties(*np.nan_to_num(term).max(axis=2))
     made = apply(pool, limits, np.nan_to_num(prices), both_passes=ready.policy.both_passes)

@@ -8,7 +8,7 @@ import geofair_db
 from geofair_db.engines import correcting
 from geofair_db.pricing.lists import admit, arrange, pick
 from geofair_db.pricing.repair import apply
-from geofair_db.verbs.repairing import prepared
+from geofair_db.verbs.preparing import prepared
 from tests.engines import worlds
 
 LAW = {"Europe": (0.3, 1), "North America": (0, 0.38), "Oceania": (0.06, 0.07), "Africa": (0, 0)}

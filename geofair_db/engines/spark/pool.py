@@ -16,8 +16,8 @@ from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
 from geofair_db.pricing import ties
 from geofair_db.pricing.limits import Tally
-from geofair_db.store import policies
-from geofair_db.verbs.repairing import Prepared
+from geofair_db.store import grouping
+from geofair_db.verbs.preparing import Prepared
 
 
 class SparkPool:
@@ -30,7 +30,7 @@ class SparkPool:
         self._job, self._sample, self._users = job, sample, users
         self._rule = replace(rule, counts_plain=True)
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
-        self._pattern_of = policies.read_members(job.db._store, sample.policy.schemes, sample.limits.groups)[
+        self._pattern_of = grouping.read_members(job.db._store, sample.policy.schemes, sample.limits.groups)[
             1
         ]
         self._pool: Any = None

@@ -11,8 +11,8 @@ from geofair_db.engines.spark.frames import SPARK, collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.views import view
 from geofair_db.reading.cells import as_ids
-from geofair_db.store import policies
-from geofair_db.verbs.repairing import Prepared, prepared
+from geofair_db.store import grouping, policies
+from geofair_db.verbs.preparing import Prepared, prepared
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
 FIRST_USERS = 500
@@ -112,5 +112,5 @@ def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
     where = f"{policies.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
     ranges = view(job, "geofair_ranges", where, [name for name in limits.segments if name], rated)
-    limits = policies.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
+    limits = grouping.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
     return replace(ready, policy=policy, limits=limits)

@@ -16,7 +16,7 @@ from geofair_db.pricing.limits import SLOTS, Limits
 from geofair_db.pricing.policy import Policy
 from geofair_db.pricing.pool import Pool
 from geofair_db.pricing.repair import Lists, Repair, repair
-from geofair_db.store import audit, candidates, memory, ndcg, policies, runs, weights
+from geofair_db.store import audit, candidates, grouping, memory, ndcg, policies, runs, weights
 from geofair_db.store.ndcg import NdcgChange
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -145,7 +145,7 @@ def prepared(
             run=parent,
             rows=rows,
             user_ids=users["user_id"],
-            segment=policies.segment_numbers(users["segment"], limits.segments),
+            segment=grouping.segment_numbers(users["segment"], limits.segments),
             traffic=traffic,
             pattern_of_profile=pattern_of,
             by_rank=scores == "rank",
@@ -166,9 +166,9 @@ def prepared(
 def limits_of(store: Store, policy: Policy, segment_of_user: pl.Series) -> tuple[Limits, np.ndarray, str]:
     """Return a policy's limits, the pattern of each profile, and the rules for co-productions."""
     segments = segment_of_user.unique().sort().to_list() if policy.per_segment else [None]
-    groups, coproductions = policies.read_groups(store, policy.schemes)
-    members, pattern_of = policies.read_members(store, policy.schemes, groups)
-    limits = policies.as_limits(policy, policies.read_ranges(store, policy), members, groups, segments)
+    groups, coproductions = grouping.read_groups(store, policy.schemes)
+    members, pattern_of = grouping.read_members(store, policy.schemes, groups)
+    limits = grouping.as_limits(policy, grouping.read_ranges(store, policy), members, groups, segments)
     return limits, pattern_of, coproductions
 
 
