@@ -49,7 +49,6 @@ lint:
 generated: $(VENV)/installed-test
 	$(BIN)/python -m geofair_db.engines.dbt dbt/geofair/macros/measured.sql
 	$(BIN)/python -m geofair_db.cli.reference docs/reference.md
-	$(BIN)/python -m tests.formats.make
 
 bench: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"} $${ONLY:+--only $$ONLY}

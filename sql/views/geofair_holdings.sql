@@ -16,11 +16,19 @@ with training as (
 ),
 
 on_offer as (
-    select true as pooled, '' as segment, profile_id from geofair_items where in_catalogue
+    select true as pooled, '' as segment, profile_id, count(*) as amount
+    from geofair_items
+    where in_catalogue
+    group by profile_id
     union all
-    select false as pooled, offered.segment, items.profile_id
-    from geofair_segment_items as offered
-    inner join geofair_items as items on items.item_id = offered.item_id
+    select false as pooled, offered.segment, stock.profile_id, stock.amount
+    from geofair_segment_shelves as offered
+    inner join (
+        select shelves.shelf, items.profile_id, count(*) as amount
+        from geofair_shelves as shelves
+        inner join geofair_items as items on items.item_id = shelves.item_id
+        group by shelves.shelf, items.profile_id
+    ) as stock on stock.shelf = offered.shelf
 )
 
 select
@@ -28,7 +36,7 @@ select
     segment as segment,
     'items' as basis,
     profile_id as profile_id,
-    count(*) as amount,
+    cast(sum(amount) as bigint) as amount,
     0 as opinions,
     cast(0 as double) as rating_sum
 from on_offer

@@ -1,6 +1,6 @@
 """Write the small file of the current format version: python -m tests.formats.make
 
-Once a version is released, its file never changes. Raise FORMAT_VERSION, and migrate, instead.
+Once a version is released, its file never changes. Before that, delete the file to make it again.
 """
 
 import lzma
@@ -38,6 +38,8 @@ def fill(db):
 
 
 if __name__ == "__main__":
+    if packed(FORMAT_VERSION).exists():
+        raise SystemExit(f"Format {FORMAT_VERSION} has its file. If it was released, raise FORMAT_VERSION.")
     with tempfile.TemporaryDirectory() as folder:
         with geofair_db.connect(":memory:") as db:
             fill(db).publish(Path(folder) / "copy.duckdb")

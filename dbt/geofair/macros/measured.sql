@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 6fb081ac321c9f06. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 7ccc2b1aecee3044. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -1369,43 +1369,61 @@ geofair_ratings as (
     ) as pairs
 ),
 
-geofair_segment_items as (
-    with offered as (
-      select distinct
-        audiences.segment,
-        catalogue.item_id
-      from geofair_audiences as audiences
-      inner join geofair_catalogue as catalogue
-        on catalogue.segment = audiences.segment
-      union
-      select
-        audiences.segment,
-        catalogue.item_id
-      from geofair_audiences as audiences
-      cross join geofair_catalogue as catalogue
-      where
-        not audiences.pooled and catalogue.segment is null
-    )
-    select
-      segment as segment,
-      item_id as item_id
-    from offered
-    union all
+geofair_segment_shelves as (
     select
       audiences.segment as segment,
-      items.item_id as item_id
+      case
+        when kinds.is_own
+        then concat('only in ', audiences.segment)
+        when named.segment is null and shared.items = 0
+        then 'whole'
+        else 'everywhere'
+      end as shelf
     from geofair_audiences as audiences
-    cross join geofair_items as items
+    cross join (
+      select
+        true as is_own
+      union all
+      select
+        false as is_own
+    ) as kinds
+    cross join (
+      select
+        count(*) as items
+      from geofair_catalogue
+      where
+        segment is null
+    ) as shared
+    left join (
+      select distinct
+        segment
+      from geofair_catalogue
+    ) as named
+      on named.segment = audiences.segment
     where
       not audiences.pooled
-      and items.in_catalogue
-      and not exists(
-        select
-          1
-        from offered
-        where
-          offered.segment = audiences.segment
-      )
+),
+
+geofair_shelves as (
+    select
+      'whole' as shelf,
+      item_id as item_id
+    from geofair_items
+    where
+      in_catalogue
+    union all
+    select distinct
+      case
+        when own.segment is null
+        then 'everywhere'
+        else concat('only in ', own.segment)
+      end as shelf,
+      own.item_id as item_id
+    from geofair_catalogue as own
+    left join geofair_catalogue as shared
+      on shared.item_id = own.item_id and shared.segment is null
+    where
+      own.segment is null or shared.item_id is null
 ),
 
 geofair_holdings as (
@@ -1435,25 +1453,40 @@ geofair_holdings as (
       select
         true as pooled,
         '' as segment,
-        profile_id
+        profile_id,
+        count(*) as amount
       from geofair_items
       where
         in_catalogue
+      group by
+        profile_id
       union all
       select
         false as pooled,
         offered.segment,
-        items.profile_id
-      from geofair_segment_items as offered
-      inner join geofair_items as items
-        on items.item_id = offered.item_id
+        stock.profile_id,
+        stock.amount
+      from geofair_segment_shelves as offered
+      inner join (
+        select
+          shelves.shelf,
+          items.profile_id,
+          count(*) as amount
+        from geofair_shelves as shelves
+        inner join geofair_items as items
+          on items.item_id = shelves.item_id
+        group by
+          shelves.shelf,
+          items.profile_id
+      ) as stock
+        on stock.shelf = offered.shelf
     )
     select
       pooled as pooled,
       segment as segment,
       'items' as basis,
       profile_id as profile_id,
-      count(*) as amount,
+      cast(sum(amount) as bigint) as amount,
       0 as opinions,
       cast(0 as double precision) as rating_sum
     from on_offer

@@ -27,7 +27,8 @@ def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.
         check_columns(ratings, "ratings", "user_id", "item_id")
         steps = {
             "geofair_ratings": ratings_step(job.inputs, "{ratings}"),
-            "geofair_segment_items": job.inputs.no_rows("segment", "item_id"),
+            "geofair_shelves": job.inputs.no_rows("shelf", "item_id"),
+            "geofair_segment_shelves": job.inputs.no_rows("segment", "shelf"),
         }
         counts = collect(job.select(wanted.format("geofair_holdings"), steps, ratings=ratings))
     elif isinstance(labels, Database):
