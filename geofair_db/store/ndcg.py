@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from geofair_db.store import memory
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.paired import Paired
 from geofair_db.store.runs import Run
@@ -66,7 +67,7 @@ def unsaved_changes(
 
     Lists are users x k places in `item_ids`, which has an entry for each candidate, and are padded with -1.
     """
-    with store.registered(_rows_that_count(store, user_ids, item_ids, lists)) as name:
+    with memory.bounded(store), store.registered(_rows_that_count(store, user_ids, item_ids, lists)) as name:
         made_up = {
             "top_k": f"select * from {name}",
             "geofair_list_sizes": f"select run, {(lists[0] >= 0).sum()} as slots from geofair_runs",

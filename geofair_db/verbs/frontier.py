@@ -1,6 +1,7 @@
 """Price the steps between the plain lists and the full repair."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Literal
 
@@ -45,7 +46,8 @@ def frontier(
     asked = policies.asked_among(locals())
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
-    with store.reading(), prepared(store, run, asked, allow_unlabelled=allow_unlabelled) as ready:
+    with store.reading(), ExitStack() as fitting:
+        ready = fitting.enter_context(prepared(store, run, asked, allow_unlabelled=allow_unlabelled))
         pool, limits, policy = ready.pool, ready.limits, ready.policy
         scored, rows, shown = ndcg.has_test_ratings(store), {}, {}
         widest = float(np.abs(limits.gaps(pool.plain))[: 1 + policy.both_passes].max())
@@ -78,6 +80,7 @@ def frontier(
             made = repair(pool, partly, both_passes=policy.both_passes, start=start, roughly=roughly)
             before, last = made.prices if made.shortfalls else last, made.prices
             keep(step, made.lists)
+        fitting.close()  # The fit keeps DuckDB to less memory than its joins with the ratings need.
         scores = ready.ndcg_changes(store, [shown[step] for step in sorted(shown)]) if scored else []
     changes = [change for change, _ in scores] or [None] * len(rows)
     figures = pl.DataFrame(

@@ -26,6 +26,8 @@ from geofair_db.verbs.rerank_summary import Reranked
 LARGE_RUN = 20_000_000
 # Above it, most are read once, and a larger cache would only cost the time to fill it.
 CACHE_MEBIBYTES = 256
+# The steps of the usual frontier. More are scored in turns, so that memory does not grow with them.
+SCORED_AT_ONCE = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,8 +91,17 @@ class Prepared:
         self, store: Store, shown: Sequence[np.ndarray]
     ) -> list[tuple[NdcgChange | None, str | None]]:
         """Return the change in NDCG of each `Lists.shown`, or the reason why it is withheld."""
-        lists, items = [Lists.plain(self.pool).shown, *shown], self.pool.rows(slice(None))["item_id"]
-        return ndcg.unsaved_changes(store, self.parent, self.pool.source.user_ids, items, lists)
+        plain, users, items = (
+            Lists.plain(self.pool).shown,
+            self.pool.source.user_ids,
+            self.pool.rows(slice(None)),
+        )
+        some = ([plain, *shown[at : at + SCORED_AT_ONCE]] for at in range(0, len(shown), SCORED_AT_ONCE))
+        return [
+            change
+            for lists in some
+            for change in ndcg.unsaved_changes(store, self.parent, users, items["item_id"], lists)
+        ]
 
     def rows(self, lists: Lists) -> pl.DataFrame:
         """Return lists in the columns of geofair_top."""

@@ -2,7 +2,9 @@ import duckdb
 import pytest
 
 import geofair_db
-from geofair_db.store import memory
+from geofair_db.store import memory, ndcg
+from geofair_db.verbs import preparing
+from tests.cases import generate
 
 LIMIT = "select current_setting('memory_limit')"
 
@@ -25,3 +27,20 @@ def test_a_borrowed_connection_keeps_its_limit(tmp_path):
     db = geofair_db.connect(duckdb.connect(tmp_path / "db.duckdb", config={"memory_limit": "64GiB"}))
     with db._store.writing(create=True), memory.bounded(db._store):
         assert db._store.value(LIMIT) == "64.0 GiB"
+
+
+def test_accuracy_is_not_scored_under_the_small_cache_of_a_large_fit(tmp_path, monkeypatch):
+    case, limits, rows_that_count = generate(0, 30), [], ndcg._rows_that_count
+
+    def noting(store, *given):
+        limits.append(store.value(LIMIT))
+        return rows_that_count(store, *given)
+
+    monkeypatch.setattr(ndcg, "_rows_that_count", noting)
+    monkeypatch.setattr(preparing, "LARGE_RUN", 0)
+    with geofair_db.connect(tmp_path / "db.duckdb") as db:
+        case.load(db).load_ratings(case.candidates.select("user_id", "item_id")[::5], part="test")
+        db._store.execute("set memory_limit = '64GiB'; set threads = 2")
+        change, steps = db.rerank("plain", dry_run=True).ndcg, db.frontier("plain", steps=12)
+    assert limits == ["1.1 GiB"] * 3
+    assert steps["ndcg"].gather([0, 12]).to_list() == [change.before, change.after]
