@@ -144,7 +144,7 @@ def of_one_run(view: str) -> str:
     with duckdb.connect("python.duckdb", read_only=True) as con:
         run = "served" if view in ("served_impressions", "disparity_by_day") else "fair"
         where = f"where run = '{run}'" if "run" in con.sql(f"from {view}").columns else ""
-    return f"select count(columns(*)) from {view} {where}"
+    return f"select bit_xor(hash(*columns(*))) from {view} {where}"
 
 
 def table(title: str, rounds: int) -> Iterator[str]:
