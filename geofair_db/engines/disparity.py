@@ -59,7 +59,9 @@ def disparity_query(
     steps, problems = labelling.label_steps(store, facts, inputs, tables)
     steps |= {
         **shown_steps(
-            d, formula("geofair_shown", d), most_unlabelled="1" if asked["allow_unlabelled"] else "0.5"
+            d,
+            formula("geofair_shown", d),
+            most_unlabelled=str(1 if asked["allow_unlabelled"] else audit.MOST_UNLABELLED),
         ),
         **top_k_steps(
             inputs,

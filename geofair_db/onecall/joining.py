@@ -12,8 +12,8 @@ from geofair_db.onecall.held import NAME, Held
 from geofair_db.pricing.arrays import places_below
 from geofair_db.reading import Source
 from geofair_db.reading.traffic import read_traffic
-from geofair_db.store import copying, ids, labels, matching, weights
-from geofair_db.store.items import Items
+from geofair_db.store import copying, labels, matching, weights
+from geofair_db.store.items import Items, comparable
 from geofair_db.store.mismatches import Side
 from geofair_db.store.store import Store
 
@@ -86,7 +86,7 @@ def _of_users(users: pl.Series, given: pl.DataFrame, name: str, allow_mismatch: 
     """Return the second column of `given` for each user, or null."""
     matching.check_unstored_users(_side(users), _side(given["id"], name), allow_mismatch=allow_mismatch)
     return users.to_frame("id").join(
-        ids.comparable(given, users.dtype), on="id", how="left", maintain_order="left"
+        comparable(given, users.dtype), on="id", how="left", maintain_order="left"
     )[:, 1]
 
 

@@ -1,11 +1,9 @@
 """Judge the lead: `gate` says whether each rule holds, and the statuses say how nearly, and why not."""
 
-import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.pricing import statuses
-from geofair_db.pricing.limits import Tally
 from geofair_db.report.facts import MEASURES, Facts, key
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import cause, decimals
@@ -59,7 +57,5 @@ def _outcomes(facts: Facts, rules: list[Row]) -> list[Row]:
     members = grouping.read_members(store, policy.schemes, groups)[0]
     ranges = pl.DataFrame([rule | {"before": None} for rule in rules], infer_schema_length=None)
     limits = grouping.as_limits(policy, ranges, members, groups, segments)
-    sums = grouping.grids(shown, segments, groups, "slots", "exposure", "all_slots", "all_exposure")
-    amounts, totals = np.split(np.nan_to_num(sums) / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
-    now = Tally(amounts, totals.max(axis=2))
+    now = grouping.as_tally(policy, shown, segments, groups)
     return statuses.outcomes(limits, policy.rails, now, now, [], {}, both_passes=True, excuse="").to_dicts()

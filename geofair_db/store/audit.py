@@ -9,6 +9,9 @@ from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
+# Past this share of slots without a label, figures are given only on request.
+MOST_UNLABELLED = 0.5
+
 
 def own_bases(store: Store) -> dict[tuple[str, str], bool]:
     """Return each scheme and basis of the user's own targets, and whether they name segments."""
@@ -75,7 +78,7 @@ def check_labelled(
     unknown_share: float,
     *,
     allow_unlabelled: bool,
-    most: float = 0.5,
+    most: float = MOST_UNLABELLED,
     way_out: str = "pass --allow-unlabelled",
 ) -> None:
     """Refuse lists when no slot has a label or, unless allowed, over `most` lack one. They may be no run."""

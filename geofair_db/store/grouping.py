@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.limits import UNKNOWN, Limits
+from geofair_db.pricing.limits import UNKNOWN, Limits, Tally
 from geofair_db.pricing.members import Members
 from geofair_db.pricing.policy import Policy
 from geofair_db.store.labels import BUILT_IN_BASES
@@ -101,6 +101,13 @@ def grids(rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *
     found = np.full((len(columns), len(segments), len(groups)), np.nan)
     found[:, segment[known], group[known]] = np.array([rows[name].to_numpy() for name in columns])[:, known]
     return found
+
+
+def as_tally(policy: Policy, served: pl.DataFrame, segments: list[str | None], groups: list[Group]) -> Tally:
+    """Return the rows of `figures.served` as the fit counts lists, with a top slot's exposure as 1."""
+    sums = np.nan_to_num(grids(served, segments, groups, "slots", "exposure", "all_slots", "all_exposure"))
+    amounts, totals = np.split(sums / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
+    return Tally(amounts, totals.max(axis=2))
 
 
 def segment_numbers(names: pl.Series, known: list[str | None]) -> np.ndarray:

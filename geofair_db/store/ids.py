@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import polars as pl
-
 from geofair_db.store import schema
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
@@ -25,11 +23,3 @@ def widen(store: Store, column: LogId) -> None:
         if f" {column} bigint" in statement:
             store.execute(f"alter table {store.ns}.{table} alter {column} type varchar")
     schema.create_views(store.con, store.ns)
-
-
-def comparable(rows: pl.DataFrame, kind: pl.DataType) -> pl.DataFrame:
-    """Return the rows whose `id` could equal an id of this type, with ids that compare with those."""
-    if kind == pl.String or rows["id"].dtype != pl.String:
-        return rows.cast({"id": pl.String if kind == pl.String else pl.Int64})
-    number = pl.col("id").cast(pl.Int64, strict=False)
-    return rows.filter(number.cast(pl.String) == pl.col("id")).with_columns(number)

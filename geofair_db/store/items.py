@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from geofair_db.store.ids import comparable
 from geofair_db.store.store import Store
 
 # Integer ids below this are their own numbers, which spares a search.
@@ -38,3 +37,11 @@ class Items:
         numbers = np.full(len(ids), self._numbered.height, dtype=np.int32)
         numbers[found["index"].to_numpy()] = found["number"].to_numpy()
         return numbers
+
+
+def comparable(rows: pl.DataFrame, kind: pl.DataType) -> pl.DataFrame:
+    """Return the rows whose `id` could equal an id of this type, with ids that compare with those."""
+    if kind == pl.String or rows["id"].dtype != pl.String:
+        return rows.cast({"id": pl.String if kind == pl.String else pl.Int64})
+    number = pl.col("id").cast(pl.Int64, strict=False)
+    return rows.filter(number.cast(pl.String) == pl.col("id")).with_columns(number)

@@ -79,15 +79,12 @@ class Debt:
                 f"{quoted(policy.rank_weights)}. Load both with the same, so that their exposure adds up."
             )
         rows = figures.served(store, log, self.period, schemes=policy.schemes, per_segment=policy.per_segment)
-        columns = "slots", "exposure", "all_slots", "all_exposure"
-        found = np.nan_to_num(grouping.grids(rows, limits.segments, limits.groups, *columns))
-        amounts, totals = np.split(found / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
         if lacking := sorted(set(rows["segment"]) - set(limits.segments) - {"unassigned"}):
             raise InputError(
                 f"Log {quoted(self.log)} has impressions in segment {quoted(lacking[0])}, and run "
                 f"{quoted(ready.parent.run)} has no user there. Load candidates for every segment."
             )
-        served = Tally(amounts, totals.max(axis=2))
+        served = grouping.as_tally(policy, rows, limits.segments, limits.groups)
         everywhere = rows.unique("segment")["all_slots"].sum() or 1
         needed = make_up.needed(limits, ready.pool.plain, served, self.remaining / float(everywhere))
         return make_up.making_up(limits, needed), _owed(limits, served, needed)

@@ -110,7 +110,7 @@ def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFram
 
 def _check_labelled(store: Store, rows: pl.DataFrame, period: Period, allow_unlabelled: bool) -> None:
     """One segment or day without labels is shown as it is. What counts is the share of the whole."""
-    doubtful = rows.filter(pl.col("unknown_share") > 0.5).select("run", "scheme").unique()
+    doubtful = rows.filter(pl.col("unknown_share") > audit.MOST_UNLABELLED).select("run", "scheme").unique()
     for name, scheme in doubtful.sort("run", "scheme").iter_rows():
         made = runs.find(store, name, allow_log=True)
         whole = figures.disparity(store, [made], schemes=[scheme], period=dataclasses.replace(period, by=()))

@@ -14,6 +14,7 @@ from geofair_db.engines.rule import Rule
 from geofair_db.engines.sorting import checked_lists
 from geofair_db.limits import MAX_K
 from geofair_db.rank_weights import LOG
+from geofair_db.store.audit import MOST_UNLABELLED
 
 VIEWS = ("disparity", "disparity_by_segment", "representation", "item_groups")
 _ORDERED = {"countries_first": "geofair.is_first('countries')", "groups_first": "geofair.is_first('groups')"}
@@ -91,7 +92,7 @@ def _guarded(select: str, *problems: str) -> dict[str, str]:
 
 
 def _measuring_steps(dialect: Dialect | None) -> dict[str, str]:
-    most = '{{ 1 if var("geofair_allow_unlabelled", false) else 0.5 }}'
+    most = f'{{{{ 1 if var("geofair_allow_unlabelled", false) else {MOST_UNLABELLED} }}}}'
     shown = counting.shown_steps(SQL, formula("geofair_shown", dialect), most_unlabelled=most)
     unchecked = {"geofair_shown": "select * from geofair_tallied"}
     return {
