@@ -29,7 +29,7 @@ def facts(db):
     return db._store.rows("select ranked_by, score_order, users, rows from geofair_runs")[0]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(16))
 def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, monkeypatch):
     chance = random.Random(seed)
     if seed % 2:
@@ -41,7 +41,7 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
         monkeypatch.setattr(lists, "ROW_GROUP", 64)
         monkeypatch.setattr(lists, "WRITE_ROWS", 200)
     users = [range(-5, 20), [-(2**63), 2**63 - 1, 0], [*map(str, range(20)), "é"]][seed % 3]
-    items = [range(90), [f"i{n}" for n in range(88)] + ["Z", "é"]][seed // 4]
+    items = [range(90), [f"i{n}" for n in range(88)] + ["Z", "é"]][seed // 4 % 2]
     scores = [chance.random, lambda: float(chance.randint(-1, 1)), lambda: -1e-300 * chance.random()]
     score = scores[(seed + seed // 3 + 1) % 3]
     by_user = {
