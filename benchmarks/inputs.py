@@ -12,7 +12,7 @@ import polars as pl
 
 import geofair_db
 from benchmarks.timing import PLAIN_TOP_K
-from geofair_db.countries import gazetteer
+from geofair_db.ingest.countries import gazetteer
 from geofair_db.store.opening import create_file
 
 # One country of each continent comes first, so that six groups are six continents.

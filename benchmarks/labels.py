@@ -15,7 +15,7 @@ import polars as pl
 
 import geofair_db
 from benchmarks.timing import Ratio, side_by_side
-from geofair_db.countries import gazetteer
+from geofair_db.ingest.countries import gazetteer
 from geofair_db.store import labels
 
 GROUPS = 200

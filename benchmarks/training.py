@@ -20,7 +20,7 @@ from geofair_db.recommenders.models import MODELS
 from geofair_db.recommenders.rating_models import surprise_options
 from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.recommenders.stopwatch import Stopwatch
-from geofair_db.store.training import read_training
+from geofair_db.recommenders.stored_ratings import read_training
 from geofair_db.study import movielens
 from geofair_db.study.datasets import Shelf
 

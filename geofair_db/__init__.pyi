@@ -5,16 +5,17 @@ from .errors import InputError as InputError
 from .errors import MissingLibraryError as MissingLibraryError
 from .errors import OutOfReachError as OutOfReachError
 from .errors import StoreError as StoreError
+from .metrics.verdict import Verdict as Verdict
 from .onecall.measuring import measure as measure
 from .onecall.repairing import Repaired as Repaired
 from .onecall.repairing import repair as repair
 from .onecall.repairing import rerank as rerank
-from .pricing.policy import Policy as Policy
-from .pricing.serving import Prices as Prices
-from .verbs.compare_tables import to_latex as to_latex
+from .policies.policy import Policy as Policy
+from .report.compare_tables import to_latex as to_latex
+from .reranking.serving import Prices as Prices
+from .reranking.summary import Reranked as Reranked
 from .verbs.drop import Dropped as Dropped
 from .verbs.export import Exported as Exported
-from .verbs.gate_verdict import Verdict as Verdict
 from .verbs.load_candidates import LoadedCandidates as LoadedCandidates
 from .verbs.load_candidates import LoadedRun as LoadedRun
 from .verbs.load_catalogue import LoadedCatalogue as LoadedCatalogue
@@ -28,7 +29,6 @@ from .verbs.prune import Pruned as Pruned
 from .verbs.publish import Published as Published
 from .verbs.recommend import Recommended as Recommended
 from .verbs.report import Report as Report
-from .verbs.rerank_summary import Reranked as Reranked
 from .verbs.split import Split as Split
 
 __version__: str

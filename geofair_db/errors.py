@@ -1,6 +1,6 @@
 """The errors that we raise. The command prints their message and exits with their code."""
 
-from geofair_db.glossary import in_python
+from geofair_db.option_help import in_python
 
 
 class GeofairError(Exception):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
-from geofair_db import glossary
+from geofair_db import option_help
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED = inspect.Parameter.empty
@@ -36,12 +36,12 @@ class Option:
 
 
 def options_of(verb: Callable[..., Any]) -> Iterator[Option]:
-    """Yield a verb's options. Of those that it takes through `**`, only the ones that the glossary has."""
+    """Yield a verb's options. Of those that it takes through `**`, only the ones that option_help.py has."""
     for given in inspect.signature(verb).parameters.values():
         positional = given.kind is given.POSITIONAL_OR_KEYWORD
         if given.kind is given.VAR_KEYWORD:
             for name, (kind, default) in _further(given.annotation).items():
-                if glossary.meaning(verb.__name__, name):
+                if option_help.meaning(verb.__name__, name):
                     yield _option(verb, name, kind, default, positional)
         elif given.kind is not given.VAR_POSITIONAL and given.name not in ("store", "self"):
             yield _option(verb, given.name, given.annotation, given.default, positional)
@@ -65,8 +65,8 @@ def _further(annotation: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _option(verb: Callable[..., Any], name: str, kind: Any, default: Any, positional: bool) -> Option:
-    meaning = glossary.meaning(verb.__name__, name)
-    assert meaning, f"The glossary lacks {verb.__name__}.{name}"
+    meaning = option_help.meaning(verb.__name__, name)
+    assert meaning, f"option_help.py lacks {verb.__name__}.{name}"
     if default is not REQUIRED and not isinstance(default, bool | NoneType):
         meaning += f" (default: {default})"
     types = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)

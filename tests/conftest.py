@@ -7,8 +7,8 @@ import pytest
 import geofair_db
 from geofair_db.cli import main
 from geofair_db.errors import MissingLibraryError
+from tests.shop import stock
 from tests.stores import empty_store
-from tests.warehouse.shop import stock
 
 
 @pytest.fixture

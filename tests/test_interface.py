@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import geofair_db
-from geofair_db import glossary
+from geofair_db import option_help
 from geofair_db.cli import main
 from geofair_db.cli.parser import verb_named
 from geofair_db.options import options_of
@@ -34,11 +34,11 @@ def test_help_in_python_and_on_the_command_explain_an_option_alike(db, capsys):
 def test_the_glossary_has_each_option_in_its_place_and_nothing_else():
     used = {"schema"}
     for verb, option in ((call.__name__, option) for call in CALLS for option in options_of(call)):
-        key = next(key for key in (f"{verb}.{option.name}", option.name) if key in glossary.MEANINGS)
-        assert (key in glossary.SWITCHES) == (bool in option.types), key
+        key = next(key for key in (f"{verb}.{option.name}", option.name) if key in option_help.MEANINGS)
+        assert (key in option_help.SWITCHES) == (bool in option.types), key
         assert all(f'"{word}"' in option.meaning for word in option.choices if isinstance(word, str)), key
         used.add(key)
-    assert used == set(glossary.MEANINGS)
+    assert used == set(option_help.MEANINGS)
 
 
 def test_tab_completion_finds_the_public_names_and_every_result_type():

@@ -5,21 +5,23 @@ import geofair_db
 
 # A module may import from its own part and from those on later lines.
 LAYERS = [
-    ["__main__", "cli", "study", "engines.spark"],
+    ["__main__", "cli", "study", "engines"],
     ["__init__"],
     ["onecall"],
     ["database"],
     ["verbs"],
-    ["report", "engines", "labelling"],
-    ["countries"],
-    ["reading"],
+    ["report", "warehouse"],
+    ["reranking"],
+    ["metrics"],
+    ["policies"],
+    ["ingest", "recommenders"],
     ["store"],
-    ["pricing", "recommenders"],
+    ["solver"],
     ["rank_weights"],
     ["options", "results", "rows"],
-    ["files", "latex", "progress", "text"],
+    ["files", "progress", "text"],
     ["errors", "limits", "version"],
-    ["glossary"],
+    ["option_help"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

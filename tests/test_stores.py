@@ -5,8 +5,8 @@ import pytest
 
 import geofair_db
 from geofair_db.store.sqltext import statements
+from tests.shop import CANDIDATES, stock
 from tests.stores import empty_store
-from tests.warehouse.shop import CANDIDATES, stock
 
 
 def state(db):

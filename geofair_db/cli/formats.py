@@ -10,7 +10,7 @@ FORMATS |= {"compare": ("table", "json", "csv", "latex"), "gate": ("table", "jso
 def shown(result: Any, style: str) -> str:
     """Return the result as a table or in words, or as JSON, CSV or LaTeX."""
     if style == "latex":
-        from geofair_db.verbs.compare_tables import to_latex
+        from geofair_db.report.compare_tables import to_latex
 
         return to_latex(result)
     if not hasattr(result, "in_words"):

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import NoneType
 from typing import Any, NoReturn
 
-from geofair_db import glossary
+from geofair_db import option_help
 from geofair_db.cli.failures import safe
 from geofair_db.cli.formats import FORMATS
 from geofair_db.options import REQUIRED, Option, options_of
@@ -43,7 +43,9 @@ def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
         command.add_argument("database", metavar="DB", help="the DuckDB file")
         for flag, settings in arguments(name).items():
             command.add_argument(flag, **settings)
-        command.add_argument("--schema", default="main", help=f"{glossary.VALUES['schema']} (default: main)")
+        command.add_argument(
+            "--schema", default="main", help=f"{option_help.VALUES['schema']} (default: main)"
+        )
         command.add_argument("--quiet", action="store_true", default=False, help="show no progress")
     return parser
 
@@ -58,11 +60,13 @@ def arguments(name: str) -> dict[str, dict[str, Any]]:
     options = {each.name: each for each in options_of(verb_named(name)) if each.name not in PYTHON_ONLY}
     found = {}
     for option in options.values():
-        text = re.sub(r"`(\w+)`", lambda m: glossary.flag(m[1]) if m[1] in options else m[0], option.meaning)
+        text = re.sub(
+            r"`(\w+)`", lambda m: option_help.flag(m[1]) if m[1] in options else m[0], option.meaning
+        )
         text = re.sub(r"\. In Python.*", "", text) + "; may repeat" * (
             option.repeats and not option.positional
         )
-        flag = option.name if option.positional else glossary.flag(option.name)
+        flag = option.name if option.positional else option_help.flag(option.name)
         found[flag] = {"help": text.replace("%", "%%"), **_settings(option)}
     if name in FORMATS:
         found["--format"] = {"choices": FORMATS[name], "help": "how to print (default: table)"}

@@ -1,1 +1,1 @@
-"""Measure and re-rank inside other engines: plain SQL, dbt, PostgreSQL and Spark."""
+"""Programs that run on top of the package: the Spark job, and the generator of the dbt macros."""

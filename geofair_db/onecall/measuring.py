@@ -9,17 +9,18 @@ from numpy.typing import ArrayLike
 
 from geofair_db.database import Database
 from geofair_db.errors import InputError
-from geofair_db.onecall import giving
-from geofair_db.onecall.held import hold
-from geofair_db.onecall.joining import join, labelled
+from geofair_db.ingest import Source
+from geofair_db.ingest.candidates.ranking import Order
+from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.metrics.views import rebuilt
+from geofair_db.onecall.label_lookup import join, labelled
 from geofair_db.options import explained
+from geofair_db.policies import audit, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.reading import Source
-from geofair_db.reading.arrays import Arrays, Grid
-from geofair_db.reading.ranking import Order
-from geofair_db.store import audit, policies, runs
+from geofair_db.reranking import output
+from geofair_db.reranking.in_memory_run import hold
+from geofair_db.store import runs
 from geofair_db.store.sqltext import literal
-from geofair_db.store.views import rebuilt
 from geofair_db.verbs.measure import in_reading_order
 
 
@@ -86,7 +87,7 @@ def measure(
                 f"""
                 select *
                 from {rebuilt(store, "disparity_by_segment" if per_segment else "disparity", unstored)}
-                where {policies.among(schemes) if schemes else "true"}
+                where {policy_options.among(schemes) if schemes else "true"}
                     and {"true" if basis is None else f"basis = {literal(basis)}"}
                 """
             )
@@ -101,4 +102,4 @@ def measure(
     for name, share in sorted(parts.group_by("scheme").agg(pl.sum("part").round(12)).rows()):
         audit.check_labelled(store, None, name, share, allow_unlabelled=allow_unlabelled)
     rows = in_reading_order(rows)
-    return rows if isinstance(lists, pl.LazyFrame) else giving.as_frame(rows, lists, {})
+    return rows if isinstance(lists, pl.LazyFrame) else output.as_frame(rows, lists, {})

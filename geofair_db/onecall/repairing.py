@@ -12,22 +12,22 @@ from numpy.typing import ArrayLike
 
 from geofair_db.database import Database
 from geofair_db.errors import OutOfReachError
-from geofair_db.onecall import giving
-from geofair_db.onecall.held import NAME, Held, hold
-from geofair_db.onecall.joining import join, labelled
+from geofair_db.ingest import Source
+from geofair_db.ingest.candidates.ranking import Order
+from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.onecall.label_lookup import join, labelled
 from geofair_db.options import explained
-from geofair_db.pricing import statuses
-from geofair_db.pricing.arrays import ArrayCandidates
-from geofair_db.pricing.pool import Pool
+from geofair_db.policies import audit, grouping, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked
-from geofair_db.reading import Source
-from geofair_db.reading.arrays import Arrays, Grid
-from geofair_db.reading.ranking import Order
-from geofair_db.store import audit, grouping, policies, runs
+from geofair_db.reranking import output, preparing
+from geofair_db.reranking.in_memory_run import NAME, Held, hold
+from geofair_db.reranking.summary import Reranked
+from geofair_db.solver import statuses
+from geofair_db.solver.arrays import ArrayCandidates
+from geofair_db.solver.pool import Pool
+from geofair_db.store import runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted
-from geofair_db.verbs import preparing
-from geofair_db.verbs.rerank_summary import Reranked
 
 Options = ParamSpec("Options")
 
@@ -78,7 +78,7 @@ def repair(
     model_score, and arrays as users x k ids. Nothing is stored.
     """
     per_segment = segments is not None if per_segment is None else per_segment
-    asked = policies.asked_among(locals() | {"order": None if order == "rows" else order})
+    asked = policy_options.asked_among(locals() | {"order": None if order == "rows" else order})
     grid = Grid.of(candidates, user_ids, order)
     with labelled(countries, segments, ratings) as store:
         held = hold(store, candidates, grid, k=asked["k"], order=order, min_score=min_score)
@@ -96,7 +96,7 @@ def repair(
     rows = rows.select(
         "user_id", held.items.gather(spots).alias("item_id"), "rank", model_score=scores.cast(pl.Float64)
     )
-    lists = giving.as_array(rows, grid, result.k) if grid else giving.as_frame(rows, candidates, held.headers)
+    lists = output.as_array(rows, grid, result.k) if grid else output.as_frame(rows, candidates, held.headers)
     return Repaired(**vars(result), lists=lists, notes=held.notes)
 
 
@@ -138,7 +138,7 @@ def _prepared(
         score_order=held.score_order,
         rank_weights=rank_weights,
     )
-    policy = policies.for_repair(store, parent, asked)
+    policy = policy_options.for_repair(store, parent, asked)
     scored_by = preparing.scored_by(
         parent, policy, asked.get("order"), held.scores_below, held.has_score_below
     )

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import cast
 
 from geofair_db.errors import InputError, MissingLibraryError
-from geofair_db.glossary import flag
+from geofair_db.option_help import flag
 from geofair_db.recommenders.baselines import mostpop, random
 from geofair_db.recommenders.bpr import bpr
 from geofair_db.recommenders.neighbours import itemknn, userknn

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.statuses import MISSED, OUT_OF_REACH
+from geofair_db.metrics import views
+from geofair_db.policies import policy_options
 from geofair_db.report.facts import Facts
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import cause
-from geofair_db.store import policies, views
+from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.sqltext import literal
 
@@ -81,7 +82,8 @@ def gains(facts: Facts) -> list[Row]:
     return facts.store.frame(
         f"""
         select * from {views.rebuilt(facts.store, "item_spread", {"item_groups": lumped})}
-        where run = {literal(facts.lead.run)} and {policies.among(facts.policy.schemes)} and new_slots > 0
+        where run = {literal(facts.lead.run)}
+            and {policy_options.among(facts.policy.schemes)} and new_slots > 0
         order by scheme, trim(group_name) = '', group_name = '', new_slots desc, group_name
         """
     ).to_dicts()

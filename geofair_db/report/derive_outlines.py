@@ -36,7 +36,7 @@ def equal_earth(degrees: np.ndarray) -> np.ndarray:
 
 def read_rings(path: Path) -> dict[str, list[np.ndarray]]:
     """Return the projected rings of each country in a TopoJSON file, by alpha-2 code."""
-    table = (files("geofair_db.countries") / "cldr_countries.csv").read_text(encoding="utf-8")
+    table = (files("geofair_db.ingest.countries") / "cldr_countries.csv").read_text(encoding="utf-8")
     codes = {row["numeric"]: row["country"] for row in csv.DictReader(table.splitlines())}
     topology = json.loads(path.read_text(encoding="utf-8"))
     scale, shift = topology["transform"]["scale"], topology["transform"]["translate"]

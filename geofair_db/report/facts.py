@@ -9,14 +9,16 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.limits import MET
+from geofair_db.metrics import ndcg, views
+from geofair_db.metrics.ndcg import NdcgChange
+from geofair_db.metrics.periods import Period
+from geofair_db.policies import audit, policy_options, reranks
 from geofair_db.report import lead
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import Names
-from geofair_db.store import audit, ndcg, policies, reranks, runs, views
+from geofair_db.solver.limits import MET
+from geofair_db.store import runs
 from geofair_db.store.labels import BUILT_IN_BASES
-from geofair_db.store.ndcg import NdcgChange
-from geofair_db.store.periods import Period
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 
@@ -143,7 +145,7 @@ class Facts:
     def _read(self, before: bool, per_segment_in: tuple[str, ...]) -> pl.DataFrame:
         wanted = [name for name, run in self.stored.items() if run.kind == "reranked" or not before]
         where = f"run in ({', '.join(map(literal, wanted))})"
-        where += f" and {policies.among(per_segment_in)}" if per_segment_in else ""
+        where += f" and {policy_options.among(per_segment_in)}" if per_segment_in else ""
         view = "disparity_by_segment" if per_segment_in else "disparity"
         return self.store.frame(f"select * from {self.source(view, before=before)} where {where}")
 

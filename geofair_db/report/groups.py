@@ -1,8 +1,9 @@
 """The lead's groups more closely: their sizes, their members, their segments and their ranks."""
 
+from geofair_db.metrics import views
+from geofair_db.policies import policy_options
 from geofair_db.report.facts import MEASURES, Facts, key, side
 from geofair_db.report.lead import Row
-from geofair_db.store import policies, views
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.store.sqltext import literal
 
@@ -89,7 +90,7 @@ def _by_rank(facts: Facts, rule: Row, before: bool) -> dict[int, float]:
         """,
         "geofair_profiles": f"""
             select * replace (if(group_name = '{UNKNOWN}', '{unknown}', group_name) as group_name)
-            from {ns}.geofair_profiles where {policies.among([rule["scheme"]])}
+            from {ns}.geofair_profiles where {policy_options.among([rule["scheme"]])}
         """,
     }
     view = views.rebuilt(facts.store, "exposure_by_rank", replaced)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from geofair_db.pricing.policy import Policy
-from geofair_db.store import audit, reranks
+from geofair_db.policies import audit, reranks
+from geofair_db.policies.policy import Policy
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store

@@ -2,11 +2,11 @@
 
 import json
 
+from geofair_db.policies import audit
 from geofair_db.report import charts, comparison, costs, groups, trend, world
 from geofair_db.report.facts import MEASURES, Facts, side
 from geofair_db.report.templating import environment
 from geofair_db.report.verdict import judge
-from geofair_db.store import audit
 from geofair_db.version import VERSION
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from geofair_db.metrics import figures
 from geofair_db.report.facts import Facts, key, ranked
 from geofair_db.report.lead import Row
-from geofair_db.store import figures
 from geofair_db.store.labels import UNASSIGNED
 
 # The finest cut that leaves a chart about a hundred points at most, by the days that it spans.

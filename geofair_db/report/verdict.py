@@ -3,11 +3,12 @@
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing import statuses
+from geofair_db.metrics import figures
+from geofair_db.policies import grouping
 from geofair_db.report.facts import MEASURES, Facts, key
 from geofair_db.report.lead import Row
 from geofair_db.report.wording import cause, decimals
-from geofair_db.store import figures, grouping
+from geofair_db.solver import statuses
 
 # From the worst. A rule is `tolerated` if it is met only by the tolerance.
 STATES = ("broken", "unchecked", "tolerated", "met")

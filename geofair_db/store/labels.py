@@ -2,7 +2,7 @@
 
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
-from geofair_db.pricing.limits import UNKNOWN
+from geofair_db.solver.limits import UNKNOWN
 from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
 from geofair_db.text import quoted

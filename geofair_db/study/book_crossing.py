@@ -6,7 +6,7 @@ import polars as pl
 
 from geofair_db.database import connect
 from geofair_db.errors import InputError
-from geofair_db.reading import Source
+from geofair_db.ingest import Source
 from geofair_db.study.datasets import Dataset, Shelf, read_columns
 from geofair_db.study.downloads import Download
 from geofair_db.text import quoted

@@ -9,7 +9,7 @@ import polars as pl
 
 from geofair_db.database import Database
 from geofair_db.errors import InputError
-from geofair_db.reading import Source
+from geofair_db.ingest import Source
 from geofair_db.study.downloads import Download, fetch
 from geofair_db.study.loads import hints, in_own_words
 from geofair_db.text import quoted

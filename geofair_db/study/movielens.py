@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import Source
+from geofair_db.ingest import Source
 from geofair_db.study.datasets import Dataset, Shelf, read_columns
 from geofair_db.study.downloads import Download
 from geofair_db.text import printable, quoted

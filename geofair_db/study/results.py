@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 import polars as pl
 
 from geofair_db.database import Database
-from geofair_db.store import ndcg, policies
+from geofair_db.metrics import ndcg
+from geofair_db.policies import policy_options
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.study.design import BOTH, PLAIN, Plan
 
@@ -67,7 +68,7 @@ def _representation(db: Database, plan: Plan) -> pl.DataFrame:
             max(rating_count) as ratings,
             max(representation) filter (basis = 'ratings') as share_of_ratings,
             round(max(mean_rating), 9) as mean_rating
-        from representation where {policies.among(plan.schemes)}
+        from representation where {policy_options.among(plan.schemes)}
         group by scheme, group_name order by list_position(?, scheme), items desc, group_name
         """,
         [list(plan.schemes)],
@@ -92,7 +93,7 @@ def _results(db: Database, models: Sequence[str], plan: Plan) -> pl.DataFrame:
         from disparity
         left join (select run, group_name, status from rerank_outcomes) using (run, group_name)
         inner join (select run, relative_score_loss from runs) using (run)
-        where {policies.among(plan.schemes)}
+        where {policy_options.among(plan.schemes)}
         """
     )
     found = runs.join(gaps, on=["run", "scheme", "basis"])

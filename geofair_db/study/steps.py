@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from geofair_db.database import Database, connect
+from geofair_db.policies import audit
 from geofair_db.recommenders.models import MODELS
-from geofair_db.store import audit, runs
+from geofair_db.store import runs
 from geofair_db.study import inputs, outside, publishing
 from geofair_db.study.datasets import Dataset
 from geofair_db.study.design import Design, Plan, Repair

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from geofair_db import latex
+from geofair_db.report import latex
+from geofair_db.report.compare_tables import TABLES
 from geofair_db.store.labels import BUILT_IN_BASES, REST
 from geofair_db.study.design import PLAIN, title_of
 from geofair_db.study.results import LARGEST_GAP, Figures, over_seeds
 from geofair_db.text import printable, quoted
-from geofair_db.verbs.compare_tables import TABLES
 
 # The heading and the decimals of each column of figures.
 Columns = Mapping[str, tuple[str, int]]

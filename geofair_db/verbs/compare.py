@@ -7,15 +7,17 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.policy import Policy, named
+from geofair_db.metrics import cutoff, ndcg
+from geofair_db.metrics.compare_rows import COLUMNS, Metric, Notes
+from geofair_db.metrics.cutoff import Cutoff
+from geofair_db.policies import audit, reranks
+from geofair_db.policies.policy import Policy, named
+from geofair_db.report.compare_tables import to_text
 from geofair_db.rows import Rows
-from geofair_db.store import audit, cutoff, ndcg, reranks, split, weights
-from geofair_db.store.cutoff import Cutoff
+from geofair_db.store import split, weights
 from geofair_db.store.runs import Run, check_k, find
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.verbs.compare_rows import COLUMNS, Metric, Notes
-from geofair_db.verbs.compare_tables import to_text
 
 
 def compare(

@@ -61,12 +61,12 @@ def export(
         users = runs.find(store, run).users
         select, keys = lists_select(store, run, all_candidates=all_candidates), LIST_KEYS
         if prices:
-            from geofair_db.engines.price_table import Fit
+            from geofair_db.warehouse.price_table import Fit
 
             fit = Fit.read(store, run).rows
             select, keys = f"from {stack.enter_context(store.registered(fit))}", tuple(fit.columns)
         if table is not None:
-            from geofair_db.engines.postgres import export_rows
+            from geofair_db.warehouse.postgres import export_rows
 
             rows = export_rows(store, select, target, table=table, keys=keys, replace=replace)
             return Exported(run, rows, users, table, prices)

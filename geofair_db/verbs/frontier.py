@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.cost import cost
-from geofair_db.pricing.repair import Lists, repair
+from geofair_db.metrics import ndcg
+from geofair_db.policies import policy_options
 from geofair_db.progress import stepping
+from geofair_db.report import terminal_tables
+from geofair_db.reranking.preparing import prepared
 from geofair_db.rows import Rows
-from geofair_db.store import ndcg, policies
+from geofair_db.solver.cost import cost
+from geofair_db.solver.repair import Lists, repair
 from geofair_db.store.store import Store
-from geofair_db.verbs import tables
-from geofair_db.verbs.preparing import prepared
 
 MOST_STEPS = 100
 # A step in between need only land within this part of the distance to the next.
@@ -43,7 +44,7 @@ def frontier(
 
     Each row is a re-rank at a smaller tolerance, with the largest gaps that it leaves. Nothing is written.
     """
-    asked = policies.asked_among(locals())
+    asked = policy_options.asked_among(locals())
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
         raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
     with store.reading(), ExitStack() as fitting:
@@ -92,7 +93,7 @@ def frontier(
         basis=pl.lit(policy.basis),
         coproductions=pl.lit(ready.coproductions),
     )
-    return Rows.of(figures, tables.of_frontier, _curve)
+    return Rows.of(figures, terminal_tables.of_frontier, _curve)
 
 
 def _curve(rows: pl.DataFrame) -> str:

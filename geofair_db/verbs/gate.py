@@ -8,14 +8,15 @@ from typing import Literal
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing.limits import ROUNDING
-from geofair_db.pricing.policy import Policy, named
-from geofair_db.store import audit, figures, grouping, policies, reranks, runs, split, weights
-from geofair_db.store.periods import Period
+from geofair_db.metrics import figures, gate_users
+from geofair_db.metrics.periods import Period
+from geofair_db.metrics.verdict import UNCHECKED, Verdict
+from geofair_db.policies import audit, grouping, policy_options, reranks
+from geofair_db.policies.policy import Policy, named
+from geofair_db.solver.limits import ROUNDING
+from geofair_db.store import runs, split, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
-from geofair_db.verbs import gate_users
-from geofair_db.verbs.gate_verdict import UNCHECKED, Verdict
 
 MEASURES = ("visibility", "exposure")
 MAX_UNLABELLED = 0.1
@@ -148,7 +149,7 @@ def _segments_with_targets(store: Store, run: runs.Run, policy: Policy) -> list[
     rows = store.rows(
         f"""
         select distinct segment from {store.ns}.geofair_own_targets
-        where {policies.among(policy.schemes)} and basis = ? and segment {with_users}
+        where {policy_options.among(policy.schemes)} and basis = ? and segment {with_users}
         """,
         [policy.basis],
     )

@@ -1,12 +1,10 @@
 """Load each user's candidates as a run."""
 
 import dataclasses
-import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import compress
-from numbers import Real
 from typing import Unpack, cast, get_args
 
 import polars as pl
@@ -14,16 +12,19 @@ from numpy.typing import ArrayLike
 
 from geofair_db import limits
 from geofair_db.errors import InputError
+from geofair_db.ingest import Column, ReadOptions, Source, Table, open_source
+from geofair_db.ingest.candidates import masks
+from geofair_db.ingest.candidates.choices import order_of, roles_of
+from geofair_db.ingest.candidates.ranking import Order, Ranker, check_ties
+from geofair_db.ingest.candidates.traffic import read_traffic
+from geofair_db.ingest.columns import layouts
+from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.ingest.ids import matching
+from geofair_db.ingest.ordering import by_user
+from geofair_db.ingest.table import loading, set_aside
 from geofair_db.rank_weights import LOG, RankWeights, checked
-from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, masks, open_source
-from geofair_db.reading.arrays import Arrays, Grid
-from geofair_db.reading.ordering import by_user
-from geofair_db.reading.ranking import Order, Ranker, check_ties
-from geofair_db.reading.roles import Role
-from geofair_db.reading.table import loading, set_aside
-from geofair_db.reading.traffic import read_traffic
 from geofair_db.results import Result
-from geofair_db.store import ids, lists, matching, memory, runs, weights
+from geofair_db.store import ids, lists, memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -141,37 +142,6 @@ def load_candidates(
             sizes = (ranker.rows, ranker.users, match.items, ranker.short_lists)
             loaded.append(LoadedRun(name, k, *sizes, tuple(notes), given.rows - ranker.rows, cut))
         return LoadedCandidates(table.read, tuple(loaded))
-
-
-def roles_of(
-    columns: dict[str, Column | None], order: Order | None, min_score: float | None, *, one_run: bool
-) -> list[Role]:
-    """Check the options that say how to read candidates, and return the columns to look for."""
-    if order not in (None, *get_args(Order)):
-        raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
-    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
-        raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
-    unread = {"rank": order not in (None, "rank"), "algorithm": one_run}
-    roles = layouts.candidate_roles(columns, scored=order == "score" or min_score is not None)
-    return [role for role in roles if not unread.get(role.name)]
-
-
-def order_of(table: Table, asked: Order | None) -> Order:
-    """Say what sets the order of the lists."""
-    if "rank" not in table and asked == "rank":
-        raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
-    if "rank" not in table and "score" not in table and not asked:
-        if table.values(pl.col("user_id").n_unique())[0] == table.rows > 1:
-            raise InputError(
-                f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
-                "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
-                "lists of one item, add a column of ranks. Nothing was written."
-            )
-        raise InputError(
-            f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
-            "--score, or pass --order rows if each user's rows come best first. Nothing was written."
-        )
-    return asked or ("rank" if "rank" in table else "score")
 
 
 def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Unpack
 
-from geofair_db.labelling import relabelling, segments
-from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.reading.table import loading
+from geofair_db.ingest import Column, ReadOptions, Role, Source, item_role, open_source
+from geofair_db.ingest.ids import id_counts
+from geofair_db.ingest.labels import relabelling, segments
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import history, sides
+from geofair_db.store import history
 from geofair_db.store.store import Store
 from geofair_db.text import counted, listed
 
@@ -70,7 +71,7 @@ def load_catalogue(
         store.insert("geofair_catalogue", rows)
         notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
         notes += relabelling.finish(
-            store, sides.CATALOGUE, drop_targets=drop_targets, allow_mismatch=allow_mismatch
+            store, id_counts.CATALOGUE, drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )
         labelled = store.value(
             f"""

@@ -5,15 +5,15 @@ from typing import Literal, Unpack
 
 import polars as pl
 
-from geofair_db.countries import gazetteer
-from geofair_db.countries.column import describe, read_column
-from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
-from geofair_db.labelling import relabelling
-from geofair_db.reading import Column, ReadOptions, Source, item_role, open_source
-from geofair_db.reading.table import loading
+from geofair_db.ingest import Column, ReadOptions, Source, item_role, open_source
+from geofair_db.ingest.countries import gazetteer
+from geofair_db.ingest.countries.column import describe, read_column
+from geofair_db.ingest.countries.sources import Aliases, country_role, recogniser
+from geofair_db.ingest.ids import id_counts
+from geofair_db.ingest.labels import relabelling
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import sides
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -99,7 +99,7 @@ def load_countries(
             )
         _write(store, pairs, unrecognised, coproductions)
         notes = relabelling.finish(
-            store, sides.COUNTRIES, drop_targets=drop_targets, allow_mismatch=allow_mismatch
+            store, id_counts.COUNTRIES, drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )
         return LoadedCountries(
             items=items,

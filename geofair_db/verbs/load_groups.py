@@ -6,17 +6,18 @@ from typing import Literal, Unpack
 import polars as pl
 
 from geofair_db import text
-from geofair_db.countries.cells import Recogniser
-from geofair_db.countries.column import describe, read_column
-from geofair_db.countries.names import country_of
-from geofair_db.countries.sources import Aliases, country_role, recogniser
 from geofair_db.errors import InputError
-from geofair_db.labelling import relabelling
-from geofair_db.labelling.own_labels import one_label_to_a_row, tidied
-from geofair_db.reading import Column, ReadOptions, Role, Source, item_role, open_source
-from geofair_db.reading.table import loading
+from geofair_db.ingest import Column, ReadOptions, Role, Source, item_role, open_source
+from geofair_db.ingest.countries.cells import Recogniser
+from geofair_db.ingest.countries.column import describe, read_column
+from geofair_db.ingest.countries.names import country_of
+from geofair_db.ingest.countries.sources import Aliases, country_role, recogniser
+from geofair_db.ingest.ids import id_counts
+from geofair_db.ingest.labels import relabelling
+from geofair_db.ingest.labels.own_labels import one_label_to_a_row, tidied
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import labels, sides
+from geofair_db.store import labels
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import counted, loose, quoted
@@ -108,7 +109,7 @@ def load_groups(
         )
         store.insert(into, members.with_columns(scheme=pl.lit(scheme)))
         notes += relabelling.finish(
-            store, sides.scheme_name(scheme), drop_targets=drop_targets, allow_mismatch=allow_mismatch
+            store, id_counts.scheme_name(scheme), drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )
         rule = labels.rules(store)[scheme]
         return LoadedGroups(scheme, grouped_by, rule, _sizes(store, scheme), (table.read, *notes))

@@ -8,13 +8,15 @@ from itertools import chain
 from typing import Literal, Unpack
 
 from geofair_db.errors import InputError
-from geofair_db.labelling.batch import MOST_NAMES, Batch, Spellings
+from geofair_db.ingest import Column, ReadOptions, Source
+from geofair_db.ingest.ids import matching
+from geofair_db.ingest.logs import impressions, overlaps
+from geofair_db.ingest.logs.batch import MOST_NAMES, Batch, Spellings
+from geofair_db.ingest.stream import Stream
+from geofair_db.ingest.table import loading
 from geofair_db.rank_weights import LOG, RankWeights, checked
-from geofair_db.reading import Column, ReadOptions, Source, impressions
-from geofair_db.reading.stream import Stream
-from geofair_db.reading.table import loading
 from geofair_db.results import Result
-from geofair_db.store import logs, matching, memory, overlaps, runs
+from geofair_db.store import logs, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 

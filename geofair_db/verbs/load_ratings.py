@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.reading import Column, ReadOptions, Source, Table, layouts, open_source
-from geofair_db.reading.ordering import by_user
-from geofair_db.reading.table import loading
-from geofair_db.reading.times import REST
+from geofair_db.ingest import Column, ReadOptions, Source, Table, open_source
+from geofair_db.ingest.columns import layouts
+from geofair_db.ingest.columns.times import REST
+from geofair_db.ingest.ids import matching
+from geofair_db.ingest.ordering import by_user
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import history, lists, matching, memory, split
+from geofair_db.store import history, lists, memory, split
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 

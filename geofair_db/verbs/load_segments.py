@@ -6,11 +6,11 @@ from typing import Unpack
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.labelling import relabelling, segments
-from geofair_db.reading import Column, ReadOptions, Role, Source, open_source, user_role
-from geofair_db.reading.table import loading
+from geofair_db.ingest import Column, ReadOptions, Role, Source, open_source, user_role
+from geofair_db.ingest.ids import matching
+from geofair_db.ingest.labels import relabelling, segments
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import matching
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
 from geofair_db.text import counted, listed, quoted

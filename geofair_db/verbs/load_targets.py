@@ -6,11 +6,11 @@ from typing import Unpack
 import polars as pl
 
 from geofair_db import text
-from geofair_db.countries.cells import Recogniser
 from geofair_db.errors import InputError
-from geofair_db.labelling import ranges, relabelling, segments, targets
-from geofair_db.reading import Column, ReadOptions, Role, Source, open_source
-from geofair_db.reading.table import loading
+from geofair_db.ingest import Column, ReadOptions, Role, Source, open_source
+from geofair_db.ingest.countries.cells import Recogniser
+from geofair_db.ingest.labels import ranges, relabelling, segments, targets
+from geofair_db.ingest.table import loading
 from geofair_db.results import Result
 from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN

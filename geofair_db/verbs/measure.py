@@ -7,12 +7,14 @@ from datetime import date
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.metrics import figures, ndcg
+from geofair_db.metrics.periods import Period
+from geofair_db.policies import audit
+from geofair_db.report import terminal_tables
 from geofair_db.rows import Rows
-from geofair_db.store import audit, figures, ndcg, runs, split, weights
-from geofair_db.store.periods import Period
+from geofair_db.store import runs, split, weights
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.verbs import tables
 
 SCHEME_ORDER = {"majority": 0, "continent": 1, "country": 3}
 
@@ -90,7 +92,7 @@ def in_reading_order(rows: pl.DataFrame) -> pl.DataFrame:
         -pl.col("min_share"),
         "group_name",
     ]
-    return Rows.of(rows.sort(keys, nulls_last=True), tables.of_disparity)
+    return Rows.of(rows.sort(keys, nulls_last=True), terminal_tables.of_disparity)
 
 
 def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFrame:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.pricing import ties
-from geofair_db.pricing.serving import Prices
-from geofair_db.store import grouping, labels, policies, reranks
+from geofair_db.policies import grouping, policy_options, reranks
+from geofair_db.reranking.serving import Prices
+from geofair_db.solver import ties
+from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -83,7 +84,7 @@ def _memberships(store: Store, rerank: reranks.Rerank) -> pl.DataFrame:
         )
         rows = store.frame(
             f"{steps} select item_id::varchar as item_id, scheme, group_name, weight::double as weight "
-            f"from geofair_memberships where {policies.among(schemes)}"
+            f"from geofair_memberships where {policy_options.among(schemes)}"
         )
     unlisted = pl.DataFrame([(None, scheme, UNKNOWN, 1.0) for scheme in schemes], rows.schema, orient="row")
     return pl.concat([unlisted, rows])

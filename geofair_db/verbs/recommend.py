@@ -13,10 +13,10 @@ from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.recommenders.models import DEPTH, MODELS, OPTIONS, SEED, parameters_of
 from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.recommenders.stopwatch import Stopwatch
+from geofair_db.recommenders.stored_ratings import TrainingSet, read_training
 from geofair_db.results import Result
 from geofair_db.store import lists, memory, runs
 from geofair_db.store.store import Store
-from geofair_db.store.training import TrainingSet, read_training
 from geofair_db.text import counted, quoted
 
 

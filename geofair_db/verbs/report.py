@@ -7,10 +7,10 @@ from datetime import date
 from pathlib import Path
 
 from geofair_db.errors import InputError
+from geofair_db.metrics.periods import Period
+from geofair_db.policies import policy_options
 from geofair_db.report.facts import Facts
 from geofair_db.results import Result
-from geofair_db.store import policies
-from geofair_db.store.periods import Period
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
 from geofair_db.verbs.frontier import MOST_STEPS, frontier
@@ -57,7 +57,7 @@ def report(
     run's own `tolerance` or else at 0. Of a log it takes one `surface` or all, from the day `since` to the
     day before `until`. `steps` are those of the frontier, and 0 leaves it out. The database is only read.
     """
-    asked = policies.asked_among(locals() | {"per_segment": per_segment or None})
+    asked = policy_options.asked_among(locals() | {"per_segment": per_segment or None})
     period = Period.of(since, until, surface)
     path = Path(out).expanduser()
     # A slip of the hand with --replace must not put a page over the database or its input.

@@ -10,15 +10,17 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError, OutOfReachError
-from geofair_db.pricing import reuse, statuses
-from geofair_db.pricing.limits import MET
-from geofair_db.pricing.repair import Repair, apply
-from geofair_db.store import candidates, grouping, ndcg, policies, reranks, runs
+from geofair_db.metrics import ndcg
+from geofair_db.policies import grouping, policy_options, reranks
+from geofair_db.reranking import making_up, reuse, stored_candidates
+from geofair_db.reranking.preparing import Prepared, prepared
+from geofair_db.reranking.summary import Reranked, too_late
+from geofair_db.solver import statuses
+from geofair_db.solver.limits import MET
+from geofair_db.solver.repair import Repair, apply
+from geofair_db.store import runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.verbs import making_up
-from geofair_db.verbs.preparing import Prepared, prepared
-from geofair_db.verbs.rerank_summary import Reranked, too_late
 
 
 def rerank(
@@ -53,7 +55,7 @@ def rerank(
     are the options of that run. With `make_up`, the limits shift so that this log, `since` a date and on one
     `surface` or all, would meet them together with the `remaining` impressions.
     """
-    asked = policies.asked_among(locals())
+    asked = policy_options.asked_among(locals())
     debt = making_up.Debt.of(make_up, remaining, since, surface, fitting=prices_from is None)
     if into is None and not dry_run:
         raise InputError("Name the new run with --into, or pass --dry-run to see the outcome only.")
@@ -97,7 +99,7 @@ def _record(store: Store, ready: Prepared, result: Reranked) -> reranks.Rerank:
         countries=reranks.countries_of(store, ready.limits.groups),
         scored_by=ready.scored_by,
         parent_ranked_by=ready.ranked_by,
-        numeric_items=candidates.has_numeric_items(store, ready.parent),
+        numeric_items=stored_candidates.has_numeric_items(store, ready.parent),
         price_step=ready.pool.price_step,
         lists_changed=result.lists_changed,
         score_loss=result.score_loss,
@@ -109,7 +111,7 @@ def _record(store: Store, ready: Prepared, result: Reranked) -> reranks.Rerank:
 
 def _as_earlier(asked: dict[str, Any], run: runs.Run, earlier: reranks.Rerank) -> dict[str, Any]:
     """Take the options of the run whose prices are reused. They are part of what the prices mean."""
-    settled = policies.asked_among(
+    settled = policy_options.asked_among(
         asdict(earlier.policy) | {"scheme": earlier.policy.schemes, "order": earlier.scored_by}
     )
     for name, value in asked.items():
@@ -130,7 +132,7 @@ def _reused(
     pool, limits, prices_of = ready.pool, ready.limits, f"The prices of {quoted(run.run)}"
     if ready.scored_by != earlier.scored_by:
         raise InputError(f"{prices_of} are in units of score, and this run has no scores.")
-    if run.min_score is not None and candidates.has_score_below(store, ready.parent, run.min_score):
+    if run.min_score is not None and stored_candidates.has_score_below(store, ready.parent, run.min_score):
         raise InputError(
             f"{prices_of} take a score below {run.min_score!r} for a mask, and this run has some. "
             "Load it with that number as --min-score."

@@ -8,11 +8,11 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.recommenders.holdout import held_out
 from geofair_db.recommenders.models import SEED
+from geofair_db.recommenders.stored_ratings import numbered
 from geofair_db.results import Result
 from geofair_db.store import history
 from geofair_db.store.split import outdated, outdated_notes, refresh
 from geofair_db.store.store import Store
-from geofair_db.store.training import numbered
 from geofair_db.text import counted, quoted
 
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from geofair_db.engines.dialects import dialect_named
-from geofair_db.engines.disparity import disparity_query
-from geofair_db.engines.formulas import formulas, query
-from geofair_db.engines.inputs import Inputs
-from geofair_db.engines.labelling import Tables
-from geofair_db.engines.lists import lists_query
 from geofair_db.errors import InputError
 from geofair_db.store import ids
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.warehouse.dialects import dialect_named
+from geofair_db.warehouse.disparity import disparity_query
+from geofair_db.warehouse.formulas import formulas, query
+from geofair_db.warehouse.inputs import Inputs
+from geofair_db.warehouse.labelling import Tables
+from geofair_db.warehouse.lists import lists_query
 
 TABLES = (
     "candidates",

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 import geofair_db
-from geofair_db.engines import correcting
-from geofair_db.pricing.lists import admit, arrange, pick
-from geofair_db.pricing.repair import apply
-from geofair_db.verbs.preparing import prepared
+from geofair_db.engines.spark import correcting
+from geofair_db.reranking.preparing import prepared
+from geofair_db.solver.lists import admit, arrange, pick
+from geofair_db.solver.repair import apply
 from tests.engines import worlds
 
 LAW = {"Europe": (0.3, 1), "North America": (0, 0.38), "Oceania": (0.06, 0.07), "Africa": (0, 0)}

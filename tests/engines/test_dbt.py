@@ -13,8 +13,8 @@ from polars.testing import assert_frame_equal
 
 import geofair_db
 from geofair_db import GeofairError
-from geofair_db.engines import formulas
 from geofair_db.engines.dbt import macros as generator
+from geofair_db.warehouse import formulas
 from tests.engines import servers, worlds
 from tests.engines.pages import ROOT, run_page, shell
 from tests.engines.policies import LAW, POLICIES, Case

@@ -6,7 +6,7 @@ from itertools import product
 import polars as pl
 import pytest
 
-from geofair_db.engines import narrowing, rule
+from geofair_db.warehouse import prefilter, rule
 from tests.engines import worlds
 from tests.engines.worlds import ODD, in_order, lists_of
 
@@ -70,7 +70,7 @@ def test_the_select_gives_the_lists_of_rerank(copy_of, engine, case, monkeypatch
         assert db._store.value("select max(tie_width) from geofair_outcomes") > 0
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
         db._store.execute("update geofair_runs set users = 50")
-    monkeypatch.setattr(narrowing, "MOST_BROADCAST", 50)
+    monkeypatch.setattr(prefilter, "MOST_BROADCAST", 50)
     monkeypatch.setattr(rule, "FAR_APART", -1 if options.get("scheme") in ("country", "continent") else 1e99)
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
 

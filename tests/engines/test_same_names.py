@@ -5,9 +5,9 @@ import random
 import polars as pl
 import pytest
 
-from geofair_db.engines import spelling
-from geofair_db.engines.dialects import DIALECTS
-from geofair_db.labelling.own_labels import tidied
+from geofair_db.ingest.labels.own_labels import tidied
+from geofair_db.warehouse import spelling
+from geofair_db.warehouse.dialects import DIALECTS
 
 NAMES = [
     "Sci Fi",

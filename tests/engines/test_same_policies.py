@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from geofair_db.engines import rule
 from geofair_db.engines import spark as on_spark
+from geofair_db.warehouse import rule
 from tests.engines.policies import NAMES, POLICIES
 from tests.engines.worlds import in_order, lists_of, prices_of
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from geofair_db import InputError
-from geofair_db.engines import labelling
+from geofair_db.warehouse import labelling
 from tests.engines import worlds
 from tests.engines.policies import masked
 from tests.engines.worlds import in_order, lists_of

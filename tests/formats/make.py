@@ -11,7 +11,7 @@ import polars as pl
 
 import geofair_db
 from geofair_db.store.schema import FORMAT_VERSION
-from tests.warehouse.shop import CANDIDATES, stock
+from tests.shop import CANDIDATES, stock
 
 
 def packed(version):

@@ -15,9 +15,9 @@ import geofair_db
 from geofair_db.store.schema import FORMAT_VERSION
 from geofair_db.store.sqltext import statements
 from tests.engines.servers import DuckDB
-from tests.faults.processes import command
 from tests.formats.test_versions import COLUMNS
-from tests.warehouse.shop import contents, stock
+from tests.shop import contents, stock
+from tests.store.processes import command
 
 
 def kept(kind):

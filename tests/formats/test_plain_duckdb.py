@@ -11,7 +11,7 @@ import pytest
 import geofair_db
 from geofair_db.store.sqltext import statements
 from tests.formats.make import fill
-from tests.warehouse.shop import CANDIDATES
+from tests.shop import CANDIDATES
 
 TEXT_ITEM = pl.col("item_id").cast(pl.String).replace("4", "4X")
 OLD_PYTHON = os.environ.get("GEOFAIR_OLD_PYTHON")

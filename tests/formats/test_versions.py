@@ -6,7 +6,7 @@ import pytest
 import geofair_db
 from geofair_db.store.schema import FORMAT_VERSION
 from tests.formats.make import packed
-from tests.warehouse.shop import CANDIDATES, EXPOSURE_GAP, stock
+from tests.shop import CANDIDATES, EXPOSURE_GAP, stock
 
 RUNS = {1: ["plain", "fair"], 2: ["plain", "fair", "weighed", "served"]}
 COLUMNS = """

@@ -3,8 +3,8 @@ import statistics
 import polars as pl
 import pytest
 
-from tests.logs.served import wilson
 from tests.report.pages import load_lists, load_log, words
+from tests.served import wilson
 
 MINUS = "\N{MINUS SIGN}"
 

@@ -2,8 +2,9 @@ import duckdb
 import pytest
 
 import geofair_db
-from geofair_db.store import memory, ndcg
-from geofair_db.verbs import preparing
+from geofair_db.metrics import ndcg
+from geofair_db.reranking import preparing
+from geofair_db.store import memory
 from tests.cases import generate
 
 LIMIT = "select current_setting('memory_limit')"

@@ -8,8 +8,9 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import frames, ordering, stream
-from geofair_db.reading import table as held
+from geofair_db.ingest import ordering, stream
+from geofair_db.ingest import table as held
+from geofair_db.ingest.formats import frames
 from geofair_db.store import lists
 from tests.refusals import says
 

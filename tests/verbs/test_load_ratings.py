@@ -5,8 +5,9 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError
-from geofair_db.reading import frames, ordering
-from geofair_db.reading import table as held
+from geofair_db.ingest import ordering
+from geofair_db.ingest import table as held
+from geofair_db.ingest.formats import frames
 from tests.refusals import says
 
 

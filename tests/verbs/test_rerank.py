@@ -10,8 +10,8 @@ import geofair_db
 from geofair_db import InputError, Prices
 from tests import oracles
 from tests.cases import Case, generate, lists_of
-from tests.pricing.test_policies import load_targets, with_segments
 from tests.refusals import says
+from tests.solver.test_policies import load_targets, with_segments
 
 
 @pytest.fixture(scope="module")

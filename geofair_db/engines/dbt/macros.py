@@ -2,19 +2,19 @@
 
 from hashlib import sha256
 
-from geofair_db.engines import counting, labelling, price_table
 from geofair_db.engines.dbt import project
 from geofair_db.engines.dbt.jinja import switched
 from geofair_db.engines.dbt.project import INPUTS, OWN_WAYS, SQL, TABLES
-from geofair_db.engines.dialects import DIALECTS, Dialect
-from geofair_db.engines.facts import COLUMNS, Facts
-from geofair_db.engines.formulas import formula, query
-from geofair_db.engines.lists import PRICED_SEGMENTS, list_steps
-from geofair_db.engines.rule import Rule
-from geofair_db.engines.sorting import checked_lists
 from geofair_db.limits import MAX_K
+from geofair_db.policies.audit import MOST_UNLABELLED
 from geofair_db.rank_weights import LOG
-from geofair_db.store.audit import MOST_UNLABELLED
+from geofair_db.warehouse import counting, labelling, price_table
+from geofair_db.warehouse.dialects import DIALECTS, Dialect
+from geofair_db.warehouse.facts import COLUMNS, Facts
+from geofair_db.warehouse.formulas import formula, query
+from geofair_db.warehouse.lists import PRICED_SEGMENTS, list_steps
+from geofair_db.warehouse.rule import Rule
+from geofair_db.warehouse.sorting import checked_lists
 
 VIEWS = ("disparity", "disparity_by_segment", "representation", "item_groups")
 _ORDERED = {"countries_first": "geofair.is_first('countries')", "groups_first": "geofair.is_first('groups')"}

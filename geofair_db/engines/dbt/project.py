@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from geofair_db.countries import gazetteer
-from geofair_db.engines import labelling, spelling
-from geofair_db.engines.dialects import DIALECTS
-from geofair_db.engines.facts import Facts
-from geofair_db.engines.inputs import Inputs
-from geofair_db.engines.spelling import (
+from geofair_db.ingest.countries import gazetteer
+from geofair_db.store.labels import BUILT_IN_BASES, REST
+from geofair_db.warehouse import labelling, spelling
+from geofair_db.warehouse.dialects import DIALECTS
+from geofair_db.warehouse.facts import Facts
+from geofair_db.warehouse.inputs import Inputs
+from geofair_db.warehouse.spelling import (
     GIVES,
     KNOWN,
     OF_GROUPS,
@@ -17,7 +18,6 @@ from geofair_db.engines.spelling import (
     joined,
     mentions,
 )
-from geofair_db.store.labels import BUILT_IN_BASES, REST
 
 # DuckDB reads PostgreSQL's dialect too, but for these.
 OWN_WAYS = ("from_hex", "scatter", "folded", "likeness")

@@ -9,8 +9,8 @@ import polars as pl
 from geofair_db.engines.spark.frames import SPARK, collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
+from geofair_db.ingest.candidates import masks
 from geofair_db.limits import LOWEST_SCORE
-from geofair_db.reading import masks
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.sqltext import statements
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from geofair_db.engines.dialects import DIALECTS
-from geofair_db.engines.formulas import formula
 from geofair_db.errors import InputError
 from geofair_db.text import listed, printable, quoted
+from geofair_db.warehouse.dialects import DIALECTS
+from geofair_db.warehouse.formulas import formula
 
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")

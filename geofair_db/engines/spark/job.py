@@ -7,15 +7,16 @@ from typing import Any, Self
 import polars as pl
 
 from geofair_db.database import Database, connect
-from geofair_db.engines.counting import weight_steps
-from geofair_db.engines.inputs import Inputs
-from geofair_db.engines.labelling import segment_steps
 from geofair_db.engines.spark.frames import INTEGERS, SPARK, check_columns, collect, nested, refusals
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_SEGMENTS
+from geofair_db.policies import policy_options
 from geofair_db.rank_weights import LOG
-from geofair_db.store import copying, labels, policies
+from geofair_db.store import copying, labels
 from geofair_db.text import listed
+from geofair_db.warehouse.counting import weight_steps
+from geofair_db.warehouse.inputs import Inputs
+from geofair_db.warehouse.labelling import segment_steps
 
 MOST_SPELLINGS = 20 * MAX_SEGMENTS
 
@@ -108,7 +109,7 @@ class Job:
         """Refuse a target for a segment that no user has, since it would bind nobody."""
         aimed = self.db.frame(
             "select segment from geofair_own_targets "
-            f"where {policies.among(schemes) if schemes else 'true'} and basis = coalesce(?, basis)",
+            f"where {policy_options.among(schemes) if schemes else 'true'} and basis = coalesce(?, basis)",
             [basis],
         )
         if empty := sorted(set(aimed["segment"]).intersection(self._unheld) - {None, labels.UNASSIGNED}):

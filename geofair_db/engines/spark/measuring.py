@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from geofair_db.engines.counting import top_k_steps, weight_steps
 from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.frames import collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
 from geofair_db.engines.spark.views import count_ratings, view
 from geofair_db.errors import InputError
+from geofair_db.policies import audit, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.store import audit, policies
 from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.sqltext import literal
 from geofair_db.text import quoted
+from geofair_db.warehouse.counting import top_k_steps, weight_steps
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -43,7 +43,7 @@ def measure(
     `lists` has user_id, item_id, and rank or score. `labels` is a frame of countries, or a `Database`.
     `traffic` has user_id and weight.
     """
-    policies.asked_among({"k": k, "order": order})
+    policy_options.asked_among({"k": k, "order": order})
     by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
     with Job.opened(lists, labels, segments, traffic) as job:
@@ -59,7 +59,7 @@ def measure(
         rows = view(
             job,
             "disparity_by_segment" if job.per_segment else "disparity",
-            (policies.among(schemes) if schemes else "true")
+            (policy_options.among(schemes) if schemes else "true")
             + (f" and basis = {literal(basis)}" if basis else ""),
             counts["segment"].unique().to_list() if job.per_segment else [],
             rated,

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.narrowing import Priced, narrow_steps
-from geofair_db.engines.rule import Rule, numbered
-from geofair_db.engines.sorting import checked_lists, sort_steps
 from geofair_db.engines.spark.frames import SPARK, cached, collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
-from geofair_db.pricing import ties
-from geofair_db.pricing.limits import Tally
-from geofair_db.store import grouping
-from geofair_db.verbs.preparing import Prepared
+from geofair_db.policies import grouping
+from geofair_db.reranking.preparing import Prepared
+from geofair_db.solver import ties
+from geofair_db.solver.limits import Tally
+from geofair_db.warehouse.prefilter import Priced, narrow_steps
+from geofair_db.warehouse.rule import Rule, numbered
+from geofair_db.warehouse.sorting import checked_lists, sort_steps
 
 
 class SparkPool:

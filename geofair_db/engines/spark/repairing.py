@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.correcting import correct
-from geofair_db.engines.rule import Rule
 from geofair_db.engines.spark.census import Census
+from geofair_db.engines.spark.correcting import correct
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.pool import SparkPool
 from geofair_db.engines.spark.sample import Sampler, staged
 from geofair_db.engines.spark.views import count_ratings
 from geofair_db.errors import InputError, OutOfReachError
-from geofair_db.pricing.statuses import sentences
+from geofair_db.policies import policy_options
 from geofair_db.rank_weights import LOG, RankWeights
-from geofair_db.store import policies
+from geofair_db.solver.statuses import sentences
+from geofair_db.warehouse.rule import Rule
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -66,13 +66,15 @@ def repair(
     The options of a policy are those of `Database.rerank`. An exact target is met to within `precision`,
     and a floor or a cap to the letter. The sample has about `sample_rows` rows at most.
     """
-    asked = policies.asked_among(locals() | {"per_segment": segments is not None})
+    asked = policy_options.asked_among(locals() | {"per_segment": segments is not None})
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
     with Job.opened(candidates, labels, segments, traffic) as job:
         rated = count_ratings(job, ratings, labels, basis or "items")
         census, schemes = Census.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
-        groups = job.db._store.value(f"select count(*) from geofair_groups where {policies.among(schemes)}")
+        groups = job.db._store.value(
+            f"select count(*) from geofair_groups where {policy_options.among(schemes)}"
+        )
         sampler = Sampler(job, census.sizes, sample_rows, groups)
         loading = {
             "k": asked.get("k", 10),

@@ -10,9 +10,9 @@ import polars as pl
 from geofair_db.engines.spark.frames import SPARK, collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.views import view
-from geofair_db.reading.cells import as_ids
-from geofair_db.store import grouping, policies
-from geofair_db.verbs.preparing import Prepared, prepared
+from geofair_db.ingest.columns.cells import as_ids
+from geofair_db.policies import grouping, policy_options
+from geofair_db.reranking.preparing import Prepared, prepared
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
 FIRST_USERS = 500
@@ -110,7 +110,7 @@ def staged(
 
 def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
-    where = f"{policies.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
+    where = f"{policy_options.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
     ranges = view(job, "geofair_ranges", where, [name for name in limits.segments if name], rated)
     limits = grouping.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
     return replace(ready, policy=policy, limits=limits)

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from geofair_db.database import Database
-from geofair_db.engines.counting import ratings_step
 from geofair_db.engines.spark.frames import check_columns, collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
+from geofair_db.metrics.views import rebuilt
 from geofair_db.store.sqltext import statements
-from geofair_db.store.views import rebuilt
+from geofair_db.warehouse.counting import ratings_step
 
 
 def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.DataFrame | None:

@@ -1,0 +1,1 @@
+"""From rows to ranked lists: masks, order and traffic."""

@@ -1,0 +1,44 @@
+"""Choose which columns of candidates to read, and what sets the order of their lists."""
+
+import math
+from numbers import Real
+from typing import get_args
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.ingest import Column, Role, Table
+from geofair_db.ingest.candidates.ranking import Order
+from geofair_db.ingest.columns import layouts
+from geofair_db.text import quoted
+
+
+def roles_of(
+    columns: dict[str, Column | None], order: Order | None, min_score: float | None, *, one_run: bool
+) -> list[Role]:
+    """Check the options that say how to read candidates, and return the columns to look for."""
+    if order not in (None, *get_args(Order)):
+        raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
+    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
+        raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
+    unread = {"rank": order not in (None, "rank"), "algorithm": one_run}
+    roles = layouts.candidate_roles(columns, scored=order == "score" or min_score is not None)
+    return [role for role in roles if not unread.get(role.name)]
+
+
+def order_of(table: Table, asked: Order | None) -> Order:
+    """Say what sets the order of the lists."""
+    if "rank" not in table and asked == "rank":
+        raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
+    if "rank" not in table and "score" not in table and not asked:
+        if table.values(pl.col("user_id").n_unique())[0] == table.rows > 1:
+            raise InputError(
+                f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
+                "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
+                "lists of one item, add a column of ranks. Nothing was written."
+            )
+        raise InputError(
+            f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
+            "--score, or pass --order rows if each user's rows come best first. Nothing was written."
+        )
+    return asked or ("rank" if "rank" in table else "score")

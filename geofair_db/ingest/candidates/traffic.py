@@ -1,0 +1,38 @@
+"""Read how much each user counts."""
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.ingest.columns.roles import USER_NAMES, Role
+from geofair_db.ingest.request import Source
+from geofair_db.ingest.table import open_source
+from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
+
+_WAY_OUT = 'the first line "user_id,weight"'
+_ROLES = [
+    Role("user_id", USER_NAMES, kind="id", option=_WAY_OUT),
+    Role(
+        "weight",
+        ("weight", "traffic"),
+        kind="number",
+        fallback=("visits", "sessions", "requests", "impressions", "count"),
+        option=_WAY_OUT,
+    ),
+]
+
+
+def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.DataFrame:
+    """Return one row per user_id, with a weight that is not negative."""
+    with open_source(store, source, _ROLES, widen=widen) as table:
+        rows = table.frame()
+    for wrong, fault, remedy in (
+        (pl.col("weight") < 0, "a negative weight", "Give weights of 0 or more."),
+        (pl.col("user_id").is_duplicated(), "several rows", "Add them up, to one row per user."),
+    ):
+        if len(users := rows.filter(wrong)["user_id"].unique()):
+            raise InputError(
+                f"The traffic in {quoted(table.label)} has {fault} for {counted(len(users), 'user')} "
+                f"(first: user {quoted(users.min())}). {remedy} Nothing was written."
+            )
+    return rows

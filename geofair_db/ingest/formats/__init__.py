@@ -1,0 +1,1 @@
+"""From bytes to frames: one module for each kind of file or source."""

@@ -1,0 +1,47 @@
+"""Read a table or a query from PostgreSQL, through ADBC."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.ingest.columns.locating import pick_columns, places_of
+from geofair_db.ingest.formats.frames import Part, in_blocks
+from geofair_db.ingest.request import Request
+from geofair_db.store.postgres_session import frame, session
+from geofair_db.store.sqltext import table_name
+from geofair_db.text import quoted
+
+_NAMES = """
+select json_object_keys(to_json(blank.*)) from (
+    select given.* from (select) as one left join (select * from {} as given limit 0) as given on true
+) as blank
+"""
+
+
+def parts(url: str, request: Request) -> Generator[Part]:
+    """Yield the wanted columns of a table or a query, read in a transaction that cannot write."""
+    table, query = request.options.get("table"), request.options.get("query")
+    if (table is None) == (query is None):
+        raise InputError("With a URL, name one thing to read: --table NAME or --query SELECT.")
+    source = table_name(str(table), fold=True) if query is None else f"(\n{query.strip().rstrip(';')}\n)"
+    label = "the query" if table is None else f"table {quoted(table)}"
+    with session(url, f"read {label}") as cursor:
+        cursor.execute("set transaction read only")
+        names = frame(cursor, _NAMES.format(source)).to_series().to_list()
+        # Columns go by their place, since a query may give two of them one name.
+        source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
+        picks = pick_columns(replace(request, label=label), names)
+        wanted = ", ".join(f"c{at}" for at in places_of(picks))
+        types = frame(cursor, f"select {wanted} from {source} limit 0").schema
+        columns = [name if _arrives_whole(dtype) else f"{name}::text" for name, dtype in types.items()]
+        cursor.execute(f"select {', '.join(columns)} from {source}")
+        yield Part(label, picks, in_blocks(cursor.fetch_arrow()))
+
+
+def _arrives_whole(dtype: Any) -> bool:
+    """The driver hands over a type that it does not know, such as uuid, as bytes."""
+    dtype = dtype.inner if dtype == pl.List else dtype
+    return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.String

@@ -1,0 +1,1 @@
+"""From rows to impressions, and how a new batch joins its log."""

@@ -1,0 +1,1 @@
+"""Read the views: disparity, accuracy, paired tests and the verdict."""

@@ -1,0 +1,126 @@
+"""Read a policy's groups, with their members and ranges, as the arrays that the fit takes."""
+
+from collections.abc import Sequence
+from statistics import mode
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.policies.policy import Policy
+from geofair_db.policies.policy_options import among
+from geofair_db.solver.limits import UNKNOWN, Limits, Tally
+from geofair_db.solver.members import Members
+from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.store.sqltext import literal
+from geofair_db.store.store import Store
+from geofair_db.text import quoted
+
+Group = tuple[str, str]
+
+
+def read_groups(store: Store, schemes: Sequence[str]) -> tuple[list[Group], str]:
+    """Return each scheme and group, with every scheme's `unknown` last, and the rules for co-productions."""
+    rows = store.rows(
+        f"select scheme, group_name, coproductions from {store.ns}.geofair_groups where {among(schemes)}"
+    )
+    rules = dict(sorted({(scheme, rule) for scheme, _, rule in rows}))
+    usual = mode(rules.values()) if rules else ""
+    named = ", ".join(
+        [usual, *(f"{rule} in {quoted(name)}" for name, rule in rules.items() if rule != usual)]
+    )
+    return in_order([row[:2] for row in rows]), named
+
+
+def in_order(groups: Sequence[Group]) -> list[Group]:
+    """Return distinct groups as `Limits` wants them."""
+    return sorted(set(groups), key=lambda group: (group[0], group[1] == UNKNOWN, group[1]))
+
+
+def read_members(store: Store, schemes: Sequence[str], groups: list[Group]) -> tuple[Members, np.ndarray]:
+    """Return the patterns of membership in these schemes, and the pattern of each profile."""
+    rows = store.frame(
+        f"select profile_id, scheme, group_name, weight from {store.ns}.geofair_profiles "
+        f"where {among(schemes)}"
+    )
+    return as_members(rows["profile_id"].to_numpy(), rows, groups)
+
+
+def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tuple[Members, np.ndarray]:
+    """Return the patterns in rows of scheme, group_name and weight, and each owner's. Those count from 0."""
+    return Members.distinct(
+        owner, _group_numbers(rows, groups), rows["weight"].to_numpy(), owner.max() + 1, len(groups)
+    )
+
+
+def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
+    """Return the lowest and highest share of each segment and group."""
+    # For a built-in basis, the simpler view takes half the time to plan.
+    columns, view = "min_share, max_share", "geofair_ranges"
+    if policy.basis in BUILT_IN_BASES:
+        columns, view = "share as min_share, share as max_share", "geofair_shares"
+    # As rows, since a frame would have the view planned twice.
+    rows = store.rows(
+        f"""
+        select segment, scheme, group_name, {columns} from {store.ns}.{view}
+        where {among(policy.schemes)} and basis = {literal(policy.basis)}
+            and pooled = {not policy.per_segment}
+        """
+    )
+    schema = dict.fromkeys(("segment", "scheme", "group_name"), pl.String) | dict.fromkeys(
+        ("min_share", "max_share"), pl.Float64
+    )
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def as_limits(
+    policy: Policy, ranges: pl.DataFrame, members: Members, groups: list[Group], segments: list[str | None]
+) -> Limits:
+    """Return the limits that these rows of ranges set."""
+    low, high = grids(ranges, segments, groups, "min_share", "max_share")
+    if np.isnan(low).all():
+        raise InputError(
+            f"Basis {quoted(policy.basis)} gives no targets, since none of its {policy.basis} has a label."
+        )
+    return Limits(
+        members=members,
+        groups=groups,
+        segments=segments,
+        min_share=low,
+        max_share=high,
+        of_all_slots=policy.basis not in BUILT_IN_BASES,
+        tolerance=policy.tolerance,
+    )
+
+
+def grids(rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *columns: str) -> np.ndarray:
+    """Return columns of rows by segment, scheme and group_name as arrays, with NaN where there is no row."""
+    segment, group = segment_numbers(rows["segment"], segments), _group_numbers(rows, groups)
+    known = (segment >= 0) & (group >= 0)
+    found = np.full((len(columns), len(segments), len(groups)), np.nan)
+    found[:, segment[known], group[known]] = np.array([rows[name].to_numpy() for name in columns])[:, known]
+    return found
+
+
+def as_tally(policy: Policy, served: pl.DataFrame, segments: list[str | None], groups: list[Group]) -> Tally:
+    """Return the rows of `figures.served` as the fit counts lists, with a top slot's exposure as 1."""
+    sums = np.nan_to_num(grids(served, segments, groups, "slots", "exposure", "all_slots", "all_exposure"))
+    amounts, totals = np.split(sums / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
+    return Tally(amounts, totals.max(axis=2))
+
+
+def segment_numbers(names: pl.Series, known: list[str | None]) -> np.ndarray:
+    """Return each name's place among the known ones, or -1. The one segment of all users has no name."""
+    if known == [None]:
+        return np.zeros(len(names), dtype=np.int32)
+    return _numbers(names.to_list(), known)
+
+
+def _group_numbers(rows: pl.DataFrame, groups: list[Group]) -> np.ndarray:
+    return _numbers(list(zip(rows["scheme"].to_list(), rows["group_name"].to_list(), strict=True)), groups)
+
+
+def _numbers(names: list[Any], known: list[Any]) -> np.ndarray:
+    find = {name: place for place, name in enumerate(known)}.get
+    return np.array([find(name, -1) for name in names], dtype=np.int32)

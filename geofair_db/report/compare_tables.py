@@ -1,0 +1,81 @@
+"""Lay out the rows of `compare` for a terminal or a paper."""
+
+import polars as pl
+
+from geofair_db.report import latex
+from geofair_db.text import listed, printable, quoted, table
+
+SIGNIFICANT = 0.05
+# The tables of a paper, each narrow enough for a page, with the heading and the decimals of every metric.
+TABLES = {
+    "Accuracy": {
+        "ndcg": ("NDCG", 4),
+        "precision": ("Precision", 4),
+        "recall": ("Recall", 4),
+        "mrr": ("MRR", 4),
+        "hit_rate": ("Hit rate", 4),
+    },
+    "Disparity and its cost": {
+        "visibility_gap": ("Visibility gap", 4),
+        "exposure_gap": ("Exposure gap", 4),
+        "relative_score_loss": ("Relative score loss", 4),
+    },
+    "Variety": {
+        "coverage": ("Coverage", 4),
+        "gini": ("Gini", 4),
+        "popularity": ("Popularity", 1),
+        "calibration": ("Calibration", 4),
+    },
+}
+
+
+def to_text(rows: pl.DataFrame) -> str:
+    """Return a table for each k, a metric at a time, with the notes under it."""
+    parts = []
+    for (k,), of_k in rows.group_by("k", maintain_order=True):
+        of_k = pl.concat(of_k.partition_by("metric"))
+        tests = [
+            pl.Series(name, ["-" if p is None else f"{p:.2g}" for p in of_k[name]])
+            for name in ("p_value", "p_holm")
+        ]
+        shown = of_k.select("metric", "run", "value", "change", "low", "high", *tests)
+        heading = f"Top {k}, against {quoted(rows['run'][0])}. Low and high bound the change's 95% interval."
+        parts.append("\n".join([heading, table(shown), *map(printable, _notes(of_k))]))
+    return "\n\n".join(parts)
+
+
+def to_latex(rows: pl.DataFrame) -> str:
+    """Return the rows of `compare` as LaTeX tables, which need the package booktabs."""
+    tables = []
+    for (k,), of_k in rows.group_by("k", maintain_order=True):
+        for title, columns in TABLES.items():
+            shown = of_k.filter(pl.col("metric").is_in(list(columns)))
+            if shown.height:
+                tables.append(_table(f"{title} at k = {k}.", shown, columns))
+    return "\n\n".join(tables)
+
+
+def _table(title: str, rows: pl.DataFrame, columns: dict[str, tuple[str, int]]) -> str:
+    runs = rows["run"].unique(maintain_order=True).to_list()
+    metrics = [metric for metric in columns if metric in rows["metric"]]
+    cells = {
+        (run, metric): latex.number(value, columns[metric][1], mark="*" * (p is not None and p < SIGNIFICANT))
+        for run, metric, value, p in rows.select("run", "metric", "value", "p_holm").iter_rows()
+    }
+    stars = f"A star marks a change from the base with p < {SIGNIFICANT} (paired t-test, Holm's correction)."
+    return latex.table(
+        " ".join([title, *[stars] * bool(rows["p_holm"].count()), *_notes(rows)]),
+        ["Run", *(columns[metric][0] for metric in metrics)],
+        ([latex.text(run), *(cells.get((run, metric), "--") for metric in metrics)] for run in runs),
+    )
+
+
+def _notes(rows: pl.DataFrame) -> list[str]:
+    """Return each note once, with the metrics that it is about and, unless it is about all, the runs."""
+    notes = rows.select("run", "metric", "note").drop_nulls()
+    by_metric = notes.group_by("note", "metric", maintain_order=True).agg("run")
+    lines = []
+    for note, runs, metrics in by_metric.group_by("note", "run", maintain_order=True).agg("metric").rows():
+        whose = "" if len(runs) == rows["run"].n_unique() else f" of {listed(runs)}"
+        lines.append(f"For {', '.join(metrics)}{whose}: {note}.")
+    return lines

@@ -1,0 +1,1 @@
+"""Write the SQL that measures and re-ranks inside another engine."""
