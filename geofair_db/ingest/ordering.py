@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from geofair_db.ingest.table import Table
+from geofair_db.ingest.table import SourceTable
 from geofair_db.progress import task
 
 # So many rows are worked on within the processor's cache.
@@ -24,7 +24,7 @@ GROUP_ROWS = 2**17
 SHELF_ROWS = 2**23
 
 
-class Group:
+class UserBlock:
     """Some users' rows, with the number that each user has. `users` numbers each row's user from 0.
 
     Unless `may_repeat`, it is certain that no user has an item twice.
@@ -62,7 +62,7 @@ class Group:
         self.rows = self.rows[lists.agg(pl.col("index").sort_by(keys))["index"].explode()]
 
 
-def by_user(table: Table, order: str) -> Generator[Group]:
+def by_user(table: SourceTable, order: str) -> Generator[UserBlock]:
     """Yield groups in ascending order of user_id, with each user's rows by "rank", "score" or "rows"."""
     with (
         task("sorting and storing", table.rows) as advance,
@@ -70,7 +70,7 @@ def by_user(table: Table, order: str) -> Generator[Group]:
     ):
         for shelf in _by_user_id(table):
             for rows in _cut(shelf.collect(), 16 * GROUP_ROWS):  # The threads work no further ahead.
-                yield from threads.map(partial(Group, order=order), _cut(rows, GROUP_ROWS))
+                yield from threads.map(partial(UserBlock, order=order), _cut(rows, GROUP_ROWS))
                 advance(rows.height)
 
 
@@ -80,7 +80,7 @@ def _cut(rows: pl.DataFrame, size: int) -> list[pl.DataFrame]:
     return [rows[start:end] for start, end in pairwise([*starts, rows.height]) if start < end]
 
 
-def _by_user_id(table: Table) -> Iterator[pl.LazyFrame]:
+def _by_user_id(table: SourceTable) -> Iterator[pl.LazyFrame]:
     """Yield the rows in order of user_id, and otherwise as they came.
 
     Many rows are first shelved by ranges of users, since they may not fit in memory. More fit if in order.

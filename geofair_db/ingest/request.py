@@ -39,7 +39,7 @@ class ReadOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What is wanted of one file or frame. `label` names it in messages, quotes included."""
 
     label: str

@@ -16,8 +16,8 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.formats import files, frames, postgres
-from geofair_db.ingest.formats.frames import Part
-from geofair_db.ingest.request import ReadOptions, Request, Source
+from geofair_db.ingest.formats.frames import SourcePart
+from geofair_db.ingest.request import ReadOptions, ReadRequest, Source
 from geofair_db.store import postgres_session
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
@@ -42,7 +42,7 @@ def label(source: Source | None, options: ReadOptions) -> str:
     return str(options.get("table")) if source is None else type(source).__name__
 
 
-def parts(store: Store, source: Source | None, request: Request) -> Generator[Part]:
+def parts(store: Store, source: Source | None, request: ReadRequest) -> Generator[SourcePart]:
     """Yield each file or frame of the source. A part must be read before the next is asked for."""
     if postgres_session.is_url(source):
         yield from postgres.parts(str(source), request)
@@ -90,7 +90,7 @@ def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:
         raise InputError(f"Cannot read a table or view {quoted(name)} in this database: {reason}") from error
 
 
-def _file_parts(source: str, request: Request) -> Iterator[Part]:
+def _file_parts(source: str, request: ReadRequest) -> Iterator[SourcePart]:
     root, found = _files_at(source, request.label)
     for file in found:
         folders = file.relative_to(root).parent.parts

@@ -12,12 +12,12 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.ingest import sources
 from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
-from geofair_db.ingest.columns.lists import Unlister, cells_of
+from geofair_db.ingest.columns.lists import ListExpander, cells_of
 from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
 from geofair_db.ingest.columns.times import REST, TimeReader, rest_of
-from geofair_db.ingest.formats.frames import BLOCK_BYTES, Part
-from geofair_db.ingest.request import ReadOptions, Request, Source
+from geofair_db.ingest.formats.frames import BLOCK_BYTES, SourcePart
+from geofair_db.ingest.request import ReadOptions, ReadRequest, Source
 from geofair_db.progress import task
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
@@ -26,7 +26,7 @@ from geofair_db.text import counted, printable, quoted
 THREADED_BYTES = 2**22
 
 
-class Stream:
+class SourceStream:
     """A source whose rows pass once. Ids are Int64 or String, which may differ from block to block.
 
     `label` names the source and is safe to store. `headers` has its own name for each role that has passed.
@@ -49,7 +49,7 @@ class Stream:
         self.headers: dict[str, str] = {}
         # For each optional column that was empty in a block, the refusal that is due if another fills it.
         self._blank: dict[str, str] = {}
-        self._request = Request(quoted(self.label), roles, layout, reading)
+        self._request = ReadRequest(quoted(self.label), roles, layout, reading)
         self._parts = sources.parts(store, source, self._request)
 
     def __str__(self) -> str:
@@ -77,12 +77,12 @@ class Stream:
         if not self.rows:
             raise InputError(f"There are no rows in {label}. Nothing was written.")
 
-    def _checked(self, part: Part) -> Iterator[pl.DataFrame]:
+    def _checked(self, part: SourcePart) -> Iterator[pl.DataFrame]:
         """Yield the part's rows. The columns of a large block are worked on side by side."""
         request, picks, before = self._request, part.picks, 0
         readers = {role.name: _reader(role, request.options) for role in request.roles}
         exact = [role.name for role in request.roles if role.kind == "exact time"]
-        lists = Unlister(part.label, picks["item_id"].header if "item_id" in picks else "", request)
+        lists = ListExpander(part.label, picks["item_id"].header if "item_id" in picks else "", request)
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
             for columns in filter(len, part.blocks):
                 each: Any = threads.map if columns.estimated_size() > THREADED_BYTES else map
@@ -100,7 +100,9 @@ class Stream:
                 before += raw.height
         self._empty_lists += lists.empty_lists
 
-    def _complete(self, block: pl.DataFrame, part: Part, describe: Callable[[BadCells], str]) -> pl.DataFrame:
+    def _complete(
+        self, block: pl.DataFrame, part: SourcePart, describe: Callable[[BadCells], str]
+    ) -> pl.DataFrame:
         """Return the block without rows and optional columns that are wholly empty, and refuse other gaps."""
         own = [role for role, pick in part.picks.items() if pick.places and role in block]
         filled = block.select(pl.any_horizontal(pl.col(own).is_not_null())).to_series()
@@ -115,7 +117,7 @@ class Stream:
         return block.filter(filled)
 
 
-def _describe(part: Part, lists: Unlister, before: int, raw: pl.DataFrame, bad: BadCells) -> str:
+def _describe(part: SourcePart, lists: ListExpander, before: int, raw: pl.DataFrame, bad: BadCells) -> str:
     first, role = int(bad.mask.arg_true()[0]), bad.mask.name
     texts = {cells.name: as_text(cells)[0] or cells[0] for cells in raw[first]}
     row = ", ".join(f"{noun_of(name)} {quoted(text or '', 40)}" for name, text in texts.items())

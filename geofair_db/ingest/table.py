@@ -13,7 +13,7 @@ import polars as pl
 from geofair_db.ingest.columns.roles import Layout, Role
 from geofair_db.ingest.formats.frames import BLOCK_ROWS, scratch
 from geofair_db.ingest.request import ReadOptions, Source
-from geofair_db.ingest.stream import Stream, read_errors
+from geofair_db.ingest.stream import SourceStream, read_errors
 from geofair_db.store import ids
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
@@ -22,7 +22,7 @@ MEMORY_BYTES = 400 * 2**20
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     """The checked rows of a source, in their order. Each column has the name of its role.
 
     `label` names the source and is safe to store, and `read` says what was read. `headers` has the source's
@@ -61,12 +61,12 @@ class Table:
 @contextmanager
 def loading(store: Store, source: Source | None) -> Iterator[Source | None]:
     """Enter `store.writing(create=True)`, and yield the source to read there."""
-    with set_aside(store, source) as readable, store.writing(create=True):
+    with detached(store, source) as readable, store.writing(create=True):
         yield readable
 
 
 @contextmanager
-def set_aside(store: Store, source: Source | None) -> Iterator[Source | None]:
+def detached(store: Store, source: Source | None) -> Iterator[Source | None]:
     """Yield a source that outlives the reopening of the file, which ends every relation made from `db.con`.
 
     Opening `db.con` to write would spare the copy, but lock every other reader out of the file.
@@ -89,14 +89,14 @@ def open_source(
     layout: Layout | None = None,
     widen: bool = True,
     **reading: Unpack[ReadOptions],
-) -> Iterator[Table]:
+) -> Iterator[SourceTable]:
     """Read the columns of these roles, inside `store.writing()`. A source without rows is refused.
 
     The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
     of the columns in a file with no header; without it, they come in the order of `roles`.
     Without `widen` nothing is written, and `store.reading()` will do.
     """
-    stream, kept, size = Stream(store, source, roles, layout, reading), list[pl.LazyFrame](), 0.0
+    stream, kept, size = SourceStream(store, source, roles, layout, reading), list[pl.LazyFrame](), 0.0
     beside = store.path.parent if widen and store.path else None
     with tempfile.TemporaryDirectory(prefix=".geofair-", dir=beside) as folder:
         with closing(stream.blocks()) as blocks:
@@ -113,4 +113,4 @@ def open_source(
         for name in (name for name in types if widen and types[name] == pl.String):
             ids.widen(store, name)
         text = [name for name in types if ids.is_text(store, name)]
-        yield Table(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))
+        yield SourceTable(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from geofair_db.database import Database
 from geofair_db.errors import InputError
 from geofair_db.ingest import Source
-from geofair_db.ingest.candidates.ranking import Order
-from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.ingest.candidates.ranking import ListOrder
+from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
 from geofair_db.metrics.views import rebuilt
 from geofair_db.onecall.label_lookup import join, labelled
 from geofair_db.options import explained
@@ -33,7 +33,7 @@ def measure(
     basis: str | None = None,
     k: int = 10,
     per_segment: bool | None = None,
-    order: Order | None = None,
+    order: ListOrder | None = None,
     user_ids: ArrayLike | None = None,
     segments: Source | None = None,
     ratings: Source | None = None,
@@ -53,7 +53,7 @@ def measure(
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
     if isinstance(lists, np.ndarray) and lists.dtype.kind != "f":  # Ids, as `rerank` returns them.
         order = order or "rank"
-    by_rank, grid = weights(checked(rank_weights), k), Grid.of(lists, user_ids, order)
+    by_rank, grid = weights(checked(rank_weights), k), CandidateMatrix.of(lists, user_ids, order)
     with labelled(countries, segments, ratings) as store:
         for name in schemes if schemes else (None,):
             audit.check_request(store, name, basis, per_segment=per_segment)

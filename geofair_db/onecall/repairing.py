@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from geofair_db.database import Database
 from geofair_db.errors import OutOfReachError
 from geofair_db.ingest import Source
-from geofair_db.ingest.candidates.ranking import Order
-from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.ingest.candidates.ranking import ListOrder
+from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
 from geofair_db.onecall.label_lookup import join, labelled
 from geofair_db.options import explained
 from geofair_db.policies import audit, grouping, policy_options
@@ -60,7 +60,7 @@ def repair(
     protect_top: int | None = None,
     max_changes: int | None = None,
     loss: Literal["score", "relative"] | None = None,
-    order: Order | None = None,
+    order: ListOrder | None = None,
     user_ids: ArrayLike | None = None,
     segments: Source | None = None,
     ratings: Source | None = None,
@@ -79,7 +79,7 @@ def repair(
     """
     per_segment = segments is not None if per_segment is None else per_segment
     asked = policy_options.asked_among(locals() | {"order": None if order == "rows" else order})
-    grid = Grid.of(candidates, user_ids, order)
+    grid = CandidateMatrix.of(candidates, user_ids, order)
     with labelled(countries, segments, ratings) as store:
         held = hold(store, candidates, grid, k=asked["k"], order=order, min_score=min_score)
         ready = _prepared(

@@ -12,10 +12,10 @@ from geofair_db.errors import InputError
 from geofair_db.ingest import open_source
 from geofair_db.ingest.candidates import masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
-from geofair_db.ingest.candidates.ranking import Order, Ranker, check_ties
+from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
 from geofair_db.ingest.columns import layouts
 from geofair_db.ingest.columns.roles import Role
-from geofair_db.ingest.formats.arrays import Grid
+from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.ingest.ordering import by_user
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.solver.arrays import leading, places_below
@@ -86,7 +86,13 @@ class Held:
 
 
 def hold(
-    store: Store, source: Any, grid: Grid | None, *, k: int, order: Order | None, min_score: float | None
+    store: Store,
+    source: Any,
+    grid: CandidateMatrix | None,
+    *,
+    k: int,
+    order: ListOrder | None,
+    min_score: float | None,
 ) -> Held:
     """Return a source's candidates. Arrays are taken as they are, unless a load must look at them."""
     roles = roles_of(defaultdict(type(None)), order, min_score, one_run=False)
@@ -107,7 +113,7 @@ def hold(
 
 
 def _read(
-    store: Store, source: Any, roles: list[Role], k: int, order: Order | None, min_score: float | None
+    store: Store, source: Any, roles: list[Role], k: int, order: ListOrder | None, min_score: float | None
 ) -> Held:
     with open_source(store, source, roles, layout=layouts.candidates_layout, widen=False) as table:
         if "algorithm" in table and table.values(pl.col("algorithm").n_unique()) > (1,):
@@ -131,7 +137,7 @@ def _read(
     )
 
 
-def _as_they_are(grid: Grid, order: Order | None, min_score: float | None) -> Held | None:
+def _as_they_are(grid: CandidateMatrix, order: ListOrder | None, min_score: float | None) -> Held | None:
     """Return None for ids that are not integers, for scores that are not numbers, and for possible masks."""
     items, scores, (users, depth) = grid.items, grid.scores, grid.items.shape
     by_score = order == "score" or not grid.in_order

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geofair_db.ingest.formats.arrays import Grid
+from geofair_db.ingest.formats.arrays import CandidateMatrix
 
 # What fills a short list of integer ids, as in implicit.
 NO_ITEM = -1
 
 
-def as_array(lists: pl.DataFrame, grid: Grid, k: int) -> np.ndarray:
+def as_array(lists: pl.DataFrame, grid: CandidateMatrix, k: int) -> np.ndarray:
     """Return users x k ids, in the grid's order of rows. Text ids are padded with None."""
     items, kind = lists["item_id"], grid.items.dtype
     if items.dtype.is_integer() and not isinstance(grid.items.flat[0], str):

@@ -12,16 +12,16 @@ from numpy.typing import ArrayLike
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.ingest import Column, ReadOptions, Source, Table, open_source
+from geofair_db.ingest import Column, ReadOptions, Source, SourceTable, open_source
 from geofair_db.ingest.candidates import masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
-from geofair_db.ingest.candidates.ranking import Order, Ranker, check_ties
+from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
 from geofair_db.ingest.candidates.traffic import read_traffic
 from geofair_db.ingest.columns import layouts
-from geofair_db.ingest.formats.arrays import Arrays, Grid
+from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
 from geofair_db.ingest.ids import matching
 from geofair_db.ingest.ordering import by_user
-from geofair_db.ingest.table import loading, set_aside
+from geofair_db.ingest.table import detached, loading
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
 from geofair_db.store import ids, lists, memory, runs, weights
@@ -80,7 +80,7 @@ def load_candidates(
     rank: Column | None = None,
     algorithm: Column | None = None,
     one_run: bool = False,
-    order: Order | None = None,
+    order: ListOrder | None = None,
     min_score: float | None = None,
     rank_weights: RankWeights = LOG,
     traffic: Source | None = None,
@@ -100,9 +100,13 @@ def load_candidates(
     rank_weights = checked(rank_weights)
     columns = {"user": user, "item": item, "score": score, "rank": rank, "algorithm": algorithm}
     roles = roles_of(columns, order, min_score, one_run=one_run)
-    source = grid.frame(order) if (grid := Grid.of(source, user_ids, order)) else cast(Source | None, source)
+    source = (
+        grid.frame(order)
+        if (grid := CandidateMatrix.of(source, user_ids, order))
+        else cast(Source | None, source)
+    )
     with (
-        set_aside(store, traffic) as traffic,
+        detached(store, traffic) as traffic,
         loading(store, source) as readable,
         memory.bounded(store),
         open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
@@ -144,7 +148,7 @@ def load_candidates(
         return LoadedCandidates(table.read, tuple(loaded))
 
 
-def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:
+def _algorithms(table: SourceTable, run: str | None) -> dict[str, str | None]:
     """Return the algorithm of each run by the run's name, or None for a run of all rows."""
     names = pl.col("algorithm").unique().head(limits.MAX_RUNS_PER_LOAD + 1).implode()
     found = table.values(names)[0] if "algorithm" in table else []
@@ -160,7 +164,7 @@ def _algorithms(table: Table, run: str | None) -> dict[str, str | None]:
     return {name if run is None else f"{run}_{name}": name for name in sorted(found)}
 
 
-def _share(table: Table, algorithm: str) -> Table:
+def _share(table: SourceTable, algorithm: str) -> SourceTable:
     """Return one algorithm's rows. Its ids are integers if they can be, whatever the others' are."""
     own = dataclasses.replace(table, lazy=table.lazy.filter(algorithm=algorithm).drop("algorithm"))
     text = [name for name in get_args(ids.IdColumn) if own.lazy.collect_schema()[name] == pl.String]
@@ -172,7 +176,7 @@ def _share(table: Table, algorithm: str) -> Table:
     return dataclasses.replace(own, lazy=own.lazy.cast(integers), rows=rows)
 
 
-def _order_notes(ranker: Ranker, by: Order) -> Iterator[str]:
+def _order_notes(ranker: Ranker, by: ListOrder) -> Iterator[str]:
     if ranker.gapped_lists:
         yield (
             f"Closed gaps in the ranks of {counted(ranker.gapped_lists, 'user')}, which moves items up. "

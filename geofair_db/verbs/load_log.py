@@ -12,7 +12,7 @@ from geofair_db.ingest import Column, ReadOptions, Source
 from geofair_db.ingest.ids import matching
 from geofair_db.ingest.logs import impressions, overlaps
 from geofair_db.ingest.logs.batch import MOST_NAMES, Batch, Spellings
-from geofair_db.ingest.stream import Stream
+from geofair_db.ingest.stream import SourceStream
 from geofair_db.ingest.table import loading
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
@@ -82,7 +82,7 @@ def load_log(
         raise InputError("--append and --replace contradict each other. Leave one out.")
     with loading(store, source) as readable, memory.bounded(store):
         earlier = _earlier(store, run, k, spec, append=append, replace=replace)
-        stream = Stream(store, readable, roles, lambda rows: [], reading)  # Logs have no usual order.
+        stream = SourceStream(store, readable, roles, lambda rows: [], reading)  # Logs have no usual order.
         with closing(stream.blocks()) as blocks:
             head = next(blocks)
             if earlier:

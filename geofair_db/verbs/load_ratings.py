@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest import Column, ReadOptions, Source, Table, open_source
+from geofair_db.ingest import Column, ReadOptions, Source, SourceTable, open_source
 from geofair_db.ingest.columns import layouts
 from geofair_db.ingest.columns.times import REST
 from geofair_db.ingest.ids import matching
@@ -120,7 +120,7 @@ def load_ratings(
         )
 
 
-def _insert(store: Store, table: Table, part: str | None, implicit_value: float | None) -> None:
+def _insert(store: Store, table: SourceTable, part: str | None, implicit_value: float | None) -> None:
     implicit = "true" if "rating" not in table else "rating is null"
     if implicit_value is not None:
         implicit += f" or rating = cast('{float(implicit_value)!r}' as double)"
@@ -159,7 +159,7 @@ def _is_latest(rows: pl.DataFrame) -> pl.Series:
     return rows.select("index", last=pl.struct("user_id", "item_id").is_last_distinct()).sort("index")["last"]
 
 
-def _parts(cells: pl.Series, table: Table, part: str | None) -> pl.Series:
+def _parts(cells: pl.Series, table: SourceTable, part: str | None) -> pl.Series:
     """Return the side of each row. With `part`, the column may hold any words but those of the other side."""
     parts = cells.str.to_lowercase().replace_strict(PARTS, default=part, return_dtype=pl.String)
     if (wrong := parts.is_null() if part is None else parts != part).any():

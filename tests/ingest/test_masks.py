@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from geofair_db import InputError
-from geofair_db.ingest import Table
+from geofair_db.ingest import SourceTable
 from geofair_db.ingest.candidates import masks
 
 LOWEST = float(np.finfo(np.float32).min)
@@ -55,7 +55,7 @@ MASKS = {
 def left(scores):
     """Return the rows that stay, the cut and the notes, without a store."""
     table, cut, notes = masks.leave_out(
-        Table("", "", {}, scores.size, frame(scores).lazy(), [], Path()), "a", None
+        SourceTable("", "", {}, scores.size, frame(scores).lazy(), [], Path()), "a", None
     )
     return set(table.lazy.collect().rows()), cut, " ".join(notes)
 

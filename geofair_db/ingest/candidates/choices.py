@@ -7,17 +7,17 @@ from typing import get_args
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest import Column, Role, Table
-from geofair_db.ingest.candidates.ranking import Order
+from geofair_db.ingest import Column, Role, SourceTable
+from geofair_db.ingest.candidates.ranking import ListOrder
 from geofair_db.ingest.columns import layouts
 from geofair_db.text import quoted
 
 
 def roles_of(
-    columns: dict[str, Column | None], order: Order | None, min_score: float | None, *, one_run: bool
+    columns: dict[str, Column | None], order: ListOrder | None, min_score: float | None, *, one_run: bool
 ) -> list[Role]:
     """Check the options that say how to read candidates, and return the columns to look for."""
-    if order not in (None, *get_args(Order)):
+    if order not in (None, *get_args(ListOrder)):
         raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
     if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
         raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
@@ -26,7 +26,7 @@ def roles_of(
     return [role for role in roles if not unread.get(role.name)]
 
 
-def order_of(table: Table, asked: Order | None) -> Order:
+def order_of(table: SourceTable, asked: ListOrder | None) -> ListOrder:
     """Say what sets the order of the lists."""
     if "rank" not in table and asked == "rank":
         raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.table import Table
+from geofair_db.ingest.table import SourceTable
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.text import counted, quoted
 
@@ -17,7 +17,9 @@ BELOW_LOGS = -1000
 SEARCH = {"padding": LOWEST_SCORE, "gap": GAP, "below_logs": BELOW_LOGS}
 
 
-def leave_out(given: Table, run: str, min_score: float | None) -> tuple[Table, float | None, list[str]]:
+def leave_out(
+    given: SourceTable, run: str, min_score: float | None
+) -> tuple[SourceTable, float | None, list[str]]:
     """Return the rows that are neither masked nor padding, the score below which rows are out, and notes.
 
     A `min_score` takes the place of the search for a gap.
@@ -55,7 +57,7 @@ def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
     return lowest < BELOW_LOGS or from_zero
 
 
-def _unpadded(table: Table) -> Table:
+def _unpadded(table: SourceTable) -> SourceTable:
     """implicit fills short lists with item -1, which only scores would show as masked, or with item 0."""
     item = pl.col("item_id")
     if table.lazy.collect_schema()["item_id"] != pl.Int64:
@@ -68,5 +70,5 @@ def _unpadded(table: Table) -> Table:
     return _where(table, ~pl.row_index().is_in(repeats))
 
 
-def _where(table: Table, kept: pl.Expr) -> Table:
+def _where(table: SourceTable, kept: pl.Expr) -> SourceTable:
     return replace(table, lazy=table.lazy.filter(kept), rows=table.values(kept.sum())[0])

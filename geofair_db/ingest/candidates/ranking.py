@@ -7,27 +7,27 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.ordering import Group
-from geofair_db.ingest.table import Table
+from geofair_db.ingest.ordering import UserBlock
+from geofair_db.ingest.table import SourceTable
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
-Order: TypeAlias = Literal["rank", "score", "rows"]
+ListOrder: TypeAlias = Literal["rank", "score", "rows"]
 MOST_TIED = 0.1
 
 
 class Ranker:
     """Ranks one run, group after group, and keeps its totals."""
 
-    def __init__(self, run: str, source: Table, k: int) -> None:
+    def __init__(self, run: str, source: SourceTable, k: int) -> None:
         self.run = run
         self.source = source
         self.k = k
         self.users = self.rows = self.short_lists = self.gapped_lists = 0
         self.score_order: Literal["falling", "rising", "flat"] = "flat"
 
-    def ranked(self, groups: Iterable[Group]) -> Iterator[pl.DataFrame]:
+    def ranked(self, groups: Iterable[UserBlock]) -> Iterator[pl.DataFrame]:
         """Yield user_no, user_id, item_id, rank and model_score, sorted by user_no and rank."""
         for group in groups:
             rows, starts, lengths = group.rows, group.starts, group.lengths

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
-from geofair_db.ingest.columns.roles import ITEM_NAMES, Column, Role, Rows, item_role, user_role
+from geofair_db.ingest.columns.roles import ITEM_NAMES, Column, Role, TextRows, item_role, user_role
 from geofair_db.ingest.formats.heading import NUMBER
 
 RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
@@ -63,7 +63,7 @@ def _ids(given: Given) -> list[Role]:
     return [user_role(given["user"]), replace(item_role(given["item"], fallback=LIST_NAMES), listed=True)]
 
 
-def ratings_layout(rows: Rows) -> list[str | None]:
+def ratings_layout(rows: TextRows) -> list[str | None]:
     """User and item, then a rating, a time or both, as MovieLens and Book-Crossing have them.
 
     >>> ratings_layout([["1", "7", "978300760"]])
@@ -77,7 +77,7 @@ def ratings_layout(rows: Rows) -> list[str | None]:
     return IDS + others if len(set(others)) == len(others) and max(map(len, rows)) > 1 else []
 
 
-def candidates_layout(rows: Rows) -> list[str | None]:
+def candidates_layout(rows: TextRows) -> list[str | None]:
     """A TREC run, or user and item with a score, a rank or both, as Elliot and LibRec write them.
 
     Whole numbers could be either, so they are taken as ranks only if they count up within each user, and as
@@ -99,12 +99,12 @@ def candidates_layout(rows: Rows) -> list[str | None]:
     return []
 
 
-def _columns(rows: Rows) -> Rows:
+def _columns(rows: TextRows) -> TextRows:
     width = max(map(len, rows))
     return [[row[place] for row in rows if any(row[place : place + 1])] for place in range(width)]
 
 
-def _lists(rows: Rows, place: int) -> Rows:
+def _lists(rows: TextRows, place: int) -> TextRows:
     lists: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         lists[row[0]] += row[place : place + 1]
@@ -115,20 +115,20 @@ def _is_time(cell: str) -> bool:
     return bool(re.match(r"\d{8}|\d+[-/. ]\w+[-/. ]\d", cell))
 
 
-def _whole(lists: Rows) -> list[list[int]] | None:
+def _whole(lists: TextRows) -> list[list[int]] | None:
     if not all(re.fullmatch(r"-?[0-9]{1,18}([.,]0+)?", cell) for cells in lists for cell in cells):
         return None
     return [[int(re.split("[.,]", cell)[0]) for cell in cells] for cells in lists]
 
 
-def _counts_up(lists: Rows) -> bool:
+def _counts_up(lists: TextRows) -> bool:
     numbers = _whole(lists) or []
     return any(len(ranks) > 1 for ranks in numbers) and any(
         all(ranks == list(range(first, first + len(ranks))) for ranks in numbers) for first in (0, 1)
     )
 
 
-def _are_scores(lists: Rows) -> bool:
+def _are_scores(lists: TextRows) -> bool:
     if (numbers := _whole(lists)) is None:
         return any(NUMBER.fullmatch(cell) for cells in lists for cell in cells)
     steps = [after - before for scores in numbers for before, after in pairwise(scores)]

@@ -7,9 +7,9 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
-from geofair_db.ingest.columns.locating import Pick, Way
+from geofair_db.ingest.columns.locating import FieldPath, Location
 from geofair_db.ingest.columns.roles import plain_name
-from geofair_db.ingest.request import MARK_BY_NAME, Request
+from geofair_db.ingest.request import MARK_BY_NAME, ReadRequest
 from geofair_db.text import quoted
 
 BRACKETED = r"(?s)^(\[.*\]|\{[^:]*,[^:]*\})$"
@@ -18,7 +18,7 @@ MARKS = r"[\s,;|]+"
 NOT_PLAIN = "Save the lists as Parquet or JSON, or give each item a row of its own."
 
 
-def cells_of(block: pl.DataFrame, role: str, pick: Pick) -> pl.Series:
+def cells_of(block: pl.DataFrame, role: str, pick: Location) -> pl.Series:
     """Return the role's raw cells. Numbered columns become one list."""
     if not pick.places:
         return pl.repeat(pick.constant, block.height, dtype=pl.String, eager=True).alias(role)
@@ -39,7 +39,7 @@ def _are_floats(cells: pl.Series) -> bool:
     return str(cells.first(ignore_nulls=True)).endswith(".0") and cells.str.ends_with(".0").all()
 
 
-def _inside(cells: pl.Series, way: Way) -> pl.Series:
+def _inside(cells: pl.Series, way: FieldPath) -> pl.Series:
     """Return what lies this way in each cell. Cells of JSON give text."""
     if way and cells.dtype == pl.String:
         if cells.str.contains("Infinity|NaN").any():  # Python writes these, which JSON lacks.
@@ -51,7 +51,7 @@ def _inside(cells: pl.Series, way: Way) -> pl.Series:
     return pl.select(_field(pl.lit(cells), way)).to_series() if any(way) else cells
 
 
-def _field(cells: pl.Expr, way: Way) -> pl.Expr:
+def _field(cells: pl.Expr, way: FieldPath) -> pl.Expr:
     if not any(way):
         return cells
     if way[0] is None:
@@ -59,10 +59,10 @@ def _field(cells: pl.Expr, way: Way) -> pl.Expr:
     return _field(cells.struct.field(way[0]), way[1:])
 
 
-class Unlister:
+class ListExpander:
     """Reads the lists of one part. Its first block with an item settles whether it has any."""
 
-    def __init__(self, label: str, header: str, request: Request) -> None:
+    def __init__(self, label: str, header: str, request: ReadRequest) -> None:
         self.empty_lists = 0
         self.unit = "data row"  # What a row of the block at hand is called.
         self._label, self._header = label, header

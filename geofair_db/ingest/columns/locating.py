@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from geofair_db.ingest.columns.roles import Role, Rows, find_named, find_unnamed, plain_name
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.columns.roles import Role, TextRows, find_named, find_unnamed, plain_name
+from geofair_db.ingest.request import ReadRequest
 
 # The way to a value inside a cell: the names of fields, with None for the entries of a list.
-Way: TypeAlias = tuple[str | None, ...]
+FieldPath: TypeAlias = tuple[str | None, ...]
 # For each column, its Polars type or its first cells.
 Samples: TypeAlias = Sequence[Sequence[Any]]
 # Before a number, these head a column of items too.
@@ -21,22 +21,22 @@ ITEM_STEMS = ("rec", "reco", "recommendation", "recommended", "top", "rank", "po
 
 
 @dataclass(frozen=True)
-class Pick:
+class Location:
     """Where a role's values are: the places of its columns, from 0, and the way into their cells."""
 
     header: str
     places: Sequence[int] = ()
-    way: Way = ()
+    way: FieldPath = ()
     constant: str | None = None
 
 
-Picks: TypeAlias = dict[str, Pick]
+Locations: TypeAlias = dict[str, Location]
 
 
-def pick_columns(request: Request, headers: Sequence[str], samples: Samples = ()) -> Picks:
+def locate_by_header(request: ReadRequest, headers: Sequence[str], samples: Samples = ()) -> Locations:
     """Return where each role is, in a source that names its columns."""
     (picks, roles), names = _in_folders(request, headers), list(headers)
-    columns, runs = [Pick(name, [place]) for place, name in enumerate(headers)], {}
+    columns, runs = [Location(name, [place]) for place, name in enumerate(headers)], {}
     if request.takes_lists:
         roles = _open_nested(roles, columns, names, samples)
         runs = _numbered(roles, headers)
@@ -44,32 +44,34 @@ def pick_columns(request: Request, headers: Sequence[str], samples: Samples = ()
     found = find_named(roles, names, request.label)
     for name, place in found.items():
         run = [place, *(other for other in runs.get(name, []) if other not in found.values())]
-        picks[name] = Pick(f"{names[place]} ... {names[run[-1]]}", run) if run[1:] else columns[place]
+        picks[name] = Location(f"{names[place]} ... {names[run[-1]]}", run) if run[1:] else columns[place]
     return {role.name: picks[role.name] for role in request.roles if role.name in picks}
 
 
-def pick_unheaded(request: Request, rows: Rows) -> Picks:
+def locate_without_header(request: ReadRequest, rows: TextRows) -> Locations:
     """Return where each role is, given the first rows of a file with no header."""
     picks, roles = _in_folders(request, [])
     places = find_unnamed(roles, rows, request.layout, request.label)
-    return {role: Pick(f"column {place + 1}", [place]) for role, place in places.items()} | picks
+    return {role: Location(f"column {place + 1}", [place]) for role, place in places.items()} | picks
 
 
-def places_of(picks: Picks) -> list[int]:
+def places_of(picks: Locations) -> list[int]:
     """Return the columns to read."""
     return sorted({place for pick in picks.values() for place in pick.places})
 
 
-def _in_folders(request: Request, headers: Sequence[str]) -> tuple[Picks, list[Role]]:
+def _in_folders(request: ReadRequest, headers: Sequence[str]) -> tuple[Locations, list[Role]]:
     """Return the roles that only the names of the file's folders hold, and the others."""
     picks, folders = {}, list(request.constants)
     for role in request.roles if folders else []:
         if role.position is None and (named := role.matches(folders)) and not role.matches(headers):
-            picks[role.name] = Pick(folders[named[0]], constant=request.constants[folders[named[0]]])
+            picks[role.name] = Location(folders[named[0]], constant=request.constants[folders[named[0]]])
     return picks, [role for role in request.roles if role.name not in picks]
 
 
-def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], samples: Samples) -> list[Role]:
+def _open_nested(
+    roles: list[Role], columns: list[Location], names: list[str], samples: Samples
+) -> list[Role]:
     """Add the fields of nested columns to `columns` and `names`, unless the ids are in plain ones."""
     fields = {
         place: dict.fromkeys(way for cell in cells for way in _ways(cell))
@@ -84,7 +86,7 @@ def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], sampl
         if None not in way or place in (holders["item_id"] or [place]):
             steps = [columns[place].header, *filter(None, way)]
             owner = next((role for role in nested if nested[role] == place), "id")
-            columns.append(Pick(dotted := ".".join(steps), [place], way))
+            columns.append(Location(dotted := ".".join(steps), [place], way))
             asked = any(role.given == dotted for role in roles)
             names.append(dotted if asked else owner if steps[-1].lower() == "id" else steps[-1])
             names[place] = f"{steps[0]} (nested)"
@@ -92,7 +94,7 @@ def _open_nested(roles: list[Role], columns: list[Pick], names: list[str], sampl
     return [replace(r, given=None) if r.name in nested and r.given not in names else r for r in roles]
 
 
-def _ways(value: Any, way: Way = ()) -> Iterator[Way]:
+def _ways(value: Any, way: FieldPath = ()) -> Iterator[FieldPath]:
     """Yield the way to each plain value of a field, in a Polars type or in a cell of JSON."""
     if not way and isinstance(value, str) and value.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):

@@ -11,9 +11,9 @@ from geofair_db.text import counted, listed, quoted
 
 # A column's name, or its position from 1.
 Column: TypeAlias = str | int
-Rows: TypeAlias = list[list[str]]
+TextRows: TypeAlias = list[list[str]]
 # Given the first rows of a file with no header, return the role of each column (None for a column to ignore).
-Layout: TypeAlias = Callable[[Rows], Sequence[str | None]]
+Layout: TypeAlias = Callable[[TextRows], Sequence[str | None]]
 
 USER_NAMES = (
     *("user_id", "user", "uid", "user_key", "customer_id", "customer", "member_id", "visitor_id"),
@@ -149,7 +149,7 @@ def find_named(roles: Sequence[Role], headers: Sequence[str], label: str) -> dic
     return _checked(found, roles, label)
 
 
-def find_unnamed(roles: Sequence[Role], rows: Rows, layout: Layout | None, label: str) -> dict[str, int]:
+def find_unnamed(roles: Sequence[Role], rows: TextRows, layout: Layout | None, label: str) -> dict[str, int]:
     """Return the position, from 0, of each role in a file with no header."""
     width = max(map(len, rows))
     found = {}

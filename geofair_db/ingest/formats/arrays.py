@@ -15,7 +15,7 @@ Arrays: TypeAlias = tuple[ArrayLike, ArrayLike] | np.ndarray
 
 
 @dataclass(frozen=True)
-class Grid:
+class CandidateMatrix:
     """Item ids and scores of one shape. `in_order` says that the columns are ranks: no score rises."""
 
     user_ids: pl.Series

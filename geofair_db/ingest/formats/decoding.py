@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.limits import MAX_LINE_BYTES
 from geofair_db.text import quoted
 
@@ -18,7 +18,7 @@ MARKS = '\0\r"\\'
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     """A UTF-8 file without a byte-order mark or carriage returns, and its first whole lines."""
 
     file: Path
@@ -27,7 +27,7 @@ class Text:
     marks: set[str]
 
 
-def as_utf8(file: Path, scratch: Path, request: Request) -> Text:
+def as_utf8(file: Path, scratch: Path, request: ReadRequest) -> TextFile:
     """Return the file, or a copy in `scratch`, as the parsers need it."""
     label = request.label
     sample, marks = _survey(file, label)
@@ -40,7 +40,7 @@ def as_utf8(file: Path, scratch: Path, request: Request) -> Text:
         if "\0" in marks and "\0" in _survey(file, label)[1]:
             raise InputError(f"{label} holds NUL bytes, so it is not text. Save it as CSV or Parquet.")
         with file.open(encoding="utf-8") as text:
-            return Text(file, text.read(HEAD_CHARACTERS) + text.readline(), marks)
+            return TextFile(file, text.read(HEAD_CHARACTERS) + text.readline(), marks)
     except LookupError as error:
         raise InputError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
     except UnicodeError as error:

@@ -16,10 +16,10 @@ from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.locating import places_of
 from geofair_db.ingest.formats import dialect
-from geofair_db.ingest.formats.decoding import Text, pieces
-from geofair_db.ingest.formats.frames import Part, exact_path, in_blocks, scratch
+from geofair_db.ingest.formats.decoding import TextFile, pieces
+from geofair_db.ingest.formats.frames import SourcePart, exact_path, in_blocks, scratch
 from geofair_db.ingest.formats.heading import FENCE, Heading, find_heading, lines_to_skip
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.sqltext import literal
 from geofair_db.text import counted, quoted
 
@@ -31,7 +31,7 @@ REMEDY = (
 )
 
 
-def part(text: Text, folder: Path, request: Request) -> Part:
+def part(text: TextFile, folder: Path, request: ReadRequest) -> SourcePart:
     """Find the separator and the header in the first lines, and what the quotes do in all of them."""
     skip, label, quote = lines_to_skip(request), request.label, dialect.quote_mark(request)
     head = "".join(text.head.split("\n", skip)[skip:])
@@ -41,7 +41,7 @@ def part(text: Text, folder: Path, request: Request) -> Part:
     separator = dialect.find_separator(head, quote, request)
     rows, starts = dialect.split_rows(head, separator, quote)
     heading = find_heading(rows, request)
-    picks, skip = heading.picks(request), skip + starts[heading.first_row]
+    picks, skip = heading.locate(request), skip + starts[heading.first_row]
     quotes = dialect.find_quoting(text, skip, separator, heading.width, request)
     # DuckDB's own `skip` would count a quoted title of two lines as one.
     odd_title = any(line.count('"') % 2 for line in text.head.split("\n", skip)[:skip])
@@ -74,7 +74,7 @@ def part(text: Text, folder: Path, request: Request) -> Part:
         if quotes.doubt:
             raise InputError(quotes.doubt)
 
-    return Part(label, picks, blocks())
+    return SourcePart(label, picks, blocks())
 
 
 def _rewritten(file: Path, folder: Path, skip: int, separator: str, width: int) -> Path:

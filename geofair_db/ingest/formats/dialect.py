@@ -10,10 +10,10 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.roles import Rows
-from geofair_db.ingest.formats.decoding import Text
+from geofair_db.ingest.columns.roles import TextRows
+from geofair_db.ingest.formats.decoding import TextFile
 from geofair_db.ingest.formats.heading import HEAD_ROWS, NUMBER, filled, named_header
-from geofair_db.ingest.request import MARK_BY_NAME, Request
+from geofair_db.ingest.request import MARK_BY_NAME, ReadRequest
 from geofair_db.text import quoted
 
 # Where several separators fit, the one that is rarest inside cells wins.
@@ -42,7 +42,7 @@ def single_spaced(lines: str) -> str:
     return lines.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
 
 
-def split_rows(head: str, separator: str, quote: str) -> tuple[Rows, list[int]]:
+def split_rows(head: str, separator: str, quote: str) -> tuple[TextRows, list[int]]:
     """Return the first rows, and the number of lines before each of them and after the last."""
     if separator == " ":
         head = single_spaced(head)
@@ -56,7 +56,7 @@ def split_rows(head: str, separator: str, quote: str) -> tuple[Rows, list[int]]:
     return rows, starts
 
 
-def find_separator(head: str, quote: str, request: Request) -> str:
+def find_separator(head: str, quote: str, request: ReadRequest) -> str:
     """Return the separator under which a header shows, or else the one that fits every row."""
     if (given := request.options.get("separator")) is not None:
         given = MARK_BY_NAME.get(given.lower(), given)
@@ -81,7 +81,7 @@ def find_separator(head: str, quote: str, request: Request) -> str:
     return max(best, key=lambda each: sum(len(row) > 1 for row in tables[each]))
 
 
-def _fits(rows: Rows, *, every: bool = False) -> bool:
+def _fits(rows: TextRows, *, every: bool = False) -> bool:
     """Say whether the rows have one width, leaving room for a title and a few faults."""
     widths = [len(row) for row in rows if filled(row)]
     if not widths or (usual := mode(reversed(widths))) < 2:
@@ -90,7 +90,7 @@ def _fits(rows: Rows, *, every: bool = False) -> bool:
     return widths.count(usual) >= 0.9 * len(widths) and (len(widths) > 1 or sum(map(bool, rows)) < 4)
 
 
-def _only_decimal_commas(rows: Rows) -> bool:
+def _only_decimal_commas(rows: TextRows) -> bool:
     cells = ((place, cell) for row in rows if filled(row) > 1 for place, cell in enumerate(row))
     return all(place and NUMBER.fullmatch(cell) for place, cell in cells if "," in cell)
 
@@ -105,7 +105,7 @@ class Quoting:
     doubt: str | None = None
 
 
-def quote_mark(request: Request) -> str:
+def quote_mark(request: ReadRequest) -> str:
     """Return the character that --quote asks for, which may be none."""
     given = request.options.get("quote")
     if given not in (None, "double", '"', "none", ""):
@@ -113,7 +113,7 @@ def quote_mark(request: Request) -> str:
     return "" if given in ("none", "") else '"'
 
 
-def find_quoting(text: Text, skip: int, separator: str, width: int, request: Request) -> Quoting:
+def find_quoting(text: TextFile, skip: int, separator: str, width: int, request: ReadRequest) -> Quoting:
     """Look at every line after the first `skip`."""
     if '"' not in text.marks or not quote_mark(request):
         return Quoting()

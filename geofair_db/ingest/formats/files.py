@@ -17,8 +17,8 @@ from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.ingest.formats import delimited, jsonlines, workbook
 from geofair_db.ingest.formats.decoding import as_utf8
-from geofair_db.ingest.formats.frames import Part, of_frame
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.formats.frames import SourcePart, of_frame
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.text import listed, quoted
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -36,7 +36,7 @@ NOT_TABLES = {
 }
 
 
-def parts(file: Path, request: Request) -> Iterator[Part]:
+def parts(file: Path, request: ReadRequest) -> Iterator[SourcePart]:
     """Yield the file's part, unless it is empty. Any copy of the file lasts until the next is asked for."""
     with tempfile.TemporaryDirectory(prefix="geofair-") as name:
         folder, label = Path(name), request.label

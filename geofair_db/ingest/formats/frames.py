@@ -10,8 +10,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from geofair_db.ingest.columns.locating import Picks, pick_columns, places_of
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.columns.locating import Locations, locate_by_header, places_of
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.store import memory
 from geofair_db.store.sqltext import literal
 
@@ -22,32 +22,32 @@ BLOCK_BYTES = 2**25
 
 
 @dataclass(frozen=True)
-class Part:
+class SourcePart:
     """One file or frame. Its blocks hold the picked columns, named c0, c1 and so on after their places."""
 
     label: str
-    picks: Picks
+    picks: Locations
     blocks: Iterable[pl.DataFrame]
 
 
-def of_frame(frame: pl.LazyFrame, request: Request) -> Part:
+def of_frame(frame: pl.LazyFrame, request: ReadRequest) -> SourcePart:
     """Return the part for a Polars frame."""
     schema = frame.collect_schema()
     names = schema.names()
-    picks = pick_columns(request, names, [[dtype] for dtype in schema.dtypes()])
+    picks = locate_by_header(request, names, [[dtype] for dtype in schema.dtypes()])
     wanted = frame.select(pl.nth(places_of(picks))).rename({names[at]: f"c{at}" for at in places_of(picks)})
-    return Part(request.label, picks, in_blocks(wanted))
+    return SourcePart(request.label, picks, in_blocks(wanted))
 
 
-def of_relation(relation: duckdb.DuckDBPyRelation, request: Request) -> Part:
+def of_relation(relation: duckdb.DuckDBPyRelation, request: ReadRequest) -> SourcePart:
     """Only the wanted columns reach Polars, which cannot take every type."""
     types = [
         pl.DataFrame(relation.project(f"#{number}").limit(0)).dtypes if str(kind).startswith("STRUCT") else []
         for number, kind in enumerate(relation.types, 1)
     ]
-    picks = pick_columns(request, relation.columns, types)
+    picks = locate_by_header(request, relation.columns, types)
     wanted = ", ".join(f"#{at + 1} as c{at}" for at in places_of(picks))
-    return Part(request.label, picks, in_blocks(relation.project(wanted)))
+    return SourcePart(request.label, picks, in_blocks(relation.project(wanted)))
 
 
 def in_blocks(source: Any) -> Iterator[pl.DataFrame]:

@@ -7,9 +7,9 @@ from itertools import zip_longest
 from statistics import mode
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import Picks, pick_columns, pick_unheaded
-from geofair_db.ingest.columns.roles import Role, Rows
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.columns.locating import Locations, locate_by_header, locate_without_header
+from geofair_db.ingest.columns.roles import Role, TextRows
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.text import quoted
 
 HEAD_ROWS = 200
@@ -23,19 +23,19 @@ class Heading:
 
     first_row: int
     names: list[str]
-    rows: Rows
+    rows: TextRows
 
     @property
     def width(self) -> int:
         """The number of columns."""
         return len(self.names) or mode(map(len, self.rows))
 
-    def picks(self, request: Request) -> Picks:
+    def locate(self, request: ReadRequest) -> Locations:
         """Return where each role is."""
         if self.names:
-            return pick_columns(request, self.names, list(zip_longest(*self.rows))[: self.width])
+            return locate_by_header(request, self.names, list(zip_longest(*self.rows))[: self.width])
         used = 1 + max(n for row in self.rows for n, cell in enumerate(row[: self.width]) if cell or not n)
-        return pick_unheaded(request, [row[:used] for row in self.rows])
+        return locate_without_header(request, [row[:used] for row in self.rows])
 
 
 def filled(row: Sequence[str]) -> int:
@@ -43,7 +43,7 @@ def filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
-def named_header(rows: Rows, request: Request) -> tuple[int, int]:
+def named_header(rows: TextRows, request: ReadRequest) -> tuple[int, int]:
     """Return how many roles the likeliest header names, and its row. No header scores 0."""
     named = top = 0
     for number, row in enumerate(rows[:50] if request.options.get("header") is not False else []):
@@ -71,7 +71,7 @@ def _names_in(row: Sequence[str], roles: Sequence[Role]) -> int:
     return 0 if by_position and not any(named.values()) else len(named)
 
 
-def find_heading(rows: Rows, request: Request) -> Heading:
+def find_heading(rows: TextRows, request: ReadRequest) -> Heading:
     """Read the first rows, whose cells have no outer spaces."""
     header = request.options.get("header")
     if not any(map(filled, rows)):
@@ -85,7 +85,7 @@ def find_heading(rows: Rows, request: Request) -> Heading:
     return Heading(top + 1, rows[top], body) if header else Heading(top, [], [rows[top], *body])
 
 
-def lines_to_skip(request: Request) -> int:
+def lines_to_skip(request: ReadRequest) -> int:
     """Return the value of --skip."""
     skip = request.options.get("skip") or 0
     if not isinstance(skip, int) or not 0 <= skip <= 10_000:
@@ -93,7 +93,7 @@ def lines_to_skip(request: Request) -> int:
     return skip
 
 
-def _first_table_row(rows: Rows, request: Request) -> int:
+def _first_table_row(rows: TextRows, request: ReadRequest) -> int:
     """Pass over empty rows and titles. A lone word may be an id with nothing beside it, so it stays."""
     wide = mode(filled(row) for row in reversed(rows) if filled(row)) > 1
     for number, row in enumerate(rows):
@@ -110,7 +110,7 @@ def _is_surely_data(row: Sequence[str]) -> bool:
     return filled(row) > 1 and all(NUMBER.fullmatch(cell) for cell in row if cell)
 
 
-def _is_header(first: list[str], body: Rows, request: Request) -> bool:
+def _is_header(first: list[str], body: TextRows, request: ReadRequest) -> bool:
     """Tell a header of unknown names from a first row of data, by the cells below it."""
     like_data = unlike_data = False
     for place, cell in enumerate(first):

@@ -7,18 +7,18 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import pick_columns, places_of
-from geofair_db.ingest.formats.decoding import Text
-from geofair_db.ingest.formats.frames import Part, exact_path, in_blocks, scratch
+from geofair_db.ingest.columns.locating import locate_by_header, places_of
+from geofair_db.ingest.formats.decoding import TextFile
+from geofair_db.ingest.formats.frames import SourcePart, exact_path, in_blocks, scratch
 from geofair_db.ingest.formats.heading import HEAD_ROWS
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.text import quoted
 
 START = re.compile(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"')
 
 
-def part(text: Text, request: Request) -> Part:
+def part(text: TextFile, request: ReadRequest) -> SourcePart:
     """An object may leave out a key, but the first 100,000 must show each."""
     if not (start := text.head.lstrip()).startswith(("[", "{")):
         above = quoted(start.partition("\n")[0])
@@ -36,11 +36,11 @@ def part(text: Text, request: Request) -> Part:
     head = con.sql(f"select json(json) from read_json_objects({file}) limit {count}").fetchall()
     first = [json.loads(line, parse_int=str) for (line,) in head]
     samples = [[each.get(key) for each in first if isinstance(each, dict)] for key in keys]
-    picks = pick_columns(request, keys, samples)
+    picks = locate_by_header(request, keys, samples)
     types = ", ".join(f"{literal(keys[at])}: {literal(_type(samples[at]))}" for at in places_of(picks))
     rows = con.sql(f"from read_json({file}, records = true, columns = {{{types}}})")
     names = ", ".join(f"#{number} as c{at}" for number, at in enumerate(places_of(picks), 1))
-    return Part(request.label, picks, in_blocks(rows.project(names)))
+    return SourcePart(request.label, picks, in_blocks(rows.project(names)))
 
 
 def _type(values: list[Any], *, listed: bool = False) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import pick_columns, places_of
-from geofair_db.ingest.formats.frames import Part, in_blocks
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.columns.locating import locate_by_header, places_of
+from geofair_db.ingest.formats.frames import SourcePart, in_blocks
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.postgres_session import frame, session
 from geofair_db.store.sqltext import table_name
 from geofair_db.text import quoted
@@ -21,7 +21,7 @@ select json_object_keys(to_json(blank.*)) from (
 """
 
 
-def parts(url: str, request: Request) -> Generator[Part]:
+def parts(url: str, request: ReadRequest) -> Generator[SourcePart]:
     """Yield the wanted columns of a table or a query, read in a transaction that cannot write."""
     table, query = request.options.get("table"), request.options.get("query")
     if (table is None) == (query is None):
@@ -33,12 +33,12 @@ def parts(url: str, request: Request) -> Generator[Part]:
         names = frame(cursor, _NAMES.format(source)).to_series().to_list()
         # Columns go by their place, since a query may give two of them one name.
         source += f" as given ({', '.join(f'c{n}' for n in range(len(names)))})"
-        picks = pick_columns(replace(request, label=label), names)
+        picks = locate_by_header(replace(request, label=label), names)
         wanted = ", ".join(f"c{at}" for at in places_of(picks))
         types = frame(cursor, f"select {wanted} from {source} limit 0").schema
         columns = [name if _arrives_whole(dtype) else f"{name}::text" for name, dtype in types.items()]
         cursor.execute(f"select {', '.join(columns)} from {source}")
-        yield Part(label, picks, in_blocks(cursor.fetch_arrow()))
+        yield SourcePart(label, picks, in_blocks(cursor.fetch_arrow()))
 
 
 def _arrives_whole(dtype: Any) -> bool:

@@ -14,10 +14,10 @@ import polars as pl
 from geofair_db import limits
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.cells import as_text
-from geofair_db.ingest.columns.roles import Rows
-from geofair_db.ingest.formats.frames import Part
+from geofair_db.ingest.columns.roles import TextRows
+from geofair_db.ingest.formats.frames import SourcePart
 from geofair_db.ingest.formats.heading import HEAD_ROWS, find_heading, lines_to_skip, named_header
-from geofair_db.ingest.request import Request
+from geofair_db.ingest.request import ReadRequest
 from geofair_db.text import quoted
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DAMAGED = (EOFError, RuntimeError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
 
 
-def part(file: Path, request: Request) -> Part:
+def part(file: Path, request: ReadRequest) -> SourcePart:
     """Return the sheet's cells, with numbers and dates as they are held rather than as they are shown."""
     import fastexcel
 
@@ -40,7 +40,7 @@ def part(file: Path, request: Request) -> Part:
         cells = _cells(book, sheet, skip + heading.first_row) if rows[heading.first_row :] else pl.DataFrame()
     except (fastexcel.FastExcelError, ValueError, *DAMAGED) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
-    return Part(request.label, heading.picks(request), [cells] if cells.height else [])
+    return SourcePart(request.label, heading.locate(request), [cells] if cells.height else [])
 
 
 def _cells(book: "ExcelReader", sheet: str, skip: int) -> pl.DataFrame:
@@ -76,7 +76,7 @@ def _check_size(file: Path, label: str) -> None:
                 )
 
 
-def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str, Rows]:
+def _choose_sheet(book: "ExcelReader", skip: int, request: ReadRequest) -> tuple[str, TextRows]:
     names = book.sheet_names
     listed = ", ".join(map(quoted, names[:20]))
     if (given := request.options.get("sheet")) is not None:
@@ -95,7 +95,7 @@ def _choose_sheet(book: "ExcelReader", skip: int, request: Request) -> tuple[str
     return (likely[0], heads[likely[0]]) if likely else ("", [])
 
 
-def _head(book: "ExcelReader", name: str, skip: int) -> Rows:
+def _head(book: "ExcelReader", name: str, skip: int) -> TextRows:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=skip + HEAD_ROWS, dtypes="string")
     if not sheet.width:
         return []
