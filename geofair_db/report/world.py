@@ -15,38 +15,50 @@ SHADES = {"worst": 1 / 2, "bad": 1 / 5, "short": 1 / 20}
 
 @cache
 def shapes() -> dict[str, dict[str, list]]:
-    """Return the outlines and dots that derive_outlines.py wrote."""
+    """Return the outlines and dots that tools/derive_outlines.py wrote."""
     return json.loads((files("geofair_db.report") / "world.json").read_text(encoding="utf-8"))
 
 
 def countries(facts: Facts) -> Row | None:
-    """Return each country's gap in exposure over all users, before any repair and now, shortest first."""
+    """Return each country's gap in exposure over all users, before any repair and now.
+
+    Returns None if the countries cannot be measured, as when too few items have one.
+    """
     basis = "items" if facts.is_own else facts.policy.basis
-    states = {"before": True, "now": False} if facts.repair and facts.repair.lists_changed else {"now": False}
-    found = {
-        state: sorted(
-            facts.gaps(before=before, schemes=("country",), basis=basis, per_segment=False).values(),
-            key=lambda row: (round(row["disparate_exposure"], 10), row["group_name"]),
-        )
-        for state, before in states.items()
-    }
-    if not all(found.values()):
+    rows_by_state = {}
+    if facts.repair and facts.repair.lists_changed:
+        rows_by_state["before"] = _by_shortfall(facts, basis, before=True)
+    rows_by_state["now"] = _by_shortfall(facts, basis, before=False)
+    if not all(rows_by_state.values()):
         return None
-    worst = max(-rows[0]["disparate_exposure"] for rows in found.values())
-    steps = {shade: float(f"{worst * part:.1g}") for shade, part in SHADES.items()}
-    views = {
-        state: {
-            "rows": {row["group_name"]: row | {"shade": shade(row, steps)} for row in rows},
-            "shortest": [row["group_name"] for row in rows[:MOST_RANKED] if side(row, "exposure") < 0],
-        }
-        for state, rows in found.items()
+    # Both maps share one scale, so that they can be compared.
+    worst = max(-rows[0]["disparate_exposure"] for rows in rows_by_state.values())
+    thresholds = {name: float(f"{worst * part:.1g}") for name, part in SHADES.items()}
+    maps = {state: _one_map(rows, thresholds) for state, rows in rows_by_state.items()}
+    return {"basis": basis, "worst": worst, "thresholds": thresholds, "maps": maps, **shapes()}
+
+
+def _by_shortfall(facts: Facts, basis: str, *, before: bool) -> list[Row]:
+    """Return the countries' rows of `disparity`, from the largest shortfall in exposure."""
+    rows = facts.gaps(before=before, schemes=("country",), basis=basis, per_segment=False).values()
+    return sorted(rows, key=lambda row: (round(row["disparate_exposure"], 10), row["group_name"]))
+
+
+def _one_map(rows: list[Row], thresholds: dict[str, float]) -> Row:
+    """Return each country's row with its shade, and the countries that the ranking names."""
+    return {
+        "rows": {row["group_name"]: row | {"shade": _shade(row, thresholds)} for row in rows},
+        "ranked": [row["group_name"] for row in rows[:MOST_RANKED] if side(row, "exposure") < 0],
     }
-    return {"basis": basis, "worst": worst, "steps": steps, "views": views, **shapes()}
 
 
-def shade(row: Row, steps: dict[str, float]) -> str:
-    """Return the class that colours a country's row of `disparity`."""
-    gap = round(row["disparate_exposure"], 2 + places(row["disparate_exposure"]))  # As the ranking gives it.
-    if not side(row, "exposure") or abs(gap) < steps["short"]:
+def _shade(row: Row, thresholds: dict[str, float]) -> str:
+    """Return the CSS class that colours a country. `thresholds` has the least shortfall of each shade."""
+    # The gap is rounded as the ranking prints it, so that the figure and the colour agree.
+    gap = round(row["disparate_exposure"], 2 + places(row["disparate_exposure"]))
+    if not side(row, "exposure") or abs(gap) < thresholds["short"]:
         return "even"
-    return next((name for name, least in steps.items() if -gap >= least), "over")
+    for name, least in thresholds.items():
+        if -gap >= least:
+            return name
+    return "over"
