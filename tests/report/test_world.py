@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from geofair_db.report import world
-from geofair_db.report.derive_outlines import CENTRE, SCALE, equal_earth
 from tests.report.pages import load_countries, load_lists, words
+from tools.derive_outlines import CENTRE, SCALE, equal_earth
 
 
 def encloses(ring, x, y):

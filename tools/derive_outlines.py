@@ -1,7 +1,7 @@
 """Derive world.json from the npm package world-atlas 2.0.2, which holds Natural Earth 4.1.0.
 
 npm pack world-atlas@2.0.2 && tar xzf world-atlas-2.0.2.tgz
-python -m geofair_db.report.derive_outlines package > geofair_db/report/world.json
+python tools/derive_outlines.py package > geofair_db/report/world.json
 """
 
 import csv
