@@ -11,6 +11,7 @@ import polars as pl
 from geofair_db.options import explained
 from geofair_db.progress import shown
 from geofair_db.store.store import Parameters, Store
+from geofair_db.verbs import call
 from geofair_db.verbs.compare import compare
 from geofair_db.verbs.drop import drop
 from geofair_db.verbs.export import export
@@ -46,7 +47,7 @@ def _method(
     @wraps(verb)
     def method(self: "Database", /, *given: Options.args, **options: Options.kwargs) -> Result:
         with shown(verb.__name__, wanted=self._progress):
-            return verb(self._store, *given, **options)
+            return call(verb, self._store, *given, **options)
 
     return explained(method)
 
@@ -124,3 +125,10 @@ def connect(
     With `progress`, a verb that takes long shows on a terminal what it is doing.
     """
     return Database(target, schema, progress)
+
+
+def scratch_database() -> Database:
+    """Return a database in memory for our own use, in a call that stores nothing for the user."""
+    database = Database(":memory:")
+    database._store.is_scratch = True
+    return database

@@ -115,4 +115,4 @@ def _check_free(target: Path, replace: bool) -> None:
     if target.exists() and not target.is_file():
         raise InputError(f"{quoted(target)} is not a regular file. Give the name of a file to write.")
     if target.exists() and not replace:
-        raise InputError(f"{quoted(target)} exists. Pass --replace to overwrite it. Nothing was written.")
+        raise InputError(f"{quoted(target)} exists. Pass --replace to overwrite it.")

@@ -63,6 +63,6 @@ def weights(spec: str, k: int) -> np.ndarray:
     if len(numbers) < k:
         raise InputError(
             f"The rank weights cover {counted(len(numbers), 'rank')}, and the lists go to rank {k:,}. "
-            f"Pass --k {len(numbers)}, or load them with a weight for each rank. Nothing was written."
+            f"Pass --k {len(numbers)}, or load them with a weight for each rank."
         )
     return numbers[:k]

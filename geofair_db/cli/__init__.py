@@ -10,7 +10,7 @@ from typing import Any
 
 from geofair_db.cli import failures, signals
 from geofair_db.errors import GeofairError
-from geofair_db.verbs import VERBS
+from geofair_db.verbs import VERBS, call
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +47,7 @@ def _run(
     from geofair_db.store.store import Store
 
     with progress.shown(verb.__name__, wanted=not quiet), Store(database, schema) as store:
-        result = verb(store, **options)
+        result = call(verb, store, **options)
     try:
         failures.write(sys.stdout, shown(result, format))
     except OSError as error:

@@ -75,7 +75,7 @@ class SourceStream:
                     yield block
                     advance(block.height)
         if not self.rows:
-            raise InputError(f"There are no rows in {label}. Nothing was written.")
+            raise InputError(f"There are no rows in {label}.")
 
     def _checked(self, part: SourcePart) -> Iterator[pl.DataFrame]:
         """Yield the part's rows. The columns of a large block are worked on side by side."""
@@ -125,8 +125,7 @@ def _describe(part: SourcePart, lists: ListExpander, before: int, raw: pl.DataFr
     rows = f"{'at least ' if more else ''}{counted(int(bad.mask.sum()), 'row')}"
     return (
         f"In {part.label}, the {noun_of(role)} ({quoted(part.picks[role].header)}) {bad.fault} in "
-        f"{rows} (first: {lists.unit} {before + first + 1:,}, with {row}). {bad.remedy} "
-        "Nothing was written."
+        f"{rows} (first: {lists.unit} {before + first + 1:,}, with {row}). {bad.remedy}"
     )
 
 
@@ -152,4 +151,4 @@ def read_errors(label: str) -> Iterator[None]:
     ) as error:
         first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
         reason = printable(first_line[:300]).rstrip(". ")
-        raise InputError(f"Cannot read {label}: {reason}. Nothing was written.") from error
+        raise InputError(f"Cannot read {label}: {reason}.") from error

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from geofair_db.database import Database, connect
+from geofair_db.database import Database, scratch_database
 from geofair_db.ingest import Source
 from geofair_db.ingest.candidates.traffic import read_traffic
 from geofair_db.ingest.ids import matching
@@ -31,7 +31,7 @@ def labelled(
         with countries._store.reading():
             yield countries._store
         return
-    with connect(":memory:") as db:
+    with scratch_database() as db:
         if isinstance(countries, Database):
             kept = {"geofair_segments": segments, "ratings": ratings}
             copying.copy_labels(

@@ -33,7 +33,7 @@ class Setting:
                 return number
         raise InputError(
             f"{flag(name)} must be a {'whole ' * whole}number from {self.least:,} to {self.most:,}, "
-            f"not {quoted(value)}. Nothing was written."
+            f"not {quoted(value)}."
         )
 
 
@@ -136,6 +136,6 @@ def parameters_of(model: str, given: Mapping[str, object]) -> dict[str, float]:
         if name not in defaults:
             raise InputError(
                 f"Model {quoted(model)} has no parameter {quoted(name)}. "
-                f"It takes {', '.join(map(flag, defaults)) or 'none'}. Nothing was written."
+                f"It takes {', '.join(map(flag, defaults)) or 'none'}."
             )
     return {name: PARAMETERS[name].checked(name, value) for name, value in {**defaults, **given}.items()}

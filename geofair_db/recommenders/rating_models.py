@@ -32,7 +32,7 @@ class Opinions:
         if not rating.size or not (span := float(np.ptp(rating))):
             raise InputError(
                 "This model predicts ratings, and the training ratings have no values or only one. "
-                "Load them with their rating column, or use bpr, itemknn or userknn. Nothing was written."
+                "Load them with their rating column, or use bpr, itemknn or userknn."
             )
         self.unit = 1.0 if USUAL_SPANS[0] <= span <= USUAL_SPANS[1] else span / STAR_SPAN
         self.rating = rating / self.unit

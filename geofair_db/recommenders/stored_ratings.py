@@ -44,7 +44,7 @@ def read_training(store: Store) -> TrainingSet:
         """
     )
     if pairs.is_empty():
-        raise InputError("There are no training ratings. Load some with load-ratings. Nothing was written.")
+        raise InputError("There are no training ratings. Load some with load-ratings.")
     pairs, user_ids, item_ids = numbered(pairs)
     trained = pl.col("item_id").is_in(item_ids.implode())
     members = store.frame(

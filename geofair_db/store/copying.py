@@ -110,7 +110,7 @@ def _insert_parents_first(
     if store.value(f"select count(*) - (select count(*) from {target}) from {source}"):
         raise StoreError(
             f"Rows of table {source} refer to themselves or in a circle, which DuckDB cannot write "
-            "into a copy. Move that table to another file. Nothing was written."
+            "into a copy. Move that table to another file."
         )
 
 
@@ -124,7 +124,7 @@ def _layout(store: Store) -> str:
         [store.home.catalog],
     )[0]
     if encrypted:
-        raise StoreError("This database is encrypted, and its copy would not be. Nothing was written.")
+        raise StoreError("This database is encrypted, and its copy would not be.")
     version = re.match(r"v[\d.]+", tags.get("storage_version", ""))  # A database in memory has none.
     layout = f"storage_version {literal(version[0] if version else opening.STORAGE_VERSION)}"
     return f"{layout}, block_size {block_size}" if block_size else layout

@@ -59,7 +59,7 @@ def check_size(scheme: str, groups: int) -> None:
     if groups > MAX_GROUPS:
         raise InputError(
             f"Scheme {quoted(scheme)} has {groups:,} groups, and the limit is {MAX_GROUPS:,}. "
-            "Merge the small ones. Nothing was written."
+            "Merge the small ones."
         )
 
 

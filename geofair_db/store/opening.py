@@ -32,7 +32,7 @@ def check_no_log(path: Path) -> None:
     if os.path.lexists(log_of(path)):
         raise StoreError(
             f"{quoted(log_of(path))} is the log of another database, and may hold its last writes. "
-            "Close that database, or delete the log if the database is gone. Nothing was written."
+            "Close that database, or delete the log if the database is gone."
         )
 
 

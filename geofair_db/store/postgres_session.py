@@ -50,7 +50,7 @@ def session(url: str, doing: str) -> Iterator[Any]:
         reason = _without_secrets(
             re.sub(r"(?s)^.*?(ERROR|FATAL): +", "", str(error)).partition("\n")[0], rest
         )
-        raise StoreError(f"Cannot {doing} in PostgreSQL: {reason}. Nothing was written.") from None
+        raise StoreError(f"Cannot {doing} in PostgreSQL: {reason}.") from None
     finally:
         with suppress(dbapi.Error):
             connection.close()

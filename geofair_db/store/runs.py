@@ -88,9 +88,7 @@ def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime]
     names.check(run, "run")
     found = store.rows(f"select run_id, created_at from {store.ns}.geofair_runs where run = ?", [run])
     if found and not replace:
-        raise InputError(
-            f"Run {quoted(run)} exists. Pass --replace, or choose another name. Nothing was written."
-        )
+        raise InputError(f"Run {quoted(run)} exists. Pass --replace, or choose another name.")
     return found[0] if found else None
 
 

@@ -146,7 +146,7 @@ def refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[st
     if taken := foreign(con, ns, names):
         raise StoreError(
             f"Schema {quoted(ns.schema)} already has a table or view {quoted(min(taken))} that is not ours. "
-            f"{way_out} Nothing was written."
+            f"{way_out}"
         )
 
 

@@ -53,7 +53,7 @@ class Session:
                 if name != "enable_progress_bar":
                     raise StoreError(
                         f"This connection's settings are locked with {name} = {value}, and geofair_db needs "
-                        f"{literal(wanted)}. Add it to allowed_configs before locking. Nothing was written."
+                        f"{literal(wanted)}. Add it to allowed_configs before locking."
                     ) from error
 
     def save(self) -> None:
@@ -97,7 +97,7 @@ def translated() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, OSError) as error:
-        raise GeofairError(f"{printable(error).rstrip('.')}. Nothing was written.") from error
+        raise GeofairError(f"{printable(error).rstrip('.')}.") from error
     except RuntimeError as error:
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None

@@ -47,6 +47,8 @@ class Store:
         self.schema = schema
         self.path: Path | None = None
         self.borrowed = isinstance(target, duckdb.DuckDBPyConnection)
+        self.is_scratch = False  # Whether the user never sees it, so that a load writes nothing of theirs.
+        self.finished_writes = 0  # Transactions committed, and files put in place.
         self._con: duckdb.DuckDBPyConnection | None = None
         self._session: Session | None = None
         self._writable = True
@@ -143,11 +145,11 @@ class Store:
             for own in (Path(name), opening.log_of(Path(name))):
                 if own.resolve() == target or (own.exists() and target.exists() and own.samefile(target)):
                     raise InputError(
-                        f"{quoted(path)} is the database itself or its log. Choose another name. "
-                        "Nothing was written."
+                        f"{quoted(path)} is the database itself or its log. Choose another name."
                     )
         with whole_file(target, replace=replace, read_only=read_only) as scratch:
             yield scratch
+        self.finished_writes += 1
 
     def execute(self, query: str, parameters: Parameters = None) -> None:
         """Run a statement."""
@@ -232,11 +234,16 @@ class Store:
             scratch = stack.enter_context(whole_file(path, replace=False))
             stack.callback(self.close)
             self._use(opening.create_file(scratch))
-            yield
+            writes_before = self.finished_writes
+            try:
+                yield
+            finally:
+                self.finished_writes = writes_before  # A commit counts only once its file is in place.
             self.close()
             # DuckDB says nothing if it cannot empty its log into the file, and only the file is moved.
             if opening.log_of(scratch).exists():
-                raise StoreError(f"Could not finish {quoted(path)}. Is the disk full? Nothing was written.")
+                raise StoreError(f"Could not finish {quoted(path)}. Is the disk full?")
+        self.finished_writes += 1
 
     @contextmanager
     def _transaction(self, *, write: bool, create: bool = False) -> Iterator[None]:
@@ -261,6 +268,8 @@ class Store:
             if self.ns != self.home:
                 migration.remove_overlay(self.con)
             self._session.save()
+            if write:
+                self.finished_writes += 1
         except BaseException:
             self._session.undo()
             raise

@@ -50,9 +50,7 @@ def relative(store: Store, listed: str, given: pl.DataFrame, run: str) -> pl.Dat
             + "select * from geofair_relative_traffic inner join geofair_list_users using (user_id)"
         )
     if users["weight"].has_nulls():
-        raise InputError(
-            f"The traffic gives no user of run {quoted(run)} a weight above 0. Nothing was written."
-        )
+        raise InputError(f"The traffic gives no user of run {quoted(run)} a weight above 0.")
     return users
 
 
@@ -76,5 +74,5 @@ def refuse_idle(run: str, segments: list[str]) -> None:
         raise InputError(
             f"The traffic of run {quoted(run)} gives no weight to {counted(len(segments), 'segment')} "
             f"(first: {quoted(segments[0])}), so it has no shares there. Give some of those users a weight "
-            "above 0, or leave out their lists. Nothing was written."
+            "above 0, or leave out their lists."
         )

@@ -78,7 +78,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _run(build_parser().parse_args(argv))
     except (GeofairError, OSError) as error:
         print(
-            f"geofair: {error.message if isinstance(error, GeofairError) else printable(error)}",
+            f"geofair: {error.reason if isinstance(error, GeofairError) else printable(error)}",
             file=sys.stderr,
         )
         return GeofairError.exit_code

@@ -33,7 +33,7 @@ def demo(folder: Path, *, users: int = 3000) -> Iterator[object]:
         try:
             trained = db.recommend("bpr", depth=200)
         except MissingLibraryError as error:
-            yield f"{error.message}\nThe demo goes on with MostPop."
+            yield f"{error.reason}\nThe demo goes on with MostPop."
             trained = db.recommend("mostpop", depth=200)
         yield trained
         yield db.rerank(trained.run, into=f"{trained.run}_repaired")
@@ -51,8 +51,7 @@ def _claim(folder: Path) -> None:
     if taken := [name for name in (*OUTPUTS, MARK) if (folder / name).exists()]:
         raise InputError(
             f"{quoted(folder / taken[0])} exists, and the demo did not make it. "
-            "Choose another folder with --out. "
-            "Nothing was written."
+            "Choose another folder with --out."
         )
     folder.mkdir(parents=True, exist_ok=True)
     mark.write_text(f"{GENERATED}\nThe demo overwrites {', '.join(OUTPUTS)} here.\n", encoding="utf-8")
@@ -66,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         for number, step in enumerate(demo(parser.parse_args(argv).out.expanduser())):
             print("\n" * bool(number) + str(step), flush=True)
     except (GeofairError, OSError) as error:
-        parser.exit(2, f"demo: {getattr(error, 'message', error)}\n")
+        parser.exit(2, f"demo: {getattr(error, 'reason', error)}\n")
 
 
 if __name__ == "__main__":

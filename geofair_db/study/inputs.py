@@ -15,7 +15,7 @@ from geofair_db.text import printable, quoted
 from geofair_db.version import VERSION
 
 _VERSION = "the version of geofair_db"
-_WAY_OUT = "Pass --restart to discard it, or choose another --out. Nothing was written."
+_WAY_OUT = "Pass --restart to discard it, or choose another --out."
 
 
 def describe(dataset: Dataset, design: Design) -> dict[str, str]:

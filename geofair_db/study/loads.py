@@ -71,7 +71,7 @@ def hints(kind: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In --{kind}: {in_own_words(error.message, kind)}") from error
+        raise InputError(f"In --{kind}: {in_own_words(error.reason, kind)}") from error
 
 
 def _options(kind: str) -> dict[str, tuple[str, dict[str, Any]]]:

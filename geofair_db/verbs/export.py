@@ -98,7 +98,7 @@ def _check_target(target: str, table: str | None) -> None:
     elif table is not None:
         raise InputError("--table goes with a URL that starts with postgresql://. Leave it out for a file.")
     elif Path(target).suffix.lower() not in FORMATS:
-        raise InputError("The name of the file must end in .parquet or .csv. Nothing was written.")
+        raise InputError("The name of the file must end in .parquet or .csv.")
 
 
 def _refuse_formulas(store: Store, run: str, select: str) -> None:
@@ -116,5 +116,5 @@ def _refuse_formulas(store: Store, run: str, select: str) -> None:
             raise InputError(
                 f"Run {quoted(run)} has {counted(count, column.replace('_', ' '))} that a spreadsheet could "
                 f"run as a formula (first: {quoted(first)}). Export to .parquet, or pass --allow-formulas to "
-                "write the ids as they are. Nothing was written."
+                "write the ids as they are."
             )

@@ -158,7 +158,7 @@ def _algorithms(table: SourceTable, run: str | None) -> dict[str, str | None]:
             "algorithms, the limit for one load. Pass --one-run if it does not tell runs apart."
         )
     if run is None and not found:
-        raise InputError("Name the run with --run. Nothing was written.")
+        raise InputError("Name the run with --run.")
     if len(found) < 2:
         return {found.pop() if run is None else run: None}
     return {name if run is None else f"{run}_{name}": name for name in sorted(found)}

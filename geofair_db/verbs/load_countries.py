@@ -87,7 +87,7 @@ def load_countries(
             examples = f" It has {_names(unrecognised)}." if missed.height else ""
             raise InputError(
                 f"No item has a country in {where}.{examples} Name the right column with --country, "
-                "or explain its names with --aliases. Nothing was written."
+                "or explain its names with --aliases."
             )
         lost = bare.join(missed, on="item_id", how="semi").height
         if 100 * lost > MOST_LOST_PERCENT * items and not allow_unrecognised:
@@ -95,7 +95,7 @@ def load_countries(
                 f"Names in {where} that are not recognised leave {lost:,} of {counted(items, 'item')} "
                 f"({lost / items:.1%}) without a country, which is over {MOST_LOST_PERCENT}%: "
                 f"{_names(unrecognised)}. Explain them with --aliases FILE (columns: name, country), "
-                "or pass --allow-unrecognised. Nothing was written."
+                "or pass --allow-unrecognised."
             )
         _write(store, pairs, unrecognised, coproductions)
         notes = relabelling.finish(

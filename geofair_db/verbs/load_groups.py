@@ -134,14 +134,14 @@ def _by_country(rows: pl.DataFrame, known: Recogniser) -> tuple[pl.DataFrame, tu
             )
         else:
             continue
-        raise InputError(f"{problem} Nothing was written.")
+        raise InputError(problem)
     members = column.rows.select("country", "group_name").unique().sort("country", "group_name")
     if (twice := members.filter(pl.col("country").is_duplicated())).height:
         (code, first), (_, second) = twice.head(2).rows()
         raise InputError(
             f"{code} is in both {quoted(first)} and {quoted(second)}, and a country can be in only one "
             f"group of a scheme (countries in several: {twice['country'].n_unique():,}). "
-            "Load groups that overlap as separate schemes. Nothing was written."
+            "Load groups that overlap as separate schemes."
         )
     return members, notes
 
@@ -151,7 +151,7 @@ def _by_item(rows: pl.DataFrame, separator: str | None) -> tuple[pl.DataFrame, t
     unknown = [name for name in rows["group_name"].drop_nulls().unique() if loose(name) == UNKNOWN]
     rows = rows.with_columns(group_name=pl.when(~pl.col("group_name").is_in(unknown)).then("group_name"))
     if rows["group_name"].null_count() == rows.height:
-        raise InputError("No item has a label. Name the right column with --group. Nothing was written.")
+        raise InputError("No item has a label. Name the right column with --group.")
     return relabelling.numbered(rows, "group_name"), notes
 
 

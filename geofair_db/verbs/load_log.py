@@ -109,7 +109,7 @@ def load_log(
             logs.count_in(store, made, log, batch_no)
             notes += matching.check_run(store, made.run_id, allow_mismatch=allow_mismatch).notes
         elif not earlier:
-            raise InputError(f"No row of {quoted(stream.label)} is within --k {k}. Nothing was written.")
+            raise InputError(f"No row of {quoted(stream.label)} is within --k {k}.")
     return LoadedLog(run, rows, made.rows, made.k, first_day, last_day, skipped, tuple(notes))
 
 
@@ -121,13 +121,10 @@ def _earlier(
         return None
     found = runs.find(store, run, allow_log=True)
     if found.kind != "served":
-        raise InputError(
-            f"Run {quoted(run)} exists, and is not a log. Choose another name. Nothing was written."
-        )
+        raise InputError(f"Run {quoted(run)} exists, and is not a log. Choose another name.")
     if not append:
         raise InputError(
-            f"Log {quoted(run)} exists. Pass --append to add to it, or --replace to start it again. "
-            "Nothing was written."
+            f"Log {quoted(run)} exists. Pass --append to add to it, or --replace to start it again."
         )
     settled = {"--k": (k, logs.find(store, found).last_rank), "--rank-weights": (spec, found.rank_weights)}
     for option, (asked, stored) in settled.items():
@@ -135,7 +132,7 @@ def _earlier(
             was = f"no {option}" if stored is None else f"{option} {quoted(stored)}"
             raise InputError(
                 f"Log {quoted(run)} was started with {was}, and every batch keeps to that. "
-                "Leave the option out, or start another log. Nothing was written."
+                "Leave the option out, or start another log."
             )
     return found
 
@@ -150,7 +147,7 @@ def _merge(store: Store, run: str, log: logs.Log, batch_no: int, *, asked: bool)
         raise InputError(
             f"Log {quoted(run)} already holds {which}. If the exports overlap, or the file has grown, "
             "pass --overlap merge to count those once. If they are other impressions that look the same, "
-            "pass --overlap keep. Nothing was written."
+            "pass --overlap keep."
         )
     overlaps.merge_shared(store, log, batch_no)
     return [f"Left out, as already in the log: {which}."]

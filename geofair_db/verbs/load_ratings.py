@@ -96,7 +96,7 @@ def load_ratings(
         if (present := store.value(f"select count(*) from {ratings}")) and not replace:
             raise InputError(
                 f"The database has {counted(present, f'{part} rating' if part else 'rating')} already. Pass "
-                "--replace, or --part test to add the test side of a split. Nothing was written."
+                "--replace, or --part test to add the test side of a split."
             )
         with open_source(store, readable, roles, layout=layouts.ratings_layout, **reading) as table:
             history.record(store)
@@ -166,8 +166,7 @@ def _parts(cells: pl.Series, table: SourceTable, part: str | None) -> pl.Series:
         fault = f"although --part is {part}" if part else 'which is neither "train" nor "test"'
         raise InputError(
             f"Column {quoted(table.headers['part'])} holds {quoted(cells.filter(wrong)[0])}, {fault}. "
-            "Load the train and test rows together without --part, or each side on its own with it. "
-            "Nothing was written."
+            "Load the train and test rows together without --part, or each side on its own with it."
         )
     return parts
 
@@ -184,5 +183,5 @@ def _refuse_leaks(store: Store) -> None:
         raise InputError(
             f"The training and test ratings share {counted(pairs, 'user-item pair')} (first: user "
             f"{quoted(first[0])}, item {quoted(first[1])}), so a model would see its own test. "
-            "Keep each pair on one side, or load all ratings and run `split`. Nothing was written."
+            "Keep each pair on one side, or load all ratings and run `split`."
         )

@@ -70,13 +70,12 @@ def load_segments(
             raise InputError(
                 f"{quoted(table.label)} gives {counted(twice['user_id'].n_unique(), 'user')} more than one "
                 f"segment (first: user {quoted(user_id)}, in {quoted(first)} and {quoted(second)}). "
-                "Keep one for each user. Nothing was written."
+                "Keep one for each user."
             )
         rows = rows.filter(pl.col("segment") != UNASSIGNED)
         if rows.is_empty():
             raise InputError(
-                f"No user has a segment in {quoted(table.label)}. Name the right column with --segment. "
-                "Nothing was written."
+                f"No user has a segment in {quoted(table.label)}. Name the right column with --segment."
             )
         store.insert("geofair_segments", rows)
         notes += matching.check_segments(store, allow_mismatch=allow_mismatch).notes

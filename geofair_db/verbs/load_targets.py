@@ -97,7 +97,7 @@ def load_targets(
         for (name,), _ in by_scheme:
             which = "" if scheme else f" of scheme {quoted(name)}"
             if found := targets.fault(store, name, basis):
-                raise InputError(f"The targets{which} {found}. No lists can meet them. Nothing was written.")
+                raise InputError(f"The targets{which} {found}. No lists can meet them.")
             notes += segments.check_named(
                 store, allow_empty_segments=allow_empty_segments, basis=(name, basis)
             )
@@ -124,13 +124,11 @@ def _with_schemes(store: Store, rows: pl.DataFrame, scheme: str | None) -> pl.Da
         if others := sorted(set(named.values()) & set(known) - {scheme}):
             raise InputError(
                 f"--scheme is {quoted(scheme)}, and the targets' column of schemes names {listed(others)}. "
-                "Leave out --scheme to load each row for its own. Nothing was written."
+                "Leave out --scheme to load each row for its own."
             )
         return rows.with_columns(scheme=pl.lit(scheme))
     if not named:
-        raise InputError(
-            'Say whose groups the targets name, with --scheme or a column "scheme". Nothing was written.'
-        )
+        raise InputError('Say whose groups the targets name, with --scheme or a column "scheme".')
     for name in named.values():
         _check_scheme(store, name)
     return rows.with_columns(pl.col("scheme").replace_strict(named))
@@ -147,14 +145,12 @@ def _in_our_names(store: Store, scheme: str, rows: pl.DataFrame) -> pl.DataFrame
             found = [mention.country for mention in recogniser.mentions(written)]
             name = found[0] if len(found) == 1 else None
         if loose(written) == UNKNOWN:
-            raise InputError(f'The group "{UNKNOWN}" can have no target. Leave it out. Nothing was written.')
+            raise InputError(f'The group "{UNKNOWN}" can have no target. Leave it out.')
         if name not in known:
             hint = f"Its groups are {listed(known)}."
             if scheme == "country":
                 filled = sorted(targets.filled_groups(store, scheme))
                 hint = f"Give one country to a row, by code or name. Those with items are {listed(filled)}."
-            raise InputError(
-                f"Scheme {quoted(scheme)} has no group {quoted(written)}. {hint} Nothing was written."
-            )
+            raise InputError(f"Scheme {quoted(scheme)} has no group {quoted(written)}. {hint}")
         ours[written] = name
     return rows.with_columns(pl.col("group_name").replace_strict(ours))

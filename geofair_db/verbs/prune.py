@@ -79,7 +79,7 @@ def prune(
     except GeofairError as error:
         raise StoreError(
             f"Deleted {counted(len(old), 'run')}, but could not shrink the file, which is sound. "
-            + error.message.removesuffix(" Nothing was written.")
+            + error.reason
         ) from error
     return Pruned(tuple(old), dry_run, before, _size(store.path), days)
 

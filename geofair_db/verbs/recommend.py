@@ -90,13 +90,12 @@ def recommend(
                 lists.append_all(store, run_id, k, tally.with_ids(blocks, advance))
         except FloatingPointError as error:
             raise InputError(
-                f"Training {model} diverged: its scores are not finite. Lower --learning-rate. "
-                "Nothing was written."
+                f"Training {model} diverged: its scores are not finite. Lower --learning-rate."
             ) from error
         if not tally.users:
             raise InputError(
                 "There is nothing to recommend: no user has an unseen item that is in the catalogue and has "
-                "a training rating. Check that the ratings and the catalogue share ids. Nothing was written."
+                "a training rating. Check that the ratings and the catalogue share ids."
             )
         made = runs.Run(
             run_id=run_id,

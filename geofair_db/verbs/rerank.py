@@ -73,7 +73,7 @@ def rerank(
             result = ready.summary(made, certify=certify, fitted=not earlier)
         owed = owed if owed is None else making_up.with_verdicts(owed, result.outcomes, ready.policy)
         if strict and (missed := statuses.sentences(result.outcomes) + too_late(owed)):
-            raise OutOfReachError("\n".join([*missed, "Nothing was written, since --strict is on."]))
+            raise OutOfReachError("\n".join([*missed, "This is an error, since --strict is on."]))
         scored = ndcg.has_test_ratings(store)
         [(change, withheld)] = ready.ndcg_changes(store, [made.lists.shown]) if scored else [(None, None)]
         if into is not None and not dry_run:
@@ -143,7 +143,7 @@ def _reused(
     ]:
         raise InputError(
             f"{prices_of} were fitted when the groups of scheme {quoted(moved[0])} held other countries. "
-            "Fit new prices: leave out --prices-from. Nothing was written."
+            "Fit new prices: leave out --prices-from."
         )
     columns = (
         "admit_price",
@@ -164,6 +164,6 @@ def _reused(
         raise InputError(
             f"{prices_of} would leave the lists {priced:.4f} from their targets, "
             f"worse than the {plain:.4f} of no repair. The scale of the scores may have changed. "
-            "Fit new prices: leave out --prices-from. Nothing was written."
+            "Fit new prices: leave out --prices-from."
         )
     return made

@@ -69,9 +69,7 @@ def split(
     with store.writing():
         ns = store.ns
         if not replace and store.value(f"select split_id from {ns}.geofair_settings") is not None:
-            raise InputError(
-                "The ratings are already split. Pass --replace to split again. Nothing was written."
-            )
+            raise InputError("The ratings are already split. Pass --replace to split again.")
         pairs = _read_pairs(store, by)
         time = pairs["timestamp"].to_numpy() if by == "time" else None
         marked = pl.Series(held_out(pairs["user"].to_numpy(), time, share=test_share, seed=seed))
@@ -103,13 +101,13 @@ def _read_pairs(store: Store, by: str) -> pl.DataFrame:
     if len(pairs) < 2:
         raise InputError(
             f"A split needs at least 2 ratings, and this database has {len(pairs)}. "
-            "Load them with load-ratings. Nothing was written."
+            "Load them with load-ratings."
         )
     pairs = numbered(pairs)[0]
     if by == "time" and len(undated := pairs.filter(pl.col("timestamp").is_null())):
         raise InputError(
             f"--by time needs a timestamp on every rating, and {len(undated):,} of {len(pairs):,} lack one "
             f"(first: user {quoted(undated['user_id'][0])}, item {quoted(undated['item_id'][0])}). "
-            "Load the ratings with --timestamp, or split at random. Nothing was written."
+            "Load the ratings with --timestamp, or split at random."
         )
     return pairs

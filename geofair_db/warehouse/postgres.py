@@ -50,24 +50,23 @@ def export_rows(
                 f"insert into {name} ({', '.join(shared)}) select {values} from pg_temp.geofair_export"
             )
         cursor.connection.commit()
+        store.finished_writes += 1
     return written
 
 
 def _empty(cursor: Any, name: str, table: str, missing: list[str], replace: bool) -> None:
     if not replace:
-        raise InputError(
-            f"Table {quoted(table)} exists. Pass --replace to overwrite its rows. Nothing was written."
-        )
+        raise InputError(f"Table {quoted(table)} exists. Pass --replace to overwrite its rows.")
     if missing:
         raise InputError(
             f"Table {quoted(table)} has no column {missing[0]}, so it holds something else. Choose another "
-            "name. Nothing was written."
+            "name."
         )
     if _rows(cursor, "select row_security_active(to_regclass({}))", name)[0][0]:
         raise InputError(
             f"Table {quoted(table)} has row-level security for this role, so old rows that it cannot see "
             "would stay beside the new. Export as a role that bypasses it, such as the table's owner, or to "
-            "another table. Nothing was written."
+            "another table."
         )
     # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no rows
     # at all to one whose snapshot is older.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from geofair_db.database import Database, connect
+from geofair_db.database import Database, scratch_database
 from geofair_db.engines.spark.frames import INTEGERS, SPARK, check_columns, collect, nested, refusals
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_SEGMENTS
@@ -57,7 +57,7 @@ class Job:
     @contextmanager
     def opened(cls, rows: Any, given: Any, segments: Any, traffic: Any) -> Iterator[Self]:
         """Yield a job whose labels are those of a `Database`, or come from a frame of countries."""
-        with connect(":memory:") as db, refusals():
+        with scratch_database() as db, refusals():
             if isinstance(given, Database):
                 copying.copy_labels(given._store, db._store)
             else:

@@ -35,10 +35,10 @@ def order_of(table: SourceTable, asked: ListOrder | None) -> ListOrder:
             raise InputError(
                 f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
                 "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
-                "lists of one item, add a column of ranks. Nothing was written."
+                "lists of one item, add a column of ranks."
             )
         raise InputError(
             f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
-            "--score, or pass --order rows if each user's rows come best first. Nothing was written."
+            "--score, or pass --order rows if each user's rows come best first."
         )
     return asked or ("rank" if "rank" in table else "score")

@@ -34,9 +34,7 @@ def leave_out(
         if lowest < (least := max(LOWEST_SCORE, -math.inf if cut is None else cut)):
             cut, table = least, _where(table, score >= least)
     if not table.rows:
-        raise InputError(
-            f"Every row of run {quoted(run)} is masked, padding or below --min-score. Nothing was written."
-        )
+        raise InputError(f"Every row of run {quoted(run)} is masked, padding or below --min-score.")
     if table.rows == given.rows:
         return table, cut, []
     kinds = (

@@ -57,7 +57,7 @@ class Ranker:
             what, instance = ("a rank", f"rank {value:g}") if column == "rank" else ("an item", "")
             raise InputError(
                 f"Run {quoted(self.run)} repeats {what} within a list for {counted(users, 'user')} (first: "
-                f"user {quoted(user)}, {instance or f'item {quoted(value)}'}). {remedy} Nothing was written."
+                f"user {quoted(user)}, {instance or f'item {quoted(value)}'}). {remedy}"
             )
 
 
@@ -75,7 +75,7 @@ def check_ties(store: Store, run: str, k: int, top: str, deep: str, *, settled: 
             f"In run {quoted(run)}, {share} are tied with an item left out (first: user "
             f"{quoted(user)}). Item ids would choose among them, and could invent a disparity. Add a column "
             "of ranks, pass --order rows if each user's rows come best first, or pass --order score to let "
-            "the ids choose. Nothing was written."
+            "the ids choose."
         )
     notes = [f"{share} are tied with an item left out, and went to the lower item id."] if chosen else []
     if placed > MOST_TIED * slots:

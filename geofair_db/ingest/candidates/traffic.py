@@ -33,6 +33,6 @@ def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.Data
         if len(users := rows.filter(wrong)["user_id"].unique()):
             raise InputError(
                 f"The traffic in {quoted(table.label)} has {fault} for {counted(len(users), 'user')} "
-                f"(first: user {quoted(users.min())}). {remedy} Nothing was written."
+                f"(first: user {quoted(users.min())}). {remedy}"
             )
     return rows

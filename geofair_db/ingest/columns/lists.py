@@ -116,7 +116,7 @@ class ListExpander:
             raise InputError(
                 f"Column {quoted(self._header)} of {self._label} seems to hold lists of "
                 f"items, such as {quoted(marked[0], 60)}. Pass --item-separator {mark} to split them, or "
-                "--item-separator none if each cell is one id. Nothing was written."
+                "--item-separator none if each cell is one id."
             )
         return False
 

@@ -73,7 +73,7 @@ def _recognise(cells: list[str], recogniser: Recogniser) -> list[list[Mention]]:
         if failed > MAX_UNRECOGNISED_CELLS:
             raise InputError(
                 f"Over {MAX_UNRECOGNISED_CELLS:,} different cells, such as {quoted(cell, 60)}, name no "
-                "country. Name the right column with --country. Nothing was written."
+                "country. Name the right column with --country."
             )
     return mentions
 

@@ -49,9 +49,9 @@ def _meanings(aliases: Iterable[tuple[str, str | None]]) -> dict[str, list[str]]
         if unknown := [mention.name for mention in found if not mention.country]:
             raise InputError(
                 f"The alias {quoted(name)} stands for {quoted(unknown[0])}, which is not a country that is "
-                "recognised. Give its alpha-2 code, or nothing for no country. Nothing was written."
+                "recognised. Give its alpha-2 code, or nothing for no country."
             )
         countries = [mention.country for mention in found if mention.country]
         if meanings.setdefault(spelling(str(name)) or str(name).strip(), countries) != countries:
-            raise InputError(f"The alias {quoted(name)} has two meanings. Keep one. Nothing was written.")
+            raise InputError(f"The alias {quoted(name)} has two meanings. Keep one.")
     return meanings

@@ -70,7 +70,7 @@ def part(text: TextFile, folder: Path, request: ReadRequest) -> SourcePart:
             raise
         if not ended:
             where = f"In {label}, data row {max(count, 1):,} or the next"
-            raise InputError(f"{where} {BAD_QUOTE}. {REMEDY} Nothing was written.")
+            raise InputError(f"{where} {BAD_QUOTE}. {REMEDY}")
         if quotes.doubt:
             raise InputError(quotes.doubt)
 
@@ -94,8 +94,7 @@ def _only_data(block: pl.DataFrame, heading: Heading, label: str) -> pl.DataFram
         cells = (cell for row in block[fences[0] :].iter_rows() for cell in row if cell and cell.strip())
         if after := next(islice(cells, 1, None), None):
             raise InputError(
-                f"{label} goes on after a Markdown fence, with {quoted(after)}. Keep only the table. "
-                "Nothing was written."
+                f"{label} goes on after a Markdown fence, with {quoted(after)}. Keep only the table."
             )
         block = block[: fences[0]]
     if heading.names and (first == heading.names[int(first.name[1:])]).any():
@@ -121,4 +120,4 @@ def _explain(error: str, width: int, label: str, lines_before: int) -> None:
     if found := re.search(r"Line: (\d+)\s+Original Line: (.*)", error):
         fault, remedy = next((faults[sign] for sign in faults if sign in error), (BAD_QUOTE, REMEDY))
         where = f"Line {int(found[1]) + lines_before} of {label}"
-        raise InputError(f"{where} {fault}: {quoted(found[2])}. {remedy} Nothing was written.")
+        raise InputError(f"{where} {fault}: {quoted(found[2])}. {remedy}")

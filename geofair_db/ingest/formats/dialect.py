@@ -138,7 +138,7 @@ def find_quoting(text: TextFile, skip: int, separator: str, width: int, request:
     doubt = (
         f"The quotes in line {number} of {request.label} could join cells or rows that would be whole "
         "without them. Pass --quote none if quotes are plain characters here, as in IMDb's files, or "
-        "--quote double if they enclose a cell. Nothing was written."
+        "--quote double if they enclose a cell."
     )
     unsettled = request.options.get("quote") is None and (share or 0) > 0.5
     return Quoting('"', escape, any_spans, doubt if unsettled else None)

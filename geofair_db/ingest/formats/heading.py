@@ -75,7 +75,7 @@ def find_heading(rows: TextRows, request: ReadRequest) -> Heading:
     """Read the first rows, whose cells have no outer spaces."""
     header = request.options.get("header")
     if not any(map(filled, rows)):
-        raise InputError(f"There are no rows in {request.label}. Nothing was written.")
+        raise InputError(f"There are no rows in {request.label}.")
     named, top = named_header(rows, request)
     if not named:
         top = _first_table_row(rows, request)

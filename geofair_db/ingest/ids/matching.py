@@ -215,7 +215,7 @@ def _about(noun: str, ours: Side, theirs: Side, fault: str | None) -> str | None
 def _settle(faults: Iterable[str | None], allowed: bool) -> list[str]:
     found = [fault for fault in faults if fault]
     if found and not allowed:
-        raise InputError(f"{found[0]} If the ids are right, pass --allow-mismatch. Nothing was written.")
+        raise InputError(f"{found[0]} If the ids are right, pass --allow-mismatch.")
     return found[:3]
 
 

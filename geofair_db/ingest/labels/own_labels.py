@@ -53,7 +53,7 @@ def one_label_to_a_row(table: pl.DataFrame, separator: str | None) -> pl.DataFra
         if len(written) > _MOST_SPELLINGS:
             raise InputError(
                 f"There are over {_MOST_SPELLINGS:,} different labels, and the limit on groups is "
-                f"{MAX_GROUPS:,}. Name another column with --group. Nothing was written."
+                f"{MAX_GROUPS:,}. Name another column with --group."
             )
     labels = pl.DataFrame(pairs, schema={"group_name": pl.String, "label": pl.String}, orient="row")
     if separator is None:
@@ -77,5 +77,5 @@ def _refuse_other_lists(labels: set[str]) -> None:
             if mark in label and any(part.strip() in labels for part in label.split(mark) if part.strip()):
                 raise InputError(
                     f'The label {quoted(label)} may be a list. Pass --label-separator "{mark}" to split it, '
-                    'or --label-separator "|" to keep it whole. Nothing was written.'
+                    'or --label-separator "|" to keep it whole.'
                 )

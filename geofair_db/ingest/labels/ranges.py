@@ -64,7 +64,7 @@ def as_ranges(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | Non
     if not headers.keys() & set(_SHARES):
         raise InputError(
             "The targets have no column min_share, max_share or share. "
-            "Name one with --min-share, --max-share or --share. Nothing was written."
+            "Name one with --min-share, --max-share or --share."
         )
     rows = rows.with_columns(_fractions(rows, {n: headers[n] for n in _SHARES if n in headers}, decimal))
     ranges: dict[tuple[str, str | None, str], tuple[float, float]] = {}
@@ -90,7 +90,7 @@ def as_ranges(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | Non
             ranges[key] = (low, high)
             continue
         where = "" if key[1] is None else f" in segment {quoted(key[1])}"
-        raise InputError(f"The target for {quoted(key[2])}{where} {problem} Nothing was written.")
+        raise InputError(f"The target for {quoted(key[2])}{where} {problem}")
     schema: dict[str, type[pl.DataType]] = dict.fromkeys(("scheme", "segment", "group_name"), pl.String)
     schema |= dict.fromkeys(("min_share", "max_share"), pl.Float64)
     frame = pl.DataFrame([(*key, *ends) for key, ends in ranges.items()], schema=schema, orient="row")
@@ -106,8 +106,7 @@ def _fractions(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | No
         except BadCells as bad:
             cell = quoted(rows[name].filter(bad.mask)[0])
             raise InputError(
-                f"In column {quoted(header)} of the targets, {cell} {bad.fault}. {bad.remedy} "
-                "Nothing was written."
+                f"In column {quoted(header)} of the targets, {cell} {bad.fault}. {bad.remedy}"
             ) from None
     bare = {
         name: ((numbers != 0) & ~rows[name].str.contains("%")).fill_null(False)
@@ -119,8 +118,7 @@ def _fractions(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | No
         if mask.any() and not in_percent:
             raise InputError(
                 f"In column {quoted(headers[name])} of the targets, {quoted(rows[name].filter(mask)[0])} "
-                f"could be a fraction or per cent. Add % to it, or head the column {name} for fractions. "
-                "Nothing was written."
+                f"could be a fraction or per cent. Add % to it, or head the column {name} for fractions."
             )
         columns[name] = (columns[name] / 100).zip_with(mask, columns[name])
     return [numbers.alias(name) for name, numbers in columns.items()]

@@ -16,7 +16,7 @@ def make_room(store: Store, table: str, what: str, *, replace: bool, **key: str)
     if not store.rows(f"select 1 from {store.ns}.{table} where {where} limit 1", key):
         return
     if not replace:
-        raise InputError(f"This database already has {what}. Pass --replace. Nothing was written.")
+        raise InputError(f"This database already has {what}. Pass --replace.")
     history.record(store)
     store.execute(f"delete from {store.ns}.{table} where {where}", key)
 
@@ -26,7 +26,7 @@ def check_name(name: str, noun: str, reserved: tuple[str, ...]) -> None:
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"A {noun} needs a name that is not empty.")
     if name.strip().lower() in reserved:
-        raise InputError(f"The {noun} {quoted(name)} is built in. Choose another name. Nothing was written.")
+        raise InputError(f"The {noun} {quoted(name)} is built in. Choose another name.")
 
 
 def numbered(rows: pl.DataFrame, label: str) -> pl.DataFrame:

@@ -20,7 +20,7 @@ def with_segments(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
     if (count := rows.filter(pl.col("segment") != UNASSIGNED)["segment"].n_unique()) > MAX_SEGMENTS:
         raise InputError(
             f"There are {count:,} segments, and the limit is {MAX_SEGMENTS:,}. Merge the small ones, "
-            "or name another column with --segment. Nothing was written."
+            "or name another column with --segment."
         )
     return rows, notes
 
@@ -56,7 +56,7 @@ def check_named(
         if held and not allow_empty_segments:
             raise InputError(
                 f"{found} The users' segments are {listed(held)}, and an empty cell stands for all. "
-                "Correct the name, or pass --allow-empty-segments. Nothing was written."
+                "Correct the name, or pass --allow-empty-segments."
             )
         notes.append(found if held else f"{found} Load the users' segments with load-segments.")
     return tuple(notes)

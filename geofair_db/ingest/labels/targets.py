@@ -91,7 +91,7 @@ def recheck(store: Store, *, drop_targets: bool) -> tuple[str, ...]:
             if not drop_targets:
                 raise InputError(
                     f"After this load, the {which} would {found}. "
-                    "Pass --drop-targets to delete them, then load new ones. Nothing was written."
+                    "Pass --drop-targets to delete them, then load new ones."
                 )
             store.execute(f"delete from {store.ns}.geofair_own_targets where scheme = ? and basis = ?", key)
             notes.append(f"Deleted the {which}: they {found}.")

@@ -35,7 +35,7 @@ class Spellings:
             if len(self._kept) - len(GAPS) - 1 > MOST_NAMES[self.column]:
                 raise InputError(
                     f"There are over {MOST_NAMES[self.column]:,} {self.column}s, the limit. Merge the "
-                    f"small ones, or name another column with --{self.column}. Nothing was written."
+                    f"small ones, or name another column with --{self.column}."
                 )
         self.merged |= {
             name: ours for name, ours in changed.items() if ours not in (None, normalize("NFC", name))
@@ -82,7 +82,7 @@ class Batch:
         if self.deepest > limits.MAX_K:
             raise InputError(
                 f"The log goes to rank {self.deepest:,}, and the limit is {limits.MAX_K:,}. Load it with "
-                "--k, which leaves out the deeper ranks. Nothing was written."
+                "--k, which leaves out the deeper ranks."
             )
         return block
 
@@ -99,5 +99,5 @@ class Batch:
                 raise InputError(
                     f"Positions were taken to count from {self.first_rank}, but {zeros:,} rows{where} are "
                     f"at 0 and {ones:,} at 1. If all of this source's rows count from the same number, give "
-                    "it with --first-rank. Otherwise number them alike. Nothing was written."
+                    "it with --first-rank. Otherwise number them alike."
                 )

@@ -54,7 +54,7 @@ def times(numbers: pl.Series) -> pl.Series:
         raise InputError(
             f"The timestamp {numbers.filter(micros.is_null())[0]:.15g}, counted from 1970, is not a time "
             f"from {YEARS[0]} to {YEARS[1]}. Correct it, or give its form with --date-format, such as "
-            '"%Y%m%d". Nothing was written.'
+            '"%Y%m%d".'
         )
     return micros.round().cast(pl.Int64).cast(pl.Datetime("us")).alias("timestamp")
 
@@ -65,7 +65,7 @@ def positions(numbers: pl.Series) -> pl.Series:
     if (wrong := whole.ne_missing(numbers) | (numbers < 0) | (numbers > 2**30)).any():
         raise InputError(
             f"A position is a whole number from 0 or 1 up, and the log has {numbers.filter(wrong)[0]:g}. "
-            "Name the column of positions with --rank, or leave out such rows. Nothing was written."
+            "Name the column of positions with --rank, or leave out such rows."
         )
     return whole
 
@@ -76,6 +76,6 @@ def clicks(cells: pl.Series) -> pl.Series:
     if odd := sorted(text for text in written if text.lower() not in ANSWERS):
         raise InputError(
             f"A click is 1 or 0, true or false, or yes or no, and the log has {quoted(odd[0])}. "
-            "Name the right column with --clicked. Nothing was written."
+            "Name the right column with --clicked."
         )
     return cells.is_in([text for text in written if ANSWERS[text.lower()]])
