@@ -14,7 +14,7 @@ from geofair_db.ingest.ids import matching
 from geofair_db.ingest.ids.mismatches import Side
 from geofair_db.reranking.in_memory_run import NAME, Held
 from geofair_db.reranking.item_profiles import Items, comparable
-from geofair_db.solver.arrays import places_below
+from geofair_db.solver.indexing import places_below
 from geofair_db.store import copying, labels, weights
 from geofair_db.store.store import Store
 

@@ -23,7 +23,7 @@ from geofair_db.reranking import output, preparing
 from geofair_db.reranking.in_memory_run import NAME, Held, hold
 from geofair_db.reranking.summary import Reranked
 from geofair_db.solver import statuses
-from geofair_db.solver.arrays import ArrayCandidates
+from geofair_db.solver.array_candidates import ArrayCandidates
 from geofair_db.solver.pool import Pool
 from geofair_db.store import runs
 from geofair_db.store.store import Store
@@ -161,7 +161,7 @@ def _prepared(
         parent=parent,
         policy=policy,
         limits=limits,
-        pool=Pool(source, limits, policy.rails, policy.weights, relative=policy.relative),
+        pool=Pool(source, limits, policy.constraints, policy.weights, relative=policy.relative),
         coproductions=coproductions,
         scored_by=scored_by,
         ranked_by=parent.ranked_by,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geofair_db import rank_weights
-from geofair_db.solver.lists import Rails
+from geofair_db.solver.lists import ListConstraints
 from geofair_db.text import quoted
 
 
@@ -31,8 +31,8 @@ class Policy:
         return ", ".join(self.schemes)
 
     @property
-    def rails(self) -> Rails:
-        return Rails(self.k, self.protect_top, self.max_changes)
+    def constraints(self) -> ListConstraints:
+        return ListConstraints(self.k, self.protect_top, self.max_changes)
 
     @property
     def both_passes(self) -> bool:

@@ -59,4 +59,6 @@ def _outcomes(facts: Facts, rules: list[Row]) -> list[Row]:
     ranges = pl.DataFrame([rule | {"before": None} for rule in rules], infer_schema_length=None)
     limits = grouping.as_limits(policy, ranges, members, groups, segments)
     now = grouping.as_tally(policy, shown, segments, groups)
-    return statuses.outcomes(limits, policy.rails, now, now, [], {}, both_passes=True, excuse="").to_dicts()
+    return statuses.outcomes(
+        limits, policy.constraints, now, now, [], {}, both_passes=True, miss_reason=""
+    ).to_dicts()

@@ -18,8 +18,7 @@ from geofair_db.ingest.columns.roles import Role
 from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.ingest.ordering import by_user
 from geofair_db.limits import LOWEST_SCORE
-from geofair_db.solver.arrays import leading, places_below
-from geofair_db.solver.lists import blocks
+from geofair_db.solver.indexing import blocks, leading, places_below
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 

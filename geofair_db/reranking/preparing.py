@@ -20,7 +20,7 @@ from geofair_db.solver import certificate, statuses
 from geofair_db.solver.cost import cost
 from geofair_db.solver.limits import SLOTS, Limits
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Lists, Repair, repair
+from geofair_db.solver.repair import PoolLists, Solution, repair
 from geofair_db.store import memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -52,11 +52,11 @@ class Prepared:
         for scheme, share in zip(self.policy.schemes, unknown.round(12).tolist(), strict=True):
             audit.check_labelled(store, run, scheme, share, allow_unlabelled=allow_unlabelled)
 
-    def fit(self) -> Repair:
+    def fit(self) -> Solution:
         """Find the prices."""
         return repair(self.pool, self.limits, both_passes=self.policy.both_passes)
 
-    def summary(self, made: Repair, *, certify: bool, fitted: bool = True) -> Reranked:
+    def summary(self, made: Solution, *, certify: bool, fitted: bool = True) -> Reranked:
         """Return the outcome of a repair, as of one that is not stored. Its prices may be from elsewhere."""
         pool, policy, bill = self.pool, self.policy, cost(self.pool, made.lists)
         # A price on a group that is not shown is untested. Left high, it could flood tomorrow's lists.
@@ -69,13 +69,13 @@ class Prepared:
         }
         outcomes = statuses.outcomes(
             self.limits,
-            policy.rails,
+            policy.constraints,
             pool.plain,
             made.lists.tally,
             made.shortfalls,
             prices,
             both_passes=policy.both_passes,
-            excuse=None if fitted else "the prices were fitted on other candidates",
+            miss_reason=None if fitted else "the prices were fitted on other candidates",
         )
         return Reranked(
             run=None,
@@ -93,9 +93,9 @@ class Prepared:
     def ndcg_changes(
         self, store: Store, shown: Sequence[np.ndarray]
     ) -> list[tuple[NdcgChange | None, str | None]]:
-        """Return the change in NDCG of each `Lists.shown`, or the reason why it is withheld."""
+        """Return the change in NDCG of each `PoolLists.shown`, or the reason why it is withheld."""
         plain, users, items = (
-            Lists.plain(self.pool).shown,
+            PoolLists.plain(self.pool).shown,
             self.pool.source.user_ids,
             self.pool.rows(slice(None)),
         )
@@ -106,21 +106,21 @@ class Prepared:
             for change in ndcg.unsaved_changes(store, self.parent, users, items["item_id"], lists)
         ]
 
-    def rows(self, lists: Lists) -> pl.DataFrame:
+    def rows(self, lists: PoolLists) -> pl.DataFrame:
         """Return lists in the columns of geofair_top."""
         user, place = np.divmod(
             spots := np.flatnonzero(lists.score > -np.inf).astype(np.int32), self.policy.k
         )
         return self._rows(lists, spots).hstack([pl.Series("user_no", user), pl.Series("rank", place + 1)])
 
-    def displaced(self, lists: Lists) -> pl.DataFrame:
+    def displaced(self, lists: PoolLists) -> pl.DataFrame:
         """Return the items of the plain lists that these leave out."""
         k = self.policy.k
         left_out = np.ones((len(lists.column), k + 1), dtype=bool)
         np.put_along_axis(left_out, np.minimum(lists.column, k), False, axis=1)
-        return self._rows(Lists.plain(self.pool), np.flatnonzero(left_out[:, :k]))
+        return self._rows(PoolLists.plain(self.pool), np.flatnonzero(left_out[:, :k]))
 
-    def _rows(self, lists: Lists, spots: np.ndarray) -> pl.DataFrame:
+    def _rows(self, lists: PoolLists, spots: np.ndarray) -> pl.DataFrame:
         rows = self.pool.rows(lists.row.take(spots)).to_dict()
         rows["parent_rank"] = rows.pop("rank")
         rows["user_id"] = self.pool.source.user_ids.gather(spots // self.policy.k)
@@ -168,7 +168,7 @@ def prepared(
             parent=parent,
             policy=policy,
             limits=limits,
-            pool=Pool(source, limits, policy.rails, policy.weights, relative=policy.relative),
+            pool=Pool(source, limits, policy.constraints, policy.weights, relative=policy.relative),
             coproductions=coproductions,
             scored_by=scores,
             ranked_by="score" if by_score else parent.ranked_by,

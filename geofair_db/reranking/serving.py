@@ -12,7 +12,7 @@ import numpy as np
 from geofair_db.errors import InputError
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.solver import ties
-from geofair_db.solver.lists import Rails, admit, arrange
+from geofair_db.solver.lists import ListConstraints, admit, arrange
 from geofair_db.text import listed, loose, quoted
 
 Id = TypeVar("Id", int, str)
@@ -95,10 +95,10 @@ class Prices:
             own = ties.text_hashes([user_id]), self._keys[pattern], np.arange(1, len(order) + 1)
             score = score + ties.tie_term(width, self.tie_slope.get(key, 0), *own, self.k)
         admit_price, position_price = self._tables[key]
-        rails = Rails(min(self.k, len(order)), self.protect_top, self.max_changes)
-        chosen = admit((score + admit_price[pattern])[None], rails)[0][0]
+        constraints = ListConstraints(min(self.k, len(order)), self.protect_top, self.max_changes)
+        chosen = admit((score + admit_price[pattern])[None], constraints)[0][0]
         if self.both_passes:
-            chosen = chosen[arrange((score[chosen] + position_price[pattern[chosen]])[None], rails)[0]]
+            chosen = chosen[arrange((score[chosen] + position_price[pattern[chosen]])[None], constraints)[0]]
         return [item_ids[index] for index in order[chosen].tolist()]
 
     def _segment(self, segment: str | None, fallback: str | None) -> str | None:

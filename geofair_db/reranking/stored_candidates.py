@@ -115,37 +115,37 @@ class StoredCandidates:
             yield self._read(f"where rank <= {depth} and user_no between {start} and {stop - 1}")
 
     def deeper(
-        self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
         near_end = max(depth, self.run.k + NEAR_RANKS)
         for start, stop in self._blocks(self.run.rows // self.run.users):
-            users = start + np.flatnonzero(floors[start:stop] < np.inf)
+            users = start + np.flatnonzero(thresholds[start:stop] < np.inf)
             if not len(users):
                 continue
             # The near ranks are cheap to read, and the last of them shows who needs which deep ones.
-            with self._among(users, floors, units) as (join, where):
+            with self._among(users, thresholds, units) as (join, where):
                 ranks = f"rank between {min(depth + 1, near_end)} and {near_end}"
                 near = self._read(f"{join} where {where} and {ranks}")
             user = near["user_no"].to_numpy()
             lacking, price = (
-                floors[user] - near["score"].to_numpy() / units[user],
+                thresholds[user] - near["score"].to_numpy() / units[user],
                 prices[near["pattern"].to_numpy()],
             )
             found = [near.filter((price >= lacking) & (price > -np.inf) & (near_end > depth))]
             last = np.flatnonzero((near["rank"] == near_end).to_numpy() & (prices.max() >= lacking))
             if len(last):
                 useful = np.where(prices >= lacking[last].min(), prices, -np.inf)
-                found.append(self._deep(near_end, np.sort(user[last]), useful, floors, units))
+                found.append(self._deep(near_end, np.sort(user[last]), useful, thresholds, units))
             yield pl.concat(found)
 
     def _deep(
-        self, below: int, users: np.ndarray, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+        self, below: int, users: np.ndarray, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> pl.DataFrame:
         """Read the rows below a rank whose priced score reaches their user's floor."""
         prices = prices[self.pattern_of_profile]
         profile = np.flatnonzero(prices > -np.inf).astype(np.int32)
         priced = pl.DataFrame({"profile": profile, "price": prices[profile]})
-        with self.store.registered(priced) as table, self._among(users, floors, units) as (join, where):
+        with self.store.registered(priced) as table, self._among(users, thresholds, units) as (join, where):
             # Most rows are of items with no high price. Dropping them first takes a third of the time.
             items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
             items += "" if 0 in profile else f" semi join {table} on profile = profile_id"
@@ -162,9 +162,11 @@ class StoredCandidates:
         return ((start, min(start + size, self.run.users)) for start in range(0, self.run.users, size))
 
     @contextmanager
-    def _among(self, users: np.ndarray, floors: np.ndarray, units: np.ndarray) -> Iterator[tuple[str, str]]:
+    def _among(
+        self, users: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+    ) -> Iterator[tuple[str, str]]:
         """Yield a join and a filter that keep these users' rows, and give them a floor and a unit."""
-        wanted = {"user_no": users.astype(np.int32), "floor": floors[users], "unit": units[users]}
+        wanted = {"user_no": users.astype(np.int32), "floor": thresholds[users], "unit": units[users]}
         with self.store.registered(pl.DataFrame(wanted)) as name:
             yield (
                 f"inner join {name} as wanted using (user_no)",

@@ -1,18 +1,18 @@
-"""Some segments that are fitted side by side: their market, and what of their limits can be reached."""
+"""Some segments that are fitted side by side: their subproblem, and what of their limits can be reached."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from geofair_db.solver import feasibility, ties
+from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.fit import fit
 from geofair_db.solver.goal import Goal, by_segment
+from geofair_db.solver.indexing import blocks, index_type, opens_run
 from geofair_db.solver.limits import EXPOSURE, MET, ROUNDING, SLOTS, Limits, Tally
-from geofair_db.solver.lists import blocks, index_type, opens_run
 from geofair_db.solver.members import Members
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.subproblem import Market
+from geofair_db.solver.subproblem import Subproblem
 
 # A share this near to its limit needs no further step. Nor does an amount this near, in slots or exposure.
 NEAR = 2e-5
@@ -28,17 +28,8 @@ FRESH = 2
 BATCH_LIMITS = 700
 
 
-@dataclass(frozen=True)
-class Shortfall:
-    """A proof that the limits of a segment cannot be met, in slots or in exposure."""
-
-    segment: int
-    kind: int
-    proof: feasibility.Proof
-
-
-class Batch:
-    """`prices` are by kind, segment and group, and each fit starts where the last one ended."""
+class SegmentBatch:
+    """`prices` are by measure, segment and group, and each fit starts where the last one ended."""
 
     def __init__(self, pool: Pool, limits: Limits, segments: slice) -> None:
         self.pool, self.limits, self.segments = pool, limits.part(segments), segments
@@ -69,42 +60,42 @@ class Batch:
             cell[part] = cell_of.take(pattern[part]) + members.patterns * self._segment[part, None]
         return cell, members.blocks(np.eye(count)), members
 
-    def open(self, worth: np.ndarray, pattern: np.ndarray, kinds: list[int]) -> None:
-        """Make the market for these users' rows."""
+    def open(self, worth: np.ndarray, pattern: np.ndarray, measures: list[int]) -> None:
+        """Make the subproblem for these users' rows."""
         pool, count = self.pool, len(self.limits.segments)
         cell, members, self._members = self.cells(pattern, self.prices)
-        self.market = Market(
+        self.subproblem = Subproblem(
             worth=worth,
             cell=cell,
             segment=self._segment,
             traffic=None if pool.traffic is None else pool.traffic[self.users],
             members=members,
             segments=count,
-            rails=pool.rails,
+            constraints=pool.constraints,
             exposure=pool.weights / pool.weights[0],
             scale=pool.scale[self.segments],
             price_step=pool.price_step,
-            kinds=kinds,
+            measures=measures,
             in_order=not pool.tie_width.any(),
         )
-        self._supply = self.market.supply()
-        self._offered = self.market.members.by_group(self._supply.ravel()).reshape(count, -1)
+        self._supply = self.subproblem.supply()
+        self._offered = self.subproblem.members.by_group(self._supply.ravel()).reshape(count, -1)
         self._chains: list[tuple[np.ndarray, np.ndarray]] = []
         self._reached: list[int] = []
 
     def settle(self, roughly: float, *, rough: bool) -> None:
         """Fit the prices to limits that can be met. While unread candidates could move those, fit roughly."""
-        kinds = self.market.kinds
+        measures = self.subproblem.measures
         tie = None if self.pool.tie_width.any() else ties.EQUAL * self.pool.scale[self.segments].min()
-        if self._reached != kinds:
+        if self._reached != measures:
             short = ~self._as_asked()[SLOTS]
-            self.reach(kinds)
+            self.reach(measures)
             # A group that was short of candidates until the last read had a price that took them all.
-            most = np.where(short & self._as_asked()[SLOTS], FRESH * self.market.scale[:, None], np.inf)
+            most = np.where(short & self._as_asked()[SLOTS], FRESH * self.subproblem.scale[:, None], np.inf)
             self.prices = self.prices.clip(-most, most)
         while True:
-            unsure = SLOTS in kinds and (self.wanted() & ~self.pool.unread.complete).any()
-            found = fit(self.market, self._goal(roughly, ROUGH * bool(rough or unsure)), self.prices, tie)
+            unsure = SLOTS in measures and (self.wanted() & ~self.pool.unread.complete).any()
+            found = fit(self.subproblem, self._goal(roughly, ROUGH * bool(rough or unsure)), self.prices, tie)
             self.prices = found.prices
             if found.settled.all() or unsure:
                 return
@@ -112,7 +103,7 @@ class Batch:
             self._doubted |= ~found.settled
             self._weightings += list(np.cumsum(found.last[::-1], axis=0))
             before = self.low, self.high
-            self.reach(kinds)
+            self.reach(measures)
             moved = by_segment(
                 np.any, ~np.isclose(np.vstack((self.low, self.high)), np.vstack(before), rtol=0, atol=0.01)
             )
@@ -120,18 +111,21 @@ class Batch:
                 return
             self.prices = self.prices * ~moved[:, None]
 
-    def reach(self, kinds: list[int]) -> None:
-        """Bring the limits of these kinds within reach, in the segments where that is in doubt."""
-        self._reached, self.shortfalls = kinds, [each for each in self.shortfalls if each.kind not in kinds]
+    def reach(self, measures: list[int]) -> None:
+        """Bring the limits of these measures within reach, in the segments where that is in doubt."""
+        self._reached, self.shortfalls = (
+            measures,
+            [each for each in self.shortfalls if each.measure not in measures],
+        )
         self.low, self.high = self.asked[0].copy(), self.asked[1].copy()
-        for kind in range(max(kinds) + 1):
-            if kind in kinds:
+        for measure in range(max(measures) + 1):
+            if measure in measures:
                 # An exact target that is short by less than a slot is as good as met.
-                self._doubted |= (self._offered < self.low[kind] - ~self.limits.firm).any(axis=1)
+                self._doubted |= (self._offered < self.low[measure] - ~self.limits.hard).any(axis=1)
                 for segment in np.flatnonzero(self._doubted).tolist():
-                    self.shortfalls += self._shortfalls(segment, kind)
+                    self.shortfalls += self._shortfalls(segment, measure)
             for each in self.shortfalls:
-                if each.kind == kind:
+                if each.measure == measure:
                     self._give_way(each)
 
     def wanted(self, *, rare: bool = False) -> np.ndarray:
@@ -141,29 +135,33 @@ class Batch:
         """
         wanted = np.zeros(self.pool.members.patterns, dtype=bool)
         for each in self.shortfalls:
-            proof, total = each.proof, self.plain.totals[each.kind, each.segment - self.segments.start]
+            proof, total = each.proof, self.plain.totals[each.measure, each.segment - self.segments.start]
             if not rare or (proof.gave_way & (proof.reached < COMMON * total)).any():
-                wanted |= self.pool.members.mean(proof.weights) > proof.level + feasibility.TINY
+                wanted |= self.pool.members.by_pattern(proof.weights) > proof.level + feasibility.TINY
         return wanted
 
     def _as_asked(self) -> np.ndarray:
         return (self.low == self.asked[0]) & (self.high == self.asked[1])
 
-    def _shortfalls(self, segment: int, kind: int) -> list[Shortfall]:
-        low, high, total = self.low[kind, segment], self.high[kind, segment], self.plain.totals[kind, segment]
-        self._chains += map(self.market.chain, self._weightings[len(self._chains) :])
-        chains = [(order[segment], most[kind, segment]) for order, most in self._chains]
+    def _shortfalls(self, segment: int, measure: int) -> list[Shortfall]:
+        low, high, total = (
+            self.low[measure, segment],
+            self.high[measure, segment],
+            self.plain.totals[measure, segment],
+        )
+        self._chains += map(self.subproblem.chain, self._weightings[len(self._chains) :])
+        chains = [(order[segment], most[measure, segment]) for order, most in self._chains]
         proofs = feasibility.proofs(
             self._members, self._supply[segment], total, chains, low, high, self.limits.held
         )
-        return [Shortfall(self.segments.start + segment, kind, proof) for proof in proofs]
+        return [Shortfall(self.segments.start + segment, measure, proof) for proof in proofs]
 
     def _give_way(self, shortfall: Shortfall) -> None:
         """Move limits to what can be reached. Where slots fall short, exposure aims at the same share."""
         segment, proof, totals = shortfall.segment - self.segments.start, shortfall.proof, self.plain.totals
-        for kind in range(shortfall.kind, 2):
-            low, high = self.low[kind, segment], self.high[kind, segment]
-            reached = proof.reached * totals[kind, segment] / totals[shortfall.kind, segment]
+        for measure in range(shortfall.measure, 2):
+            low, high = self.low[measure, segment], self.high[measure, segment]
+            reached = proof.reached * totals[measure, segment] / totals[shortfall.measure, segment]
             exact = proof.gave_way & (low == high)
             low[:] = np.where(exact | (proof.gave_way & (proof.weights > 0) & (reached < low)), reached, low)
             high[:] = np.where(
@@ -172,45 +170,45 @@ class Batch:
 
     def _goal(self, roughly: float, loosely: float) -> Goal:
         """Aim to within the share `roughly`, and the part `loosely` of each group's size."""
-        limits, kinds, totals = self.limits, self.market.kinds, self.plain.totals[..., None]
+        limits, measures, totals = self.limits, self.subproblem.measures, self.plain.totals[..., None]
         in_play = self._offered > 0
         low, high = np.where(in_play, self.low, -np.inf), np.where(in_play, self.high, np.inf)
         lone = ((in_play & ~limits.free).sum(axis=1) + (in_play & limits.free).any(axis=1) <= 2)[:, None]
         near = np.maximum(
             NEAR * totals * np.where(lone, 0.1, 1), GRAIN * np.array([np.ones_like(lone), ~lone])
         )
-        near = np.where(limits.firm, NEAR * totals, near)
+        near = np.where(limits.hard, NEAR * totals, near)
         size = np.clip(self.plain.amounts, low, high)
         near = np.maximum(near, roughly * totals + loosely * (np.minimum(size, totals - size) + 1 / ROUGH))
-        firm = limits.firm & in_play & self._as_asked() & (not roughly + loosely)
+        hard = limits.hard & in_play & self._as_asked() & (not roughly + loosely)
         anchor = np.full(in_play.shape, -1)
         for scheme in range(limits.held.sum()):
             largest = np.where(limits.scheme == scheme, low[SLOTS], -np.inf).argmax(axis=1)
             anchor = np.where(limits.closed & (limits.scheme == scheme), largest[:, None], anchor)
 
         def ours(amounts: np.ndarray) -> np.ndarray:
-            return amounts[kinds] * self.market.slot_worth[:, None, None]
+            return amounts[measures] * self.subproblem.slot_worth[:, None, None]
 
         def measured(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             amounts = amounts[[0, -1]]
-            gaps = np.abs(limits.gaps(Tally(amounts, self.plain.totals))) if firm.any() else 0
-            return ours(amounts), ours(firm * (gaps > ROUNDING) * gaps * totals)
+            gaps = np.abs(limits.gaps(Tally(amounts, self.plain.totals))) if hard.any() else 0
+            return ours(amounts), ours(hard * (gaps > ROUNDING) * gaps * totals)
 
         return Goal(
             low=ours(low),
             high=ours(high),
             near=ours(near),
             tolerable=ours(np.maximum(near, totals * np.maximum(MET / 2, 1 / totals[EXPOSURE]))),
-            margin=ours(firm * np.clip((high - low) / 2, ROUNDING, near / 2)),
+            margin=ours(hard * np.clip((high - low) / 2, ROUNDING, near / 2)),
             measured=measured,
             anchor=anchor,
         )
 
 
-def batches_of(pool: Pool, limits: Limits) -> list[Batch]:
+def batches_of(pool: Pool, limits: Limits) -> list[SegmentBatch]:
     """Share out the segments, so that no programme grows with their number."""
     # Only groups that a segment shows, or is to show, weigh much in its programme.
     shown = np.maximum(pool.plain.amounts[SLOTS], limits.amounts(pool.plain)[0, SLOTS]) >= GRAIN[SLOTS]
     sizes = (shown & ~limits.free).sum(axis=1) + (len(limits.groups) + pool.members.patterns) / 100
     firsts = np.flatnonzero(opens_run((sizes.cumsum() - sizes) // BATCH_LIMITS)).tolist()
-    return [Batch(pool, limits, slice(*ends)) for ends in pairwise([*firsts, len(sizes)])]
+    return [SegmentBatch(pool, limits, slice(*ends)) for ends in pairwise([*firsts, len(sizes)])]

@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from geofair_db.solver.batch import Batch, batches_of
+from geofair_db.solver.batch import SegmentBatch, batches_of
+from geofair_db.solver.indexing import blocks, pick
 from geofair_db.solver.limits import EXPOSURE, SLOTS, Limits
-from geofair_db.solver.lists import Rails, admit, blocks, pick
+from geofair_db.solver.lists import ListConstraints, admit
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Repair
+from geofair_db.solver.repair import Solution
 
 # The most that a price counts for at first, in scales of the scores.
 TAME = 6
@@ -23,7 +24,7 @@ FEW_SLOTS = 100
 TIGHT = 1.005
 
 
-def loss_bound(pool: Pool, limits: Limits, made: Repair, loss: float) -> float:
+def loss_bound(pool: Pool, limits: Limits, made: Solution, loss: float) -> float:
     """Return a loss below which no lists come as near to every limit as the repair's, which lose `loss`.
 
     Where exact targets gave way, the shares that were reached take their place.
@@ -52,7 +53,7 @@ def loss_bound(pool: Pool, limits: Limits, made: Repair, loss: float) -> float:
     return float(best.sum())
 
 
-def _trials(pool: Pool, made: Repair) -> Iterator[np.ndarray]:
+def _trials(pool: Pool, made: Solution) -> Iterator[np.ndarray]:
     """Yield admit and position prices to try. Any give a true bound, and the fit's mostly a tight one."""
     tame = np.clip(made.prices, -TAME * pool.scale[:, None], TAME * pool.scale[:, None])
     # A few slots leave a group's position price loosely settled. The admit price does better.
@@ -68,38 +69,40 @@ def _trials(pool: Pool, made: Repair) -> Iterator[np.ndarray]:
     yield np.array([tame[0], near.mean(axis=0) * (tame[1] != 0)])
 
 
-def _most_gained(pool: Pool, batches: list[Batch], prices: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+def _most_gained(
+    pool: Pool, batches: list[SegmentBatch], prices: np.ndarray, exposure: np.ndarray
+) -> np.ndarray:
     """Return what each segment's best lists are worth under these prices, less its plain lists' score."""
-    rails, gained = pool.rails, np.zeros(len(pool.score))
+    constraints, gained = pool.constraints, np.zeros(len(pool.score))
     # A candidate that a whole list beats both at the first rank and at the last is in no best list.
     ends = np.array([prices[EXPOSURE] + prices[SLOTS] / max(weight, 1e-100) for weight in exposure[[0, -1]]])
     cuts = np.empty((2, len(gained)))
     for users, score, (first, last) in _priced(pool, batches, ends):
-        strong = admit(score + (first + last) / 2, replace(rails, max_changes=None))[0][
-            :, rails.protect_top :
+        strong = admit(score + (first + last) / 2, replace(constraints, max_changes=None))[0][
+            :, constraints.protect_top :
         ]
         cuts[:, users] = [pick(score + end, strong).min(axis=1, initial=np.inf) for end in (first, last)]
     for end, cut in zip(ends, cuts, strict=True):
-        while pool.cover(end, cut):
+        while pool.read_deeper(end, cut):
             pass
     for users, score, (first, last, bonus, lift) in _priced(pool, batches, np.concatenate([ends, prices])):
         useful = (score + first >= cuts[0, users, None]) | (score + last >= cuts[1, users, None])
         # A limit on newcomers can keep any item of the plain list in.
-        useful[:, : rails.k] |= rails.limits_newcomers
-        plain = np.nan_to_num(score[:, : rails.k], neginf=0) @ exposure
-        gained[users] = best_lists(score + lift, bonus, useful, rails, exposure) - plain
+        useful[:, : constraints.k] |= constraints.limits_newcomers
+        plain = np.nan_to_num(score[:, : constraints.k], neginf=0) @ exposure
+        gained[users] = best_lists(score + lift, bonus, useful, constraints, exposure) - plain
     return np.bincount(pool.segment, gained if pool.traffic is None else gained * pool.traffic)
 
 
 def _priced(
-    pool: Pool, batches: list[Batch], prices: np.ndarray
+    pool: Pool, batches: list[SegmentBatch], prices: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, list[np.ndarray]]]:
     """Yield blocks of users with their scores, and each candidate's price under each set of prices."""
     score = pool.in_units()
     for batch in batches:
         cell, members = batch.cells(pool.pattern[batch.users], prices[:, batch.segments])[:2]
         tables, users = (
-            [members.mean(each[batch.segments]) for each in prices],
+            [members.by_pattern(each[batch.segments]) for each in prices],
             np.arange(len(score))[batch.users],
         )
         for part in blocks(*cell.shape):
@@ -107,28 +110,32 @@ def _priced(
 
 
 def best_lists(
-    value: np.ndarray, bonus: np.ndarray, useful: np.ndarray, rails: Rails, weights: np.ndarray
+    value: np.ndarray,
+    bonus: np.ndarray,
+    useful: np.ndarray,
+    constraints: ListConstraints,
+    weights: np.ndarray,
 ) -> np.ndarray:
     """Return each row's highest sum of `weight * value + bonus`, using only its useful columns.
 
     >>> value, bonus = np.array([[3.0, 2.0, 1.0]]), np.array([[0.0, 0.0, 5.0]])
-    >>> best_lists(value, bonus, value > 0, Rails(2), np.array([1, 0.5]))  # 3 + 0.5 * 1 + 5
+    >>> best_lists(value, bonus, value > 0, ListConstraints(2), np.array([1, 0.5]))  # 3 + 0.5 * 1 + 5
     array([8.5])
     """
-    top, users = rails.protect_top, len(value)
+    top, users = constraints.protect_top, len(value)
     real = value > -np.inf
     fixed = np.where(real[:, :top], weights[:top] * value[:, :top] + bonus[:, :top], 0).sum(axis=1)
     useful = useful & real & (np.arange(value.shape[1]) >= top)
     value = np.where(useful, value, -np.inf)
     order = np.argsort(-value, axis=1)[:, : useful.sum(axis=1).max()]
-    limited = rails.limits_newcomers
+    limited = constraints.limits_newcomers
     # best[n, m] is the most that n open slots can hold with m newcomers among them.
-    best = np.full((rails.open_slots + 1, rails.newcomers + 1 if limited else 1, users), -np.inf)
+    best = np.full((constraints.open_slots + 1, constraints.newcomers + 1 if limited else 1, users), -np.inf)
     best[0, 0] = 0
     for column, worth, extra in zip(order.T, pick(value, order).T, pick(bonus, order).T, strict=True):
         taken = best[:-1] + (weights[top:, None] * worth + extra)[:, None, :]
         if limited:
             shifted = np.concatenate([np.full_like(taken[:, :1], -np.inf), taken[:, :-1]], axis=1)
-            taken = np.where(column >= rails.k, shifted, taken)
+            taken = np.where(column >= constraints.k, shifted, taken)
         np.maximum(best[1:], taken, out=best[1:])
-    return fixed + best.max(axis=1)[real[:, top : rails.k].sum(axis=1), np.arange(users)]
+    return fixed + best.max(axis=1)[real[:, top : constraints.k].sum(axis=1), np.arange(users)]

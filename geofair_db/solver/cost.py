@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geofair_db.solver.lists import blocks
+from geofair_db.solver.indexing import blocks
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Lists
+from geofair_db.solver.repair import PoolLists
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +32,9 @@ class Cost:
         return self.score_loss / abs(self.plain_score) if self.plain_score else None
 
 
-def cost(pool: Pool, lists: Lists) -> Cost:
+def cost(pool: Pool, lists: PoolLists) -> Cost:
     """Return the cost of these lists."""
-    k, top = pool.rails.k, pool.rails.protect_top
+    k, top = pool.constraints.k, pool.constraints.protect_top
     loss, worth = np.empty((2, len(pool.score)))
     for part in blocks(*lists.score.shape):
         plain, shown = (

@@ -35,6 +35,15 @@ class Proof:
     absent: bool = False
 
 
+@dataclass(frozen=True)
+class Shortfall:
+    """A proof that the limits of a segment cannot be met, in slots or in exposure."""
+
+    segment: int
+    measure: int
+    proof: Proof
+
+
 def chain_order(worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Order each segment's patterns by worth, with padding last. Also return a price that sorts them so."""
     order = np.argsort(

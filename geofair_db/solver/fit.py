@@ -9,7 +9,7 @@ from geofair_db.solver.goal import Goal, by_segment
 from geofair_db.solver.programme import new_solver
 from geofair_db.solver.radius import first_radius, next_radius
 from geofair_db.solver.step import next_step
-from geofair_db.solver.subproblem import Market
+from geofair_db.solver.subproblem import Subproblem
 from geofair_db.solver.swap_columns import offers_from
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ PATIENCE = (2, 30)
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitResult:
     """The best prices, the segments that they bring tolerably near, and the last prices that were tried."""
 
     prices: np.ndarray
@@ -28,12 +28,15 @@ class Fit:
     last: np.ndarray
 
 
-def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fit:
-    """Search from these prices. Afterwards the market shows the best lists. `tie` is for `next_step`."""
+def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie: float | None) -> FitResult:
+    """Search from these prices. Afterwards the subproblem shows the best lists. `tie` is for `next_step`."""
     progress, solver, step, before = Progress(prices), new_solver(scaled=True), np.zeros(prices.shape), None
     for count in range(MOST_STEPS):
-        prices = np.rint(goal.allowed(prices + goal.anchored(step)) / market.price_step) * market.price_step
-        amounts, breach = goal.measured(market.amounts(prices))
+        prices = (
+            np.rint(goal.allowed(prices + goal.anchored(step)) / subproblem.price_step)
+            * subproblem.price_step
+        )
+        amounts, breach = goal.measured(subproblem.amounts(prices))
         need = goal.need(prices, amounts, breach)
         log.debug("step %d of %.3g leaves a need of %.4g", count, np.abs(step).max(), np.abs(need).max())
         progress.note(prices, need, breach, goal)
@@ -41,18 +44,18 @@ def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fi
             break
 
         if before is None:
-            radius = first_radius(market, goal, need, amounts)
+            radius = first_radius(subproblem, goal, need, amounts)
         else:
             # Where a price went its whole radius and met no swap, there is either more to cross or no more.
             barren = (np.abs(step) > 0.99 * radius) & (need == before) & (np.abs(need) > goal.tolerable)
             progress.excuse(
-                by_segment(np.any, barren), by_segment(np.any, barren & (radius == market.widest))
+                by_segment(np.any, barren), by_segment(np.any, barren & (radius == subproblem.widest))
             )
-            radius = next_radius(market, radius, step, before, need)
+            radius = next_radius(subproblem, radius, step, before, need)
         goal = goal.further_in(breach * progress.stuck[:, None])
         within = radius * goal.ruled * progress.going[:, None]
         rules, priced = goal.rules(prices, within, amounts, need), within > 0
-        offers = offers_from(market.swaps(within, need), market.effects, rules)
+        offers = offers_from(subproblem.swaps(within, need), subproblem.effects, rules)
         step, moves, before = np.zeros(prices.shape), np.zeros(prices.shape, dtype=bool), need
         step[priced], moves[priced] = next_step(solver, offers, rules.only(priced.ravel()), tie)
         # Where no swap is worth making, the lists are as near as whole swaps allow.
@@ -60,8 +63,8 @@ def fit(market: Market, goal: Goal, prices: np.ndarray, tie: float | None) -> Fi
         step *= progress.going[:, None]
         if not progress.going.any():
             break
-    market.amounts(progress.best)
-    return Fit(progress.best, progress.settled, prices)
+    subproblem.amounts(progress.best)
+    return FitResult(progress.best, progress.settled, prices)
 
 
 class Progress:

@@ -9,8 +9,8 @@ import numpy as np
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
-    """The goal as the programme sees it: one entry per kind, segment and group."""
+class StepRules:
+    """The goal as the programme sees it: one entry per measure, segment and group."""
 
     segment: np.ndarray
     price: np.ndarray
@@ -31,7 +31,7 @@ class Rules:
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """Amounts by kind, segment and group. A group with no rule has a range without ends."""
+    """Amounts by measure, segment and group. A group with no rule has a range without ends."""
 
     low: np.ndarray
     high: np.ndarray
@@ -40,7 +40,7 @@ class Goal:
     tolerable: np.ndarray
     # How far inside its limits a rule is aimed. It is above zero for those that must hold to the letter.
     margin: np.ndarray
-    # Turns a market's slots and exposure into these amounts, and says by how much they break such rules.
+    # Turns a subproblem's slots and exposure into these amounts, and says by how much they break such rules.
     measured: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     # By segment and group, where only differences between prices matter: the group priced at zero. Else -1.
     anchor: np.ndarray
@@ -69,9 +69,11 @@ class Goal:
         """Return a step in prices that has the same effect, and leaves each anchor where it is."""
         return step - np.take_along_axis(step, self.anchor[None], axis=2) * ((self.anchor >= 0) & self.ruled)
 
-    def rules(self, prices: np.ndarray, radius: np.ndarray, amounts: np.ndarray, need: np.ndarray) -> Rules:
+    def rules(
+        self, prices: np.ndarray, radius: np.ndarray, amounts: np.ndarray, need: np.ndarray
+    ) -> StepRules:
         """Return the rules as they stand at these prices."""
-        firm = self.margin > 0
+        hard = self.margin > 0
         figures = {
             "segment": np.indices(prices.shape)[1],
             "price": prices,
@@ -80,11 +82,11 @@ class Goal:
             "need": need,
             "low": self.low + self.margin,
             "high": self.high - self.margin,
-            "leeway": np.where(firm, 0, self.near / 2),
-            "floor": np.where(firm, self.low + self.margin / 2, -np.inf),
-            "cap": np.where(firm, self.high - self.margin / 2, np.inf),
+            "leeway": np.where(hard, 0, self.near / 2),
+            "floor": np.where(hard, self.low + self.margin / 2, -np.inf),
+            "cap": np.where(hard, self.high - self.margin / 2, np.inf),
         }
-        return Rules(**{name: values.ravel() for name, values in figures.items()})
+        return StepRules(**{name: values.ravel() for name, values in figures.items()})
 
 
 def aims(prices: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,5 +97,5 @@ def aims(prices: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndar
 
 
 def by_segment(reduce: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
-    """Reduce over kinds and groups."""
+    """Reduce over measures and groups."""
     return reduce(values, axis=(0, 2))

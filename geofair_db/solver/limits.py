@@ -20,7 +20,7 @@ MET = 1e-4
 
 @dataclass(frozen=True)
 class Tally:
-    """Amounts by kind, segment and group, and totals by kind and segment. The top slot's exposure is 1."""
+    """Amounts by measure, segment and group, and totals by measure and segment."""
 
     amounts: np.ndarray
     totals: np.ndarray
@@ -41,7 +41,7 @@ class Limits:
     # The user's own targets are shares of all slots, and the built-in ones of labelled slots.
     of_all_slots: bool
     tolerance: float = 0.0
-    # Ranges by kind that take the place of the policy's own, to make up for a log or for a sample.
+    # Ranges by measure that take the place of the policy's own, to make up for a log or for a sample.
     instead: np.ndarray | None = None
 
     @cached_property
@@ -55,7 +55,7 @@ class Limits:
 
     @cached_property
     def ranges(self) -> np.ndarray:
-        """The lowest and highest share of each kind, segment and group. They are infinite for no limit."""
+        """The lowest and highest share of each measure, segment and group. They are infinite for no limit."""
         if self.instead is not None:
             return self.instead
         exact = self.min_share == self.max_share
@@ -69,7 +69,7 @@ class Limits:
         return (np.isinf(low) & np.isinf(high)).all(axis=0) & ~self.held
 
     @cached_property
-    def firm(self) -> np.ndarray:
+    def hard(self) -> np.ndarray:
         """Mark the floors, caps and bans, which must hold to the letter. Exact targets need only be near."""
         exact = (self.min_share == self.max_share) & (self.tolerance == 0)
         return ~self.free & ~self.held & (~exact | ((self.max_share == 0) & self.of_all_slots))
@@ -84,7 +84,7 @@ class Limits:
         for scheme in range(self.held.sum()):
             own = self.scheme == scheme
             exact = (self.min_share == self.max_share)[:, own & ~self.held].all(axis=1) & (not self.tolerance)
-            closed[:, own] = exact[:, None] & np.allclose(self.members.mean(own)[:-1], 1)
+            closed[:, own] = exact[:, None] & np.allclose(self.members.by_pattern(own)[:-1], 1)
         return closed
 
     def name(self, group: int) -> str:

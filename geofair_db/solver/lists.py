@@ -3,17 +3,13 @@
 Each row holds one user's candidates in the plain order, padded with -inf. A tie goes to the earlier column.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-# Rows are worked on in blocks of about this many candidates, which stay in the processor's cache.
-BLOCK = 1 << 16
-
 
 @dataclass(frozen=True)
-class Rails:
+class ListConstraints:
     """The length of a list, the ranks that stay as they are, and the most new items that it may get."""
 
     k: int
@@ -51,84 +47,33 @@ def best(priced: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return marked, np.subtract(cut, runner_up, out=np.full(len(cut), np.inf), where=runner_up > -np.inf)
 
 
-def admit(priced: np.ndarray, rails: Rails) -> tuple[np.ndarray, np.ndarray]:
+def admit(priced: np.ndarray, constraints: ListConstraints) -> tuple[np.ndarray, np.ndarray]:
     """Pass 1: return the columns of each user's k items, in the plain order. `priced` is overwritten.
 
     The second result is each user's slack: no smaller shift between two priced scores changes those items.
     """
     (users, width), slack = priced.shape, np.full(len(priced), np.inf)
-    priced[:, : rails.protect_top] = np.inf
-    if rails.limits_newcomers:
-        outsiders = priced[:, rails.k :]
-        allowed, slack = best(outsiders, rails.newcomers)
+    priced[:, : constraints.protect_top] = np.inf
+    if constraints.limits_newcomers:
+        outsiders = priced[:, constraints.k :]
+        allowed, slack = best(outsiders, constraints.newcomers)
         outsiders[~allowed] = -np.inf
-    listed, lead = best(priced, rails.k)
-    columns = np.flatnonzero(listed).reshape(users, rails.k) - np.arange(users)[:, None] * width
+    listed, lead = best(priced, constraints.k)
+    columns = np.flatnonzero(listed).reshape(users, constraints.k) - np.arange(users)[:, None] * width
     return columns, np.minimum(slack, lead)
 
 
-def arrange(priced: np.ndarray, rails: Rails) -> np.ndarray:
+def arrange(priced: np.ndarray, constraints: ListConstraints) -> np.ndarray:
     """Pass 2: return the order in which to show k admitted items."""
     keys = -priced
-    keys[:, : rails.protect_top] = -np.inf
+    keys[:, : constraints.protect_top] = -np.inf
     return np.argsort(keys, axis=1, kind="stable")
 
 
-def cuts(listed: np.ndarray, columns: np.ndarray, rails: Rails) -> np.ndarray:
+def cuts(listed: np.ndarray, columns: np.ndarray, constraints: ListConstraints) -> np.ndarray:
     """Return the priced score that a further outsider must beat, given those of each user's listed items."""
-    replaceable = columns >= rails.protect_top
-    if rails.limits_newcomers:
-        new = columns >= rails.k
-        replaceable &= new | (new.sum(axis=1, keepdims=True) < rails.newcomers)
+    replaceable = columns >= constraints.protect_top
+    if constraints.limits_newcomers:
+        new = columns >= constraints.k
+        replaceable &= new | (new.sum(axis=1, keepdims=True) < constraints.newcomers)
     return np.where(replaceable, listed, np.inf).min(axis=1)
-
-
-def pick(rows: np.ndarray, columns: np.ndarray, users: np.ndarray | None = None) -> np.ndarray:
-    """Return these columns of each row, or of the rows of some users."""
-    starts = (np.arange(len(rows)) if users is None else users)[:, None] * rows.shape[1]
-    picked = np.empty(columns.shape, rows.dtype)
-    for part in blocks(*columns.shape):
-        rows.take(columns[part] + starts[part], out=picked[part], mode="wrap")
-    return picked
-
-
-def blocks(rows: int, width: int) -> Iterator[slice]:
-    """Cut rows of this width into blocks."""
-    size = max(1, BLOCK // max(width, 1))
-    return (slice(start, start + size) for start in range(0, rows, size))
-
-
-def index_type(count: int) -> type[np.signedinteger]:
-    """Return a small type for numbers below this, since a large pool's time goes on its bytes."""
-    return np.int16 if count < 2**15 else np.int32
-
-
-def places(sorted_keys: np.ndarray) -> np.ndarray:
-    """Number the entries of each key from 0.
-
-    >>> places(np.array([3, 3, 5, 8, 8, 8])).tolist()
-    [0, 1, 0, 0, 1, 2]
-    """
-    index = np.arange(len(sorted_keys))
-    return index - np.maximum.accumulate(index * opens_run(sorted_keys))
-
-
-def opens_run(keys: np.ndarray) -> np.ndarray:
-    """Mark the entries that differ from the one before, and the first."""
-    opens = np.ones(len(keys), dtype=bool)
-    np.not_equal(keys[1:], keys[:-1], out=opens[1:])
-    return opens
-
-
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """Return the stable order of whole numbers from 0. A sort with the places packed in is the fastest."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
-    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
-
-
-def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the order by whole-number key and then by value, several times as fast as `np.lexsort`."""
-    by_value = np.argsort(values)
-    return by_value[stable_order(keys[by_value])]

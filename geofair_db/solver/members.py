@@ -57,12 +57,12 @@ class Members:
         shape = self.patterns * layout.shape[0], self.groups * layout.shape[1]
         return type(self)(pattern[order], group[order], weight[order], *shape)
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
+    def by_pattern(self, values: np.ndarray) -> np.ndarray:
         """Return each pattern's weighted sum of its groups' values."""
         return self._summed(values.take(self.group) * self.weight)
 
     def prices(self, by_group: np.ndarray, step: float) -> np.ndarray:
-        """Like `mean`, for prices in whole steps. Each term is rounded down to a step.
+        """Like `by_pattern`, for prices in whole steps. Each term is rounded down to a step.
 
         The sum is then exact, so every engine gets the same, in any order.
         """

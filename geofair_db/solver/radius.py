@@ -3,7 +3,7 @@
 import numpy as np
 
 from geofair_db.solver.goal import Goal, by_segment
-from geofair_db.solver.subproblem import Market
+from geofair_db.solver.subproblem import Subproblem
 
 # From one step to the next, a radius grows or shrinks by at most this factor.
 FASTEST = 10
@@ -11,17 +11,19 @@ FASTEST = 10
 NARROWEST = 2**20
 
 
-def first_radius(market: Market, goal: Goal, need: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+def first_radius(subproblem: Subproblem, goal: Goal, need: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """To double a group, or to halve it, takes a price of a little more than the scale of the scores."""
     size = np.maximum(amounts, amounts + need) + 1
     needed, sizes = (by_segment(np.sum, each * goal.ruled) for each in (np.abs(need) + goal.near, size))
     return (
-        1.5 * market.scale[:, None] * np.maximum((np.abs(need) + 1) / size, (needed / sizes.clip(1))[:, None])
+        1.5
+        * subproblem.scale[:, None]
+        * np.maximum((np.abs(need) + 1) / size, (needed / sizes.clip(1))[:, None])
     )
 
 
 def next_radius(
-    market: Market, radius: np.ndarray, step: np.ndarray, before: np.ndarray, need: np.ndarray
+    subproblem: Subproblem, radius: np.ndarray, step: np.ndarray, before: np.ndarray, need: np.ndarray
 ) -> np.ndarray:
     """Allow twice the distance that the new need calls for, at the rate that the last step showed."""
 
@@ -39,4 +41,4 @@ def next_radius(
         further(np.abs(need), np.abs(need - before)), 0.5, np.where(overshot, 1.5, FASTEST)
     )
     pressing = (np.abs(step) > 0.99 * radius) & (need * step > 0)
-    return np.where(pressing, wider, narrower).clip(NARROWEST * market.price_step, market.widest)
+    return np.where(pressing, wider, narrower).clip(NARROWEST * subproblem.price_step, subproblem.widest)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from geofair_db.solver.batch import Shortfall
+from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.limits import EXPOSURE, MET, ROUNDING, SLOTS, Limits, Tally
-from geofair_db.solver.lists import Rails
+from geofair_db.solver.lists import ListConstraints
 from geofair_db.text import quoted
 
 OUT_OF_REACH, MISSED = "out_of_reach", "missed"
@@ -16,7 +16,7 @@ MOST_NAMED = 5
 
 def outcomes(
     limits: Limits,
-    rails: Rails,
+    constraints: ListConstraints,
     plain: Tally,
     tally: Tally,
     shortfalls: Sequence[Shortfall],
@@ -24,36 +24,38 @@ def outcomes(
     *,
     both_passes: bool,
     precision: float = MET,
-    excuse: str | None = None,
+    miss_reason: str | None = None,
 ) -> pl.DataFrame:
     """Return one row per segment and group, with the columns of geofair_outcomes that `prices` lacks.
 
-    An exact target is met within `precision`. `excuse` is the reason for any miss that has no proof.
+    An exact target is met within `precision`. `miss_reason` is the reason for any miss that has no proof.
     """
-    before, after, kinds = limits.shares(plain), limits.shares(tally), slice(1 + both_passes)
-    (low, high), gaps = limits.ranges, limits.gaps(tally)[kinds]
+    before, after, measures = limits.shares(plain), limits.shares(tally), slice(1 + both_passes)
+    (low, high), gaps = limits.ranges, limits.gaps(tally)[measures]
     target = np.where(limits.free, np.nan, np.clip(before[SLOTS], low[SLOTS], high[SLOTS]))
     proven, base = np.full(target.shape, "", dtype=object), limits.base(plain)
     for each in shortfalls:
         proof, row = each.proof, each.segment
-        if each.kind == SLOTS:
+        if each.measure == SLOTS:
             np.divide(proof.reached, base[SLOTS, row], out=target[row], where=proof.gave_way)
-        failed = proof.gave_way & (gaps[each.kind, row] * proof.weights < 0) & (proven[row] == "")
+        failed = proof.gave_way & (gaps[each.measure, row] * proof.weights < 0) & (proven[row] == "")
         for sign in (1, -1):
-            proven[row, failed & (sign * proof.weights > 0)] = _why(each, sign, limits, rails, both_passes)
+            proven[row, failed & (sign * proof.weights > 0)] = _why(
+                each, sign, limits, constraints, both_passes
+            )
 
     # Few users make coarse shares: an exact target may lie between two slots.
     one_slot, gap = 1 / np.maximum(base[EXPOSURE], 1), np.abs(gaps).max(axis=0)
-    proven[~limits.firm & (gap * base[SLOTS] <= 1)] = ""
-    met = gap <= np.where(limits.firm, ROUNDING, precision)
+    proven[~limits.hard & (gap * base[SLOTS] <= 1)] = ""
+    met = gap <= np.where(limits.hard, ROUNDING, precision)
     narrow = (high[SLOTS] - low[SLOTS] < 2 * one_slot) & (high[SLOTS] > 0)
     takes_up = limits.closed & (proven != "") & (gaps.max(axis=0) == gap)
     takes_up &= ((proven != "") & ~takes_up).any(axis=1, keepdims=True)
     on_aim = np.abs(after[SLOTS] - target) <= np.maximum(2 * precision, one_slot)
-    slots_hold = np.abs(gaps[SLOTS]) <= np.where(limits.firm, ROUNDING, np.maximum(precision, one_slot))
+    slots_hold = np.abs(gaps[SLOTS]) <= np.where(limits.hard, ROUNDING, np.maximum(precision, one_slot))
     under, over = (
-        (after[kinds] < limits.min_share - ROUNDING).any(axis=0),
-        (after[kinds] > limits.max_share + ROUNDING).any(axis=0),
+        (after[measures] < limits.min_share - ROUNDING).any(axis=0),
+        (after[measures] > limits.max_share + ROUNDING).any(axis=0),
     )
     within = (
         f", within the tolerance of {100 * limits.tolerance:g} point{'' if limits.tolerance == 0.01 else 's'}"
@@ -77,7 +79,7 @@ def outcomes(
         (takes_up & on_aim, "adjusted", "it takes up its part of what other groups fell short by"),
         ((proven != "") & ~takes_up, OUT_OF_REACH, proven),
         (narrow & (gap <= one_slot), "nearest", "the target lies between two slots"),
-        (excuse is not None, MISSED, excuse),
+        (miss_reason is not None, MISSED, miss_reason),
         (
             slots_hold,
             MISSED,
@@ -115,12 +117,16 @@ def outcomes(
     )
 
 
-def _why(shortfall: Shortfall, sign: int, limits: Limits, rails: Rails, both_passes: bool) -> str:
+def _why(
+    shortfall: Shortfall, sign: int, limits: Limits, constraints: ListConstraints, both_passes: bool
+) -> str:
     """Put a proof into words, for a group that it holds under its limit (`sign` 1) or over it."""
     proof = shortfall.proof
     if proof.absent:
         return "no user has a candidate from it"
-    cause = "the guard rails and the candidates" if rails.newcomers < rails.k else "the candidates"
+    cause = (
+        "the guard rails and the candidates" if constraints.newcomers < constraints.k else "the candidates"
+    )
     # In a closed scheme every group bears on every other, which explains nothing.
     involved = (proof.weights != 0) & ~limits.held
     alone = limits.closed[shortfall.segment, involved].all() and len(set(limits.scheme[involved])) == 1
@@ -132,7 +138,7 @@ def _why(shortfall: Shortfall, sign: int, limits: Limits, rails: Rails, both_pas
         )
         since = "unlabelled items keep their slots, and " * bool(unlabelled)
         return f"the rules for {who} collide: {since}{cause} cannot meet them together"
-    if shortfall.kind == EXPOSURE:
+    if shortfall.measure == EXPOSURE:
         return f"{cause} allow no {'more' if sign > 0 else 'less'} exposure"
     since, then = (
         "unlabelled items keep their slots, and " * bool(unlabelled),

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from geofair_db.solver.goal import Rules, aims
-from geofair_db.solver.lists import opens_run
+from geofair_db.solver.goal import StepRules, aims
+from geofair_db.solver.indexing import opens_run
 from geofair_db.solver.programme import pose, solved
-from geofair_db.solver.swap_columns import Offers
+from geofair_db.solver.swap_columns import SwapColumns
 from geofair_db.solver.ties import Tied
 
 # Prices pass the last swap that they buy, or stop short of the next, by at most this part of the radius.
@@ -16,7 +16,9 @@ CLEARANCE = 1e-4
 BROKEN = 1e6
 
 
-def next_step(solver: Any, offers: Offers, rules: Rules, tie: float | None) -> tuple[np.ndarray, np.ndarray]:
+def next_step(
+    solver: Any, offers: SwapColumns, rules: StepRules, tie: float | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the change in each price, and mark the rules for which it makes a swap or looks further.
 
     Raises `Tied` if it would have to part swaps whose gaps differ by no more than `tie`.
@@ -76,7 +78,7 @@ def next_step(solver: Any, offers: Offers, rules: Rules, tie: float | None) -> t
 
 
 def _marginal(
-    offers: Offers, partly: np.ndarray, bought: np.ndarray, tie: float | None
+    offers: SwapColumns, partly: np.ndarray, bought: np.ndarray, tie: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the swap at which the purchase of each offer stops, and how much of that swap it takes."""
     first, last, ends = offers.first[partly], offers.last[partly], np.cumsum(offers.stake)
@@ -96,17 +98,17 @@ def _rounded(
     entries: tuple[np.ndarray, np.ndarray, np.ndarray],
     without: np.ndarray,
     price: np.ndarray,
-    rules: Rules,
+    rules: StepRules,
 ) -> np.ndarray:
     """Take each marginal swap or leave it. Start from the nearer, and change one while that helps."""
     swap, rule, change = entries
     amount = without + np.bincount(rule, change * taken[swap], len(without))
     touched, segment = rules.only(rule), rules.segment[rule[opens_run(swap)]]
     low, high = aims(np.where(np.abs(price) < 1e-9 * rules.radius, 0, price)[rule], touched.low, touched.high)
-    firm = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any()
+    hard = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any()
 
     def misses(amounts: np.ndarray) -> np.ndarray:
-        broken = np.maximum(np.maximum(touched.floor - amounts, amounts - touched.cap), 0) if firm else 0
+        broken = np.maximum(np.maximum(touched.floor - amounts, amounts - touched.cap), 0) if hard else 0
         return (amounts - np.minimum(np.maximum(amounts, low), high)) ** 2 + BROKEN * broken
 
     for _ in taken:

@@ -7,8 +7,9 @@ import numpy as np
 
 from geofair_db.solver.feasibility import chain_order
 from geofair_db.solver.goal import by_segment
+from geofair_db.solver.indexing import blocks, pick
 from geofair_db.solver.limits import EXPOSURE, SLOTS
-from geofair_db.solver.lists import Rails, admit, arrange, blocks, cuts, pick
+from geofair_db.solver.lists import ListConstraints, admit, arrange, cuts
 from geofair_db.solver.members import Members
 from geofair_db.solver.pool import counted
 from geofair_db.solver.swaps import Swaps, entry_swaps, joined, order_swaps
@@ -19,10 +20,10 @@ GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(kw_only=True)
-class Market:
+class Subproblem:
     """One row of candidates per user. A *cell* is a pattern within a segment, which has prices of its own.
 
-    Prices and amounts are by kind, segment and group, and `kinds` says which passes they steer: slots,
+    Prices and amounts are by measure, segment and group, and `measures` says which passes they steer: slots,
     exposure or both. With both, an item is admitted by the sum of its two prices, and ordered by the second.
     """
 
@@ -33,35 +34,35 @@ class Market:
     # Cells by segments and groups.
     members: Members
     segments: int
-    rails: Rails
+    constraints: ListConstraints
     exposure: np.ndarray
     scale: np.ndarray
     price_step: float
-    kinds: list[int]
+    measures: list[int]
     # Whether the rows are in order of worth, so that without prices they need no sort.
     in_order: bool
 
     def __post_init__(self) -> None:
-        users, k = len(self.worth), self.rails.k
+        users, k = len(self.worth), self.constraints.k
         # Each user's columns as shown, their cells, and the shift between two prices that could change them.
         self.columns, self._shown = np.tile(np.arange(k, dtype=np.int32), (users, 1)), self.cell[:, :k].copy()
         self._slack = np.zeros(users)
-        self._kinds = np.array([np.ones(k), self.exposure])
+        self._measures = np.array([np.ones(k), self.exposure])
         self._tables = np.zeros((2, self.members.patterns))
         self._tally: np.ndarray | None = None
 
     @cached_property
     def slot_worth(self) -> np.ndarray:
-        """The exposure that a unit of each kind stands for. A newcomer enters at about the last rank."""
-        return np.array([max(self.exposure[-1], 1e-3), 1.0] if len(self.kinds) == 2 else [1.0])
+        """The exposure that a unit of each measure stands for. A newcomer enters at about the last rank."""
+        return np.array([max(self.exposure[-1], 1e-3), 1.0] if len(self.measures) == 2 else [1.0])
 
     @cached_property
     def effects(self) -> Members:
-        """The rules that each cell counts for. With both kinds, there is a second set of cells for pass 2."""
-        return self.members.blocks(np.triu(np.ones((len(self.kinds),) * 2)))
+        """The rules that each cell counts for. With both measures, pass 2 has a second set of cells."""
+        return self.members.blocks(np.triu(np.ones((len(self.measures),) * 2)))
 
     def amounts(self, prices: np.ndarray) -> np.ndarray:
-        """Sort under these prices, and return each group's amount of each kind."""
+        """Sort under these prices, and return each group's amount of each measure."""
         tables = np.array(
             [self.members.prices(by_group, self.price_step) for by_group in (prices.sum(axis=0), prices[-1])]
         )
@@ -80,12 +81,14 @@ class Market:
         for part in blocks(len(users), self.worth.shape[1]):
             self._sort(users[part])
         self._tally = self._counted(slice(None)) if kept is None else kept + self._counted(users)
-        return np.array([self.members.by_group(kind).reshape(self.segments, -1) for kind in self._tally])
+        return np.array(
+            [self.members.by_group(measure).reshape(self.segments, -1) for measure in self._tally]
+        )
 
     def swaps(self, radius: np.ndarray, need: np.ndarray) -> Swaps:
         """Return the swaps that a move of the prices within this radius could bring about."""
-        reach = self.effects.mean(radius).reshape(len(self.kinds), -1)
-        widest = 2 * reach.reshape(len(self.kinds), self.segments, -1).max(axis=(0, 2))
+        reach = self.effects.by_pattern(radius).reshape(len(self.measures), -1)
+        widest = 2 * reach.reshape(len(self.measures), self.segments, -1).max(axis=(0, 2))
         users = np.flatnonzero(self._slack < widest.take(self.segment))
         weight = np.ones(len(users)) if self.traffic is None else self.traffic[users]
         # The larger the need, the fewer users it takes to show how prices will meet it. Each who is drawn
@@ -105,7 +108,9 @@ class Market:
         """Return the priced score that a further candidate must beat to enter each user's list."""
         users = np.arange(len(self.columns))
         parts = [(self.columns[part], users[part]) for part in blocks(*self.columns.shape)]
-        return np.concatenate([cuts(self.priced(SLOTS, *part)[0], part[0], self.rails) for part in parts])
+        return np.concatenate(
+            [cuts(self.priced(SLOTS, *part)[0], part[0], self.constraints) for part in parts]
+        )
 
     def supply(self) -> np.ndarray:
         """Return the candidates of each segment and pattern, each with the weight of its user."""
@@ -116,27 +121,27 @@ class Market:
 
     def chain(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Order each segment's patterns by their weight, and return the most that the first n can get."""
-        order, standing = chain_order(self.members.mean(weights).reshape(self.segments, -1))
+        order, standing = chain_order(self.members.by_pattern(weights).reshape(self.segments, -1))
         tally = np.zeros((2, self.members.patterns))
         for part in blocks(*self.cell.shape):
-            cell = pick(self.cell[part], admit(standing.take(self.cell[part]), self.rails)[0])
-            cell = pick(cell, arrange(standing.take(cell), self.rails))
+            cell = pick(self.cell[part], admit(standing.take(self.cell[part]), self.constraints)[0])
+            cell = pick(cell, arrange(standing.take(cell), self.constraints))
             tally += counted(
-                cell, None if self.traffic is None else self.traffic[part], self._kinds, len(standing)
+                cell, None if self.traffic is None else self.traffic[part], self._measures, len(standing)
             )
         return order, np.take_along_axis(tally.reshape(2, *order.shape), order[None], axis=2).cumsum(axis=2)
 
     @cached_property
     def widest(self) -> float:
         """No move in a price need be wider than this."""
-        worth = self.worth[:, self.rails.protect_top :]
+        worth = self.worth[:, self.constraints.protect_top :]
         lowest = worth.min(where=worth > -np.inf, initial=np.inf)
         return max(4 * (worth[:, :1].max(initial=-np.inf) - lowest), 2**38 * self.price_step)
 
-    def priced(self, kind: int, columns: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def priced(self, measure: int, columns: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the priced scores and the cells in some columns, under the prices of the last sort."""
         cell = pick(self.cell, columns, users).astype(np.intp)
-        return pick(self.worth, columns, users) + self._tables[kind].take(cell), cell
+        return pick(self.worth, columns, users) + self._tables[measure].take(cell), cell
 
     def _rows(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run = users[-1] - users[0] == len(users) - 1
@@ -150,11 +155,11 @@ class Market:
 
     def _sort(self, users: np.ndarray) -> None:
         priced, cell = self._rows(users)
-        if self.kinds == [EXPOSURE]:
+        if self.measures == [EXPOSURE]:
             columns, cell, slack = self._arranged(priced, cell)
         else:
-            columns, slack = admit(priced, self.rails)
-            if EXPOSURE in self.kinds:
+            columns, slack = admit(priced, self.constraints)
+            if EXPOSURE in self.measures:
                 order, cell, lead = self._arranged(*self.priced(EXPOSURE, columns, users))
                 columns, slack = pick(columns, order), np.minimum(slack, lead)
             else:
@@ -163,9 +168,9 @@ class Market:
 
     def _arranged(self, priced: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each list's order, its cells, and its least gap between neighbours of different cells."""
-        order, top = arrange(priced, self.rails), self.rails.protect_top
+        order, top = arrange(priced, self.constraints), self.constraints.protect_top
         # With one row per rank, the sums over ranks run several times as fast.
-        spots = order.T + np.arange(0, order.size, self.rails.k)
+        spots = order.T + np.arange(0, order.size, self.constraints.k)
         priced, cell = priced.take(spots[top:]), cell.take(spots)
         with np.errstate(invalid="ignore"):  # Padding less padding has no value, and is of one cell.
             gaps = np.where(cell[top + 1 :] != cell[top:-1], priced[:-1] - priced[1:], np.inf)
@@ -173,17 +178,17 @@ class Market:
 
     def _counted(self, users: np.ndarray | slice) -> np.ndarray:
         traffic = None if self.traffic is None else self.traffic[users]
-        return counted(self._shown[users], traffic, self._kinds[self.kinds], self.members.patterns)
+        return counted(self._shown[users], traffic, self._measures[self.measures], self.members.patterns)
 
     def _swaps(self, users: np.ndarray, reach: np.ndarray) -> list[Swaps]:
-        found, columns, top = [], self.columns[users], self.rails.protect_top
-        if SLOTS in self.kinds:
-            swaps = entry_swaps(*self._rows(users), columns, reach[0], self.rails)
+        found, columns, top = [], self.columns[users], self.constraints.protect_top
+        if SLOTS in self.measures:
+            swaps = entry_swaps(*self._rows(users), columns, reach[0], self.constraints)
             found.append(swaps._replace(stake=swaps.stake * self.slot_worth[0]))
-        if EXPOSURE in self.kinds:
+        if EXPOSURE in self.measures:
             swaps = order_swaps(
                 *self.priced(EXPOSURE, columns[:, top:], users), reach[-1], self.exposure[top:]
             )
-            second = (len(self.kinds) - 1) * self.members.patterns
+            second = (len(self.measures) - 1) * self.members.patterns
             found.append(swaps._replace(up=swaps.up + second, down=swaps.down + second))
         return found

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geofair_db.solver.goal import Rules
-from geofair_db.solver.lists import opens_run, sorted_within, stable_order
+from geofair_db.solver.goal import StepRules
+from geofair_db.solver.indexing import opens_run, sorted_within, stable_order
 from geofair_db.solver.members import Members
 from geofair_db.solver.swaps import Swaps
 
@@ -14,7 +14,7 @@ FINEST = 3e-4
 
 
 @dataclass(frozen=True)
-class Offers:
+class SwapColumns:
     """An offer is a stretch of swaps between the same two cells, which are in order of their gap."""
 
     # By swap.
@@ -31,9 +31,9 @@ class Offers:
     effect: np.ndarray
 
 
-def offers_from(swaps: Swaps, effects: Members, rules: Rules) -> Offers:
+def offers_from(swaps: Swaps, effects: Members, rules: StepRules) -> SwapColumns:
     """Merge like swaps within the radius, and keep the offers that a rule could have a use for."""
-    reach = effects.mean(rules.radius)
+    reach = effects.by_pattern(rules.radius)
     span = reach.take(swaps.up) + reach.take(swaps.down)
     near = np.flatnonzero((swaps.gap < span) & (swaps.stake > 1e-9))
     pair = swaps.up[near].astype(np.int64) * effects.patterns + swaps.down[near]
@@ -51,7 +51,9 @@ def offers_from(swaps: Swaps, effects: Members, rules: Rules) -> Offers:
     kept[offer[_useful(rule, effect, cost[offer], supply[offer], rules)]] = True
     mine = kept[offer]
     offer, rule = (np.cumsum(kept) - 1)[offer[mine]], (np.cumsum(rules.radius > 0) - 1)[rule[mine]]
-    return Offers(gap, stake, first[kept], last[kept], supply[kept], cost[kept], offer, rule, effect[mine])
+    return SwapColumns(
+        gap, stake, first[kept], last[kept], supply[kept], cost[kept], offer, rule, effect[mine]
+    )
 
 
 def _effects(
@@ -69,7 +71,7 @@ def _effects(
 
 
 def _useful(
-    rule: np.ndarray, effect: np.ndarray, cost: np.ndarray, supply: np.ndarray, rules: Rules
+    rule: np.ndarray, effect: np.ndarray, cost: np.ndarray, supply: np.ndarray, rules: StepRules
 ) -> np.ndarray:
     """Choose, for each rule and direction, the cheapest entries that amply cover its need."""
     side = 2 * rule + (effect > 0)

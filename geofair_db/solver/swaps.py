@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geofair_db.solver.lists import Rails, pick, places, sorted_within, stable_order
+from geofair_db.solver.indexing import pick, places, sorted_within, stable_order
+from geofair_db.solver.lists import ListConstraints
 
 
 class Swaps(NamedTuple):
@@ -26,18 +27,18 @@ def joined(parts: list[Swaps]) -> Swaps:
 
 
 def entry_swaps(
-    priced: np.ndarray, cell: np.ndarray, columns: np.ndarray, reach: np.ndarray, rails: Rails
+    priced: np.ndarray, cell: np.ndarray, columns: np.ndarray, reach: np.ndarray, constraints: ListConstraints
 ) -> Swaps:
     """Pass 1: pair listed items with outsiders. `reach` is how far the price of each cell may move."""
     inside = np.zeros(priced.shape, dtype=bool)
     inside.ravel()[columns + np.arange(0, priced.size, priced.shape[1])[:, None]] = True
     outside = ~inside
-    inside[:, : rails.protect_top] = False
-    if not rails.limits_newcomers:
+    inside[:, : constraints.protect_top] = False
+    if not constraints.limits_newcomers:
         return _across(priced, cell, reach, inside, outside)
     # Once a list has its fill of newcomers, another can only take the place of one of them.
-    new = np.arange(priced.shape[1]) >= rails.k
-    barred = outside & new & ((columns >= rails.k).sum(axis=1, keepdims=True) >= rails.newcomers)
+    new = np.arange(priced.shape[1]) >= constraints.k
+    barred = outside & new & ((columns >= constraints.k).sum(axis=1, keepdims=True) >= constraints.newcomers)
     contests = (inside, outside & ~barred), (inside & new, barred)
     return joined([_across(priced, cell, reach, *sides) for sides in contests])
 

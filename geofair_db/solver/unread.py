@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from geofair_db.solver.lists import places
+from geofair_db.solver.indexing import places
 from geofair_db.solver.members import Members
 
 # A read for prices adds at most this many candidates per user at first, and about this many in all.
@@ -35,7 +35,7 @@ class Candidates(Protocol):
         """Yield every candidate down to this rank."""
 
     def deeper(
-        self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
         """Yield the candidates below this rank where score / unit + the pattern's price reaches the floor.
 
@@ -58,12 +58,12 @@ class Unread:
         # Patterns of which no unread candidate can enter a list at any price.
         self.complete = (np.arange(members.patterns) == members.patterns - 1) | (last == -np.inf).all()
         # Under these prices by segment and group, raised a little, no unread candidate reaches its floor.
-        self.prices, self.floors = np.zeros((len(users), members.groups)), np.full(len(last), np.inf)
+        self.prices, self.thresholds = np.zeros((len(users), members.groups)), np.full(len(last), np.inf)
 
     def order(
         self, prices: np.ndarray, cuts: np.ndarray, wanted: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return the prices and floors with which to fetch, or None if no fetch is needed.
+        """Return the prices and thresholds with which to fetch, or None if no fetch is needed.
 
         It takes in all of the wanted patterns, and whatever else could beat a user's cut. It goes by prices
         that are a little higher, so that small moves need no further fetch.
@@ -73,7 +73,7 @@ class Unread:
             return None
         self.complete |= wanted
         suspects, table = self._suspects(prices, cuts, raised=True)
-        self.prices, self.floors = prices.copy(), cuts.copy()
+        self.prices, self.thresholds = prices.copy(), cuts.copy()
         others = np.where((self.last > -np.inf) & wanted.any(), HIGH_FLOOR, np.inf)
         return np.where(wanted, HIGHER_PRICE, table), np.where(suspects, cuts, others)
 
@@ -88,7 +88,7 @@ class Unread:
         owner, group, weight = self.members.entries(pattern)
         price = np.bincount(owner, self.prices[segment.take(owner), group] * weight, len(user))
         priced = score / units.take(user) + _raised(price, self.scale.take(segment))
-        rivals = np.flatnonzero(priced >= self.floors.take(user))
+        rivals = np.flatnonzero(priced >= self.thresholds.take(user))
         kept[rows[rivals]] = True
         rivals = rivals[np.bincount(user[rivals], minlength=1)[user[rivals]] > room]
         rivals = rivals[np.lexsort((rank[rivals], -priced[rivals], user[rivals]))]
@@ -96,7 +96,7 @@ class Unread:
         kept[rows[rivals[place >= room]]] = False
         # One step up, since a candidate left out at this very score may come before one that is listed.
         left_out = rivals[place == room]
-        self.floors[user[left_out]] = np.nextafter(priced[left_out], np.inf)
+        self.thresholds[user[left_out]] = np.nextafter(priced[left_out], np.inf)
         return frame.filter(kept)
 
     def _suspects(
@@ -106,10 +106,10 @@ class Unread:
         suspects, highest = np.zeros(len(cuts), dtype=bool), np.full(self.members.patterns, -np.inf)
         for segment, users in enumerate(self.users):
             users, scale = users[(self.last[users] > -np.inf) & (cuts[users] < np.inf)], self.scale[segment]
-            price = self.members.mean(prices[segment])
+            price = self.members.by_pattern(prices[segment])
             price = np.where(self.complete, -np.inf, _raised(price, scale) if raised else price)
-            rise = price - _raised(self.members.mean(self.prices[segment]), scale)
-            price_needed, rise_needed = cuts[users] - self.last[users], cuts[users] - self.floors[users]
+            rise = price - _raised(self.members.by_pattern(self.prices[segment]), scale)
+            price_needed, rise_needed = cuts[users] - self.last[users], cuts[users] - self.thresholds[users]
             order = np.argsort(-price)
             most_rise = np.concatenate([[-np.inf], np.maximum.accumulate(rise[order])])
             suspects[users] = found = most_rise[np.searchsorted(-price[order], -price_needed)] > rise_needed

@@ -16,7 +16,7 @@ from geofair_db.report import terminal_tables
 from geofair_db.reranking.preparing import prepared
 from geofair_db.rows import Rows
 from geofair_db.solver.cost import cost
-from geofair_db.solver.repair import Lists, repair
+from geofair_db.solver.repair import PoolLists, repair
 from geofair_db.store.store import Store
 
 MOST_STEPS = 100
@@ -53,7 +53,7 @@ def frontier(
         scored, rows, shown = ndcg.has_test_ratings(store), {}, {}
         widest = float(np.abs(limits.gaps(pool.plain))[: 1 + policy.both_passes].max())
 
-        def keep(step: int, lists: Lists) -> None:
+        def keep(step: int, lists: PoolLists) -> None:
             (visibility, exposure), bill = (
                 np.abs(limits.gaps(lists.tally)).max(axis=(1, 2)).tolist(),
                 cost(pool, lists),
@@ -70,7 +70,7 @@ def frontier(
             if scored:
                 shown[step] = lists.shown
 
-        keep(0, Lists.plain(pool))
+        keep(0, PoolLists.plain(pool))
         # The full repair comes first, so that it is the very one that `rerank` makes.
         keep(steps, ready.fit().lists)
         before = last = np.zeros((2, *limits.free.shape))

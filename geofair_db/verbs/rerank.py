@@ -17,7 +17,7 @@ from geofair_db.reranking.preparing import Prepared, prepared
 from geofair_db.reranking.summary import Reranked, too_late
 from geofair_db.solver import statuses
 from geofair_db.solver.limits import MET
-from geofair_db.solver.repair import Repair, apply
+from geofair_db.solver.repair import Solution, apply
 from geofair_db.store import runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -128,7 +128,7 @@ def _as_earlier(asked: dict[str, Any], run: runs.Run, earlier: reranks.Rerank) -
 
 def _reused(
     store: Store, ready: Prepared, run: runs.Run, earlier: reranks.Rerank, outcomes: pl.DataFrame
-) -> Repair:
+) -> Solution:
     pool, limits, prices_of = ready.pool, ready.limits, f"The prices of {quoted(run.run)}"
     if ready.scored_by != earlier.scored_by:
         raise InputError(f"{prices_of} are in units of score, and this run has no scores.")
@@ -155,7 +155,7 @@ def _reused(
     )
     prices, term, before = np.split(grouping.grids(outcomes, limits.segments, limits.groups, *columns), 3)
     pool.price_step = earlier.price_step
-    pool.part_ties(*np.nan_to_num(term).max(axis=2))
+    pool.set_tie_terms(*np.nan_to_num(term).max(axis=2))
     made = apply(pool, limits, np.nan_to_num(prices), both_passes=ready.policy.both_passes)
     plain, priced = reuse.distances(
         limits, pool.plain, made.lists.tally, before[: 1 + ready.policy.both_passes]

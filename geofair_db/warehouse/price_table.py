@@ -61,7 +61,7 @@ class Fit:
         labelled = labelling.label_rows(store, policy.schemes, stored.countries, catalogue=catalogue)
         settings = {name: getattr(rule, name) for name in OF_FIT + OF_POLICY} | {
             "min_score": LOWEST_SCORE if made.min_score is None else made.min_score,
-            "newcomers": policy.rails.newcomers,
+            "newcomers": policy.constraints.newcomers,
         }
         rows = [
             of_kind("needs", ["name"], [(name,) for name in _needs(store, stored, rule, labelled)]),

@@ -105,7 +105,7 @@ class Rule(Order):
     @classmethod
     def of(cls, policy: Policy, **fields: Any) -> Self:
         """Return the rule of a policy, with no prices yet."""
-        k, rails = policy.k, policy.rails
+        k, rails = policy.k, policy.constraints
         return cls(
             both_passes=policy.both_passes,
             relative=policy.relative,

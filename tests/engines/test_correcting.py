@@ -7,7 +7,8 @@ import pytest
 import geofair_db
 from geofair_db.engines.spark import correcting
 from geofair_db.reranking.preparing import prepared
-from geofair_db.solver.lists import admit, arrange, pick
+from geofair_db.solver.indexing import pick
+from geofair_db.solver.lists import admit, arrange
 from geofair_db.solver.repair import apply
 from tests.engines import worlds
 
@@ -24,17 +25,17 @@ class InMemory:
 
     def count(self, trial):
         self.rounds += 1
-        self.pool.part_ties(*trial[2:, :, 0])
+        self.pool.set_tie_terms(*trial[2:, :, 0])
         return apply(
             self.pool, self.ready.limits, trial[:2], both_passes=self.ready.policy.both_passes
         ).lists.tally
 
     def fence(self, standing):
         pool, patterns = self.pool, self.pool.members.patterns
-        pool.cover(pool.unread.prices, np.inf + pool.units, np.ones(patterns, dtype=bool))
+        pool.read_deeper(pool.unread.prices, np.inf + pool.units, np.ones(patterns, dtype=bool))
         cell = pool.pattern + patterns * pool.segment[:, None]
-        shown = pick(cell, admit(standing[cell], pool.rails)[0])
-        shown = pick(shown, arrange(standing[shown], pool.rails))
+        shown = pick(cell, admit(standing[cell], pool.constraints)[0])
+        shown = pick(shown, arrange(standing[shown], pool.constraints))
         found = [
             np.bincount(cells.ravel(), (0 * cells + worth).ravel(), len(standing)).reshape(-1, patterns)
             for cells, worth in ((cell, 1), (shown, 1), (shown, pool.weights))

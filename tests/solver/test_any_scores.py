@@ -8,7 +8,7 @@ import pytest
 from geofair_db.solver import ties
 from geofair_db.solver.certificate import loss_bound
 from geofair_db.solver.cost import cost
-from geofair_db.solver.lists import Rails
+from geofair_db.solver.lists import ListConstraints
 from tests.solver.worlds import SCORES, World, world
 
 SEEDS = range(6 * int(os.environ.get("GEOFAIR_SEEDS", 1)))
@@ -16,7 +16,7 @@ SEEDS = range(6 * int(os.environ.get("GEOFAIR_SEEDS", 1)))
 
 def by_the_two_sorts(made, pool, limits, prices):
     """Return each user's columns under these prices, from all of the candidates."""
-    (k, top), lists = (made.rails.k, made.rails.protect_top), []
+    (k, top), lists = (made.constraints.k, made.constraints.protect_top), []
     keys = (
         np.floor(made.member * ties.group_keys(name for _, name in limits.groups)).sum(axis=1) % ties.MODULUS
     )
@@ -28,7 +28,7 @@ def by_the_two_sorts(made, pool, limits, prices):
         own = ties.text_hashes([user]), keys[items].astype(np.int64), np.arange(1, len(items) + 1), k
         worth = scores / pool.units[user] + ties.tie_term(pool.tie_width[0], pool.tie_slope[0], *own)
         wanted = sorted(range(top, len(items)), key=(-worth - admit[items]).__getitem__)
-        barred = [column for column in wanted if column >= k][made.rails.newcomers :]
+        barred = [column for column in wanted if column >= k][made.constraints.newcomers :]
         chosen = sorted([column for column in wanted if column not in barred][: k - top])
         shown = [*range(min(top, len(items))), *sorted(chosen, key=(-worth - position[items]).__getitem__)]
         lists.append(shown + [-1] * (k - len(shown)))
@@ -109,7 +109,7 @@ def test_every_mix_of_a_services_options_loses_nearly_the_least(rails, weights, 
         np.array([0.34, np.nan, 0.12, np.nan, 0, np.nan]),
         np.array([1, np.nan, 1, np.nan, 0.38, np.nan]),
         True,
-        Rails(4, **rails),
+        ListConstraints(4, **rails),
         np.array(weights, dtype=float),
         keen / keen.mean() if traffic else None,
         relative,
@@ -160,7 +160,7 @@ def test_a_miss_without_a_proof_is_not_called_out_of_reach():
 
     def statuses(share):
         shares = np.array([share, 1 - share, np.nan])
-        made = World(item, score, member, groups, shares, shares, False, Rails(2, 1), weights)
+        made = World(item, score, member, groups, shares, shares, False, ListConstraints(2, 1), weights)
         return made.repaired()[3]
 
     # 70% of the slots can be had, and so can 70% of the exposure, but each takes other lists.

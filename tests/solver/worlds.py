@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
 
-from geofair_db.solver.arrays import ArrayCandidates
+from geofair_db.solver.array_candidates import ArrayCandidates
 from geofair_db.solver.limits import Limits
-from geofair_db.solver.lists import Rails
+from geofair_db.solver.lists import ListConstraints
 from geofair_db.solver.members import Members
 from geofair_db.solver.pool import Pool
 from geofair_db.solver.repair import repair
@@ -39,7 +39,7 @@ class World:
     low: np.ndarray
     high: np.ndarray
     of_all_slots: bool
-    rails: Rails
+    constraints: ListConstraints
     weights: np.ndarray
     traffic: np.ndarray | None = None
     relative: bool = False
@@ -77,10 +77,16 @@ class World:
             segment=0 * users,
             traffic=self.traffic,
         )
-        pool = Pool(source, limits, self.rails, self.weights, relative=self.relative)
+        pool = Pool(source, limits, self.constraints, self.weights, relative=self.relative)
         made = repair(pool, limits, both_passes=both_passes)
         rows = outcomes(
-            limits, self.rails, pool.plain, made.lists.tally, made.shortfalls, {}, both_passes=both_passes
+            limits,
+            self.constraints,
+            pool.plain,
+            made.lists.tally,
+            made.shortfalls,
+            {},
+            both_passes=both_passes,
         )
         rank = pool.rows(made.lists.row.ravel())["rank"].to_numpy().reshape(made.lists.row.shape)
         return pool, limits, made, rows, np.where(made.lists.score > -np.inf, rank - 1, -1)
@@ -99,11 +105,11 @@ class World:
 
     @property
     def plain(self):
-        k = self.rails.k
+        k = self.constraints.k
         return np.where(self.score[:, :k] > -np.inf, np.arange(k), -1)
 
     def loss(self, columns):
-        units = self.score[:, self.rails.protect_top, None] if self.relative else 1
+        units = self.score[:, self.constraints.protect_top, None] if self.relative else 1
         score = np.nan_to_num(self.score, neginf=0) / np.where(np.greater(units, 0), units, 1)
         before, after = (np.take_along_axis(score, each, 1) * (each >= 0) for each in (self.plain, columns))
         return self.user_weights @ (before - after) @ self.weights
@@ -113,7 +119,7 @@ class World:
 
         With `minimax`, return the least that the largest relative miss can be.
         """
-        k, top = self.rails.k, self.rails.protect_top
+        k, top = self.constraints.k, self.constraints.protect_top
         user, place, rank = np.nonzero((self.score > -np.inf)[:, :, None] & (self.plain >= 0)[:, None, :])
         allowed = (np.minimum(place, rank) >= top) | (place == rank)
         # As in `oracles.least_loss`, nothing is lost if the nth item with the same groups starts at rank n.
@@ -131,7 +137,7 @@ class World:
             sums(user, place >= k),
         )
         had, base = self.amounts(self.plain)
-        rows, ends = [once, new], [np.ones(once.shape[0]), np.full(new.shape[0], self.rails.newcomers)]
+        rows, ends = [once, new], [np.ones(once.shape[0]), np.full(new.shape[0], self.constraints.newcomers)]
         sizes = [0 * ends[0], 0 * ends[1]]
         for kind, worth in enumerate([self.weights**0, self.weights][:kinds]):
             gets = self.member[self.item[user, place]].T * worth[rank] * self.user_weights[user]
@@ -231,7 +237,7 @@ def world(
         np.where(held, np.nan, low),
         np.where(held, np.nan, high),
         own,
-        Rails(k, **rails),
+        ListConstraints(k, **rails),
         1 / np.log2(np.arange(2, k + 2)),
         tolerance=tolerance,
     )

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from geofair_db.solver import feasibility, statuses
-from geofair_db.solver.batch import Shortfall
+from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.limits import ROUNDING, SLOTS, Limits, Tally
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Repair, repair
+from geofair_db.solver.repair import Solution, repair
 
 MOST_ROUNDS = 8
 
@@ -47,11 +47,11 @@ def correct(
     The last lists that `everyone` made are the best.
     """
     made = repair(pool, limits, both_passes=both_passes)
-    plain, kinds = everyone.plain(_trial(pool, made)), slice(1 + both_passes)
+    plain, measures = everyone.plain(_trial(pool, made)), slice(1 + both_passes)
     partial = ~np.isclose(plain.totals[SLOTS], pool.plain.totals[SLOTS], rtol=1e-9)[:, None]
     low, high = (np.where(limits.held, limits.shares(plain), end) for end in limits.ranges)
     whole = limits.within(np.array([low, high]))
-    margin = np.where(limits.firm & partial, precision / 2, np.zeros(low.shape))
+    margin = np.where(limits.hard & partial, precision / 2, np.zeros(low.shape))
 
     def error(sample: Tally, true: Tally) -> np.ndarray:
         return np.nan_to_num(limits.shares(sample) - limits.shares(true)) * partial
@@ -71,11 +71,11 @@ def correct(
         yielded = np.zeros(limits.free.shape, dtype=bool)
         for each in made.shortfalls:
             yielded[each.segment] |= each.proof.gave_way
-        broken = limits.firm & ~yielded & (gap > ROUNDING)
+        broken = limits.hard & ~yielded & (gap > ROUNDING)
         # Going further inside a range than it asks breaks no rule, and only costs score.
-        waste = np.where(limits.firm & trial[:2].any(axis=0), np.abs(drift) / 3, 0)
+        waste = np.where(limits.hard & trial[:2].any(axis=0), np.abs(drift) / 3, 0)
         miss = np.where(yielded, np.minimum(np.abs(drift), gap), np.maximum(gap, waste)) / precision
-        miss = np.where(partial & ~limits.free, miss + 1e3 * broken, 0)[kinds].max(axis=(0, 2))
+        miss = np.where(partial & ~limits.free, miss + 1e3 * broken, 0)[measures].max(axis=(0, 2))
         better = (miss < least) | (least <= 1)
         best, least = (
             np.where(better[:, None], trial, best),
@@ -93,40 +93,40 @@ def correct(
     )
     outcomes = statuses.outcomes(
         limits,
-        pool.rails,
+        pool.constraints,
         plain,
         counts,
         shortfalls,
         {"admit_price": best[0], "position_price": best[1]},
         both_passes=both_passes,
         precision=precision,
-        excuse="the corrections to the sample did not settle" if partial.any() else None,
+        miss_reason="the corrections to the sample did not settle" if partial.any() else None,
     )
     return Corrected(outcomes, bool((least <= 1).all()))
 
 
-def _trial(pool: Pool, made: Repair) -> np.ndarray:
+def _trial(pool: Pool, made: Solution) -> np.ndarray:
     return np.array(np.broadcast_arrays(*made.prices, pool.tie_width[:, None], pool.tie_slope[:, None]))
 
 
-def _proved(limits: Limits, plain: Tally, made: Repair, everyone: Everyone) -> list[Shortfall]:
+def _proved(limits: Limits, plain: Tally, made: Solution, everyone: Everyone) -> list[Shortfall]:
     """What the sample cannot reach, all users might. Its proofs only show where to look for theirs."""
     weights, (low, high) = np.zeros(limits.free.shape), limits.amounts(plain)
     for each in made.shortfalls:
         weights[each.segment] += each.proof.weights
-    order, standing = feasibility.chain_order(np.array([limits.members.mean(own) for own in weights]))
+    order, standing = feasibility.chain_order(np.array([limits.members.by_pattern(own) for own in weights]))
     supply, greediest = everyone.fence(standing)
     most = np.take_along_axis(greediest, order[None], axis=2).cumsum(axis=2)
     return [
-        Shortfall(segment, kind, proof)
-        for kind, segment in sorted({(each.kind, each.segment) for each in made.shortfalls})
+        Shortfall(segment, measure, proof)
+        for measure, segment in sorted({(each.measure, each.segment) for each in made.shortfalls})
         for proof in feasibility.proofs(
             limits.members,
             supply[segment],
-            plain.totals[kind, segment],
-            [(order[segment], most[kind, segment])],
-            low[kind, segment],
-            high[kind, segment],
+            plain.totals[measure, segment],
+            [(order[segment], most[measure, segment])],
+            low[measure, segment],
+            high[measure, segment],
             limits.held,
         )
     ]

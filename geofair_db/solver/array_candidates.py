@@ -1,13 +1,13 @@
 """Candidates that are all in memory, of which only those are touched that the fit asks for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from geofair_db.solver.lists import blocks
+from geofair_db.solver.indexing import blocks, leading, places_below
 
 # About how many candidates one frame of a deeper read is chosen from, which bounds its memory.
 CELLS_AT_ONCE = 8_000_000
@@ -34,13 +34,13 @@ class ArrayCandidates:
         yield self._rows(*places_below(np.minimum(self.lengths, depth)))
 
     def deeper(
-        self, depth: int, prices: np.ndarray, floors: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
-        users = np.flatnonzero((floors < np.inf) & (self.lengths > depth))
+        users = np.flatnonzero((thresholds < np.inf) & (self.lengths > depth))
         starts, price_of_item = self.starts[users] + depth, prices.take(self.patterns)
         # Further down, not even the highest price lifts a user's candidate to the floor.
         needed = leading(
-            lambda place: self.scores[starts + place] / units[users] + prices.max() >= floors[users],
+            lambda place: self.scores[starts + place] / units[users] + prices.max() >= thresholds[users],
             self.lengths[users] - depth,
         )
         # Users who need about as many go together, so that a block holds little else.
@@ -51,7 +51,7 @@ class ArrayCandidates:
             for part in (alike[block] for block in blocks(len(alike), width)):
                 user, first = users[part], np.minimum(starts[part], len(items) - 1)
                 priced = scores[first] / units[user, None] + price_of_item.take(items[first], mode="clip")
-                row, column = np.divmod(np.flatnonzero(priced >= floors[user, None]), width)
+                row, column = np.divmod(np.flatnonzero(priced >= thresholds[user, None]), width)
                 place = column + (first - starts[part]).take(row)
                 own = (place >= 0) & (place < needed[part].take(row))
                 found.append((user.take(row[own]), depth + place[own]))
@@ -67,26 +67,3 @@ class ArrayCandidates:
                 "pattern": self.patterns.take(self.items.take(spots), mode="clip"),
             }
         )
-
-
-def places_below(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the user and the place, from 0, of every entry in lists of these lengths.
-
-    >>> [part.tolist() for part in places_below(np.array([2, 0, 1]))]
-    [[0, 0, 2], [0, 1, 0]]
-    """
-    user = np.repeat(np.arange(len(lengths)), lengths)
-    return user, np.arange(len(user)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-
-
-def leading(holds: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> np.ndarray:
-    """Count the places of each list at which a test holds, given that it never holds again once it fails.
-
-    >>> leading(lambda place: place < np.array([0, 2, 9]), np.array([4, 4, 4])).tolist()
-    [0, 2, 4]
-    """
-    count = np.zeros(len(lengths), dtype=np.int64)
-    for bit in reversed(range(int(lengths.max(initial=0)).bit_length())):
-        more = np.minimum(count + (1 << bit), lengths)
-        count = np.where(holds(more - 1), more, count)
-    return count

@@ -1,0 +1,82 @@
+"""Index and sort flat arrays. Nothing here knows of prices or groups."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+# Rows are worked on in blocks of about this many candidates, which stay in the processor's cache.
+BLOCK = 1 << 16
+
+
+def pick(rows: np.ndarray, columns: np.ndarray, users: np.ndarray | None = None) -> np.ndarray:
+    """Return these columns of each row, or of the rows of some users."""
+    starts = (np.arange(len(rows)) if users is None else users)[:, None] * rows.shape[1]
+    picked = np.empty(columns.shape, rows.dtype)
+    for part in blocks(*columns.shape):
+        rows.take(columns[part] + starts[part], out=picked[part], mode="wrap")
+    return picked
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Cut rows of this width into blocks."""
+    size = max(1, BLOCK // max(width, 1))
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def index_type(count: int) -> type[np.signedinteger]:
+    """Return a small type for numbers below this, since a large pool's time goes on its bytes."""
+    return np.int16 if count < 2**15 else np.int32
+
+
+def places(sorted_keys: np.ndarray) -> np.ndarray:
+    """Number the entries of each key from 0.
+
+    >>> places(np.array([3, 3, 5, 8, 8, 8])).tolist()
+    [0, 1, 0, 0, 1, 2]
+    """
+    index = np.arange(len(sorted_keys))
+    return index - np.maximum.accumulate(index * opens_run(sorted_keys))
+
+
+def opens_run(keys: np.ndarray) -> np.ndarray:
+    """Mark the entries that differ from the one before, and the first."""
+    opens = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=opens[1:])
+    return opens
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Return the stable order of whole numbers from 0. A sort with the places packed in is the fastest."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the order by whole-number key and then by value, several times as fast as `np.lexsort`."""
+    by_value = np.argsort(values)
+    return by_value[stable_order(keys[by_value])]
+
+
+def places_below(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the user and the place, from 0, of every entry in lists of these lengths.
+
+    >>> [part.tolist() for part in places_below(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    user = np.repeat(np.arange(len(lengths)), lengths)
+    return user, np.arange(len(user)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def leading(holds: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> np.ndarray:
+    """Count the places of each list at which a test holds, given that it never holds again once it fails.
+
+    >>> leading(lambda place: place < np.array([0, 2, 9]), np.array([4, 4, 4])).tolist()
+    [0, 2, 4]
+    """
+    count = np.zeros(len(lengths), dtype=np.int64)
+    for bit in reversed(range(int(lengths.max(initial=0)).bit_length())):
+        more = np.minimum(count + (1 << bit), lengths)
+        count = np.where(holds(more - 1), more, count)
+    return count
