@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from geofair_db.report.facts import MEASURES
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
+from geofair_db.report.report_data import MEASURES
 from geofair_db.report.templating import environment
 from geofair_db.report.wording import number
 

@@ -6,31 +6,31 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.metrics import views
 from geofair_db.policies import policy_options
-from geofair_db.report.facts import Facts
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
+from geofair_db.report.report_data import ReportData
 from geofair_db.report.wording import cause
 from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.sqltext import literal
 
 
-def cost(facts: Facts, rules: list[Row], steps: int) -> Row | None:
+def cost(data: ReportData, rules: list[Row], steps: int) -> Row | None:
     """Return the bill of the repair that leads or, unless `steps` is 0, of one that the lead needs."""
-    if facts.repair:
-        return _paid(facts)
+    if data.repair:
+        return _paid(data)
     needed = any(rule["off"] and rule["state"] in ("broken", "unchecked") for rule in rules)
-    if not steps or facts.is_log or not needed:
+    if not steps or data.is_log or not needed:
         return None
     try:
-        made = facts.call("rerank", facts.lead.run, dry_run=True, tolerance=facts.policy.tolerance)
+        made = data.call("rerank", data.run.run, dry_run=True, tolerance=data.policy.tolerance)
     except InputError as error:
         return {"refused": cause(error)}
     unmet = made.outcomes.filter(pl.col("status").is_in([OUT_OF_REACH, MISSED, "adjusted"])).to_dicts()
     return vars(made) | {"relative_score_loss": made.relative_score_loss, "unmet": unmet}
 
 
-def _paid(facts: Facts) -> Row:
-    store, run = facts.store, facts.run
+def _paid(data: ReportData) -> Row:
+    store, run = data.store, data.run_row
     users = store.frame(
         f"select user_loss.*, coalesce(segment, '{UNASSIGNED}') as segment from {store.ns}.user_loss "
         f"left join {store.ns}.geofair_segments using (user_id) where run = {literal(run['run'])}"
@@ -40,7 +40,7 @@ def _paid(facts: Facts) -> Row:
     by_segment = users.group_by("segment").agg(
         users=pl.len(), changed=pl.col("changed").mean(), median=loss.median(), worst=loss.max()
     )
-    withheld = facts.accuracy.get(run["run"], {}).get("withheld")
+    withheld = data.accuracy.get(run["run"], {}).get("withheld")
     return run | {
         "in_percent": in_percent,
         "percentiles": np.quantile(users.select(loss).to_numpy(), np.linspace(0, 1, 101)).tolist(),
@@ -48,42 +48,47 @@ def _paid(facts: Facts) -> Row:
         "most_new_items": users["new_items"].max(),
         "new_slots": users["new_items"].sum(),
         "by_segment": by_segment.sort(-pl.col("worst"), "segment").to_dicts(),
-        "ndcg": facts.ndcg_changes.get(run["run"]) if facts.accuracy and not withheld else None,
+        "ndcg": data.ndcg_changes.get(run["run"]) if data.accuracy and not withheld else None,
         "ndcg_withheld": withheld,
     }
 
 
-def frontier(facts: Facts, steps: int) -> pl.DataFrame | None:
+def frontier(data: ReportData, steps: int) -> pl.DataFrame | None:
     """Return the steps from the lead's plain lists to their full repair, under the lead's guard rails."""
-    if not steps or facts.is_log or not any(row["off"] for row in facts.plain) or facts.run["parent_changed"]:
+    if (
+        not steps
+        or data.is_log
+        or not any(row["off"] for row in data.rules_before)
+        or data.run_row["parent_changed"]
+    ):
         return None
-    rails = {name: vars(facts.policy)[name] for name in ("k", "passes", "protect_top", "max_changes", "loss")}
-    plain, order = facts.run["parent_run"] or facts.lead.run, facts.repair and facts.repair.order
+    rails = {name: vars(data.policy)[name] for name in ("k", "passes", "protect_top", "max_changes", "loss")}
+    plain, order = data.run_row["parent_run"] or data.run.run, data.repair and data.repair.order
     try:
-        return facts.call("frontier", plain, steps=steps, order=order, **rails)
+        return data.call("frontier", plain, steps=steps, order=order, **rails)
     except InputError:
         return None
 
 
-def gains(facts: Facts) -> list[Row]:
+def gains(data: ReportData) -> list[Row]:
     """Return the lead's `item_spread`. Group "" has the unlabelled items, and " " those with no rule."""
-    ruled = {row["scheme"] + "/" + row["group_name"] for row in facts.plain}
+    ruled = {row["scheme"] + "/" + row["group_name"] for row in data.rules_before}
     lumped = f"""
         select item_id, scheme, least(sum(weight), 1) as weight, case
             when group_name = '{UNKNOWN}' then ''
             when scheme || '/' || group_name in ({", ".join(map(literal, ["", *ruled]))}) then group_name
             else ' '
         end as group_name
-        from (select distinct item_id from geofair_moves where run = {literal(facts.lead.run)})
+        from (select distinct item_id from geofair_moves where run = {literal(data.run.run)})
         left join geofair_items as items using (item_id)
         inner join geofair_profiles as profiles on profiles.profile_id = coalesce(items.profile_id, 0)
         group by all
     """
-    return facts.store.frame(
+    return data.store.frame(
         f"""
-        select * from {views.rebuilt(facts.store, "item_spread", {"item_groups": lumped})}
-        where run = {literal(facts.lead.run)}
-            and {policy_options.among(facts.policy.schemes)} and new_slots > 0
+        select * from {views.rebuilt(data.store, "item_spread", {"item_groups": lumped})}
+        where run = {literal(data.run.run)}
+            and {policy_options.among(data.policy.schemes)} and new_slots > 0
         order by scheme, trim(group_name) = '', group_name = '', new_slots desc, group_name
         """
     ).to_dicts()

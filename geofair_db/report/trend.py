@@ -4,21 +4,21 @@ from collections import defaultdict
 from dataclasses import replace
 
 from geofair_db.metrics import figures
-from geofair_db.report.facts import Facts, key, ranked
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
+from geofair_db.report.report_data import ReportData, key, ranked
 from geofair_db.store.labels import UNASSIGNED
 
 # The finest cut that leaves a chart about a hundred points at most, by the days that it spans.
 UNITS = {"day": 100, "week": 700, "month": float("inf")}
 
 
-def extent(facts: Facts) -> Row:
+def extent(data: ReportData) -> Row:
     """Return the first and last day that the page counts, its impressions, and its surfaces by size."""
-    rows = facts.store.frame(
+    rows = data.store.frame(
         f"""
         select coalesce(surface, '{UNASSIGNED}') as surface, min("day") as first, max("day") as last,
             sum("rows")::bigint as impressions
-        from {facts.store.ns}.geofair_batches where run_id = {facts.lead.run_id} and {facts.period.where}
+        from {data.store.ns}.geofair_batches where run_id = {data.run.run_id} and {data.period.where}
         group by all order by impressions desc, surface
         """
     )
@@ -30,19 +30,19 @@ def extent(facts: Facts) -> Row:
     }
 
 
-def trend(facts: Facts, rules: list[Row], log: Row) -> Row:
+def trend(data: ReportData, rules: list[Row], log: Row) -> Row:
     """Return each rule's standing and course: on all surfaces, and then on each if there are several."""
     unit = next(unit for unit, days in UNITS.items() if (log["last"] - log["first"]).days < days)
-    policy, several = facts.policy, len(log["surfaces"]) > 1
+    policy, several = data.policy, len(log["surfaces"]) > 1
     found: defaultdict[tuple, list[Row]] = defaultdict(list)
     for by in [(), (unit,), *[("surface",), (unit, "surface")] * several]:
         rows = figures.disparity(
-            facts.store,
-            [facts.lead],
+            data.store,
+            [data.run],
             schemes=policy.schemes,
             basis=policy.basis,
             per_segment=policy.per_segment,
-            period=replace(facts.period, by=by),
+            period=replace(data.period, by=by),
             margins=True,
         )
         for row in ranked(rows):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
 from geofair_db.store.labels import BUILT_IN_SCHEMES, REST, UNASSIGNED
 
 TAKES_THE = re.compile(

@@ -4,8 +4,8 @@ import json
 from functools import cache
 from importlib.resources import files
 
-from geofair_db.report.facts import Facts, side
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
+from geofair_db.report.report_data import ReportData, side
 from geofair_db.report.wording import places
 
 MOST_RANKED = 5
@@ -19,16 +19,16 @@ def shapes() -> dict[str, dict[str, list]]:
     return json.loads((files("geofair_db.report") / "world.json").read_text(encoding="utf-8"))
 
 
-def countries(facts: Facts) -> Row | None:
+def countries(data: ReportData) -> Row | None:
     """Return each country's gap in exposure over all users, before any repair and now.
 
     Returns None if the countries cannot be measured, as when too few items have one.
     """
-    basis = "items" if facts.is_own else facts.policy.basis
+    basis = "items" if data.has_own_targets else data.policy.basis
     rows_by_state = {}
-    if facts.repair and facts.repair.lists_changed:
-        rows_by_state["before"] = _by_shortfall(facts, basis, before=True)
-    rows_by_state["now"] = _by_shortfall(facts, basis, before=False)
+    if data.repair and data.repair.lists_changed:
+        rows_by_state["before"] = _by_shortfall(data, basis, before=True)
+    rows_by_state["now"] = _by_shortfall(data, basis, before=False)
     if not all(rows_by_state.values()):
         return None
     # Both maps share one scale, so that they can be compared.
@@ -38,9 +38,9 @@ def countries(facts: Facts) -> Row | None:
     return {"basis": basis, "worst": worst, "thresholds": thresholds, "maps": maps, **shapes()}
 
 
-def _by_shortfall(facts: Facts, basis: str, *, before: bool) -> list[Row]:
+def _by_shortfall(data: ReportData, basis: str, *, before: bool) -> list[Row]:
     """Return the countries' rows of `disparity`, from the largest shortfall in exposure."""
-    rows = facts.gaps(before=before, schemes=("country",), basis=basis, per_segment=False).values()
+    rows = data.gaps(before=before, schemes=("country",), basis=basis, per_segment=False).values()
     return sorted(rows, key=lambda row: (round(row["disparate_exposure"], 10), row["group_name"]))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from geofair_db.errors import InputError
 from geofair_db.metrics.periods import Period
 from geofair_db.policies import policy_options
-from geofair_db.report.facts import Facts
+from geofair_db.report.report_data import ReportData
 from geofair_db.results import Result
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
@@ -69,14 +69,14 @@ def report(
         from geofair_db.report.page import render
 
         verbs = {verb.__name__: verb for verb in (gate, rerank, frontier)}
-        facts = Facts(store, verbs, run, asked, period, allow_unlabelled)
-        page, opening, cautions = render(facts, title=title, note=note, steps=steps)
+        data = ReportData(store, verbs, run, asked, period, allow_unlabelled)
+        page, opening, cautions = render(data, title=title, note=note, steps=steps)
         scratch.write_text(page, encoding="utf-8")
     return Report(
         path=path,
-        run=facts.run.get("run"),
-        scheme=facts.policy.scheme,
-        basis=facts.policy.basis,
+        run=data.run_row.get("run"),
+        scheme=data.policy.scheme,
+        basis=data.policy.basis,
         opening=tuple(opening),
         cautions=tuple(cautions),
     )

@@ -13,8 +13,8 @@ from geofair_db.metrics import ndcg, views
 from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.metrics.periods import Period
 from geofair_db.policies import audit, policy_options, reranks
-from geofair_db.report import lead
-from geofair_db.report.lead import Row
+from geofair_db.report import choice
+from geofair_db.report.choice import Row
 from geofair_db.report.wording import Names
 from geofair_db.solver.limits import MET
 from geofair_db.store import runs
@@ -51,7 +51,7 @@ def key(row: Row) -> tuple[str | None, str, str]:
 
 
 @dataclass(eq=False)
-class Facts:
+class ReportData:
     """One state of a store, with the run that leads and its policy. Use it inside `store.reading()`."""
 
     store: Store
@@ -73,17 +73,21 @@ class Facts:
             "from {ns}.runs join {ns}.geofair_runs using (run) left join {ns}.geofair_reranks using (run_id) "
             "order by run_id"
         )
-        self.run = lead.choose(self.runs, name, self.asked, lambda run: self.ndcg(run) or 0)
-        self.lead = self.stored[self.run["run"]] if self.run else lead.NO_RUN
-        self.period.check(store, self.lead)
-        self.policy, self.repair = lead.policy(store, self.lead, self.asked), reranks.read(store, self.lead)
-        self.options = json.loads(self.run.get("options", "{}"))
-        self.is_log, self.is_own = self.lead.kind == "served", self.policy.basis not in BUILT_IN_BASES
-        self.sizes = self.select("* from {ns}.representation order by scheme, item_count desc, group_name")
-        self.has_ratings = any(row["basis"] == "ratings" and row["representation"] for row in self.sizes)
+        self.run_row = choice.choose(self.runs, name, self.asked, lambda run: self.ndcg(run) or 0)
+        self.run = self.stored[self.run_row["run"]] if self.run_row else choice.NO_RUN
+        self.period.check(store, self.run)
+        self.policy, self.repair = choice.policy(store, self.run, self.asked), reranks.read(store, self.run)
+        self.options = json.loads(self.run_row.get("options", "{}"))
+        self.is_log, self.has_own_targets = self.run.kind == "served", self.policy.basis not in BUILT_IN_BASES
+        self.representation = self.select(
+            "* from {ns}.representation order by scheme, item_count desc, group_name"
+        )
+        self.has_ratings = any(
+            row["basis"] == "ratings" and row["representation"] for row in self.representation
+        )
         self.coproductions = dict(store.rows(f"select scheme, coproductions from {store.ns}.geofair_groups"))
         countries = dict(store.rows(f"select country, name from {store.ns}.geofair_countries"))
-        groups = {(row["scheme"], row["group_name"]) for row in self.sizes}
+        groups = {(row["scheme"], row["group_name"]) for row in self.representation}
         self.names = Names(countries, groups, self.policy.schemes)
 
     def select(self, query: str, *parameters: object) -> list[Row]:
@@ -94,7 +98,7 @@ class Facts:
 
     def source(self, view: str, *, before: bool = False) -> str:
         """Return a view over the page's period or, with `before`, over the lists that repairs began with."""
-        cut = self.period.steps(self.store, [self.lead]) if self.period else {}
+        cut = self.period.steps(self.store, [self.run]) if self.period else {}
         return views.rebuilt(self.store, view, views.PLAIN_LISTS if before else cut)
 
     def call(self, verb: str, run: str, **options: Any) -> Any:
@@ -108,9 +112,9 @@ class Facts:
 
         With `before`, a repair gives those of the lists that it was made from. `other` changes the policy.
         """
-        if not self.run:
+        if not self.run_row:
             return {}
-        made, policy = self.stored[run or self.lead.run], replace(self.policy, **other)
+        made, policy = self.stored[run or self.run.run], replace(self.policy, **other)
         share = self.unlabelled(made.run, policy.schemes)
         try:
             audit.check_labelled(self.store, None, "", share, allow_unlabelled=self.allow_unlabelled)
@@ -150,15 +154,17 @@ class Facts:
         return self.store.frame(f"select * from {self.source(view, before=before)} where {where}")
 
     @cached_property
-    def plain(self) -> list[Row]:
+    def rules_before(self) -> list[Row]:
         """The lead's rules before any repair, worst first."""
         return list(self.gaps(before=True).values())
 
     @cached_property
-    def subject(self) -> Row | None:
+    def main_rule(self) -> Row | None:
         """The rule that the page follows: the worst, but on a built-in basis the furthest under."""
-        short = [row for row in self.plain if row["off"] and row["gap"] < 0 and not self.is_own]
-        return next(iter(short + self.plain), None)
+        short = [
+            row for row in self.rules_before if row["off"] and row["gap"] < 0 and not self.has_own_targets
+        ]
+        return next(iter(short + self.rules_before), None)
 
     @cached_property
     def ndcg_changes(self) -> dict[str, NdcgChange | None]:

@@ -5,8 +5,8 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.metrics import figures
 from geofair_db.policies import grouping
-from geofair_db.report.facts import MEASURES, Facts, key
-from geofair_db.report.lead import Row
+from geofair_db.report.choice import Row
+from geofair_db.report.report_data import MEASURES, ReportData, key
 from geofair_db.report.wording import cause, decimals
 from geofair_db.solver import statuses
 
@@ -14,17 +14,17 @@ from geofair_db.solver import statuses
 STATES = ("broken", "unchecked", "tolerated", "met")
 
 
-def judge(facts: Facts) -> tuple[list[Row], str | None]:
+def judge(data: ReportData) -> tuple[list[Row], str | None]:
     """Return every rule with its `state`, worst first, and the reason if `gate` gives no verdict."""
-    period, passed, unchecked = facts.period, {}, None
+    period, passed, unchecked = data.period, {}, None
     try:
         cut = {"since": period.since, "until": period.until, "surface": period.surface}
-        found = facts.call("gate", facts.lead.run, tolerance=facts.policy.tolerance, **cut)
+        found = data.call("gate", data.run.run, tolerance=data.policy.tolerance, **cut)
         passed = {key(row): row["passed"] for row in found.groups.to_dicts()}
     except InputError as error:
-        unchecked = cause(error) if facts.run else None
-    rows = list(facts.changes().values())
-    outcomes = {key(row): row for row in _outcomes(facts, rows)} if passed and rows else {}
+        unchecked = cause(error) if data.run_row else None
+    rows = list(data.changes().values())
+    outcomes = {key(row): row for row in _outcomes(data, rows)} if passed and rows else {}
     rules = [_rule(row, passed.get(key(row)), outcomes.get(key(row), {})) for row in rows]
     return sorted(rules, key=_badness), unchecked
 
@@ -47,13 +47,13 @@ def _badness(rule: Row) -> tuple[float, ...]:
     return STATES.index(rule["state"]), -round(now, 10), -round(abs(was), 10), was
 
 
-def _outcomes(facts: Facts, rules: list[Row]) -> list[Row]:
+def _outcomes(data: ReportData, rules: list[Row]) -> list[Row]:
     """Return the statuses that a repair stored, which have its proofs, or else those of today's figures."""
-    store, policy, run = facts.store, facts.policy, facts.lead
-    same_limits = facts.repair and facts.repair.policy == policy and "make_up" not in facts.options
-    if same_limits and policy.both_passes and not facts.run["stale"]:
-        return facts.select("* from {ns}.rerank_outcomes where run = ?", run.run)
-    shown = figures.served(store, run, facts.period, schemes=policy.schemes, per_segment=policy.per_segment)
+    store, policy, run = data.store, data.policy, data.run
+    same_limits = data.repair and data.repair.policy == policy and "make_up" not in data.options
+    if same_limits and policy.both_passes and not data.run_row["stale"]:
+        return data.select("* from {ns}.rerank_outcomes where run = ?", run.run)
+    shown = figures.served(store, run, data.period, schemes=policy.schemes, per_segment=policy.per_segment)
     segments, groups = shown["segment"].unique().to_list(), grouping.read_groups(store, policy.schemes)[0]
     members = grouping.read_members(store, policy.schemes, groups)[0]
     ranges = pl.DataFrame([rule | {"before": None} for rule in rules], infer_schema_length=None)
