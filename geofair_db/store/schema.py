@@ -9,7 +9,7 @@ from geofair_db.errors import StoreError
 from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, sources, statements
 from geofair_db.text import printable, quoted
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MARK = "[geofair_db] "
 _FIRST_COLUMNS: dict[str, str] = {}
 _OWN_SCHEMA = "Pass --schema to keep geofair_db's tables in a schema of their own."
@@ -57,14 +57,20 @@ def create(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
 
 
 def create_table(
-    con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, *, text_ids: Collection[str] = ()
+    con: duckdb.DuckDBPyConnection,
+    ns: Namespace,
+    name: str,
+    *,
+    text_ids: Collection[str] = (),
+    under: str = "",
 ) -> None:
-    """Create one table of sql/schema, with text for these columns of ids."""
+    """Create one table of sql/schema, with text for these columns of ids, and perhaps under another name."""
     statement = statements("schema")[name]
     for column in text_ids:
         statement = statement.replace(f" {column} bigint", f" {column} varchar")
-    con.execute(statement.replace(f"create table {name}", f"create {_kind(ns, 'table')} {ns}.{name}"))
-    con.execute(f"comment on table {ns}.{name} is {literal(MARK + heading(statement))}")
+    table = f"{ns}.{under or name}"
+    con.execute(statement.replace(f"create table {name}", f"create {_kind(ns, 'table')} {table}"))
+    con.execute(f"comment on table {table} is {literal(MARK + heading(statement))}")
 
 
 def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:

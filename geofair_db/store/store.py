@@ -212,7 +212,11 @@ class Store:
         return con
 
     def _show_current_format(self, con: duckdb.DuckDBPyConnection) -> None:
-        """Let a connection of our own read an older store through a copy, until the store is migrated."""
+        """Let a connection of our own read a store of format 1 through an overlay, until it is migrated.
+
+        Later formats keep their own views between verbs. Those refuse to run under an overlay, since it
+        hides what they read, and so a query of `SCHEMA.disparity` would fail.
+        """
         if self.borrowed or self._shown_version == schema.FORMAT_VERSION:
             return
         with translated():
@@ -220,7 +224,7 @@ class Store:
                 found = schema.version(aside, self.home)
             if self._shown_version not in (None, found):
                 migration.remove_overlay(con)
-            if found and found not in (self._shown_version, schema.FORMAT_VERSION):
+            if found == 1 and self._shown_version != 1:
                 migration.overlay(con, self.home, found)
         self._shown_version = found
 

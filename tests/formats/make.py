@@ -1,6 +1,6 @@
 """Write the small file of the current format version: python -m tests.formats.make
 
-Once a version is released, its file never changes. Before that, delete the file to make it again.
+Run it when the version is released, and never again. Until then, the tests make the file as they run.
 """
 
 import lzma
