@@ -1,89 +1,45 @@
 """Fit the rows of one load to the log that they join: its names, its first position, its k and its days."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import polars as pl
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.ingest.labels.own_labels import GAPS
 from geofair_db.ingest.logs import impressions
-from geofair_db.store.labels import UNASSIGNED
+from geofair_db.ingest.logs.spellings import Spellings
 from geofair_db.store.logs import Log
-from geofair_db.text import loose, quoted
-
-MOST_NAMES = {"surface": limits.MAX_SURFACES, "segment": limits.MAX_SEGMENTS}
-
-
-class Spellings:
-    """Gives each surface or segment one name: the one that the file knows, or else the first that comes."""
-
-    def __init__(self, column: str, known: list[str]) -> None:
-        self.column = column
-        self.merged: dict[str, str | None] = {}
-        self._kept: dict[str, str | None] = {loose(name): name for name in [*known, UNASSIGNED]}
-        self._kept |= dict.fromkeys(GAPS)
-
-    def tidied(self, cells: pl.Series) -> pl.Series:
-        """Return the cells under those names, with null for a gap."""
-        changed = {}
-        for name in cells.unique().drop_nulls().sort():
-            if (ours := self._kept.setdefault(loose(name), normalize("NFC", name))) != name:
-                changed[name] = ours
-            if len(self._kept) - len(GAPS) - 1 > MOST_NAMES[self.column]:
-                raise InputError(
-                    f"There are over {MOST_NAMES[self.column]:,} {self.column}s, the limit. Merge the "
-                    f"small ones, or name another column with --{self.column}."
-                )
-        self.merged |= {
-            name: ours for name, ours in changed.items() if ours not in (None, normalize("NFC", name))
-        }
-        return cells.replace(changed) if changed else cells
+from geofair_db.text import counted, quoted
 
 
 @dataclass
-class Batch:
-    """Turns a source's blocks into rows of geofair_impressions, and counts what it leaves out."""
+class LogBatch:
+    """The rows of one load. It turns blocks into rows of geofair_impressions, and counts what it leaves out.
+
+    A *position* is the number that the source gives, which counts from `first_rank`. A *rank* counts from 1.
+    """
 
     log: Log
     first_rank: int
     spellings: list[Spellings]
-    deepest: int = 0
-    past_k: int = 0
-    pruned: int = 0
-    # How many rows each surface has at positions 0 and 1, as they were written.
-    starts: Counter[tuple[str | None, int]] = field(default_factory=Counter)
+    deepest_rank: int = 0
+    rows_past_k: int = 0
+    rows_on_pruned_days: int = 0
+    # The number of rows by surface and position, for positions 0 and 1.
+    top_positions: Counter[tuple[str | None, int]] = field(default_factory=Counter)
 
     def rows(self, block: pl.DataFrame) -> pl.DataFrame:
         """Return the rows of a block that are to be stored."""
-        block = block.with_columns(
-            impressions.times(block["timestamp"]),
-            impressions.positions(block["rank"]),
-            *(names.tidied(block[names.column]) for names in self.spellings if names.column in block),
-            *([impressions.clicks(block["clicked"])] if "clicked" in block else []),
-        )
-        surface = pl.col("surface") if "surface" in block else pl.lit(None).alias("surface")
-        for name, position, count in (
-            block.lazy().filter(pl.col("rank") < 2).group_by(surface, "rank").len().collect().rows()
-        ):
-            self.starts[name, position] += count
+        block = self._converted(block)
+        self._count_top_positions(block)
         block = block.with_columns(
             day=pl.col("timestamp").dt.date(), rank=pl.col("rank") + (1 - self.first_rank)
         )
-        if self.log.last_rank is not None:
-            shown = block.filter(pl.col("rank") <= self.log.last_rank)
-            self.past_k, block = self.past_k + block.height - shown.height, shown
-        if self.log.kept_from is not None:
-            recent = block.filter(pl.col("day") >= self.log.kept_from)
-            self.pruned, block = self.pruned + block.height - recent.height, recent
-        self.deepest = max(self.deepest, block.select(pl.max("rank")).item() or 0)
-        if self.deepest > limits.MAX_K:
-            raise InputError(
-                f"The log goes to rank {self.deepest:,}, and the limit is {limits.MAX_K:,}. Load it with "
-                "--k, which leaves out the deeper ranks."
-            )
+        block = self._within_k(block)
+        block = self._on_kept_days(block)
+        self._check_depth(block)
         return block
 
     def check_first_rank(self, *, given: bool) -> None:
@@ -92,12 +48,70 @@ class Batch:
         Unless the user said where, they start at 0 only if every surface has half as many zeros as ones.
         Fewer may be marks for an unknown position, or come from a client that counts otherwise.
         """
-        for surface in sorted({surface for surface, _ in self.starts}, key=str):
-            zeros, ones = self.starts[surface, 0], self.starts[surface, 1]
-            if zeros if self.first_rank else not given and zeros < ones / 2:
+        surfaces = {surface for surface, _ in self.top_positions}
+        for surface in sorted(surfaces, key=str):
+            zeros = self.top_positions[surface, 0]
+            ones = self.top_positions[surface, 1]
+            stray_zeros = self.first_rank == 1 and zeros > 0
+            too_few_zeros = self.first_rank == 0 and not given and zeros < ones / 2
+            if stray_zeros or too_few_zeros:
                 where = "" if surface is None else f" on surface {quoted(surface)}"
                 raise InputError(
                     f"Positions were taken to count from {self.first_rank}, but {zeros:,} rows{where} are "
                     f"at 0 and {ones:,} at 1. If all of this source's rows count from the same number, give "
                     "it with --first-rank. Otherwise number them alike."
                 )
+
+    def notes(self) -> Iterator[str]:
+        """Yield a sentence on each way in which the stored rows differ from the source."""
+        if self.first_rank == 0:
+            yield "Positions count from 0 in the source, and are stored from 1."
+        if self.rows_past_k:
+            yield f"Left out, as deeper than rank {self.log.last_rank}: {counted(self.rows_past_k, 'row')}."
+        if self.rows_on_pruned_days:
+            rows = counted(self.rows_on_pruned_days, "row")
+            yield f"Left out, as pruned days, before {self.log.kept_from}: {rows}."
+        for names in self.spellings:
+            if names.merged:
+                written, stored = next(iter(names.merged.items()))
+                yield (
+                    f"Read {names.column} {quoted(written)} as {quoted(stored)}. "
+                    f"Spellings merged: {len(names.merged):,}."
+                )
+
+    def _converted(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Return the block with each column in the type and spelling in which it is stored."""
+        columns = [impressions.times(block["timestamp"]), impressions.positions(block["rank"])]
+        columns += [names.tidied(block[names.column]) for names in self.spellings if names.column in block]
+        if "clicked" in block:
+            columns.append(impressions.clicks(block["clicked"]))
+        return block.with_columns(columns)
+
+    def _count_top_positions(self, block: pl.DataFrame) -> None:
+        surfaces = pl.col("surface") if "surface" in block else pl.lit(None).alias("surface")
+        counts = block.lazy().filter(pl.col("rank") <= 1).group_by(surfaces, "rank").len().collect()
+        for surface, position, count in counts.rows():
+            self.top_positions[surface, position] += count
+
+    def _within_k(self, block: pl.DataFrame) -> pl.DataFrame:
+        if self.log.last_rank is None:
+            return block
+        kept = block.filter(pl.col("rank") <= self.log.last_rank)
+        self.rows_past_k += block.height - kept.height
+        return kept
+
+    def _on_kept_days(self, block: pl.DataFrame) -> pl.DataFrame:
+        if self.log.kept_from is None:
+            return block
+        kept = block.filter(pl.col("day") >= self.log.kept_from)
+        self.rows_on_pruned_days += block.height - kept.height
+        return kept
+
+    def _check_depth(self, block: pl.DataFrame) -> None:
+        deepest_in_block = block.select(pl.max("rank")).item() or 0
+        self.deepest_rank = max(self.deepest_rank, deepest_in_block)
+        if self.deepest_rank > limits.MAX_K:
+            raise InputError(
+                f"The log goes to rank {self.deepest_rank:,}, and the limit is {limits.MAX_K:,}. "
+                "Load it with --k, which leaves out the deeper ranks."
+            )
