@@ -11,7 +11,7 @@ from geofair_db.database import Database, scratch_database
 from geofair_db.ingest import Source
 from geofair_db.ingest.candidates.traffic import read_traffic
 from geofair_db.ingest.ids import matching
-from geofair_db.ingest.ids.mismatches import Side
+from geofair_db.ingest.ids.id_counts import IdCounts
 from geofair_db.reranking.in_memory_run import NAME, Held
 from geofair_db.reranking.item_profiles import Items, comparable
 from geofair_db.solver.indexing import places_below
@@ -78,9 +78,9 @@ def join(
     return Joined(items, profiles, segments, weight)
 
 
-def _side(used: pl.Series, name: str = f"the {NAME}") -> Side:
+def _side(used: pl.Series, name: str = f"the {NAME}") -> IdCounts:
     used = used if used.dtype == pl.String else used.cast(pl.Int64)
-    return Side(name, used.alias("id").value_counts(name="rows").cast({"rows": pl.Int64}))
+    return IdCounts(name, used.alias("id").value_counts(name="rows").cast({"rows": pl.Int64}))
 
 
 def _of_users(users: pl.Series, given: pl.DataFrame, name: str, allow_mismatch: bool) -> pl.Series:

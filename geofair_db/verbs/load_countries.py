@@ -8,8 +8,8 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.ingest import Column, ReadOptions, Source, item_role, open_source
 from geofair_db.ingest.countries import gazetteer
+from geofair_db.ingest.countries.aliases import Aliases, country_role, recogniser
 from geofair_db.ingest.countries.column import describe, read_column
-from geofair_db.ingest.countries.sources import Aliases, country_role, recogniser
 from geofair_db.ingest.ids import id_counts
 from geofair_db.ingest.labels import relabelling
 from geofair_db.ingest.table import loading

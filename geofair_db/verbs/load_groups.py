@@ -8,10 +8,10 @@ import polars as pl
 from geofair_db import text
 from geofair_db.errors import InputError
 from geofair_db.ingest import Column, ReadOptions, Role, Source, item_role, open_source
+from geofair_db.ingest.countries.aliases import Aliases, country_role, recogniser
 from geofair_db.ingest.countries.cells import Recogniser
 from geofair_db.ingest.countries.column import describe, read_column
 from geofair_db.ingest.countries.names import country_of
-from geofair_db.ingest.countries.sources import Aliases, country_role, recogniser
 from geofair_db.ingest.ids import id_counts
 from geofair_db.ingest.labels import relabelling
 from geofair_db.ingest.labels.own_labels import one_label_to_a_row, tidied

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from geofair_db.ingest.countries.gazetteer import codes, spelling
-from geofair_db.ingest.countries.lists import entries
+from geofair_db.ingest.countries.list_cells import entries
 from geofair_db.ingest.countries.names import country_of, country_of_halves, is_nothing
 
 # No name holds one of these.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from geofair_db.ingest.countries.cells import Mention
-from geofair_db.ingest.countries.lists import entries
+from geofair_db.ingest.countries.list_cells import entries
 from geofair_db.text import quoted
 
 # The places with a code of their own that sources write before a country's name. This states no view.

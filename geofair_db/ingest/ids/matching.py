@@ -12,10 +12,10 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.ids import id_counts
+from geofair_db.ingest.ids.id_counts import IdCounts
 from geofair_db.ingest.ids.mismatches import (
     ENOUGH_IDS,
     GROUPED,
-    Side,
     disjoint,
     examples,
     indices,
@@ -121,11 +121,11 @@ def check_segments(store: Store, *, allow_mismatch: bool = False) -> Match:
 def check_traffic(store: Store, run_id: int, users: pl.Series, *, allow_mismatch: bool = False) -> Match:
     """Compare the users of a run with those that its traffic names, in the stored type."""
     ours = id_counts.of_run(store, run_id, "user_id")
-    theirs = Side("the traffic", users.to_frame("id").with_columns(rows=pl.lit(1, pl.Int64)))
+    theirs = IdCounts("the traffic", users.to_frame("id").with_columns(rows=pl.lit(1, pl.Int64)))
     return check_unstored_users(ours, theirs, allow_mismatch=allow_mismatch)
 
 
-def check_unstored_users(ours: Side, theirs: Side, *, allow_mismatch: bool = False) -> Match:
+def check_unstored_users(ours: IdCounts, theirs: IdCounts, *, allow_mismatch: bool = False) -> Match:
     """Compare two sets of users that should be much the same."""
     ours, theirs = _alike(ours, theirs)
     faults = [_user_fault(ours, theirs), _user_fault(theirs, ours)]
@@ -133,7 +133,7 @@ def check_unstored_users(ours: Side, theirs: Side, *, allow_mismatch: bool = Fal
     return Match(tuple(_settle(faults, allow_mismatch)[:1]))
 
 
-def check_unstored_items(store: Store, items: Side, *, allow_mismatch: bool = False) -> None:
+def check_unstored_items(store: Store, items: IdCounts, *, allow_mismatch: bool = False) -> None:
     """Compare the items of candidates that are not stored with the labels."""
     catalogues, schemes = id_counts.of_catalogues(store), id_counts.of_schemes(store)
     items, rated, *listed = _alike(items, id_counts.of_ratings(store, "item_id"), *catalogues, *schemes)
@@ -148,15 +148,19 @@ def example_mismatch(store: Store, run_id: int) -> str:
     return respelled(shown, labelled) or examples(shown, labelled)
 
 
-def _alike(*every: Side) -> list[Side]:
+def _alike(*every: IdCounts) -> list[IdCounts]:
     """Make all ids text if some are, as a load would."""
     if len({side.ids.dtype for side in every}) == 1:
         return list(every)
-    return [Side(side.name, side.counts.cast({"id": pl.String})) for side in every]
+    return [IdCounts(side.name, side.counts.cast({"id": pl.String})) for side in every]
 
 
 def _item_faults(
-    used: Side, rated: Side, catalogues: list[Side], schemes: list[Side], only: Side | None = None
+    used: IdCounts,
+    rated: IdCounts,
+    catalogues: list[IdCounts],
+    schemes: list[IdCounts],
+    only: IdCounts | None = None,
 ) -> Iterator[str | None]:
     """Compare used items with the catalogues and schemes, or with `only` one of them."""
     asked = [side for side in schemes if only is None or side is only]
@@ -175,7 +179,7 @@ def _item_faults(
         yield _about("item", used, listed, disjoint(used, listed))
 
 
-def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
+def _run_fault(store: Store, run: IdCounts, rated: IdCounts) -> str | None:
     if not rated:
         return None
     fault = respelled(run, rated)
@@ -186,12 +190,12 @@ def _run_fault(store: Store, run: Side, rated: Side) -> str | None:
     return _about("item", run, rated, fault)
 
 
-def _user_fault(ours: Side, theirs: Side) -> str | None:
+def _user_fault(ours: IdCounts, theirs: IdCounts) -> str | None:
     """New users are no fault, so tables with no user in common pass, with a note."""
     return _about("user", ours, theirs, respelled(ours, theirs) or indices(ours, theirs))
 
 
-def _segment_fault(store: Store, ours: Side, segmented: Side) -> str | None:
+def _segment_fault(store: Store, ours: IdCounts, segmented: IdCounts) -> str | None:
     """Not every user has a segment. A gap there is none between real ids if a table that matches fills it."""
     if indices(ours, segmented) and not respelled(ours, segmented):
         matching = [side for side in _users(store) if not indices(side, segmented)]
@@ -200,7 +204,7 @@ def _segment_fault(store: Store, ours: Side, segmented: Side) -> str | None:
     return _user_fault(ours, segmented)
 
 
-def _users(store: Store) -> list[Side]:
+def _users(store: Store) -> list[IdCounts]:
     return [
         side
         for side in (id_counts.of_ratings(store, "user_id"), *id_counts.of_runs(store, "user_id"))
@@ -208,7 +212,7 @@ def _users(store: Store) -> list[Side]:
     ]
 
 
-def _about(noun: str, ours: Side, theirs: Side, fault: str | None) -> str | None:
+def _about(noun: str, ours: IdCounts, theirs: IdCounts, fault: str | None) -> str | None:
     return fault and f"The {noun} ids in {ours.name} do not match those in {theirs.name}. {fault}"
 
 
@@ -219,11 +223,11 @@ def _settle(faults: Iterable[str | None], allowed: bool) -> list[str]:
     return found[:3]
 
 
-def _segmented(store: Store) -> Side:
+def _segmented(store: Store) -> IdCounts:
     return id_counts.of_table(store, "the segment table", "user_id", "geofair_segments")
 
 
-def _labelled(store: Store) -> Side:
+def _labelled(store: Store) -> IdCounts:
     tables = {"geofair_item_countries": "country", "geofair_item_labels": "group_name"}
     found = [
         id_counts.of_table(store, "", "item_id", table, f"{c} is not null") for table, c in tables.items()
@@ -231,14 +235,14 @@ def _labelled(store: Store) -> Side:
     return id_counts.united("the table of labels", found)
 
 
-def _strangers(users: Side, known: Side) -> list[str]:
+def _strangers(users: IdCounts, known: IdCounts) -> list[str]:
     if not (new := users.without(known)):
         return []
     share = f"{len(new):,} of {counted(len(users), 'user')}"
     return [f"Not in {known.name}: {share}. {examples(users, known)}"]
 
 
-def _rounded(side: Side) -> list[str]:
+def _rounded(side: IdCounts) -> list[str]:
     """Point out ids that have been through a number format, even with nothing to match them to."""
     found = side.ids.filter(side.ids.cast(str).str.contains(FORMATTED_NUMBER))
     if found.is_empty():
@@ -247,7 +251,7 @@ def _rounded(side: Side) -> list[str]:
     return [f"Kept as text, though they look like numbers that a program has reformatted: {some}."]
 
 
-def _coverage(store: Store, items: Side, noun: str, weighted: Side, rows: str) -> list[str]:
+def _coverage(store: Store, items: IdCounts, noun: str, weighted: IdCounts, rows: str) -> list[str]:
     placed = id_counts.of_table(store, "", "item_id", "geofair_item_countries", "country is not null")
     if not placed:
         return []
@@ -258,7 +262,7 @@ def _coverage(store: Store, items: Side, noun: str, weighted: Side, rows: str) -
     return [f"{shares} have a country."]
 
 
-def _unused(store: Store, used: Side, where: str) -> list[str]:
+def _unused(store: Store, used: IdCounts, where: str) -> list[str]:
     unused = _labelled(store).without(used)
     if not unused or store.value(f"select count(*) from {store.ns}.geofair_catalogue"):
         return []

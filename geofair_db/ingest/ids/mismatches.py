@@ -4,12 +4,10 @@ Each rule returns a sentence with an id from each side, or None. Partial overlap
 labels often cover part of a catalogue, and a run often uses part of it.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
+from geofair_db.ingest.ids.id_counts import IdCounts
 from geofair_db.text import counted, quoted
 
 # With fewer ids than this, a pattern is as likely to be chance.
@@ -19,43 +17,7 @@ SPARE_INDICES = 1.1
 GROUPED = r"^[1-9]\d{0,2}([.,\s']\d{3})+$"
 
 
-@dataclass(frozen=True)
-class Side:
-    """The distinct ids of one table, with the number of rows of each, in columns `id` and `rows`."""
-
-    name: str
-    counts: pl.DataFrame
-
-    def __len__(self) -> int:
-        return self.counts.height
-
-    @property
-    def ids(self) -> pl.Series:
-        """The ids alone."""
-        return self.counts["id"]
-
-    @cached_property
-    def integers(self) -> np.ndarray:
-        """The ids in ascending order if all are integers, else nothing."""
-        integers = self.ids.cast(pl.Int64, strict=False)
-        return np.sort((integers.clear() if integers.has_nulls() else integers).to_numpy())
-
-    @property
-    def density(self) -> float:
-        """The share of the integers between the least id and the greatest that are ids."""
-        ids = self.integers
-        return len(ids) / (int(ids[-1]) - int(ids[0]) + 1) if len(ids) else 0.0
-
-    def without(self, other: "Side") -> "Side":
-        """Return the ids that the other side lacks."""
-        return Side(self.name, self.counts.join(other.counts, on="id", how="anti"))
-
-    def example(self) -> str:
-        """Return the id with the most rows, quoted."""
-        return quoted(self.counts.top_k(1, by=["rows", "id"], reverse=[False, True])["id"][0])
-
-
-def respelled(ours: Side, theirs: Side) -> str | None:
+def respelled(ours: IdCounts, theirs: IdCounts) -> str | None:
     """Find ids that match only without leading zeros, thousands separators, a final ".0" or letter case.
 
     Real data has a few such slips, so they count once they cost a hundredth of the rows that could match.
@@ -78,14 +40,14 @@ def respelled(ours: Side, theirs: Side) -> str | None:
     )
 
 
-def disjoint(ours: Side, theirs: Side) -> str | None:
+def disjoint(ours: IdCounts, theirs: IdCounts) -> str | None:
     """Find tables with no id in common."""
     if len(ours.without(theirs)) < len(ours):
         return None
     return f"None is in both. {examples(ours, theirs)} Use one kind of id."
 
 
-def other_numbering(ours: Side, theirs: Side) -> str | None:
+def other_numbering(ours: IdCounts, theirs: IdCounts) -> str | None:
     """Find numberings that meet by chance: most of ours are not theirs, and most of theirs are out of range.
 
     Ours must be the ratings, which span the catalogue where a run need not.
@@ -102,7 +64,7 @@ def other_numbering(ours: Side, theirs: Side) -> str | None:
     )
 
 
-def indices(ours: Side, theirs: Side) -> str | None:
+def indices(ours: IdCounts, theirs: IdCounts) -> str | None:
     """Find a library's row numbers, 0 to N-1 or 1 to N, in place of the real ids, which are theirs.
 
     Row numbers stay within the count of the real ids, so they stop short of the highest, and they fall into
@@ -132,7 +94,7 @@ def indices(ours: Side, theirs: Side) -> str | None:
     )
 
 
-def examples(ours: Side, theirs: Side) -> str:
+def examples(ours: IdCounts, theirs: IdCounts) -> str:
     """Return a sentence with an id from each side, one that the other side lacks if there is any."""
     return (
         f"For example, {ours.name} has {(ours.without(theirs) or ours).example()}, "

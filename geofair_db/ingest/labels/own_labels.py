@@ -5,7 +5,7 @@ from unicodedata import normalize
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.countries.lists import entries
+from geofair_db.ingest.countries.list_cells import entries
 from geofair_db.limits import MAX_GROUPS
 from geofair_db.text import loose, quoted
 
