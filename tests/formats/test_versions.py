@@ -100,7 +100,7 @@ def test_a_users_query_of_an_old_file_finds_the_views_by_either_name(version, pr
         db.runs()
         gap = f"""
             select max(abs(disparate_exposure)) from {prefix}disparate_exposure
-            where run = 'plain' and scheme = 'majority' and basis = 'ratings'
+            where run = 'plain' and scheme = 'majority' and basis = 'items'
         """
         assert db.con.sql(gap).fetchall() == [(pytest.approx(EXPOSURE_GAP),)]
 
