@@ -1,6 +1,6 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
-MAX_K = 1000  # sql/views/geofair_discounts.sql counts up to the same number
+MAX_K = 1000  # sql/views/internal/geofair_discounts.sql counts up to the same number
 MAX_GROUPS = 1000
 MAX_SEGMENTS = 1000
 MAX_SURFACES = 1000

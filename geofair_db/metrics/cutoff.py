@@ -36,13 +36,13 @@ class Cutoff:
         self._steps = {
             "top_k": f"select run_id as run, * from ({lists})",
             "geofair_runs": f"select * replace ({k} as k) from ({_numbered(store, runs)})",
-            "geofair_cuts": "select run, 'run' as grain, date '0001-01-01' as day, null as surface "
+            "geofair_periods": "select run, 'run' as granularity, date '0001-01-01' as day, null as surface "
             "from geofair_runs",
-            "geofair_counts": "select *, 'run' as grain, date '0001-01-01' as day, null as surface, "
-            "0 as clicks from geofair_slot_counts",
+            "geofair_counts": "select *, 'run' as granularity, date '0001-01-01' as day, null as surface, "
+            "0 as clicks from geofair_list_counts",
             "geofair_run_weights": f"select run_id, unnest(range(1, {k + 1})) as rank, "
             f"unnest(by_rank) as weight from (values {weights}) as given (run_id, by_rank)",
-            "geofair_bases": f"""
+            "geofair_baselines": f"""
                 select run, {base} as base, coalesce(parent_run_id = {base}, false) as is_child
                 from geofair_runs left join geofair_reranks using (run_id) where run <> {base}
             """,

@@ -29,7 +29,11 @@ def disparity(
     """
     where = _where(runs, schemes, per_segment, period)
     steps = period.steps(store, runs)
-    steps |= {"geofair_asked_draws": f"select * from geofair_draws where {where}"} if margins else {}
+    steps |= (
+        {"geofair_margin_observations": f"select * from geofair_observations where {where}"}
+        if margins
+        else {}
+    )
     columns = [
         "run",
         *['"day" as period'] * bool(period.unit),
@@ -40,7 +44,7 @@ def disparity(
         *("exposure", *["exposure_margin"] * margins, "disparate_exposure"),
         *("click_share", "min_share", "max_share", "k", "coproductions", "unknown_share"),
     ]
-    source = rebuilt(store, "geofair_estimates" if margins else "geofair_gaps", steps)
+    source = rebuilt(store, "geofair_gaps_with_margins" if margins else "geofair_gaps", steps)
     where += "" if basis is None else f" and basis = {literal(basis)}"
     rows = store.frame(f"select {', '.join(columns)} from {source} where {where}")
     return rows if rows["click_share"].count() else rows.drop("click_share")
@@ -60,7 +64,7 @@ def served(
         select
             nullif(segment, '') as segment, scheme, group_name, slots, exposure,
             all_slots, all_exposure, labelled_slots, labelled_exposure
-        from {rebuilt(store, "geofair_shown", period.steps(store, [log]))}
+        from {rebuilt(store, "geofair_group_totals", period.steps(store, [log]))}
         where all_slots > 0 and {_where([log], schemes, per_segment, period)}
         order by segment, scheme, group_name
         """
@@ -68,7 +72,7 @@ def served(
 
 
 def _where(runs: Sequence[Run], schemes: Sequence[str], per_segment: bool, period: Period) -> str:
-    where = f"grain = '{period.grain}' and pooled = {not per_segment}"
+    where = f"granularity = '{period.granularity}' and pooled = {not per_segment}"
     for column, names in (("run", [run.run for run in runs]), ("scheme", schemes)):
         where += f" and {column} in ({', '.join(map(literal, names))})" if names else ""
     return where

@@ -78,7 +78,7 @@ def unsaved_changes(
             """,
         }
         scores = store.frame(
-            f"select ndcg from {rebuilt(store, 'geofair_user_scores', made_up)} order by run, user_id"
+            f"select ndcg from {rebuilt(store, 'geofair_user_accuracy', made_up)} order by run, user_id"
         )
         reasons = dict(store.rows(f"select run, withheld from {rebuilt(store, 'geofair_scorable', made_up)}"))
     before, *after = np.split(scores["ndcg"].to_numpy(), len(lists))
@@ -139,7 +139,7 @@ def _user_scores(
     where, parameters = _only(run)
     query = f"""
         select run, coalesce(segment, '{UNASSIGNED}') as segment, user_id, ndcg
-        from {rebuilt(store, "geofair_user_scores", replaced)}
+        from {rebuilt(store, "geofair_user_accuracy", replaced)}
         left join {store.ns}.geofair_segments using (user_id) {where}
     """
     rows = store.frame(query, parameters).filter(pl.col("segment").is_in(segments) if segments else True)

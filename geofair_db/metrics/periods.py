@@ -65,7 +65,7 @@ class Period:
         return next((cut for cut in self.by if cut in UNITS), None)
 
     @property
-    def grain(self) -> str:
+    def granularity(self) -> str:
         """The rows of the views that hold its figures."""
         return "surface" if "surface" in self.by else "day" if self.unit else "run"
 

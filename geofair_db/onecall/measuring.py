@@ -71,7 +71,7 @@ def measure(
         }
         with store.registered(pl.DataFrame(slots)) as table:
             unstored = {
-                "geofair_slot_counts": f"""
+                "geofair_list_counts": f"""
                     select
                         'lists' as run, {not per_segment} as pooled, segment, profile_id, rank,
                         cast(sum(cast(slots as decimal(38, 18))) as double) as slots

@@ -40,7 +40,9 @@ def check_request(
         select
             (select list(distinct scheme order by scheme) from {store.ns}.geofair_groups),
             exists (from {store.ns}.ratings where part = 'train'),
-            exists (from {store.ns}.{"geofair_audiences where not pooled" if served else "geofair_segments"})
+            exists (
+                from {store.ns}.{"geofair_populations where not pooled" if served else "geofair_segments"}
+            )
         """
     )[0]
     if not schemes:

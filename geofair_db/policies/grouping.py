@@ -57,9 +57,9 @@ def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tu
 def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
     """Return the lowest and highest share of each segment and group."""
     # For a built-in basis, the simpler view takes half the time to plan.
-    columns, view = "min_share, max_share", "geofair_ranges"
+    columns, view = "min_share, max_share", "geofair_target_ranges"
     if policy.basis in BUILT_IN_BASES:
-        columns, view = "share as min_share, share as max_share", "geofair_shares"
+        columns, view = "share as min_share, share as max_share", "geofair_basis_shares"
     # As rows, since a frame would have the view planned twice.
     rows = store.rows(
         f"""

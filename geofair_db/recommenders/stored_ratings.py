@@ -80,7 +80,8 @@ def _read_offer(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Offer
         return None
     users = store.frame(f"select user_id, segment from {ns}.geofair_segments where ?", [in_segments > 0])
     offered = store.frame(
-        f"select segment, item_id from {ns}.geofair_segment_shelves join {ns}.geofair_shelves using (shelf)"
+        f"select segment, item_id from {ns}.geofair_segment_partitions "
+        f"join {ns}.geofair_availability using (partition_name)"
         if len(users)
         else f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue"
     )

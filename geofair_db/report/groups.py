@@ -60,7 +60,7 @@ def members(data: ReportData) -> list[Row]:
 
 def segments(data: ReportData) -> list[Row]:
     """Return the worst rule of each segment, with the others that are off, for a verdict that pools them."""
-    if data.policy.per_segment or len(data.select("segment from {ns}.geofair_audiences")) == 1:
+    if data.policy.per_segment or len(data.select("segment from {ns}.geofair_populations")) == 1:
         return []
     found: dict[str, Row] = {}
     for row in data.changes(per_segment=True).values():

@@ -15,7 +15,7 @@ def record(store: Store, *runs: str, before: date = date.max) -> None:
         store.execute(
             f"""
             insert into {store.ns}.geofair_history
-            select * from {store.ns}.geofair_unrecorded where created_at < ? {only}
+            select * from {store.ns}.geofair_pending_history where created_at < ? {only}
             """,
             [before, *runs],
         )

@@ -1,9 +1,10 @@
 """Read the files in sql/, and put names into SQL safely."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from itertools import takewhile
 
 from geofair_db.errors import InputError
@@ -42,18 +43,25 @@ def literal(text: str) -> str:
 
 
 def statements(*folders: str) -> dict[str, str]:
-    """Return the SQL of each file in these folders of sql/, by the name of its table or view."""
+    """Return the SQL of each file in or below these folders of sql/, by the name of its table or view."""
     return dict(_read(folders))
 
 
 @cache
 def _read(folders: tuple[str, ...]) -> dict[str, str]:
-    paths = [path for folder in folders for path in (files("geofair_db.sql") / folder).iterdir()]
+    paths = [path for folder in folders for path in _sql_files(files("geofair_db.sql") / folder)]
     return {
         path.name.removesuffix(".sql"): path.read_text(encoding="utf-8")
         for path in sorted(paths, key=lambda path: path.name)
-        if path.name.endswith(".sql")
     }
+
+
+def _sql_files(folder: Traversable) -> Iterator[Traversable]:
+    for path in folder.iterdir():
+        if path.is_dir():
+            yield from _sql_files(path)
+        elif path.name.endswith(".sql"):
+            yield path
 
 
 def heading(statement: str) -> str:

@@ -77,10 +77,10 @@ def _metrics(
 ) -> Iterator[Metric]:
     """Yield the metrics for which the file has the test ratings, labels and training ratings."""
     if withheld is not None:
-        yield from Metric.each(cut.read("geofair_user_scores"), withheld={**cut.withheld(), **withheld})
+        yield from Metric.each(cut.read("geofair_user_accuracy"), withheld={**cut.withheld(), **withheld})
     outdated = split.outdated(cut.store)
     old = {run.run_id: split.OUTDATED for run in cut.runs if run.run in outdated}
-    losses = cut.read("geofair_base_loss").sort("run", "user_id")
+    losses = cut.read("geofair_baseline_loss").sort("run", "user_id")
     shared, base = dict(losses["run"].value_counts().rows()), cut.runs[0]
     others = {
         run.run_id: "its users are not the base's"

@@ -25,8 +25,8 @@ select 0, scheme, '{UNKNOWN}', 1, true from geofair_scheme_rules"""
 
 
 def shown_steps(d: Dialect, formula: str, *, most_unlabelled: str) -> dict[str, str]:
-    """Return geofair_shown from its formula. It stops where `measure` would refuse. The share is SQL."""
-    whole = "over (partition by run, grain, pooled, scheme)"
+    """Return geofair_group_totals from its formula. It stops where `measure` refuses. The share is SQL."""
+    whole = "over (partition by run, granularity, pooled, scheme)"
     share = f"sum(all_slots - labelled_slots) {whole} / nullif(sum(all_slots) {whole}, 0)"
     percent = f"cast(cast(100 * (1 - unlabelled) as decimal(4, 1)) as {d.text})"
     message = (
@@ -35,7 +35,7 @@ def shown_steps(d: Dialect, formula: str, *, most_unlabelled: str) -> dict[str, 
     )
     return {
         "geofair_tallied": formula,
-        "geofair_shown": f"""select *
+        "geofair_group_totals": f"""select *
 from (select *, {share} as unlabelled from geofair_tallied) as shown
 where '' = case
     when unlabelled = 1 or unlabelled > {most_unlabelled} + {ROUNDING} then {d.stop(message)}
@@ -84,7 +84,7 @@ def weight_steps(inputs: Inputs, k: int, rank_weights: str, traffic: str | None)
         # A warehouse's lists are no log.
         "geofair_batches": inputs.no_rows("run_id", *cut),
         "geofair_served_counts": inputs.no_rows(
-            "run", "grain", *cut, "pooled", "profile_id", "rank", "slots", "clicks"
+            "run", "granularity", *cut, "pooled", "profile_id", "rank", "slots", "clicks"
         ),
         "geofair_weight_by_user": inputs.no_rows("run", "user_id", "weight"),
     }

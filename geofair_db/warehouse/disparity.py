@@ -69,7 +69,7 @@ def disparity_query(
     steps |= {
         **shown_steps(
             d,
-            formula("geofair_shown", d),
+            formula("geofair_group_totals", d),
             most_unlabelled=str(1 if asked["allow_unlabelled"] else audit.MOST_UNLABELLED),
         ),
         **top_k_steps(
@@ -107,8 +107,10 @@ def disparity_query(
     if missing := _missing_table(store, policy, tables):
         about.append(f"The targets are constants from the database. Pass --{missing} to count them here.")
         where += f" and pooled = {not per_segment}"
-        steps["geofair_stored_ranges"] = _stored(store, d, "geofair_ranges", ("pooled", "is_own"), where)
-        steps["geofair_ranges"] = _RANGES
+        steps["geofair_stored_ranges"] = _stored(
+            store, d, "geofair_target_ranges", ("pooled", "is_own"), where
+        )
+        steps["geofair_target_ranges"] = _RANGES
         problems += [_NEW_SEGMENTS.format(missing)] * per_segment
     else:
         steps["geofair_own_targets"] = _stored(store, d, "geofair_own_targets", (), where)
@@ -172,7 +174,7 @@ def _missing_table(store: Store, policy: Policy, tables: Tables) -> str | None:
 
 
 def _stored(store: Store, d: Dialect, table: str, flags: tuple[str, ...], where: str) -> str:
-    """Return some rows of geofair_ranges or geofair_own_targets as constants."""
+    """Return some rows of geofair_target_ranges or geofair_own_targets as constants."""
     types = dict.fromkeys(flags, "boolean") | dict.fromkeys(
         ("segment", "scheme", "basis", "group_name"), d.text
     )

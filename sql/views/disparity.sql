@@ -15,4 +15,4 @@ select
     coproductions as coproductions,
     unknown_share as unknown_share
 from geofair_gaps
-where grain = 'run' and pooled
+where granularity = 'run' and pooled

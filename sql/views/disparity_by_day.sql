@@ -20,5 +20,5 @@ select
     k as k,
     coproductions as coproductions,
     unknown_share as unknown_share
-from geofair_estimates
-where pooled and grain <> 'run'
+from geofair_gaps_with_margins
+where pooled and granularity <> 'run'

@@ -17,4 +17,4 @@ select
     coproductions as coproductions,
     unknown_share as unknown_share
 from geofair_gaps
-where grain = 'run' and not pooled and exists (select 1 from geofair_audiences where not pooled)
+where granularity = 'run' and not pooled and exists (select 1 from geofair_populations where not pooled)

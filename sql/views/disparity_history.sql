@@ -3,7 +3,7 @@
 with figures as (
     select * from geofair_history
     union all
-    select * from geofair_unrecorded
+    select * from geofair_pending_history
 )
 
 select

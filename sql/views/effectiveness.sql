@@ -9,7 +9,7 @@ with means as (
         avg(recall order by user_id) as recall,
         avg(mrr order by user_id) as mrr,
         avg(hit_rate order by user_id) as hit_rate
-    from geofair_user_scores
+    from geofair_user_accuracy
     group by run
 )
 

@@ -9,7 +9,7 @@ with by_group as (
         sum(cast(case when profiles.counts_item then counts.slots else 0 end as decimal(38, 18))) as slots_once
     from geofair_counts as counts
     inner join geofair_profiles as profiles on profiles.profile_id = counts.profile_id
-    where counts.grain = 'run' and counts.pooled and profiles.group_name <> 'unknown'
+    where counts.granularity = 'run' and counts.pooled and profiles.group_name <> 'unknown'
     group by counts.run, profiles.scheme, profiles.group_name, counts.rank
 )
 

@@ -8,6 +8,6 @@ select
     max(case when basis = 'items' then amount end) over both_bases as item_count,
     coalesce(max(case when basis = 'ratings' then amount end) over both_bases, 0) as rating_count,
     max(mean_rating) over both_bases as mean_rating
-from geofair_shares
+from geofair_basis_shares
 where pooled
 window both_bases as (partition by scheme, group_name)

@@ -3,7 +3,7 @@ with moved_targets as (
     select distinct reranks.run_id
     from geofair_reranks as reranks
     inner join geofair_outcomes as outcomes on outcomes.run_id = reranks.run_id
-    left join geofair_ranges as wanted
+    left join geofair_target_ranges as wanted
         on wanted.scheme = outcomes.scheme
         and wanted.basis = reranks.basis
         and wanted.segment = coalesce(outcomes.segment, '')

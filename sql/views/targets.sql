@@ -7,7 +7,7 @@ select
     group_name as group_name,
     share as min_share,
     share as max_share
-from geofair_shares
+from geofair_basis_shares
 where share is not null
 union all
 select scheme, basis, segment, group_name, min_share, max_share

@@ -7,6 +7,6 @@ select
     scores.recall as recall,
     scores.mrr as mrr,
     scores.hit_rate as hit_rate
-from geofair_user_scores as scores
+from geofair_user_accuracy as scores
 inner join geofair_scorable as scorable on scorable.run = scores.run
 where scorable.withheld is null

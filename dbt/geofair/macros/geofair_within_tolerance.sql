@@ -66,7 +66,7 @@ geofair_problems as (
     from (
         select segment from geofair_rules where segment {{ "is not null" if log else "in (select segment from geofair_segments)" }}
         union
-        select segment from geofair_slot_counts where not pooled
+        select segment from geofair_list_counts where not pooled
     ) as expected
     where segment not in (select segment from geofair_verdicts)
     {%- endif %}

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 7ccc2b1aecee3044. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 6456329029d1d99b. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -562,7 +562,7 @@ geofair_items as (
     from geofair_listed_items
 ),
 
-geofair_slot_counts as (
+geofair_list_counts as (
     select
       slots.run as run,
       slots.pooled as pooled,
@@ -628,19 +628,19 @@ geofair_served_slots as (
       on segments.user_id = served.user_id
 ),
 
-geofair_grains as (
+geofair_granularities as (
     select
-      'run' as grain,
+      'run' as granularity,
       false as by_day,
       false as by_surface
     union all
     select
-      'day' as grain,
+      'day' as granularity,
       true as by_day,
       false as by_surface
     union all
     select
-      'surface' as grain,
+      'surface' as granularity,
       true as by_day,
       true as by_surface
 ),
@@ -671,9 +671,9 @@ geofair_served_counts as (
     )
     select
       counts.run as run,
-      grains.grain as grain,
-      case when grains.by_day then counts."day" else cast('0001-01-01' as date) end as "day",
-      case when grains.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
+      granularities.granularity as granularity,
+      case when granularities.by_day then counts."day" else cast('0001-01-01' as date) end as "day",
+      case when granularities.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
       counts.pooled as pooled,
       counts.segment as segment,
       coalesce(counts.profile_id, 0) as profile_id,
@@ -681,13 +681,13 @@ geofair_served_counts as (
       cast(counts.slots as double precision) as slots,
       cast(counts.clicks as double precision) as clicks
     from counts
-    cross join geofair_grains as grains
+    cross join geofair_granularities as granularities
 ),
 
 geofair_counts as (
     select
       run as run,
-      'run' as grain,
+      'run' as granularity,
       cast('0001-01-01' as date) as "day",
       cast(null as text) as surface,
       pooled as pooled,
@@ -696,11 +696,11 @@ geofair_counts as (
       rank as rank,
       slots as slots,
       cast(null as double precision) as clicks
-    from geofair_slot_counts
+    from geofair_list_counts
     union all
     select
       run,
-      grain,
+      granularity,
       "day",
       surface,
       pooled,
@@ -1149,27 +1149,27 @@ geofair_batches as (
     select distinct run_id, "day", surface, segment from geofair_impressions
 ),
 
-geofair_cuts as (
+geofair_periods as (
     select
       run as run,
-      'run' as grain,
+      'run' as granularity,
       cast('0001-01-01' as date) as "day",
       cast(null as text) as surface
     from geofair_runs
     union all
     select distinct
       runs.run,
-      grains.grain,
+      granularities.granularity,
       batches."day",
-      case when grains.by_surface then coalesce(batches.surface, 'unassigned') end as surface
+      case when granularities.by_surface then coalesce(batches.surface, 'unassigned') end as surface
     from geofair_batches as batches
     inner join geofair_runs as runs
       on runs.run_id = batches.run_id
-    inner join geofair_grains as grains
-      on grains.by_day
+    inner join geofair_granularities as granularities
+      on granularities.by_day
 ),
 
-geofair_audiences as (
+geofair_populations as (
     with named as (
       select
         segment
@@ -1240,7 +1240,7 @@ geofair_tallied as (
     with by_profile as (
       select
         counts.run,
-        counts.grain,
+        counts.granularity,
         counts."day",
         counts.surface,
         counts.pooled,
@@ -1254,7 +1254,7 @@ geofair_tallied as (
         on ranks.run = counts.run and ranks.rank = counts.rank
       group by
         counts.run,
-        counts.grain,
+        counts.granularity,
         counts."day",
         counts.surface,
         counts.pooled,
@@ -1263,7 +1263,7 @@ geofair_tallied as (
     ), parts as (
       select
         shown.run,
-        shown.grain,
+        shown.granularity,
         shown."day",
         shown.surface,
         shown.pooled,
@@ -1280,12 +1280,12 @@ geofair_tallied as (
         on profiles.profile_id = shown.profile_id
       union all
       select
-        cuts.run,
-        cuts.grain,
-        cuts."day",
-        cuts.surface,
-        audiences.pooled,
-        audiences.segment,
+        periods.run,
+        periods.granularity,
+        periods."day",
+        periods.surface,
+        populations.pooled,
+        populations.segment,
         known.scheme,
         known.group_name,
         0 as weight,
@@ -1293,13 +1293,13 @@ geofair_tallied as (
         0 as slots,
         0 as exposure,
         0 as clicks
-      from geofair_cuts as cuts
-      cross join geofair_audiences as audiences
+      from geofair_periods as periods
+      cross join geofair_populations as populations
       cross join geofair_groups as known
     ), by_group as (
       select
         run,
-        grain,
+        granularity,
         "day",
         surface,
         pooled,
@@ -1315,7 +1315,7 @@ geofair_tallied as (
       from parts
       group by
         run,
-        grain,
+        granularity,
         "day",
         surface,
         pooled,
@@ -1325,7 +1325,7 @@ geofair_tallied as (
     )
     select
       run as run,
-      grain as grain,
+      granularity as granularity,
       "day" as "day",
       surface as surface,
       pooled as pooled,
@@ -1342,13 +1342,13 @@ geofair_tallied as (
       cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over lists as double precision) as labelled_exposure,
       sum(case when group_name <> 'unknown' then clicks_once else 0 end) over lists as labelled_clicks
     from by_group
-    window lists as (partition by run, grain, "day", surface, pooled, scheme, segment)
+    window lists as (partition by run, granularity, "day", surface, pooled, scheme, segment)
 ),
 
-geofair_shown as (
+geofair_group_totals as (
     {%- if refuse_unlabelled %}
     select *
-    from (select *, sum(all_slots - labelled_slots) over (partition by run, grain, pooled, scheme) / nullif(sum(all_slots) over (partition by run, grain, pooled, scheme), 0) as unlabelled from geofair_tallied) as shown
+    from (select *, sum(all_slots - labelled_slots) over (partition by run, granularity, pooled, scheme) / nullif(sum(all_slots) over (partition by run, granularity, pooled, scheme), 0) as unlabelled from geofair_tallied) as shown
     where '' = case
         when unlabelled = 1 or unlabelled > {{ 1 if var("geofair_allow_unlabelled", false) else 0.5 }} + 1e-12 then cast(cast('geofair: only ' || cast(cast(100 * (1 - unlabelled) as decimal(4, 1)) as text) || '% of the slots have a label in scheme ' || scheme || '. Make the ids agree' || case when unlabelled < 1 then ', or allow unlabelled lists' else '' end as integer) as text)
         else ''
@@ -1369,17 +1369,17 @@ geofair_ratings as (
     ) as pairs
 ),
 
-geofair_segment_shelves as (
+geofair_segment_partitions as (
     select
-      audiences.segment as segment,
+      populations.segment as segment,
       case
         when kinds.is_own
-        then concat('only in ', audiences.segment)
+        then concat('only in ', populations.segment)
         when named.segment is null and shared.items = 0
         then 'whole'
         else 'everywhere'
-      end as shelf
-    from geofair_audiences as audiences
+      end as partition_name
+    from geofair_populations as populations
     cross join (
       select
         true as is_own
@@ -1399,14 +1399,14 @@ geofair_segment_shelves as (
         segment
       from geofair_catalogue
     ) as named
-      on named.segment = audiences.segment
+      on named.segment = populations.segment
     where
-      not audiences.pooled
+      not populations.pooled
 ),
 
-geofair_shelves as (
+geofair_availability as (
     select
-      'whole' as shelf,
+      'whole' as partition_name,
       item_id as item_id
     from geofair_items
     where
@@ -1417,7 +1417,7 @@ geofair_shelves as (
         when own.segment is null
         then 'everywhere'
         else concat('only in ', own.segment)
-      end as shelf,
+      end as partition_name,
       own.item_id as item_id
     from geofair_catalogue as own
     left join geofair_catalogue as shared
@@ -1426,7 +1426,7 @@ geofair_shelves as (
       own.segment is null or shared.item_id is null
 ),
 
-geofair_holdings as (
+geofair_basis_counts as (
     with training as (
       select
         true as pooled,
@@ -1466,20 +1466,20 @@ geofair_holdings as (
         offered.segment,
         stock.profile_id,
         stock.amount
-      from geofair_segment_shelves as offered
+      from geofair_segment_partitions as offered
       inner join (
         select
-          shelves.shelf,
+          shelves.partition_name,
           items.profile_id,
           count(*) as amount
-        from geofair_shelves as shelves
+        from geofair_availability as shelves
         inner join geofair_items as items
           on items.item_id = shelves.item_id
         group by
-          shelves.shelf,
+          shelves.partition_name,
           items.profile_id
       ) as stock
-        on stock.shelf = offered.shelf
+        on stock.partition_name = offered.partition_name
     )
     select
       pooled as pooled,
@@ -1512,7 +1512,7 @@ geofair_holdings as (
       items.profile_id
 ),
 
-geofair_shares as (
+geofair_basis_shares as (
     with bases as (
       select
         'items' as basis
@@ -1537,7 +1537,7 @@ geofair_shares as (
         sum(held.amount) as amount,
         sum(held.opinions) as opinions,
         sum(held.rating_sum) as rating_sum
-      from geofair_holdings as held
+      from geofair_basis_counts as held
       inner join geofair_profiles as profiles
         on profiles.profile_id = held.profile_id
       group by
@@ -1550,8 +1550,8 @@ geofair_shares as (
         profiles.counts_item
       union all
       select
-        audiences.pooled,
-        audiences.segment,
+        populations.pooled,
+        populations.segment,
         known.scheme,
         bases.basis,
         known.group_name,
@@ -1560,7 +1560,7 @@ geofair_shares as (
         0 as amount,
         0 as opinions,
         0 as rating_sum
-      from geofair_audiences as audiences
+      from geofair_populations as populations
       cross join geofair_groups as known
       cross join bases
     ), by_group as (
@@ -1598,7 +1598,7 @@ geofair_shares as (
     from by_group
 ),
 
-geofair_ranges as (
+geofair_target_ranges as (
     with own_bases as (
       select
         scheme,
@@ -1618,11 +1618,11 @@ geofair_ranges as (
       share as min_share,
       share as max_share,
       false as is_own
-    from geofair_shares
+    from geofair_basis_shares
     union all
     select
-      audiences.pooled as pooled,
-      audiences.segment as segment,
+      populations.pooled as pooled,
+      populations.segment as segment,
       own_bases.scheme as scheme,
       own_bases.basis as basis,
       known.group_name as group_name,
@@ -1632,12 +1632,12 @@ geofair_ranges as (
     from own_bases
     inner join geofair_groups as known
       on known.scheme = own_bases.scheme and known.group_name <> 'unknown'
-    cross join geofair_audiences as audiences
+    cross join geofair_populations as populations
     left join geofair_own_targets as for_segment
       on for_segment.scheme = own_bases.scheme
       and for_segment.basis = own_bases.basis
       and for_segment.group_name = known.group_name
-      and for_segment.segment = audiences.segment
+      and for_segment.segment = populations.segment
     left join geofair_own_targets as for_all
       on for_all.scheme = own_bases.scheme
       and for_all.basis = own_bases.basis
@@ -1645,7 +1645,7 @@ geofair_ranges as (
       and for_all.segment is null
     where
       not (
-        audiences.pooled and own_bases.names_segments
+        populations.pooled and own_bases.names_segments
       )
 ),
 
@@ -1662,7 +1662,7 @@ geofair_gaps as (
         runs.run_id,
         runs.k,
         shown.run,
-        shown.grain,
+        shown.granularity,
         shown."day",
         shown.surface,
         shown.pooled,
@@ -1688,8 +1688,8 @@ geofair_gaps as (
         cast((
           shown.all_slots - shown.labelled_slots
         ) as double precision) / shown.all_slots as unknown_share
-      from geofair_shown as shown
-      inner join geofair_ranges as wanted
+      from geofair_group_totals as shown
+      inner join geofair_target_ranges as wanted
         on wanted.pooled = shown.pooled
         and wanted.segment = shown.segment
         and wanted.scheme = shown.scheme
@@ -1704,7 +1704,7 @@ geofair_gaps as (
     select
       shares.run_id as run_id,
       shares.run as run,
-      shares.grain as grain,
+      shares.granularity as granularity,
       shares."day" as "day",
       shares.surface as surface,
       shares.pooled as pooled,
@@ -1761,7 +1761,7 @@ geofair_disparity as (
       unknown_share as unknown_share
     from geofair_gaps
     where
-      grain = 'run' and pooled
+      granularity = 'run' and pooled
 ),
 
 geofair_disparity_by_segment as (
@@ -1783,12 +1783,12 @@ geofair_disparity_by_segment as (
       unknown_share as unknown_share
     from geofair_gaps
     where
-      grain = 'run'
+      granularity = 'run'
       and not pooled
       and exists(
         select
           1
-        from geofair_audiences
+        from geofair_populations
         where
           not pooled
       )
@@ -1803,7 +1803,7 @@ geofair_representation as (
       max(case when basis = 'items' then amount end) over both_bases as item_count,
       coalesce(max(case when basis = 'ratings' then amount end) over both_bases, 0) as rating_count,
       max(mean_rating) over both_bases as mean_rating
-    from geofair_shares
+    from geofair_basis_shares
     where
       pooled
     window both_bases as (partition by scheme, group_name)

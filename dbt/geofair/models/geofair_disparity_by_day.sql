@@ -5,4 +5,4 @@ select
     visibility, disparate_visibility, exposure, disparate_exposure, click_share,
     min_share, max_share, k, coproductions, unknown_share
 from geofair_gaps
-where pooled and grain <> 'run'
+where pooled and granularity <> 'run'

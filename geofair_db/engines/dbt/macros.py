@@ -93,8 +93,8 @@ def _guarded(select: str, *problems: str) -> dict[str, str]:
 
 def _measuring_steps(dialect: Dialect | None) -> dict[str, str]:
     most = f'{{{{ 1 if var("geofair_allow_unlabelled", false) else {MOST_UNLABELLED} }}}}'
-    shown = counting.shown_steps(SQL, formula("geofair_shown", dialect), most_unlabelled=most)
-    unchecked = {"geofair_shown": "select * from geofair_tallied"}
+    shown = counting.shown_steps(SQL, formula("geofair_group_totals", dialect), most_unlabelled=most)
+    unchecked = {"geofair_group_totals": "select * from geofair_tallied"}
     return {
         **project.scheme_steps(),
         **project.target_steps(),

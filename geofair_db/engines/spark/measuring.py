@@ -63,7 +63,7 @@ def measure(
             + (f" and basis = {literal(basis)}" if basis else ""),
             counts["segment"].unique().to_list() if job.per_segment else [],
             rated,
-            geofair_slot_counts=counts,
+            geofair_list_counts=counts,
             geofair_runs=pl.DataFrame({"run_id": 1, "run": "lists", "k": k}),
             geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
         )
@@ -93,7 +93,7 @@ def _slot_counts(job: Job, census: Census, k: int, *, ranked: bool) -> pl.DataFr
     steps |= weight_steps(job.inputs, k, LOG, "{traffic}" if job.has_traffic else None)
     steps["geofair_runs"] = "select 'lists' as run"
     counts = collect(
-        job.select(f"select * from geofair_slot_counts where pooled = {not job.per_segment}", steps)
+        job.select(f"select * from geofair_list_counts where pooled = {not job.per_segment}", steps)
     )
     if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
         raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")

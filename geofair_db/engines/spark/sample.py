@@ -111,6 +111,6 @@ def staged(
 def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
     where = f"{policy_options.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
-    ranges = view(job, "geofair_ranges", where, [name for name in limits.segments if name], rated)
+    ranges = view(job, "geofair_target_ranges", where, [name for name in limits.segments if name], rated)
     limits = grouping.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
     return replace(ready, policy=policy, limits=limits)

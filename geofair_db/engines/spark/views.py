@@ -15,7 +15,7 @@ from geofair_db.warehouse.counting import ratings_step
 
 
 def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.DataFrame | None:
-    """Return the rows of geofair_holdings for a frame of ratings, or else for those of a `Database`."""
+    """Return the rows of geofair_basis_counts for a frame of ratings, or else for those of a `Database`."""
     if basis not in (None, "ratings"):
         return None
     counts = pl.DataFrame()
@@ -27,14 +27,14 @@ def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.
         check_columns(ratings, "ratings", "user_id", "item_id")
         steps = {
             "geofair_ratings": ratings_step(job.inputs, "{ratings}"),
-            "geofair_shelves": job.inputs.no_rows("shelf", "item_id"),
-            "geofair_segment_shelves": job.inputs.no_rows("segment", "shelf"),
+            "geofair_availability": job.inputs.no_rows("partition_name", "item_id"),
+            "geofair_segment_partitions": job.inputs.no_rows("segment", "partition_name"),
         }
-        counts = collect(job.select(wanted.format("geofair_holdings"), steps, ratings=ratings))
+        counts = collect(job.select(wanted.format("geofair_basis_counts"), steps, ratings=ratings))
     elif isinstance(labels, Database):
         with (store := labels._store).reading():
             if not job.per_segment or store.rows(f"from {store.ns}.geofair_segments limit 1"):
-                counts = store.frame(wanted.format(f"{store.ns}.geofair_holdings"))
+                counts = store.frame(wanted.format(f"{store.ns}.geofair_basis_counts"))
     if basis and counts.is_empty():
         raise InputError('Basis "ratings" needs training ratings. Pass a frame of them as `ratings`.')
     return counts if counts.height else None
@@ -51,8 +51,8 @@ def view(
     if rated is not None:
         counted["geofair_rated"] = rated
         steps = {
-            "geofair_on_offer": statements("views")["geofair_holdings"],
-            "geofair_holdings": "from geofair_on_offer union all by name from geofair_rated",
+            "geofair_on_offer": statements("views")["geofair_basis_counts"],
+            "geofair_basis_counts": "from geofair_on_offer union all by name from geofair_rated",
             # The views ask whether there are ratings, and this row says so without being counted.
             "ratings": f"select * from {store.ns}.ratings union all by name select null as part",
         }

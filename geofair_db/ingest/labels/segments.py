@@ -33,7 +33,7 @@ def check_named(
     Only the targets of one scheme and `basis`, or only the `catalogue`, are checked if one of them is given.
     """
     ns = store.ns
-    audiences = store.rows(f"select segment from {ns}.geofair_audiences where not pooled order by 1")
+    audiences = store.rows(f"select segment from {ns}.geofair_populations where not pooled order by 1")
     held = [name for (name,) in audiences if name != UNASSIGNED]
     naming = {}
     if not catalogue:

@@ -3,7 +3,7 @@
 select
     gaps.run_id as run_id,
     gaps.run as run,
-    case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end as created_at,
+    case when gaps.granularity = 'day' then cast(gaps."day" as timestamp) else runs.created_at end as created_at,
     gaps.k as k,
     gaps.scheme as scheme,
     gaps.basis as basis,
@@ -21,8 +21,8 @@ from geofair_gaps as gaps
 inner join geofair_runs as runs on runs.run_id = gaps.run_id
 anti join geofair_history as recorded
     on recorded.run_id = gaps.run_id
-    and recorded.created_at = case when gaps.grain = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
+    and recorded.created_at = case when gaps.granularity = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
     and recorded.scheme = gaps.scheme
     and recorded.basis = gaps.basis
     and (recorded.segment is null) = gaps.pooled
-where gaps.grain <> 'surface' and (gaps.grain = 'day') = (runs.kind = 'served')
+where gaps.granularity <> 'surface' and (gaps.granularity = 'day') = (runs.kind = 'served')

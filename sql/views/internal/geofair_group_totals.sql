@@ -1,19 +1,19 @@
--- One row per run, grain, day, surface, audience, scheme and group, with its slots, exposure and clicks
+-- One row per run, granularity, day, surface, population, scheme and group, with its slots, exposure and clicks
 -- beside those of all groups. Sums are taken in decimals, which give the same result in any order.
 with by_profile as (
     select
-        counts.run, counts.grain, counts."day", counts.surface, counts.pooled, counts.segment, counts.profile_id,
+        counts.run, counts.granularity, counts."day", counts.surface, counts.pooled, counts.segment, counts.profile_id,
         cast(sum(cast(counts.slots as decimal(38, 18))) as double) as slots,
         cast(sum(cast(counts.slots * ranks.weight as decimal(38, 18))) as double) as exposure,
         coalesce(sum(counts.clicks), 0) as clicks
     from geofair_counts as counts
     inner join geofair_weight_by_rank as ranks on ranks.run = counts.run and ranks.rank = counts.rank
-    group by counts.run, counts.grain, counts."day", counts.surface, counts.pooled, counts.segment, counts.profile_id
+    group by counts.run, counts.granularity, counts."day", counts.surface, counts.pooled, counts.segment, counts.profile_id
 ),
 
 parts as (
     select
-        shown.run, shown.grain, shown."day", shown.surface, shown.pooled, shown.segment,
+        shown.run, shown.granularity, shown."day", shown.surface, shown.pooled, shown.segment,
         profiles.scheme, profiles.group_name, profiles.weight, profiles.counts_item,
         shown.slots, shown.exposure, shown.clicks
     from by_profile as shown
@@ -21,17 +21,17 @@ parts as (
     union all
     -- A group that nobody was shown must still get a row: it is the worst case.
     select
-        cuts.run, cuts.grain, cuts."day", cuts.surface, audiences.pooled, audiences.segment,
+        periods.run, periods.granularity, periods."day", periods.surface, populations.pooled, populations.segment,
         known.scheme, known.group_name,
         0 as weight, false as counts_item, 0 as slots, 0 as exposure, 0 as clicks
-    from geofair_cuts as cuts
-    cross join geofair_audiences as audiences
+    from geofair_periods as periods
+    cross join geofair_populations as populations
     cross join geofair_groups as known
 ),
 
 by_group as (
     select
-        run, grain, "day", surface, pooled, segment, scheme, group_name,
+        run, granularity, "day", surface, pooled, segment, scheme, group_name,
         cast(sum(cast(slots * weight as decimal(38, 18))) as double) as slots,
         cast(sum(cast(exposure * weight as decimal(38, 18))) as double) as exposure,
         cast(sum(cast(clicks * weight as decimal(38, 18))) as double) as clicks,
@@ -39,12 +39,12 @@ by_group as (
         sum(cast(case when counts_item then exposure else 0 end as decimal(38, 18))) as exposure_once,
         sum(case when counts_item then clicks else 0 end) as clicks_once
     from parts
-    group by run, grain, "day", surface, pooled, segment, scheme, group_name
+    group by run, granularity, "day", surface, pooled, segment, scheme, group_name
 )
 
 select
     run as run,
-    grain as grain,
+    granularity as granularity,
     "day" as "day",
     surface as surface,
     pooled as pooled,
@@ -62,4 +62,4 @@ select
         as labelled_exposure,
     sum(case when group_name <> 'unknown' then clicks_once else 0 end) over lists as labelled_clicks
 from by_group
-window lists as (partition by run, grain, "day", surface, pooled, scheme, segment)
+window lists as (partition by run, granularity, "day", surface, pooled, scheme, segment)

@@ -1,4 +1,4 @@
--- One row per audience, scheme, basis and group, with the range that its shares should lie in.
+-- One row per population, scheme, basis and group, with the range that its shares should lie in.
 -- A group with no target of the user's own is free: its range is 0 to 1.
 with own_bases as (
     select scheme, basis, count(segment) > 0 as names_segments
@@ -15,11 +15,11 @@ select
     share as min_share,
     share as max_share,
     false as is_own
-from geofair_shares
+from geofair_basis_shares
 union all
 select
-    audiences.pooled as pooled,
-    audiences.segment as segment,
+    populations.pooled as pooled,
+    populations.segment as segment,
     own_bases.scheme as scheme,
     own_bases.basis as basis,
     known.group_name as group_name,
@@ -28,16 +28,16 @@ select
     true as is_own
 from own_bases
 inner join geofair_groups as known on known.scheme = own_bases.scheme and known.group_name <> 'unknown'
-cross join geofair_audiences as audiences
+cross join geofair_populations as populations
 left join geofair_own_targets as for_segment
     on for_segment.scheme = own_bases.scheme
     and for_segment.basis = own_bases.basis
     and for_segment.group_name = known.group_name
-    and for_segment.segment = audiences.segment
+    and for_segment.segment = populations.segment
 left join geofair_own_targets as for_all
     on for_all.scheme = own_bases.scheme
     and for_all.basis = own_bases.basis
     and for_all.group_name = known.group_name
     and for_all.segment is null
 -- Targets that name segments are never pooled.
-where not (audiences.pooled and own_bases.names_segments)
+where not (populations.pooled and own_bases.names_segments)

@@ -1,4 +1,4 @@
--- One row per impression and audience. An impression without a segment of its own has its user's.
+-- One row per impression and population. An impression without a segment of its own has its user's.
 select
     run as run,
     true as pooled,

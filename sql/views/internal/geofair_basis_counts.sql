@@ -1,4 +1,4 @@
--- One row per audience, built-in basis and profile, with its number of items or of training ratings.
+-- One row per population, built-in basis and profile, with its number of items or of training ratings.
 with training as (
     select true as pooled, '' as segment, item_id, rating, is_implicit
     from ratings
@@ -22,13 +22,13 @@ on_offer as (
     group by profile_id
     union all
     select false as pooled, offered.segment, stock.profile_id, stock.amount
-    from geofair_segment_shelves as offered
+    from geofair_segment_partitions as offered
     inner join (
-        select shelves.shelf, items.profile_id, count(*) as amount
-        from geofair_shelves as shelves
+        select shelves.partition_name, items.profile_id, count(*) as amount
+        from geofair_availability as shelves
         inner join geofair_items as items on items.item_id = shelves.item_id
-        group by shelves.shelf, items.profile_id
-    ) as stock on stock.shelf = offered.shelf
+        group by shelves.partition_name, items.profile_id
+    ) as stock on stock.partition_name = offered.partition_name
 )
 
 select

@@ -1,16 +1,16 @@
--- One row per slot, grain, audience, scheme and group of the slot's item, with the cluster that drew it.
+-- One row per slot, granularity, population, scheme and group of the slot's item, with the cluster that drew it.
 -- A cluster is a user or, failing that, a request. It is null for an impression that names neither.
 with slots as (
     select
-        run, 'run' as grain, date '0001-01-01' as "day", cast(null as varchar) as surface, pooled, segment,
+        run, 'run' as granularity, date '0001-01-01' as "day", cast(null as varchar) as surface, pooled, segment,
         hash(user_id) as cluster, item_id, rank, coalesce(cast(traffic as double), 1) as traffic
     from geofair_list_slots
     union all
     select
         served.run,
-        grains.grain,
-        case when grains.by_day then served."day" else date '0001-01-01' end as "day",
-        case when grains.by_surface then coalesce(served.surface, 'unassigned') end as surface,
+        granularities.granularity,
+        case when granularities.by_day then served."day" else date '0001-01-01' end as "day",
+        case when granularities.by_surface then coalesce(served.surface, 'unassigned') end as surface,
         served.pooled,
         served.segment,
         case
@@ -21,12 +21,12 @@ with slots as (
         served.rank,
         1 as traffic
     from geofair_served_slots as served
-    cross join geofair_grains as grains
+    cross join geofair_granularities as granularities
 )
 
 select
     slots.run as run,
-    slots.grain as grain,
+    slots.granularity as granularity,
     slots."day" as "day",
     slots.surface as surface,
     slots.pooled as pooled,

@@ -1,4 +1,4 @@
--- One row per run of lists, audience, profile and rank, with the number of slots, each weighed by its traffic.
+-- One row per run of lists, population, profile and rank, with the number of slots, each weighed by its traffic.
 select
     slots.run as run,
     slots.pooled as pooled,

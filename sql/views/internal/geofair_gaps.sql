@@ -1,9 +1,9 @@
--- One row per run, grain, day, surface, audience, scheme, basis and group.
+-- One row per run, granularity, day, surface, population, scheme, basis and group.
 -- A gap is the distance from a share to its range. A share within rounding of a limit is on it.
 -- Another split has other training ratings, so a run that was stored before it has no range on that basis.
 with shares as (
     select
-        runs.run_id, runs.k, shown.run, shown.grain, shown."day", shown.surface, shown.pooled, shown.segment,
+        runs.run_id, runs.k, shown.run, shown.granularity, shown."day", shown.surface, shown.pooled, shown.segment,
         shown.scheme, wanted.basis, shown.group_name, wanted.is_own,
         case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.min_share end as min_share,
         case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.max_share end as max_share,
@@ -15,8 +15,8 @@ with shares as (
         shown.clicks / nullif(case when wanted.is_own then shown.all_clicks else shown.labelled_clicks end, 0)
             as click_share,
         (shown.all_slots - shown.labelled_slots) / shown.all_slots as unknown_share
-    from geofair_shown as shown
-    inner join geofair_ranges as wanted
+    from geofair_group_totals as shown
+    inner join geofair_target_ranges as wanted
         on wanted.pooled = shown.pooled
         and wanted.segment = shown.segment
         and wanted.scheme = shown.scheme
@@ -29,7 +29,7 @@ with shares as (
 select
     shares.run_id as run_id,
     shares.run as run,
-    shares.grain as grain,
+    shares.granularity as granularity,
     shares."day" as "day",
     shares.surface as surface,
     shares.pooled as pooled,

@@ -3,7 +3,7 @@
 with bases as (
     select run as base, run_id, score_order = 'flat' as by_rank
     from geofair_runs
-    where run in (select base from geofair_bases)
+    where run in (select base from geofair_baselines)
 ),
 
 plain as (
@@ -28,7 +28,7 @@ candidates as (
 looked_up as (
     select pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id, held.rank as old_rank, held.model_score
     from top_k
-    inner join geofair_bases as pairs on pairs.run = top_k.run and not pairs.is_child
+    inner join geofair_baselines as pairs on pairs.run = top_k.run and not pairs.is_child
     inner join bases on bases.base = pairs.base
     inner join geofair_top as firsts
         on firsts.run_id = bases.run_id and firsts.user_id = top_k.user_id and firsts.rank = 1
@@ -37,7 +37,7 @@ looked_up as (
     union all
     select pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id, top_k.parent_rank, top_k.model_score
     from top_k
-    inner join geofair_bases as pairs on pairs.run = top_k.run and pairs.is_child
+    inner join geofair_baselines as pairs on pairs.run = top_k.run and pairs.is_child
 ),
 
 falls as (

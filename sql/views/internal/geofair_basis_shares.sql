@@ -1,5 +1,5 @@
--- One row per audience, scheme, built-in basis and group, with its share of the labelled items or ratings.
--- The share is null for an audience that has none of them.
+-- One row per population, scheme, built-in basis and group, with its share of the labelled items or ratings.
+-- The share is null for a population that has none of them.
 with bases as (
     select 'items' as basis
     union all
@@ -11,16 +11,16 @@ parts as (
         held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
         profiles.weight, profiles.counts_item,
         sum(held.amount) as amount, sum(held.opinions) as opinions, sum(held.rating_sum) as rating_sum
-    from geofair_holdings as held
+    from geofair_basis_counts as held
     inner join geofair_profiles as profiles on profiles.profile_id = held.profile_id
     group by
         held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
         profiles.weight, profiles.counts_item
     union all
     select
-        audiences.pooled, audiences.segment, known.scheme, bases.basis, known.group_name,
+        populations.pooled, populations.segment, known.scheme, bases.basis, known.group_name,
         0 as weight, false as counts_item, 0 as amount, 0 as opinions, 0 as rating_sum
-    from geofair_audiences as audiences
+    from geofair_populations as populations
     cross join geofair_groups as known
     cross join bases
 ),

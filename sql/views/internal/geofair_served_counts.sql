@@ -1,4 +1,4 @@
--- One row per served run, grain, day, surface, audience, profile and rank, or more where a grain pools them.
+-- One row per served run, granularity, day, surface, population, profile and rank, or more where a granularity pools them.
 with counts as (
     select
         slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank,
@@ -12,9 +12,9 @@ with counts as (
 
 select
     counts.run as run,
-    grains.grain as grain,
-    case when grains.by_day then counts."day" else date '0001-01-01' end as "day",
-    case when grains.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
+    granularities.granularity as granularity,
+    case when granularities.by_day then counts."day" else date '0001-01-01' end as "day",
+    case when granularities.by_surface then coalesce(counts.surface, 'unassigned') end as surface,
     counts.pooled as pooled,
     counts.segment as segment,
     coalesce(counts.profile_id, 0) as profile_id,
@@ -22,4 +22,4 @@ select
     cast(counts.slots as double) as slots,
     cast(counts.clicks as double) as clicks
 from counts
-cross join geofair_grains as grains
+cross join geofair_granularities as granularities

@@ -12,7 +12,7 @@ with by_cluster as (
         sum(traffic * part * rank_weight) as exposure,
         sum(traffic * once) as slots_once,
         sum(traffic * once * rank_weight) as exposure_once
-    from geofair_asked_draws
+    from geofair_margin_observations
     group by "day", scheme, group_name, member
 ),
 

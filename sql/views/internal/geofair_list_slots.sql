@@ -1,4 +1,4 @@
--- One row per run of lists, audience, user and rank. The traffic is null where users count alike.
+-- One row per run of lists, population, user and rank. The traffic is null where users count alike.
 with slots as (
     select run, true as pooled, '' as segment, user_id, item_id, rank from top_k
     union all
