@@ -30,7 +30,7 @@ SWITCHES = {
     "export.prices": "write the prices of a re-ranked run, as the table that `sql` and dbt can read",
     "progress": "show progress on a terminal",
     "replace": "overwrite what is there",
-    "strict": "fail, and write nothing, if a target is out of reach or missed",
+    "strict": "fail, and write nothing, if a target is out of reach or missed, or a debt will remain",
 }
 
 # These name a column of the source.
@@ -134,6 +134,7 @@ VALUES = {
     "prices_from": "apply the prices and the options of this re-ranked run, without fitting",
     "make_up": "shift the limits to repay this log's shortfall",
     "remaining": "with `make_up`: the impressions still to come",
+    "max_shift": "with `make_up`: the furthest that a limit moves, as a share; 1 lifts this (default: 0.1)",
     "steps": "how many steps from the plain lists to the full repair",
     "examples": "add so many made-up inputs with their right lists, to test a port against",
     # Without a file.

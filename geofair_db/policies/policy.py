@@ -8,22 +8,25 @@ from geofair_db import rank_weights
 from geofair_db.solver.lists import ListConstraints
 from geofair_db.text import quoted
 
+# In the order of the first axis of the solver's arrays.
+MEASURES = ("visibility", "exposure")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """The options of a repair. policies/policy_options.py fills in their defaults."""
+    """The options of a repair, with their defaults filled in. geofair_reranks stores one for each run."""
 
     schemes: tuple[str, ...]
     basis: str
-    per_segment: bool
     k: int
-    passes: str
-    tolerance: float
-    protect_top: int
-    max_changes: int | None
-    # "score" to give up the least score, or "relative" to divide each user's scores by their best first.
-    loss: str
     rank_weights: str
+    per_segment: bool = False
+    passes: str = "both"
+    tolerance: float = 0.0
+    protect_top: int = 0
+    max_changes: int | None = None
+    # "score" to give up the least score, or "relative" to divide each user's scores by their best first.
+    loss: str = "score"
 
     @property
     def scheme(self) -> str:
@@ -32,6 +35,7 @@ class Policy:
 
     @property
     def constraints(self) -> ListConstraints:
+        """What each user's list must keep to."""
         return ListConstraints(self.k, self.protect_top, self.max_changes)
 
     @property
@@ -39,11 +43,17 @@ class Policy:
         return self.passes == "both"
 
     @property
+    def measures(self) -> tuple[str, ...]:
+        """The measures that a repair aims at. Pass 1 alone leaves exposure as it falls."""
+        return MEASURES if self.both_passes else MEASURES[:1]
+
+    @property
     def relative(self) -> bool:
         return self.loss == "relative"
 
     @property
     def weights(self) -> np.ndarray:
+        """The exposure of ranks 1 to k."""
         return rank_weights.weights(self.rank_weights, self.k)
 
 
@@ -53,4 +63,5 @@ def named(schemes: tuple[str, ...]) -> str:
     >>> print(named(("eu", "genre")))
     schemes "eu", "genre"
     """
-    return f"scheme{'s' * (len(schemes) > 1)} {', '.join(map(quoted, schemes))}"
+    noun = "schemes" if len(schemes) > 1 else "scheme"
+    return f"{noun} {', '.join(map(quoted, schemes))}"

@@ -7,19 +7,22 @@ import polars as pl
 from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.policies.policy import Policy, named
 from geofair_db.results import Result
+from geofair_db.solver import statuses
 from geofair_db.solver.cost import Cost
 from geofair_db.solver.limits import UNKNOWN
-from geofair_db.solver.statuses import sentences
 from geofair_db.text import counted, quoted, table
 
-MOST_NAMED = 10
+# Of more debts than this, only the largest get a row in the printed table, or a sentence.
+MOST_DEBT_ROWS = 20
+MOST_DEBT_SENTENCES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reranked(Cost, Result):
     """The outcome of a re-rank. `run` is None after a dry run. `outcomes` is as in `rerank_outcomes`.
 
-    With `make_up`, `making_up` has a row for each limit that the log is short of or past.
+    With `make_up`, `making_up` has a row for each limit that the log is short of or past, and
+    `making_up_notes` say what the log covers and what could not be checked.
     """
 
     run: str | None
@@ -32,6 +35,7 @@ class Reranked(Cost, Result):
     outcomes: pl.DataFrame
     loss_bound: float | None
     making_up: pl.DataFrame | None = None
+    making_up_notes: tuple[str, ...] = ()
     ndcg: NdcgChange | None = None
     ndcg_withheld: str | None = None
 
@@ -47,95 +51,127 @@ class Reranked(Cost, Result):
     def k(self) -> int:
         return self.policy.k
 
+    def misses(self) -> list[str]:
+        """Return a sentence for each target that was not met, and for each debt that will remain."""
+        return statuses.sentences(self.outcomes) + self._unpaid_debts()
+
     def __str__(self) -> str:
         lines = [
             f"{self._subject()}, re-ranked for {named(self.policy.schemes)} "
             f"on basis {quoted(self.basis)}. Co-productions: {self.coproductions}.",
-            *self._debts(),
+            *self.making_up_notes,
+            *self._debt_lines(),
             "",
             table(self._shares()),
             "",
-            *self._bill(),
+            *self._cost_lines(),
         ]
-        if self.ndcg or self.ndcg_withheld:
-            lines.append(f"{self.ndcg}." if self.ndcg else f"NDCG withheld: {self.ndcg_withheld}.")
+        if self.ndcg:
+            lines.append(f"{self.ndcg}.")
+        elif self.ndcg_withheld:
+            lines.append(f"NDCG withheld: {self.ndcg_withheld}.")
         if self.short_lists:
-            lines.append(
-                f"{counted(self.short_lists, 'user')} had fewer than {self.k} candidates, and kept them all."
-            )
-        return "\n".join(lines + sentences(self.outcomes) + too_late(self.making_up))
+            users = counted(self.short_lists, "user")
+            lines.append(f"{users} had fewer than {self.k} candidates, and kept them all.")
+        return "\n".join(lines + self.misses())
 
     def _subject(self) -> str:
-        made = "Dry run, nothing written" if self.run is None else f"Run {quoted(self.run)}"
-        return f"{made}: the top {self.k} of {quoted(self.parent_run)}"
+        name = "Dry run, nothing written" if self.run is None else f"Run {quoted(self.run)}"
+        return f"{name}: the top {self.k} of {quoted(self.parent_run)}"
 
-    def _bill(self) -> list[str]:
-        def loss(amount: float, part: float | None, digits: int) -> str:
-            return f"{amount:.6g}" + ("" if part is None else f" ({part:.{digits}%})")
-
+    def _cost_lines(self) -> list[str]:
+        total = _loss_text(self.score_loss, self.relative_score_loss, digits=3)
+        if self.scored_by == "rank":
+            total += " in units of -ln(rank)"
+        p95 = _loss_text(self.p95_loss, self.p95_relative_loss, digits=1)
+        worst = _loss_text(self.worst_loss, self.worst_relative_loss, digits=1)
         lines = [
-            f"Score loss {loss(self.score_loss, self.relative_score_loss, 3)}"
-            f"{' in units of -ln(rank)' * (self.scored_by == 'rank')}. "
-            f"{self.lists_changed:,} of {counted(self.users, 'list')} changed, "
+            f"Score loss {total}. {self.lists_changed:,} of {counted(self.users, 'list')} changed, "
             f"and {self.lists_replaced:,} wholly.",
-            f"The user at the 95th percentile loses {loss(self.p95_loss, self.p95_relative_loss, 1)}, "
-            f"and the worst off {loss(self.worst_loss, self.worst_relative_loss, 1)}.",
+            f"The user at the 95th percentile loses {p95}, and the worst off {worst}.",
         ]
         if self.policy.relative:
             lines.append(f"Relative loss {self.fitted_loss:.6g}, in units of each user's best score.")
         if self.loss_bound is not None:
-            within = (
-                self.loss_bound
-                and f", so the loss is within {self.fitted_loss / self.loss_bound - 1:z.3%} of the least"
-            )
-            lines.append(
-                f"Certificate: no lists as near to the targets lose less than {self.loss_bound:.6g}"
-                f"{within or ''}."
-            )
+            certificate = f"Certificate: no lists as near to the targets lose less than {self.loss_bound:.6g}"
+            if self.loss_bound:
+                excess = self.fitted_loss / self.loss_bound - 1
+                certificate += f", so the loss is within {excess:z.3%} of the least"
+            lines.append(f"{certificate}.")
         return lines
 
-    def _debts(self) -> list[str]:
-        if self.making_up is None:
-            return []
-        if not self.making_up.height:
-            return ["The log is within every limit, or has no impressions then: nothing to make up for."]
-        more = self.making_up.height - 2 * MOST_NAMED
-        shown = self.making_up.select(*self._keys(), "measure", "served", "limit", "needed")
-        return [
-            "",
-            "Making up for the log:",
-            table(shown.head(2 * MOST_NAMED)),
-            *[f"And {more:,} more."] * (more > 0),
-        ]
-
-    def _keys(self) -> list[str | pl.Expr]:
-        group = pl.col("group_name").alias("group")
-        return [*["segment"] * self.policy.per_segment, *["scheme"] * (len(self.policy.schemes) > 1), group]
+    def _rule_columns(self) -> list[pl.Expr]:
+        """Return the columns that tell this policy's rules apart."""
+        columns = []
+        if self.policy.per_segment:
+            columns.append(pl.col("segment"))
+        if len(self.policy.schemes) > 1:
+            columns.append(pl.col("scheme"))
+        return [*columns, pl.col("group_name").alias("group")]
 
     def _shares(self) -> pl.DataFrame:
         rows = self.outcomes.filter((pl.col("group_name") != UNKNOWN) | (pl.col("visibility_before") > 0))
         if len(self.policy.schemes) > 1:
             rows = rows.filter(pl.col("status") != "free")
-        exact = (rows["min_share"] == rows["max_share"]).all()
+        all_exact = (rows["min_share"] == rows["max_share"]).all()
+        limits = (
+            {"min_share": "target"} if all_exact else {"min_share": "min_share", "max_share": "max_share"}
+        )
+        has_shifted = self.making_up is not None and not self.making_up.is_empty()
+        prefix = "policy's\n" if has_shifted else ""
+        status_with_reason = pl.concat_str("status", "reason", separator=": ", ignore_nulls=True)
+        status = pl.when(pl.col("status") == "met").then(status_with_reason).otherwise("status")
         return rows.select(
-            *self._keys(),
-            *([pl.col("min_share").alias("target")] if exact else ["min_share", "max_share"]),
+            *self._rule_columns(),
+            *(pl.col(column).alias(prefix + heading) for column, heading in limits.items()),
             pl.col("visibility_before").alias("visibility\nbefore"),
             pl.col("visibility").alias("visibility\nafter"),
             pl.col("exposure_before").alias("exposure\nbefore"),
             pl.col("exposure").alias("exposure\nafter"),
-            pl.when(pl.col("status") == "met")
-            .then(pl.concat_str("status", "reason", separator=": ", ignore_nulls=True))
-            .otherwise("status"),
+            status.alias("status at the\nshifted limit" if has_shifted else "status"),
         )
 
+    def _debt_lines(self) -> list[str]:
+        if self.making_up is None or self.making_up.is_empty():
+            return []
+        limit = "policy's limit\nwith tolerance" if self.policy.tolerance else "policy's\nlimit"
+        debts = self.making_up.select(
+            *self._rule_columns(),
+            "measure",
+            "served",
+            pl.col("limit").alias(limit),
+            "needed",
+            pl.col("shifted_limit").alias("shifted\nlimit"),
+        )
+        lines = ["", "Making up for the log:", table(debts.head(MOST_DEBT_ROWS))]
+        if debts.height > MOST_DEBT_ROWS:
+            lines.append(f"And {debts.height - MOST_DEBT_ROWS:,} more.")
+        return lines
 
-def too_late(owed: pl.DataFrame | None) -> list[str]:
-    """Return a sentence for each debt that these lists cannot repay in time, or for the first few of many."""
-    late = [] if owed is None else owed.filter(~pl.col("in_time")).to_dicts()
-    return [
-        f"Cannot make up in time: {quoted(row['group_name'])}"
-        + ("" if row["segment"] is None else f" in segment {quoted(row['segment'])}")
-        + f" needs {row['measure']} {row['needed']:.4f} from here on, and gets {row['reached']:.4f}."
-        for row in late[:MOST_NAMED]
-    ] + [f"The same holds for {len(late) - MOST_NAMED:,} more."] * (len(late) > MOST_NAMED)
+    def _unpaid_debts(self) -> list[str]:
+        if self.making_up is None:
+            return []
+        unpaid = self.making_up.filter(~pl.col("in_time"))
+        sentences = []
+        for row in unpaid.head(MOST_DEBT_SENTENCES).iter_rows(named=True):
+            group = quoted(row["group_name"])
+            if len(self.policy.schemes) > 1:
+                group += f" of scheme {quoted(row['scheme'])}"
+            if self.policy.per_segment:
+                group += f" in segment {quoted(row['segment'])}"
+            side = "under" if row["served"] < row["limit"] else "over"
+            sentences.append(
+                f"Cannot make up in time: {group} needs {row['measure']} {row['needed']:.4f} from here on, "
+                f"and gets {row['reached']:.4f} for a shifted limit of {row['shifted_limit']:.4f}. "
+                f"The period will end at {row['final_share']:.4f}, which is {row['debt_left']:.4f} {side} "
+                f"the policy's limit of {row['limit']:.4f}."
+            )
+        if unpaid.height > MOST_DEBT_SENTENCES:
+            sentences.append(f"The same holds for {unpaid.height - MOST_DEBT_SENTENCES:,} more.")
+        return sentences
+
+
+def _loss_text(loss: float, relative_loss: float | None, *, digits: int) -> str:
+    if relative_loss is None:
+        return f"{loss:.6g}"
+    return f"{loss:.6g} ({relative_loss:.{digits}%})"

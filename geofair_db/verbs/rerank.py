@@ -14,8 +14,7 @@ from geofair_db.metrics import ndcg
 from geofair_db.policies import grouping, policy_options, reranks
 from geofair_db.reranking import making_up, reuse, stored_candidates
 from geofair_db.reranking.preparing import Prepared, prepared
-from geofair_db.reranking.summary import Reranked, too_late
-from geofair_db.solver import statuses
+from geofair_db.reranking.summary import Reranked
 from geofair_db.solver.limits import MET
 from geofair_db.solver.repair import Solution, apply
 from geofair_db.store import runs
@@ -43,6 +42,7 @@ def rerank(
     remaining: float | None = None,
     since: date | str | None = None,
     surface: str | None = None,
+    max_shift: float | None = None,
     dry_run: bool = False,
     certify: bool = False,
     strict: bool = False,
@@ -56,7 +56,11 @@ def rerank(
     `surface` or all, would meet them together with the `remaining` impressions.
     """
     asked = policy_options.asked_among(locals())
-    debt = making_up.Debt.of(make_up, remaining, since, surface, fitting=prices_from is None)
+    debt = making_up.MakeUp.of(
+        make_up, remaining=remaining, since=since, surface=surface, max_shift=max_shift
+    )
+    if make_up is not None and prices_from is not None:
+        raise InputError("--make-up fits new prices, and --prices-from does not. Leave one out.")
     if into is None and not dry_run:
         raise InputError("Name the new run with --into, or pass --dry-run to see the outcome only.")
     if into == run or (into is not None and into == make_up):
@@ -67,12 +71,14 @@ def rerank(
         earlier = None if prices_from is None else reranks.find(store, prices_from)
         asked = _as_earlier(asked, *earlier[:2]) if earlier else asked
         with prepared(store, run, asked, allow_unlabelled=allow_unlabelled) as ready:
-            limits, owed = debt.limits(store, ready) if debt else (ready.limits, None)
-            ready = changed(ready, limits=limits)
+            plan = debt.plan(store, ready) if debt else None
+            if plan:
+                ready = changed(ready, limits=plan.limits)
             made = _reused(store, ready, *earlier) if earlier else ready.fit()
             result = ready.summary(made, certify=certify, fitted=not earlier)
-        owed = owed if owed is None else making_up.with_verdicts(owed, result.outcomes, ready.policy)
-        if strict and (missed := statuses.sentences(result.outcomes) + too_late(owed)):
+        if plan:
+            result = plan.added_to(result)
+        if strict and (missed := result.misses()):
             raise OutOfReachError("\n".join([*missed, "This is an error, since --strict is on."]))
         scored = ndcg.has_test_ratings(store)
         [(change, withheld)] = ready.ndcg_changes(store, [made.lists.shown]) if scored else [(None, None)]
@@ -87,7 +93,7 @@ def rerank(
                 "geofair_outcomes": result.outcomes,
             }
             reranks.write(store, child, _record(store, ready, result), options, tables, overwrite=replace)
-    return changed(result, run=None if dry_run else into, making_up=owed, ndcg=change, ndcg_withheld=withheld)
+    return changed(result, run=None if dry_run else into, ndcg=change, ndcg_withheld=withheld)
 
 
 def _record(store: Store, ready: Prepared, result: Reranked) -> reranks.Rerank:
