@@ -5,13 +5,13 @@ from .errors import InputError as InputError
 from .errors import MissingLibraryError as MissingLibraryError
 from .errors import OutOfReachError as OutOfReachError
 from .errors import StoreError as StoreError
-from .metrics.verdict import Verdict as Verdict
 from .onecall.measuring import measure as measure
 from .onecall.repairing import Repaired as Repaired
 from .onecall.repairing import repair as repair
 from .onecall.repairing import rerank as rerank
 from .policies.policy import Policy as Policy
 from .report.compare_tables import to_latex as to_latex
+from .report.gate_result import Verdict as Verdict
 from .reranking.serving import Prices as Prices
 from .reranking.summary import Reranked as Reranked
 from .verbs.drop import Dropped as Dropped

@@ -162,6 +162,7 @@ VALUES = {
     "max_ndcg_drop": "also fail if NDCG is further than this below that of the plain lists",
     "max_user_loss": "also fail if any user lost over this share of their list's score",
     "min_users": "also fail with fewer users than this",
+    "max_missing_days": "the largest share of a log's days that may have no impressions",
     "max_unlabelled": "the largest share of slots without a label that can be checked (default: 0.1)",
     "older_than": "delete the runs that were made over so many days ago",
     "keep": "spare so many of the newest runs",

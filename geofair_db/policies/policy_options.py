@@ -50,8 +50,8 @@ def asked_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], usual: Policy | None = None) -> Policy:
     """Return the policy that these options mean for a run. `usual` is the one that it was made for.
 
-    What is not asked for is as usual, or else the default. A basis of the user's own brings its schemes, and
-    the usual basis gives way to `items` for a scheme that lacks it.
+    What is not asked for is as usual, or else the default. A basis of the user's own that is asked for by
+    name brings all of its schemes. The usual basis gives way to `items` for a scheme that lacks it.
     """
     basis = asked.get("basis") or (usual.basis if usual else "items")
     own = (
@@ -62,7 +62,7 @@ def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], usual: Policy
     if schemes := asked.get("scheme"):
         schemes = [schemes] if isinstance(schemes, str) else schemes
         basis = "items" if own and "basis" not in asked and not set(schemes) <= set(own) else basis
-    elif usual and (usual.basis == basis or not own):
+    elif usual and not (own and "basis" in asked):
         schemes = usual.schemes
     options: dict[str, Any] = DEFAULTS | (
         {each.name: getattr(usual, each.name) for each in fields(usual)} if usual else {}

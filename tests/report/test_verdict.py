@@ -140,7 +140,7 @@ def test_a_market_without_lists_leaves_no_verdict_but_the_other_rules_are_shown(
     small(db).load_segments(pl.DataFrame({"user_id": [1, 99], "segment": ["north", "south"]}))
     targets(db, group_name=["rest", "rest"], min_share=[0.6, 0.3], segment=["north", "south"])
     page = report(basis="own")
-    assert page.state == "unchecked" and 'no lists in 1 segment (first: "south").' in page.header
+    assert page.state == "unchecked" and 'no lists in 1 segment: "south".' in page.header
     assert (
         "not checked 50.0% of slots and 38.7% of exposure. It is 21.3 points under its floor." in page.header
     )

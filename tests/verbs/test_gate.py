@@ -87,7 +87,7 @@ def test_a_market_that_is_missing_from_the_lists_is_not_passed(db):
     floors = pl.DataFrame({"group_name": "rest", "min_share": 0.2, "segment": ["home", "away"]})
     db.load_targets(floors, scheme="majority", basis="law")
     db.load_candidates(CANDIDATES.filter(pl.col("user_id") > 2), run="partial", k=2)
-    with pytest.raises(InputError, match=r'no lists in 1 segment \(first: "home"'):
+    with pytest.raises(InputError, match='no lists in 1 segment: "home"'):
         db.gate("partial", tolerance=0, basis="law", per_segment=True)
     assert db.gate("partial", tolerance=0, basis="law", segment=["away"])
     with pytest.raises(InputError, match="no lists in 1 segment"):
@@ -222,6 +222,7 @@ def test_a_basis_of_ones_own_brings_its_scheme(big):
     assert big.gate("plain", tolerance=0.1, basis="h").scheme == "continent"
     big.rerank("plain", into="fair", basis="h")
     big.load_targets(pl.DataFrame({"group_name": ["rest"], "min_share": 0.1}), scheme="majority", basis="h")
-    assert big.gate("fair", tolerance=0.1, basis="h").scheme == "continent"
+    assert big.gate("fair", tolerance=0.1, basis="h").scheme == "continent, majority"
+    assert big.gate("fair", tolerance=0.1).scheme == "continent"
     assert set(big.gate("plain", tolerance=0.1, basis="h").groups["scheme"]) == {"continent", "majority"}
     assert big.gate("plain", tolerance=0.1, basis="h", scheme="majority").scheme == "majority"

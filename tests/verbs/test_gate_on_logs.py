@@ -49,12 +49,13 @@ def path(tmp_path_factory):
     ],
 )
 def test_only_the_impressions_that_were_asked_for_count(geofair, path, options, gap):
-    code, out, _ = geofair("gate", path, "served", "--tolerance", 0, "--format", "json", *options.split())
+    options = f"--tolerance 0 --max-missing-days 1 --format json {options}"
+    code, out, _ = geofair("gate", path, "served", *options.split())
     assert (code, json.loads(out)["largest_gap"]) == (int(gap > 0), pytest.approx(gap))
 
 
 def test_the_verdict_names_its_period(geofair, path):
-    options = ("--basis", "law", "--since", "2026-03-01", "--surface", "home")
+    options = ("--basis", "law", "--since", "2026-03-01", "--surface", "home", "--max-missing-days", 1)
     assert (
         'since 2026-03-01 on surface "home"' in geofair("gate", path, "served", "--tolerance", 0, *options)[1]
     )
@@ -67,7 +68,7 @@ def test_the_verdict_names_its_period(geofair, path):
         ("served --basis law --surface mail", 'no surface "mail"'),
         (
             "served --basis markets --per-segment --surface search",
-            'no impressions in 1 segment (first: "south")',
+            'no impressions in 1 segment: "south"',
         ),
         ("served --basis law --max-ndcg-drop 0.1", "is not known"),
         ("plain --basis law --since 2026-03-01", "is not a log"),

@@ -1,0 +1,173 @@
+"""Find how much a run holds of what a check asks about: users, impressions, segments and days."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import polars as pl
+
+from geofair_db.metrics.days import ONE_DAY, Days
+from geofair_db.metrics.scope import Scope
+from geofair_db.store import runs
+from geofair_db.store.labels import UNASSIGNED
+from geofair_db.store.runs import Run
+from geofair_db.store.sqltext import literal
+from geofair_db.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    """What a verdict rests on. Lists have users alone, and a log has the rest."""
+
+    # Of a log, those whom its impressions name, or None if they name nobody.
+    users: int | None
+    # The segments that should have slots, whether or not they do. Empty for a check of all users together.
+    segments: tuple[str, ...] = ()
+    impressions: int | None = None
+    days: Days | None = None
+    # False while the period's last day is today or later, in UTC.
+    ended: bool = True
+    # Of the checked segments that have impressions.
+    days_by_segment: Mapping[str, Days] = field(default_factory=dict)
+    impressions_by_segment: Mapping[str, int] = field(default_factory=dict)
+
+    def gaps_among(self, segments: Iterable[str]) -> dict[str, Days]:
+        """Return those of some segments that lack more days than the log as a whole does.
+
+        Stray users land in `unassigned` on some days and not on others, so it has no days to miss.
+        """
+        wanted = set(segments) - {UNASSIGNED}
+        missing_everywhere = self.days.missing if self.days else 0
+        return {
+            segment: days
+            for segment, days in self.days_by_segment.items()
+            if segment in wanted and days.missing > missing_everywhere
+        }
+
+
+def read(store: Store, run: Run, scope: Scope) -> Coverage:
+    """Return what the run holds within the scope."""
+    return _of_log(store, run, scope) if run.kind == "served" else _of_lists(store, run, scope)
+
+
+def _of_lists(store: Store, run: Run, scope: Scope) -> Coverage:
+    if not scope.policy.per_segment:
+        return Coverage(users=run.users)
+    users_by_segment = dict(
+        store.rows(
+            f"""
+            select coalesce(segments.segment, '{UNASSIGNED}'), count(*)
+            from {store.ns}.geofair_top as lists
+            left join {store.ns}.geofair_segments as segments using (user_id)
+            where lists.run_id = {run.run_id} and lists.rank = 1
+            group by all
+            """
+        )
+    )
+    checked = set(scope.segments or users_by_segment)
+    return Coverage(
+        users=sum(users_by_segment.get(segment, 0) for segment in checked),
+        segments=tuple(sorted({*_segments_with_users(store), *users_by_segment})),
+    )
+
+
+def _of_log(store: Store, log: Run, scope: Scope) -> Coverage:
+    counts = _impressions_by_day(store, log, scope)
+    segments = _segments_of_log(store, log, scope, counts) if scope.policy.per_segment else ()
+    if scope.segments:
+        counts = counts.filter(pl.col("segment").is_in(scope.segments))
+
+    first, last = _bounds(store, log, scope)
+    today = runs.now().date()
+    latest = counts.select(pl.col("day").max()).item()
+    due_until = today if latest is None else max(today, latest + ONE_DAY)
+
+    def days_of(rows: pl.DataFrame) -> Days:
+        return Days.of(first, last, rows["day"].unique().to_list(), due_until=due_until)
+
+    parts = counts.drop_nulls("segment").sort("segment").partition_by("segment")
+    by_segment = {rows["segment"][0]: rows for rows in parts}
+    return Coverage(
+        users=_count_users(store, log, scope),
+        segments=segments,
+        impressions=int(counts["impressions"].sum()),
+        days=days_of(counts),
+        ended=last < today,
+        days_by_segment={segment: days_of(rows) for segment, rows in by_segment.items()},
+        impressions_by_segment={name: int(rows["impressions"].sum()) for name, rows in by_segment.items()},
+    )
+
+
+def _bounds(store: Store, log: Run, scope: Scope) -> tuple[date, date]:
+    """Return the first and last day asked for. An omitted bound is that of the whole log, on any surface."""
+    since, until = scope.period.since, scope.period.until
+    log_first, log_last = store.rows(
+        f'select min("day"), max("day") from {store.ns}.geofair_batches where run_id = {log.run_id}'
+    )[0]
+    today = runs.now().date()  # For a log that was pruned of all its days.
+    first = since or log_first or today
+    last = until - ONE_DAY if until else log_last or today
+    return first, last
+
+
+def _impressions_by_day(store: Store, log: Run, scope: Scope) -> pl.DataFrame:
+    """Return the impressions of each day and segment. The segment is null when all users count together."""
+    in_period = f"run_id = {log.run_id} and {scope.period.where}"
+    segment = "segment" if scope.policy.per_segment else "cast(null as varchar)"
+    counts = store.frame(
+        f"""
+        select "day", {segment} as segment, cast(sum("rows") as bigint) as impressions
+        from {store.ns}.geofair_batches where {in_period} group by all
+        """
+    )
+    if not scope.policy.per_segment or not counts["segment"].has_nulls():
+        return counts
+    # Some impressions take their user's segment, which the summary of the batches cannot know.
+    return store.frame(
+        f"""
+        select "day", segment, count(*) as impressions
+        from {_with_segments(store, in_period)} group by all
+        """
+    )
+
+
+def _count_users(store: Store, log: Run, scope: Scope) -> int | None:
+    in_period = f"run_id = {log.run_id} and {scope.period.where}"
+    if scope.segments:
+        rows = f"{_with_segments(store, in_period)} where segment in ({_literals(scope.segments)})"
+    else:
+        rows = f"{store.ns}.geofair_impressions where {in_period}"
+    return store.value(f"select nullif(count(distinct user_id), 0) from {rows}")
+
+
+def _with_segments(store: Store, in_period: str) -> str:
+    """Return a subquery of impressions, in which one without a segment of its own has its user's."""
+    return f"""(
+        select served."day", user_id, coalesce(served.segment, segments.segment, '{UNASSIGNED}') as segment
+        from (from {store.ns}.geofair_impressions where {in_period}) as served
+        left join {store.ns}.geofair_segments as segments using (user_id)
+    )"""
+
+
+def _segments_of_log(store: Store, log: Run, scope: Scope, counts: pl.DataFrame) -> tuple[str, ...]:
+    """Return the segments that have users or targets, or that the log had named by the end of the period."""
+    until = scope.period.until
+    named = store.rows(
+        f"""
+        select segment from {store.ns}.geofair_own_targets where basis = ? and segment is not null
+        union
+        select segment from {store.ns}.geofair_batches
+        where run_id = {log.run_id} and segment <> '{UNASSIGNED}' and coalesce("day" < ?, true)
+        """,
+        [scope.policy.basis, until],
+    )
+    return tuple(sorted({*_segments_with_users(store), *(name for (name,) in named), *counts["segment"]}))
+
+
+def _segments_with_users(store: Store) -> list[str]:
+    rows = store.rows(f"select distinct segment from {store.ns}.geofair_segments")
+    return [name for (name,) in rows]
+
+
+def _literals(names: Sequence[str]) -> str:
+    return ", ".join(literal(name) for name in names)
