@@ -1,16 +1,14 @@
-"""Read the figures of the views for whole runs, or for a period of a log."""
+"""Read the figures of stored runs, whole or for a period of a log."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from geofair_db.metrics.periods import Period
-from geofair_db.metrics.views import rebuilt
+from geofair_db.metrics.periods import WHOLE, Period
+from geofair_db.metrics.selection import Selection
+from geofair_db.metrics.views import Views
 from geofair_db.store.runs import Run
-from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
-
-WHOLE = Period()
 
 
 def disparity(
@@ -23,31 +21,9 @@ def disparity(
     period: Period = WHOLE,
     margins: bool = False,
 ) -> pl.DataFrame:
-    """Return the columns of `disparity` or `disparity_by_segment`, for these schemes or all, in no order.
-
-    A period that is cut adds `period` or `surface`, a log with clicks `click_share`, and `margins` two more.
-    """
-    where = _where(runs, schemes, per_segment, period)
-    steps = period.steps(store, runs)
-    steps |= (
-        {"geofair_margin_observations": f"select * from geofair_observations where {where}"}
-        if margins
-        else {}
-    )
-    columns = [
-        "run",
-        *['"day" as period'] * bool(period.unit),
-        *["surface"] * ("surface" in period.by),
-        *["segment"] * per_segment,
-        *("scheme", "basis", "group_name", "representation"),
-        *("visibility", *["visibility_margin"] * margins, "disparate_visibility"),
-        *("exposure", *["exposure_margin"] * margins, "disparate_exposure"),
-        *("click_share", "min_share", "max_share", "k", "coproductions", "unknown_share"),
-    ]
-    source = rebuilt(store, "geofair_gaps_with_margins" if margins else "geofair_gaps", steps)
-    where += "" if basis is None else f" and basis = {literal(basis)}"
-    rows = store.frame(f"select {', '.join(columns)} from {source} where {where}")
-    return rows if rows["click_share"].count() else rows.drop("click_share")
+    """Return the rows of `Views.disparity` for these runs, in these schemes or all."""
+    views = Views(store, Selection(runs, schemes, period))
+    return views.disparity(basis=basis, per_segment=per_segment, margins=margins)
 
 
 def served(
@@ -59,20 +35,4 @@ def served(
     all_slots, all_exposure, labelled_slots and labelled_exposure. Without impressions there are no rows.
     """
     period.check(store, log)
-    return store.frame(
-        f"""
-        select
-            nullif(segment, '') as segment, scheme, group_name, slots, exposure,
-            all_slots, all_exposure, labelled_slots, labelled_exposure
-        from {rebuilt(store, "geofair_group_totals", period.steps(store, [log]))}
-        where all_slots > 0 and {_where([log], schemes, per_segment, period)}
-        order by segment, scheme, group_name
-        """
-    )
-
-
-def _where(runs: Sequence[Run], schemes: Sequence[str], per_segment: bool, period: Period) -> str:
-    where = f"granularity = '{period.granularity}' and pooled = {not per_segment}"
-    for column, names in (("run", [run.run for run in runs]), ("scheme", schemes)):
-        where += f" and {column} in ({', '.join(map(literal, names))})" if names else ""
-    return where
+    return Views(store, Selection([log], schemes, period)).group_totals(per_segment=per_segment)

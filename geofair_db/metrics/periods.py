@@ -79,22 +79,6 @@ class Period:
         ]
         return " and ".join(part for part in parts if part) or "true"
 
-    def steps(self, store: Store, runs: Sequence[Run]) -> dict[str, str]:
-        """Return selects to put in the place of the tables of logs. Their days are the first of each cut."""
-        log_ids = ", ".join(str(run.run_id) for run in runs if run.kind == "served")
-        day = {None: "date '0001-01-01'", "day": '"day"'}.get(
-            self.unit, f"cast(date_trunc('{self.unit}', \"day\") as date)"
-        )
-        surface = "surface" if "surface" in self.by else "cast(null as varchar)"
-        return {
-            table: f"""
-                select * replace ({day} as "day", {surface} as surface) from {store.ns}.{table}
-                where run_id in ({log_ids}) and {self.where}
-            """
-            for table in ("geofair_impressions", "geofair_batches")
-            if log_ids
-        }
-
     def check(self, store: Store, run: Run) -> None:
         """Refuse a run that is no log, a surface that it never had, and days that were pruned from it."""
         if run.kind != "served":
@@ -118,6 +102,9 @@ class Period:
                 f"Log {quoted(run.run)} has no surface {quoted(self.surface)}. "
                 f"It has {listed([name for (name,) in held])}."
             )
+
+
+WHOLE = Period()
 
 
 def _day(option: str, given: date | str | None) -> date | None:

@@ -1,20 +1,401 @@
-"""Run a view's formula on lists other than the stored top k."""
+"""Run the formulas of sql/views on the lists, runs and period of a `Selection`.
 
-from collections.abc import Mapping
+A selection that differs from what is stored is measured by *substitution*. The query repeats the views as the
+steps of a WITH clause, and some of the tables or views that they read are replaced by other selects:
 
-from geofair_db.store.sqltext import statements, with_clause
+    with top_k as (the other lists), geofair_list_slots as (its file), ... select * from disparity
+
+Every substitute is in this module, and has the columns of the table or view that it stands for.
+tests/metrics/test_selection.py fails if the two drift apart.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from geofair_db import rank_weights
+from geofair_db.metrics.periods import Period
+from geofair_db.metrics.selection import (
+    ComparedLists,
+    CountedLists,
+    CountedUsers,
+    ListsBeforeRepair,
+    Selection,
+    StoredLists,
+    UnsavedLists,
+)
+from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+from geofair_db.store.runs import Run
+from geofair_db.store.sqltext import literal, statements, with_clause
 from geofair_db.store.store import Store
 
-# A re-ranked run keeps the lists that it was made from, so they outlast its parent and have its own k.
-PLAIN_LISTS = {
-    "top_k": "select run, user_id, item_id, old_rank as rank from geofair_moves where old_rank <= k"
-}
+# A select for each table or view that is replaced, by its name.
+Substitutes = dict[str, str]
+PublicView = Literal[
+    "disparity",
+    "disparity_by_segment",
+    "user_calibration",
+    "effectiveness",
+    "catalogue_use",
+    "user_popularity",
+]
+
+# The day of figures that are not cut by day. It is not null, because nulls do not join.
+_NO_DAY = "date '0001-01-01'"
+_WHOLE_RUN = f"""'run' as granularity, {_NO_DAY} as "day", cast(null as varchar) as surface"""
 
 
-def rebuilt(store: Store, view: str, replaced: Mapping[str, str]) -> str:
+@dataclass(frozen=True)
+class Views:
+    """The views of a store, narrowed to a selection. Use it inside a verb. Rows come in no order."""
+
+    store: Store
+    selection: Selection
+
+    def disparity(
+        self, *, basis: str | None = None, per_segment: bool = False, margins: bool = False
+    ) -> pl.DataFrame:
+        """Return the columns of `disparity`, or of `disparity_by_segment`, for one basis or all.
+
+        A period that is cut adds `period` or `surface`, a log with clicks adds `click_share`, and `margins`
+        adds `visibility_margin` and `exposure_margin`.
+        """
+        period = self.selection.period
+        left_out = {
+            '"day" as period': period.unit is None,
+            "surface": "surface" not in period.by,
+            "segment": not per_segment,
+            "visibility_margin": not margins,
+            "exposure_margin": not margins,
+        }
+        columns = [
+            *("run", '"day" as period', "surface", "segment", "scheme", "basis", "group_name"),
+            *("representation", "visibility", "visibility_margin", "disparate_visibility"),
+            *("exposure", "exposure_margin", "disparate_exposure", "click_share"),
+            *("min_share", "max_share", "k", "coproductions", "unknown_share"),
+        ]
+        selected = ", ".join(column for column in columns if not left_out.get(column))
+        where = self._in_population(per_segment)
+        view, substitutes = "geofair_gaps", {}
+        if margins:
+            view = "geofair_gaps_with_margins"
+            substitutes["geofair_margin_observations"] = f"select * from geofair_observations where {where}"
+        if basis is not None:
+            where += f" and basis = {literal(basis)}"
+        with self._source(view, substitutes) as source:
+            rows = self.store.frame(f"select {selected} from {source} where {where}")
+        return rows if rows["click_share"].count() else rows.drop("click_share")
+
+    def largest_gaps(self, *, basis: str, per_segment: bool) -> pl.DataFrame:
+        """Return each compared run's largest gaps in each scheme, and its share of slots without a label."""
+        with self._source("geofair_gaps") as source:
+            # As rows, since a frame would have the view planned twice.
+            rows = self.store.rows(
+                f"""
+                select
+                    run, scheme,
+                    max(abs(disparate_visibility)), max(abs(disparate_exposure)), max(unknown_share)
+                from {source}
+                where {self._in_population(per_segment)} and basis = {literal(basis)}
+                group by all order by all
+                """
+            )
+        figures = dict.fromkeys(("visibility_gap", "exposure_gap", "unknown_share"), pl.Float64)
+        return pl.DataFrame(rows, {"run": pl.Int32, "scheme": pl.String, **figures}, orient="row")
+
+    def group_totals(self, *, per_segment: bool) -> pl.DataFrame:
+        """Return each group's slots and exposure beside those of all groups, sorted by segment and group."""
+        with self._source("geofair_group_totals") as source:
+            return self.store.frame(
+                f"""
+                select
+                    nullif(segment, '') as segment, scheme, group_name, slots, exposure,
+                    all_slots, all_exposure, labelled_slots, labelled_exposure
+                from {source}
+                where all_slots > 0 and {self._in_population(per_segment)}
+                order by segment, scheme, group_name
+                """
+            )
+
+    def target_ranges(self, *, basis: str, per_segment: bool) -> pl.DataFrame:
+        """Return min_share and max_share for each segment, scheme and group. A pooled segment is ''."""
+        where = f"{self._in_schemes} and basis = {literal(basis)} and pooled = {not per_segment}"
+        return self._rows("geofair_target_ranges", where)
+
+    def rating_counts(self, *, per_segment: bool) -> pl.DataFrame:
+        """Return the number of training ratings by segment and profile, as `CountedUsers` takes them."""
+        rows = self._rows("geofair_basis_counts", f"basis = 'ratings' and pooled = {not per_segment}")
+        return rows.select("pooled", "segment", "profile_id", "amount")
+
+    def user_accuracy(self) -> pl.DataFrame:
+        """Return the columns of `user_effectiveness`, for runs whose accuracy is `withheld` too."""
+        return self._rows("geofair_user_accuracy", self._in_runs)
+
+    def user_ndcg(self) -> pl.DataFrame:
+        """Return run, segment, user_id and ndcg, for runs whose accuracy is `withheld` too."""
+        with self._source("geofair_user_accuracy") as source:
+            return self.store.frame(
+                f"""
+                select run, coalesce(segment, '{UNASSIGNED}') as segment, user_id, ndcg
+                from {source} left join {self.store.ns}.geofair_segments using (user_id)
+                where {self._in_runs}
+                """
+            )
+
+    def withheld(self) -> dict[Any, str]:
+        """Return the reason for each run that cannot be scored, by the name or number of the run."""
+        with self._source("geofair_scorable") as source:
+            rows = self.store.rows(f"select run, withheld from {source} where {self._in_runs}")
+        return {run: reason for run, reason in rows if reason}
+
+    def baseline_loss(self) -> pl.DataFrame:
+        """Return each user's score_loss against the baseline's list, and that list's plain_score."""
+        return self._rows("geofair_baseline_loss", self._in_runs)
+
+    def public(self, view: PublicView) -> pl.DataFrame:
+        """Return the rows of a public view, with exactly its columns."""
+        has_schemes = view in ("disparity", "disparity_by_segment", "user_calibration")
+        return self._rows(view, f"{self._in_runs} and {self._in_schemes if has_schemes else 'true'}")
+
+    def exposure_by_rank(self, *, segment: str | None, of_all_slots: bool) -> pl.DataFrame:
+        """Return `exposure_by_rank` for one segment or all users.
+
+        With `of_all_slots`, the unlabelled slots count towards the whole too, as the group ''.
+        """
+        unknown = "" if of_all_slots else UNKNOWN
+        with self._source("geofair_counts") as counts:
+            substitutes = {
+                # The view reads the pooled rows, so the segment's rows are passed off as those.
+                "geofair_counts": f"""
+                    select * replace (true as pooled) from {counts}
+                    where {self._in_runs} and segment = {literal(segment or "")}
+                """,
+                "geofair_profiles": f"""
+                    select * replace (if(group_name = '{UNKNOWN}', '{unknown}', group_name) as group_name)
+                    from {self.store.ns}.geofair_profiles where {self._in_schemes}
+                """,
+            }
+            return self.store.frame(f"from {_substituted(self.store, 'exposure_by_rank', substitutes)}")
+
+    def item_spread(self, *, groups: Collection[tuple[str, str]]) -> pl.DataFrame:
+        """Return `item_spread` for these pairs of scheme and group.
+
+        All other groups are merged into the group ' ', and the unlabelled items form the group ''.
+        """
+        named = " or ".join(f"(scheme = {literal(s)} and group_name = {literal(g)})" for s, g in groups)
+        merged_groups = f"""
+            select
+                scheme,
+                item_id,
+                case
+                    when group_name = '{UNKNOWN}' then ''
+                    when {named or "false"} then group_name
+                    else ' '
+                end as group_name,
+                least(sum(weight), 1) as weight
+            from (select distinct item_id from geofair_moves where {self._in_runs})
+            left join geofair_items as items using (item_id)
+            inner join geofair_profiles as profiles on profiles.profile_id = coalesce(items.profile_id, 0)
+            group by all
+        """
+        where = f"{self._in_runs} and {self._in_schemes}"
+        return self._rows("item_spread", where, {"item_groups": merged_groups})
+
+    @property
+    def _in_runs(self) -> str:
+        if not isinstance(self.selection.lists, StoredLists | ListsBeforeRepair):
+            return "true"  # The substitutes hold no other run.
+        return _one_of("run", [run.run for run in self.selection.runs])
+
+    @property
+    def _in_schemes(self) -> str:
+        return _one_of("scheme", self.selection.schemes)
+
+    def _in_population(self, per_segment: bool) -> str:
+        """Return the condition on a view that has rows for every granularity and population."""
+        granularity = f"granularity = '{self.selection.period.granularity}'"
+        return f"{granularity} and pooled = {not per_segment} and {self._in_runs} and {self._in_schemes}"
+
+    def _rows(self, view: str, where: str, more: Substitutes | None = None) -> pl.DataFrame:
+        with self._source(view, more) as source:
+            return self.store.frame(f"select * from {source} where {where}")
+
+    @contextmanager
+    def _source(self, view: str, more: Substitutes | None = None) -> Iterator[str]:
+        """Yield what a FROM clause needs to read the view in this selection, with any further substitutes."""
+        store, selection = self.store, self.selection
+        with ExitStack() as frames:
+            substitutes = _logs_in_period(store, selection.runs, selection.period)
+            match selection.lists:
+                case ListsBeforeRepair():
+                    substitutes |= _lists_before_repair()
+                case ComparedLists(k=None):
+                    substitutes |= _numbered_runs(store, selection.runs)
+                case ComparedLists(k=int(k)):
+                    substitutes |= _lists_at_k(store, selection.runs, k) | _only_schemes(
+                        store, selection.schemes
+                    )
+                case UnsavedLists() as lists:
+                    substitutes |= _unsaved_lists(store, lists, frames)
+                case CountedLists() as lists:
+                    substitutes |= _counted_lists(store, lists, frames)
+            if selection.users is not None:
+                substitutes |= _counted_users(store, selection.users, frames)
+            yield _substituted(store, view, substitutes | (more or {}))
+
+
+def _substituted(store: Store, view: str, substitutes: Substitutes) -> str:
     """Return a subquery that gives the view with some of the tables or views that it reads replaced."""
-    if not replaced:
+    if not substitutes:
         return f"{store.ns}.{view}"
     tables = {table: f"select * from {store.ns}.{table}" for table in statements("schema")}
-    clause = with_clause([view], {**statements("views"), **tables, **replaced}, hint="not materialized ")
-    return f"({clause} select * from {view})"
+    # Steps are inlined as views are, so that a filter on the result reaches the tables.
+    steps = with_clause([view], statements("views") | tables | substitutes, hint="not materialized ")
+    return f"({steps} select * from {view})"
+
+
+def _logs_in_period(store: Store, runs: Sequence[Run], period: Period) -> Substitutes:
+    """Keep the impressions of the period, and date each by the first day of its week or month.
+
+    Days and surfaces that the period does not tell apart are merged, which leaves fewer rows to group.
+    """
+    logs = [run for run in runs if run.kind == "served"]
+    if not logs:
+        return {}
+    if period.unit is None:
+        day = _NO_DAY
+    elif period.unit == "day":
+        day = '"day"'
+    else:
+        day = f"""cast(date_trunc('{period.unit}', "day") as date)"""
+    surface = "surface" if "surface" in period.by else "cast(null as varchar)"
+    return {
+        table: f"""
+            select * replace ({day} as "day", {surface} as surface) from {store.ns}.{table}
+            where {_has_id_of(logs)} and {period.where}
+        """
+        for table in ("geofair_impressions", "geofair_batches")
+    }
+
+
+def _lists_before_repair() -> Substitutes:
+    return {
+        "top_k": """
+            select run, user_id, item_id, old_rank as rank, model_score, cast(null as integer) as parent_rank
+            from geofair_moves where old_rank <= k
+        """
+    }
+
+
+def _numbered_runs(store: Store, runs: Sequence[Run]) -> Substitutes:
+    chosen = _has_id_of(runs)
+    return {
+        "geofair_runs": f"select * replace (run_id as run) from {store.ns}.geofair_runs where {chosen}",
+        "geofair_top": f"select * from {store.ns}.geofair_top where {chosen}",
+    }
+
+
+def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:
+    ns = store.ns
+    lists = f"select * from {ns}.geofair_top where {_has_id_of(runs)} and rank <= {k}"
+    shorter = [run for run in runs if run.k < k]
+    if shorter:
+        lists += f"""
+            union all by name
+            select * from (from {ns}.geofair_deep where {_has_id_of(shorter)} and rank <= {k})
+            inner join (select run_id, user_no, user_id from {ns}.geofair_top where rank = 1)
+                using (run_id, user_no)
+        """
+    weights = {run.run_id: rank_weights.weights(run.rank_weights, k) for run in runs}
+    baseline = runs[0].run_id
+    return {
+        "top_k": f"select run_id as run, user_id, item_id, rank, model_score, parent_rank from ({lists})",
+        "geofair_runs": f"""
+            select * replace (run_id as run, {k} as k) from {ns}.geofair_runs where {_has_id_of(runs)}
+        """,
+        "geofair_run_weights": _run_weights(weights),
+        "geofair_baselines": f"""
+            select run, {baseline} as base, coalesce(parent_run_id = {baseline}, false) as is_child
+            from geofair_runs left join geofair_reranks using (run_id) where run <> {baseline}
+        """,
+        # These two leave out the steps for logs, which would be planned only to give no rows.
+        "geofair_periods": f"select run, {_WHOLE_RUN} from geofair_runs",
+        "geofair_counts": f"select *, {_WHOLE_RUN}, 0 as clicks from geofair_list_counts",
+    }
+
+
+def _only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
+    """Narrow the labels themselves, since a filter cannot pass the ranking in `user_calibration`."""
+    return {
+        table: f"select * from {store.ns}.{table} where {_one_of('scheme', schemes)}"
+        for table in ("geofair_profiles", "geofair_groups")
+    }
+
+
+def _unsaved_lists(store: Store, lists: UnsavedLists, frames: ExitStack) -> Substitutes:
+    """Make each version a copy of the parent run, with the rows that are held in memory."""
+    rows = frames.enter_context(store.registered(lists.rows))
+    return {
+        "top_k": f"select run, user_id, item_id, rank, null as model_score, null as parent_rank from {rows}",
+        "geofair_runs": f"""
+            select parent.* replace (versions.range as run, {lists.k} as k)
+            from range({lists.versions}) as versions, {store.ns}.geofair_runs as parent
+            where parent.run_id = {lists.parent.run_id}
+        """,
+        "geofair_list_sizes": f"select run, {lists.slots} as slots from geofair_runs",
+        # Each version answers for its own lists alone, even if the parent was re-ranked.
+        "geofair_reranks": f"select * from {store.ns}.geofair_reranks where false",
+    }
+
+
+def _counted_lists(store: Store, lists: CountedLists, frames: ExitStack) -> Substitutes:
+    """Stand the counts in for the lists, as run 0, which no stored run is."""
+    counts = frames.enter_context(store.registered(lists.counts))
+    return {
+        "geofair_list_counts": f"""
+            select
+                'lists' as run, {not lists.per_segment} as pooled, segment, profile_id, rank,
+                cast(sum(cast(slots as decimal(38, 18))) as double) as slots
+            from {counts} group by all
+        """,
+        "geofair_runs": f"""
+            select * from {store.ns}.geofair_runs where false
+            union all by name select 0 as run_id, 'lists' as run, {len(lists.rank_weights)} as k
+        """,
+        "geofair_run_weights": _run_weights({0: lists.rank_weights}),
+    }
+
+
+def _counted_users(store: Store, users: CountedUsers, frames: ExitStack) -> Substitutes:
+    segments = f"cast([{', '.join(map(literal, users.segments))}] as varchar[])"
+    substitutes = {"geofair_segments": f"select null::bigint as user_id, unnest({segments}) as segment"}
+    if users.rating_counts is not None:
+        counts = frames.enter_context(store.registered(users.rating_counts))
+        substitutes["geofair_basis_counts"] = f"""
+            from ({statements("views")["geofair_basis_counts"]})
+            union all by name select pooled, segment, 'ratings' as basis, profile_id, amount from {counts}
+        """
+        # The views offer the basis only if there is a rating. This row is one, in neither part of a split.
+        substitutes["ratings"] = f"select * from {store.ns}.ratings union all by name select null as part"
+    return substitutes
+
+
+def _run_weights(by_run_id: Mapping[int, Iterable[float]]) -> str:
+    """Return the rows of geofair_run_weights for these weights of ranks 1 to k."""
+    rows = [f"({run_id}, '{list(map(float, weights))}'::double[])" for run_id, weights in by_run_id.items()]
+    return f"""
+        select run_id, generate_subscripts(weights, 1) as rank, unnest(weights) as weight
+        from (values {", ".join(rows)}) as given (run_id, weights)
+    """
+
+
+def _one_of(column: str, names: Sequence[str]) -> str:
+    """Return a condition that the column has one of these names. No names at all mean any."""
+    return f"{column} in ({', '.join(map(literal, names))})" if names else "true"
+
+
+def _has_id_of(runs: Sequence[Run]) -> str:
+    return f"run_id in ({', '.join(str(run.run_id) for run in runs)})"

@@ -12,15 +12,15 @@ from geofair_db.errors import InputError
 from geofair_db.ingest import Source
 from geofair_db.ingest.candidates.ranking import ListOrder
 from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
-from geofair_db.metrics.views import rebuilt
+from geofair_db.metrics.selection import CountedLists, Selection
+from geofair_db.metrics.views import Views
 from geofair_db.onecall.label_lookup import join, labelled
 from geofair_db.options import explained
-from geofair_db.policies import audit, policy_options
+from geofair_db.policies import audit
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.reranking import output
 from geofair_db.reranking.in_memory_run import hold
 from geofair_db.store import runs
-from geofair_db.store.sqltext import literal
 from geofair_db.verbs.measure import in_reading_order
 
 
@@ -67,30 +67,10 @@ def measure(
             "profile_id": joined.profiles.take(joined.items.take(spots), mode="clip"),
             "rank": rank,
             "slots": np.ones(len(user)) if joined.traffic is None else joined.traffic[user],
-            "weight": by_rank[rank - 1],
         }
-        with store.registered(pl.DataFrame(slots)) as table:
-            unstored = {
-                "geofair_list_counts": f"""
-                    select
-                        'lists' as run, {not per_segment} as pooled, segment, profile_id, rank,
-                        cast(sum(cast(slots as decimal(38, 18))) as double) as slots
-                    from {table} group by all
-                """,
-                "geofair_weight_by_rank": f"select distinct 'lists' as run, rank, weight from {table}",
-                "geofair_runs": f"""
-                    select * from {store.ns}.geofair_runs where false
-                    union all by name select 0 as run_id, 'lists' as run, {k} as k
-                """,
-            }
-            rows = store.frame(
-                f"""
-                select *
-                from {rebuilt(store, "disparity_by_segment" if per_segment else "disparity", unstored)}
-                where {policy_options.among(schemes) if schemes else "true"}
-                    and {"true" if basis is None else f"basis = {literal(basis)}"}
-                """
-            )
+        counted = CountedLists(pl.DataFrame(slots), by_rank.tolist(), per_segment)
+        views = Views(store, Selection(schemes=schemes, lists=counted))
+        rows = views.disparity(basis=basis, per_segment=per_segment)
     if not rows.height:
         raise InputError("There is nothing to measure: no item has a label in these schemes.")
     # One segment without labels is shown as it is. What counts is the share of the whole.

@@ -4,13 +4,11 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.metrics import views
-from geofair_db.policies import policy_options
 from geofair_db.report.choice import Row
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.wording import cause
 from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
-from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.sqltext import literal
 
 
@@ -72,23 +70,11 @@ def frontier(data: ReportData, steps: int) -> pl.DataFrame | None:
 
 def gains(data: ReportData) -> list[Row]:
     """Return the lead's `item_spread`. Group "" has the unlabelled items, and " " those with no rule."""
-    ruled = {row["scheme"] + "/" + row["group_name"] for row in data.rules_before}
-    lumped = f"""
-        select item_id, scheme, least(sum(weight), 1) as weight, case
-            when group_name = '{UNKNOWN}' then ''
-            when scheme || '/' || group_name in ({", ".join(map(literal, ["", *ruled]))}) then group_name
-            else ' '
-        end as group_name
-        from (select distinct item_id from geofair_moves where run = {literal(data.run.run)})
-        left join geofair_items as items using (item_id)
-        inner join geofair_profiles as profiles on profiles.profile_id = coalesce(items.profile_id, 0)
-        group by all
-    """
-    return data.store.frame(
-        f"""
-        select * from {views.rebuilt(data.store, "item_spread", {"item_groups": lumped})}
-        where run = {literal(data.run.run)}
-            and {policy_options.among(data.policy.schemes)} and new_slots > 0
-        order by scheme, trim(group_name) = '', group_name = '', new_slots desc, group_name
-        """
-    ).to_dicts()
+    ruled = {(row["scheme"], row["group_name"]) for row in data.rules_before}
+    rows = data.views([data.run], data.policy.schemes).item_spread(groups=ruled).to_dicts()
+
+    def named_and_largest_first(row: Row) -> tuple[str, bool, bool, float, str]:
+        name = row["group_name"]
+        return row["scheme"], name in ("", " "), name == "", -row["new_slots"], name
+
+    return sorted((row for row in rows if row["new_slots"] > 0), key=named_and_largest_first)

@@ -1,11 +1,8 @@
 """The lead's groups more closely: their sizes, their members, their segments and their ranks."""
 
-from geofair_db.metrics import views
-from geofair_db.policies import policy_options
 from geofair_db.report.choice import Row
 from geofair_db.report.report_data import MEASURES, ReportData, key, side
-from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
-from geofair_db.store.sqltext import literal
+from geofair_db.store.labels import BUILT_IN_BASES
 
 MOST_RANKED = 2
 
@@ -82,17 +79,7 @@ def ranks(data: ReportData) -> list[Row]:
 
 def _by_rank(data: ReportData, rule: Row, before: bool) -> dict[int, float]:
     """Read `exposure_by_rank` for the rule's own users, and as a share of the same slots as its limit."""
-    ns, unknown = data.store.ns, "" if data.has_own_targets else UNKNOWN
-    replaced = {
-        "geofair_counts": f"""
-            select * replace (true as pooled) from {data.source("geofair_counts", before=before)}
-            where run = {literal(data.run.run)} and segment = {literal(rule["segment"] or "")}
-        """,
-        "geofair_profiles": f"""
-            select * replace (if(group_name = '{UNKNOWN}', '{unknown}', group_name) as group_name)
-            from {ns}.geofair_profiles where {policy_options.among([rule["scheme"]])}
-        """,
-    }
-    view = views.rebuilt(data.store, "exposure_by_rank", replaced)
-    query = f"select rank, max(if(group_name = ?, share, 0)) from {view} group by rank order by rank"
-    return dict(data.store.rows(query, [rule["group_name"]]))
+    views = data.views([data.run], [rule["scheme"]], before=before)
+    rows = views.exposure_by_rank(segment=rule["segment"], of_all_slots=data.has_own_targets)
+    shares = dict(rows.filter(group_name=rule["group_name"]).select("rank", "share").rows())
+    return {rank: shares.get(rank, 0.0) for rank in sorted(set(rows["rank"]))}

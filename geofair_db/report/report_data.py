@@ -1,7 +1,7 @@
 """Read the figures that several parts of the page share."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -9,17 +9,18 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.metrics import ndcg, views
+from geofair_db.metrics import ndcg
 from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.metrics.periods import Period
-from geofair_db.policies import audit, policy_options, reranks
+from geofair_db.metrics.selection import ListsBeforeRepair, Selection
+from geofair_db.metrics.views import Views
+from geofair_db.policies import audit, reranks
 from geofair_db.report import choice
 from geofair_db.report.choice import Row
 from geofair_db.report.wording import Names
 from geofair_db.solver.limits import MET
 from geofair_db.store import runs
 from geofair_db.store.labels import BUILT_IN_BASES
-from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 
 MEASURES = ("visibility", "exposure")
@@ -96,10 +97,11 @@ class ReportData:
             "select " + query.format(ns=self.store.ns), list(parameters) or None
         ).to_dicts()
 
-    def source(self, view: str, *, before: bool = False) -> str:
-        """Return a view over the page's period or, with `before`, over the lists that repairs began with."""
-        cut = self.period.steps(self.store, [self.run]) if self.period else {}
-        return views.rebuilt(self.store, view, views.PLAIN_LISTS if before else cut)
+    def views(self, chosen: Sequence[runs.Run], schemes: Sequence[str], *, before: bool = False) -> Views:
+        """Return the views of the page's period or, with `before`, of the lists that repairs began with."""
+        if before:
+            return Views(self.store, Selection(chosen, schemes, lists=ListsBeforeRepair()))
+        return Views(self.store, Selection(chosen, schemes, self.period))
 
     def call(self, verb: str, run: str, **options: Any) -> Any:
         """Return what `gate`, `rerank` or `frontier` makes of a run under the page's policy."""
@@ -147,11 +149,11 @@ class ReportData:
         return parent if parent.k == run.k and parent.score_order != "rising" else run
 
     def _read(self, before: bool, per_segment_in: tuple[str, ...]) -> pl.DataFrame:
-        wanted = [name for name, run in self.stored.items() if run.kind == "reranked" or not before]
-        where = f"run in ({', '.join(map(literal, wanted))})"
-        where += f" and {policy_options.among(per_segment_in)}" if per_segment_in else ""
-        view = "disparity_by_segment" if per_segment_in else "disparity"
-        return self.store.frame(f"select * from {self.source(view, before=before)} where {where}")
+        wanted = [run for run in self.stored.values() if run.kind == "reranked" or not before]
+        if self.period:  # The period is that of the page's own log, and no other log is measured.
+            wanted = [run for run in wanted if run.kind != "served" or run == self.run]
+        views = self.views(wanted, per_segment_in, before=before)
+        return views.public("disparity_by_segment" if per_segment_in else "disparity")
 
     @cached_property
     def rules_before(self) -> list[Row]:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.metrics import cutoff, ndcg
+from geofair_db.metrics import ndcg
 from geofair_db.metrics.compare_rows import COLUMNS, Metric, Notes
-from geofair_db.metrics.cutoff import Cutoff
+from geofair_db.metrics.compared_runs import ComparedRuns, withheld_at_own_k
 from geofair_db.policies import audit, reranks
 from geofair_db.policies.policy import Policy, named
 from geofair_db.report.compare_tables import to_text
@@ -38,103 +38,124 @@ def compare(
     of runs. `note` says why a figure is missing, or how to read it. The gaps go by the policy of the first
     re-ranked run unless another is named, and k is the smallest that the runs have.
     """
-    names = list(dict.fromkeys([base, *([runs] if isinstance(runs, str) else runs), *more]))
+    others = [runs] if isinstance(runs, str) else list(runs)
+    names = list(dict.fromkeys([base, *others, *more]))
     if len(names) < 2:
         raise InputError(f"Name at least one other run to compare with {quoted(base)}.")
-    ks = [] if k is None else list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    ks = [each.item() if isinstance(each, np.generic) else each for each in ks]
-    for each in ks:
-        check_k(each)
+    cutoffs = _cutoffs(k)
     with store.reading():
         chosen = [find(store, name) for name in names]
         policy = _policy(store, chosen, {"scheme": scheme, "basis": basis, "per_segment": per_segment})
-        cuts = [
-            Cutoff(store, chosen, each, policy) for each in sorted(set(ks or [min(run.k for run in chosen)]))
-        ]
-        withheld = cutoff.withheld(store, chosen) if ndcg.has_test_ratings(store) else None
-        rows = [
-            row
-            for cut in cuts
-            for metric in _metrics(cut, policy, withheld, allow_unlabelled)
-            for row in metric.rows(chosen, cut.k)
-        ]
-    return Rows.of(pl.DataFrame(sorted(rows, key=lambda row: names.index(row["run"])), COLUMNS), to_text)
+        schemes = policy.schemes if policy else ()
+        cutoffs = cutoffs or [min(run.k for run in chosen)]
+        at_each_k = [ComparedRuns(store, chosen, cutoff, schemes) for cutoff in cutoffs]
+        withheld = withheld_at_own_k(store, chosen) if ndcg.has_test_ratings(store) else None
+        rows = []
+        for compared in at_each_k:
+            for metric in _metrics(compared, policy, withheld, allow_unlabelled):
+                rows += metric.rows(chosen, compared.k)
+    rows.sort(key=lambda row: names.index(row["run"]))
+    return Rows.of(pl.DataFrame(rows, COLUMNS), to_text)
+
+
+def _cutoffs(k: int | Iterable[int] | None) -> list[int]:
+    """Return the distinct values of k in order, as Python's own integers."""
+    if k is None:
+        return []
+    given: Iterable[Any] = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    cutoffs = [each.item() if isinstance(each, np.generic) else each for each in given]
+    for cutoff in cutoffs:
+        check_k(cutoff)
+    return sorted(set(cutoffs))
 
 
 def _policy(store: Store, runs: Sequence[Run], asked: Mapping[str, Any]) -> Policy | None:
     """Return the one policy by which all runs are judged. A file without labels has none."""
     if not any(asked.values()) and not store.rows(f"from {store.ns}.geofair_groups limit 1"):
         return None
-    policy = reranks.policy_for(store, next((run for run in runs if run.kind == "reranked"), runs[0]), asked)
+    first_reranked = next((run for run in runs if run.kind == "reranked"), runs[0])
+    policy = reranks.policy_for(store, first_reranked, asked)
     audit.check_policy(store, policy)
-    for run in runs if policy.per_segment else ():
-        weights.check_segments(store, run)
+    if policy.per_segment:
+        for run in runs:
+            weights.check_segments(store, run)
     return policy
 
 
 def _metrics(
-    cut: Cutoff, policy: Policy | None, withheld: Notes | None, allow_unlabelled: bool
+    compared: ComparedRuns, policy: Policy | None, withheld: Notes | None, allow_unlabelled: bool
 ) -> Iterator[Metric]:
-    """Yield the metrics for which the file has the test ratings, labels and training ratings."""
+    """Yield the metrics for which the file has the test ratings, labels and training ratings.
+
+    `withheld` names the runs that cannot be scored, and is None if there are no test ratings.
+    """
+    views = compared.views
     if withheld is not None:
-        yield from Metric.each(cut.read("geofair_user_accuracy"), withheld={**cut.withheld(), **withheld})
-    outdated = split.outdated(cut.store)
-    old = {run.run_id: split.OUTDATED for run in cut.runs if run.run in outdated}
-    losses = cut.read("geofair_baseline_loss").sort("run", "user_id")
-    shared, base = dict(losses["run"].value_counts().rows()), cut.runs[0]
-    others = {
-        run.run_id: "its users are not the base's"
-        for run in cut.runs[1:]
-        if not shared.get(run.run_id) == run.users == base.users
-    }
+        accuracy = views.user_accuracy()
+        yield from Metric.each(accuracy, withheld={**compared.withheld_past_own_k(), **withheld})
+
+    outdated_names = split.outdated(compared.store)
+    outdated = {run.run_id: split.OUTDATED for run in compared.runs if run.run in outdated_names}
+    losses = views.baseline_loss().sort("run", "user_id")
+    other_users = _with_other_users(compared, losses)
     if policy:
-        yield from _gaps(cut, policy, old if policy.basis == "ratings" else {}, others, allow_unlabelled)
-    yield from _score_losses(cut, losses, others)
-    if (use := cut.read("catalogue_use"))["coverage"].count():
-        yield from Metric.each(use, remarks=others)
-    if (popularity := cut.read("user_popularity")).height:
-        yield from Metric.each(popularity, withheld=old)
+        without_targets = outdated if policy.basis == "ratings" else {}
+        yield from _gaps(compared, policy, without_targets, other_users, allow_unlabelled)
+    yield from _score_losses(compared.base, losses, other_users)
+
+    catalogue_use = views.public("catalogue_use")
+    if catalogue_use["coverage"].count():
+        yield from Metric.each(catalogue_use, remarks=other_users)
+
+    popularity = views.public("user_popularity")
+    if popularity.height:
+        yield from Metric.each(popularity, withheld=outdated)
         if policy:
-            yield from Metric.each(cut.calibration(policy), withheld=old, note=named(policy.schemes))
+            yield from Metric.each(compared.calibration(), withheld=outdated, note=named(policy.schemes))
 
 
-def _gaps(cut: Cutoff, policy: Policy, old: Notes, others: Notes, allow_unlabelled: bool) -> Iterator[Metric]:
-    """Each run has the gaps that `measure` gives it, so those under other weights have no change."""
-    gaps, base, traffic = cut.gaps(policy), cut.runs[0], cut.traffic()
-    by_id = {run.run_id: run for run in cut.runs}
+def _with_other_users(compared: ComparedRuns, losses: pl.DataFrame) -> Notes:
+    """Return a note for each run whose users differ from the base's. `losses` has those in common."""
+    in_common = dict(losses["run"].value_counts().rows())
+    return {
+        run.run_id: "its users are not the base's"
+        for run in compared.runs[1:]
+        if not in_common.get(run.run_id) == run.users == compared.base.users
+    }
+
+
+def _gaps(
+    compared: ComparedRuns, policy: Policy, withheld: Notes, remarks: Notes, allow_unlabelled: bool
+) -> Iterator[Metric]:
+    """Yield the largest gaps. Each run keeps its own weights, so one with other weights has no change."""
+    gaps = compared.views.largest_gaps(basis=policy.basis, per_segment=policy.per_segment)
+    by_id = {run.run_id: run for run in compared.runs}
     for run_id, scheme, share in gaps.select("run", "scheme", "unknown_share").rows():
-        audit.check_labelled(cut.store, by_id[run_id], scheme, share, allow_unlabelled=allow_unlabelled)
+        audit.check_labelled(compared.store, by_id[run_id], scheme, share, allow_unlabelled=allow_unlabelled)
     largest = gaps.group_by("run", maintain_order=True).agg(pl.max("visibility_gap", "exposure_gap"))
-    note = f"{named(policy.schemes)}, basis {quoted(policy.basis)}{', per segment' * policy.per_segment}"
-    unlike = {
-        run.run_id: "its traffic is not the base's"
-        for run in cut.runs
-        if traffic.get(run.run_id) != traffic.get(base.run_id)
-    }
-    yield Metric("visibility_gap", largest, old, unlike, others, note)
-    unlike = unlike | {
-        run.run_id: "its rank weights are not the base's"
-        for run in cut.runs
-        if cut.weights[run.run_id] != cut.weights[base.run_id]
-    }
-    yield Metric("exposure_gap", largest, old, unlike, others, note)
+    note = f"{named(policy.schemes)}, basis {quoted(policy.basis)}"
+    if policy.per_segment:
+        note += ", per segment"
+    other_traffic = dict.fromkeys(compared.with_other_traffic(), "its traffic is not the base's")
+    other_ranks = dict.fromkeys(compared.with_other_rank_weights(), "its rank weights are not the base's")
+    yield Metric("visibility_gap", largest, withheld, other_traffic, remarks, note)
+    yield Metric("exposure_gap", largest, withheld, other_traffic | other_ranks, remarks, note)
 
 
-def _score_losses(cut: Cutoff, losses: pl.DataFrame, others: Notes) -> Iterator[Metric]:
-    """A loss over only the items that the base holds would leave out the dearest ones."""
-    base, loss = cut.runs[0], pl.col("score_loss")
-    unheld = dict.fromkeys(
+def _score_losses(base: Run, losses: pl.DataFrame, remarks: Notes) -> Iterator[Metric]:
+    """Yield the loss in the base's scores, as a sum and as a share of those scores."""
+    loss = pl.col("score_loss")
+    # A loss over only the items that the base has scored would leave out the dearest ones.
+    withheld = dict.fromkeys(
         losses.filter(loss.is_null())["run"].unique(),
         "the base has no score for some of its items, or lists of another length",
     )
     note = {"flat": "in ln(rank)", "rising": "the base's scores rise with rank"}.get(base.score_order, "")
-    # The loss of a run is a sum. Scaled so, it is the mean that the test is about.
+
+    # A run's loss is a sum, and the test is about a mean. Times the number of users, the two are equal.
     scaled = losses.select("run", "user_id", loss * pl.len().over("run"))
-    yield Metric("score_loss", scaled, unheld, remarks=others, note=note, is_change=True)
-    relative = losses.select(
-        "run", "user_id", plain=pl.col("plain_score").mean().over("run").abs(), loss=loss
-    )
-    relative = relative.filter(pl.col("plain") > 0).with_columns(
-        relative_score_loss=pl.col("loss") / pl.col("plain")
-    )
-    yield Metric("relative_score_loss", relative, unheld, remarks=others, note=note, is_change=True)
+    yield Metric("score_loss", scaled, withheld, remarks=remarks, note=note, is_change=True)
+
+    mean_score = pl.col("plain_score").mean().over("run").abs()
+    relative = losses.filter(mean_score > 0).select("run", "user_id", relative_score_loss=loss / mean_score)
+    yield Metric("relative_score_loss", relative, withheld, remarks=remarks, note=note, is_change=True)

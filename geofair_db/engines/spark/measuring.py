@@ -9,12 +9,13 @@ from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.frames import collect
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
-from geofair_db.engines.spark.views import count_ratings, view
+from geofair_db.engines.spark.views import count_ratings
 from geofair_db.errors import InputError
+from geofair_db.metrics.selection import CountedLists, CountedUsers, Selection
+from geofair_db.metrics.views import Views
 from geofair_db.policies import audit, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.store.labels import UNKNOWN
-from geofair_db.store.sqltext import literal
 from geofair_db.text import quoted
 from geofair_db.warehouse.counting import top_k_steps, weight_steps
 
@@ -44,7 +45,7 @@ def measure(
     `traffic` has user_id and weight.
     """
     policy_options.asked_among({"k": k, "order": order})
-    by_rank = pl.DataFrame({"run": "lists", "weight": weights(checked(rank_weights), k)})
+    by_rank = weights(checked(rank_weights), k).tolist()
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
     with Job.opened(lists, labels, segments, traffic) as job:
         rated, store = count_ratings(job, ratings, labels, basis), job.db._store
@@ -56,17 +57,12 @@ def measure(
         sample = sample if ranked else sample.drop("rank", strict=False)
         load(job, sample, order, k=k, min_score=census.min_score, allow_mismatch=allow_mismatch)
         counts = _slot_counts(job, census, k, ranked=ranked)
-        rows = view(
-            job,
-            "disparity_by_segment" if job.per_segment else "disparity",
-            (policy_options.among(schemes) if schemes else "true")
-            + (f" and basis = {literal(basis)}" if basis else ""),
-            counts["segment"].unique().to_list() if job.per_segment else [],
-            rated,
-            geofair_list_counts=counts,
-            geofair_runs=pl.DataFrame({"run_id": 1, "run": "lists", "k": k}),
-            geofair_weight_by_rank=by_rank.with_row_index("rank", 1),
+        users = CountedUsers(counts["segment"].unique().to_list() if job.per_segment else [], rated)
+        selection = Selection(
+            schemes=schemes, lists=CountedLists(counts, by_rank, job.per_segment), users=users
         )
+        with store.reading():
+            rows = Views(store, selection).disparity(basis=basis or None, per_segment=job.per_segment)
         if rows.is_empty():
             audit.check_request(store, schemes[0] if schemes else None, basis, per_segment=False)
             raise InputError("There is nothing to measure: no item has a label in these schemes.")

@@ -9,9 +9,10 @@ import polars as pl
 
 from geofair_db.engines.spark.frames import SPARK, collect
 from geofair_db.engines.spark.job import Job
-from geofair_db.engines.spark.views import view
 from geofair_db.ingest.columns.cells import as_ids
-from geofair_db.policies import grouping, policy_options
+from geofair_db.metrics.selection import CountedUsers, Selection
+from geofair_db.metrics.views import Views
+from geofair_db.policies import grouping
 from geofair_db.reranking.preparing import Prepared, prepared
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
@@ -110,7 +111,9 @@ def staged(
 
 def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
-    where = f"{policy_options.among(policy.schemes)} and basis = 'ratings' and pooled = {not job.per_segment}"
-    ranges = view(job, "geofair_target_ranges", where, [name for name in limits.segments if name], rated)
+    users = CountedUsers([name for name in limits.segments if name], rated)
+    with job.db._store.reading():
+        views = Views(job.db._store, Selection(schemes=policy.schemes, users=users))
+        ranges = views.target_ranges(basis="ratings", per_segment=job.per_segment)
     limits = grouping.as_limits(policy, ranges, limits.members, limits.groups, limits.segments)
     return replace(ready, policy=policy, limits=limits)

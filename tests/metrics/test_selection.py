@@ -1,0 +1,70 @@
+"""A select that stands in for a table or view must keep up with it."""
+
+import polars as pl
+import pytest
+
+from geofair_db.metrics import views
+from geofair_db.metrics.periods import Period
+from geofair_db.metrics.selection import (
+    ComparedLists,
+    CountedLists,
+    CountedUsers,
+    ListsBeforeRepair,
+    Selection,
+    UnsavedLists,
+)
+from geofair_db.metrics.views import Views
+from geofair_db.store import runs
+from tests.formats.make import fill
+
+REPLACED = {
+    *("top_k", "ratings", "item_groups", "geofair_runs", "geofair_top", "geofair_reranks"),
+    *("geofair_impressions", "geofair_batches", "geofair_run_weights", "geofair_segments"),
+    *("geofair_profiles", "geofair_groups", "geofair_baselines", "geofair_periods", "geofair_counts"),
+    *("geofair_list_counts", "geofair_list_sizes", "geofair_basis_counts", "geofair_margin_observations"),
+}
+
+
+@pytest.fixture
+def store(db):
+    with fill(db)._store.reading():
+        yield db._store
+
+
+def read_in_every_selection(store):
+    plain, fair, log = (runs.find(store, name, allow_log=True) for name in ("plain", "fair", "served"))
+    rows = pl.DataFrame({"run": 0, "user_id": [1], "item_id": 1, "rank": 1})
+    counts = pl.DataFrame({"pooled": False, "segment": ["home"], "profile_id": 1, "rank": 1, "slots": 1.0})
+    users = CountedUsers(["home"], counts.rename({"slots": "amount"}))
+    Views(store, Selection([log], period=Period(by=("week", "surface")))).disparity(margins=True)
+    Views(store, Selection([fair], lists=ListsBeforeRepair())).exposure_by_rank(
+        segment="home", of_all_slots=True
+    )
+    Views(store, Selection([fair])).item_spread(groups=[("majority", "rest")])
+    Views(store, Selection([plain, fair], lists=ComparedLists())).withheld()
+    Views(store, Selection([plain], ["majority"], lists=ComparedLists(k=3))).baseline_loss()
+    Views(store, Selection(lists=UnsavedLists(plain, rows, versions=1, k=2, slots=2))).user_ndcg()
+    Views(store, Selection(lists=CountedLists(counts, [1.0], True), users=users)).disparity(per_segment=True)
+
+
+def test_every_substitute_has_the_columns_of_what_it_replaces(store, monkeypatch):
+    substituted, checked = views._substituted, set()
+
+    def checking(store, view, substitutes):
+        for name in substitutes:
+            columns = store.con.sql(f"from {substituted(store, name, substitutes)}").columns
+            assert sorted(columns) == sorted(store.con.sql(f"from {store.ns}.{name}").columns), name
+            checked.add(name)
+        return substituted(store, view, substitutes)
+
+    monkeypatch.setattr(views, "_substituted", checking)
+    read_in_every_selection(store)
+    assert checked == REPLACED
+
+
+def test_the_lists_before_a_repair_have_the_figures_of_its_parent(store):
+    def shares(name, **selection):
+        rows = Views(store, Selection([runs.find(store, name)], **selection)).disparity()
+        return rows.drop("run").sort("scheme", "basis", "group_name").rows()
+
+    assert shares("fair", lists=ListsBeforeRepair()) == shares("plain") != shares("fair")
