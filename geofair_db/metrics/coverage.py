@@ -1,6 +1,6 @@
 """Find how much a run holds of what a check asks about: users, impressions, segments and days."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -21,8 +21,9 @@ class Coverage:
 
     # Of a log, those whom its impressions name, or None if they name nobody.
     users: int | None
-    # The segments that should have slots, whether or not they do. Empty for a check of all users together.
-    segments: tuple[str, ...] = ()
+    # The segments that should have slots, and those among them that do.
+    segments: tuple[str, ...]
+    present: frozenset[str]
     impressions: int | None = None
     days: Days | None = None
     # False while the period's last day is today or later, in UTC.
@@ -30,6 +31,13 @@ class Coverage:
     # Of the checked segments that have impressions.
     days_by_segment: Mapping[str, Days] = field(default_factory=dict)
     impressions_by_segment: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def absent(self) -> list[str]:
+        """The segments without a slot. If no slot has a segment at all, nobody can tell which those are."""
+        if self.present <= {UNASSIGNED}:
+            return []
+        return [segment for segment in self.segments if segment not in self.present]
 
     def gaps_among(self, segments: Iterable[str]) -> dict[str, Days]:
         """Return those of some segments that lack more days than the log as a whole does.
@@ -51,8 +59,6 @@ def read(store: Store, run: Run, scope: Scope) -> Coverage:
 
 
 def _of_lists(store: Store, run: Run, scope: Scope) -> Coverage:
-    if not scope.policy.per_segment:
-        return Coverage(users=run.users)
     users_by_segment = dict(
         store.rows(
             f"""
@@ -68,12 +74,13 @@ def _of_lists(store: Store, run: Run, scope: Scope) -> Coverage:
     return Coverage(
         users=sum(users_by_segment.get(segment, 0) for segment in checked),
         segments=tuple(sorted({*_segments_with_users(store), *users_by_segment})),
+        present=frozenset(users_by_segment),
     )
 
 
 def _of_log(store: Store, log: Run, scope: Scope) -> Coverage:
     counts = _impressions_by_day(store, log, scope)
-    segments = _segments_of_log(store, log, scope, counts) if scope.policy.per_segment else ()
+    users, present = _users_and_segments(store, log, scope)
     if scope.segments:
         counts = counts.filter(pl.col("segment").is_in(scope.segments))
 
@@ -88,8 +95,9 @@ def _of_log(store: Store, log: Run, scope: Scope) -> Coverage:
     parts = counts.drop_nulls("segment").sort("segment").partition_by("segment")
     by_segment = {rows["segment"][0]: rows for rows in parts}
     return Coverage(
-        users=_count_users(store, log, scope),
-        segments=segments,
+        users=users,
+        segments=tuple(sorted({*_segments_expected_in_log(store, log, scope), *present})),
+        present=present,
         impressions=int(counts["impressions"].sum()),
         days=days_of(counts),
         ended=last < today,
@@ -123,33 +131,38 @@ def _impressions_by_day(store: Store, log: Run, scope: Scope) -> pl.DataFrame:
     if not scope.policy.per_segment or not counts["segment"].has_nulls():
         return counts
     # Some impressions take their user's segment, which the summary of the batches cannot know.
+    by_day = f'select "day", user_id, segment from {store.ns}.geofair_impressions where {in_period}'
     return store.frame(
-        f"""
-        select "day", segment, count(*) as impressions
-        from {_with_segments(store, in_period)} group by all
-        """
+        f'select "day", segment, count(*) as impressions from {_with_segments(store, by_day)} group by all'
     )
 
 
-def _count_users(store: Store, log: Run, scope: Scope) -> int | None:
-    in_period = f"run_id = {log.run_id} and {scope.period.where}"
-    if scope.segments:
-        rows = f"{_with_segments(store, in_period)} where segment in ({_literals(scope.segments)})"
-    else:
-        rows = f"{store.ns}.geofair_impressions where {in_period}"
-    return store.value(f"select nullif(count(distinct user_id), 0) from {rows}")
+def _users_and_segments(store: Store, log: Run, scope: Scope) -> tuple[int | None, frozenset[str]]:
+    """Return how many users the checked segments have, and which segments of all have impressions."""
+    pairs = f"""
+        select distinct user_id, segment from {store.ns}.geofair_impressions
+        where run_id = {log.run_id} and {scope.period.where}
+    """
+    is_checked = f"segment in ({', '.join(map(literal, scope.segments))})" if scope.segments else "true"
+    users, present = store.rows(
+        f"""
+        select count(distinct user_id) filter (where {is_checked}), list(distinct segment)
+        from {_with_segments(store, pairs)}
+        """
+    )[0]
+    return users or None, frozenset(present or ())
 
 
-def _with_segments(store: Store, in_period: str) -> str:
-    """Return a subquery of impressions, in which one without a segment of its own has its user's."""
+def _with_segments(store: Store, impressions: str) -> str:
+    """Return a subquery of some impressions, in which one without a segment of its own has its user's."""
     return f"""(
-        select served."day", user_id, coalesce(served.segment, segments.segment, '{UNASSIGNED}') as segment
-        from (from {store.ns}.geofair_impressions where {in_period}) as served
+        select served.* replace (coalesce(served.segment, segments.segment, '{UNASSIGNED}') as segment)
+        from ({impressions}) as served
         left join {store.ns}.geofair_segments as segments using (user_id)
     )"""
 
 
-def _segments_of_log(store: Store, log: Run, scope: Scope, counts: pl.DataFrame) -> tuple[str, ...]:
+def _segments_expected_in_log(store: Store, log: Run, scope: Scope) -> set[str]:
     """Return the segments that have users or targets, or that the log had named by the end of the period."""
     until = scope.period.until
     named = store.rows(
@@ -161,13 +174,9 @@ def _segments_of_log(store: Store, log: Run, scope: Scope, counts: pl.DataFrame)
         """,
         [scope.policy.basis, until],
     )
-    return tuple(sorted({*_segments_with_users(store), *(name for (name,) in named), *counts["segment"]}))
+    return {*_segments_with_users(store), *(name for (name,) in named)}
 
 
 def _segments_with_users(store: Store) -> list[str]:
     rows = store.rows(f"select distinct segment from {store.ns}.geofair_segments")
     return [name for (name,) in rows]
-
-
-def _literals(names: Sequence[str]) -> str:
-    return ", ".join(literal(name) for name in names)

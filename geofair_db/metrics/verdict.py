@@ -90,9 +90,23 @@ class PolicyVerdict:
         return self.coverage.gaps_among(self.covered["segment"])
 
     @property
+    def absent_segments(self) -> list[str]:
+        """The segments of which a check of all users together has seen nothing.
+
+        They have no rule of their own to leave unchecked, but the shares are of the other segments alone.
+        """
+        return [] if self.scope.policy.per_segment else self.coverage.absent
+
+    @property
+    def partial(self) -> bool:
+        """Whether a rule, a measure, a segment or a day that is due is left out."""
+        lacks_days = self.coverage.days is not None and self.coverage.days.missing > 0
+        return self.narrowed or lacks_days or bool(self.segments_with_gaps or self.absent_segments)
+
+    @property
     def qualifications(self) -> list[str]:
         """Sentences on all that was asked for, or belongs to the policy, and that the verdict leaves out."""
-        return [*self._narrowing(), *self._incomplete_period()]
+        return [*self._narrowing(), *self._absent_segments(), *self._incomplete_period()]
 
     def _narrowing(self) -> list[str]:
         if not self.narrowed:
@@ -110,6 +124,13 @@ class PolicyVerdict:
                 noun = column if len(names) == 1 else f"{column}s"
                 left_out.append(f"{noun} {listed(names)}{remark}")
         return [f"{covers}, and leaves out {', and '.join(left_out)}." if left_out else f"{covers}."]
+
+    def _absent_segments(self) -> list[str]:
+        absent = self.absent_segments
+        if not absent:
+            return []
+        slots = "impressions" if self.run.kind == "served" else "lists"
+        return [f"There are no {slots} in {counted(len(absent), 'segment')}: {listed(absent)}."]
 
     def _incomplete_period(self) -> list[str]:
         days = self.coverage.days

@@ -115,7 +115,7 @@ class Verdict(Result):
 
     @property
     def qualifications(self) -> list[str]:
-        """Sentences on the rules, measures and days that the verdict leaves out."""
+        """Sentences on the rules, measures, segments and days that the verdict leaves out."""
         return self.judged.qualifications
 
     # The outcome.
@@ -126,7 +126,7 @@ class Verdict(Result):
 
     @property
     def complete(self) -> bool:
-        """Whether the verdict covers every rule, both measures and every day of a finished period."""
+        """Whether the verdict covers every rule, measure, segment and day, of a period that has ended."""
         return not self.qualifications
 
     @property
@@ -174,7 +174,7 @@ class Verdict(Result):
 
     def _headline(self) -> str:
         outcome = "PASSED" if self.passed else "FAILED"
-        if self.passed and (self.judged.narrowed or self._lacks_days):
+        if self.passed and self.judged.partial:
             outcome += " IN PART"
         if not self.judged.coverage.ended:
             outcome += " SO FAR"
@@ -190,10 +190,6 @@ class Verdict(Result):
             subject.append(str(self.judged.scope.period))
         sentences = [f"{outcome}: {', '.join(subject)}.", *self.qualifications]
         return " ".join([*sentences, f"Co-productions: {self.coproductions}."])
-
-    @property
-    def _lacks_days(self) -> bool:
-        return bool(self.days and self.days.missing) or bool(self.judged.segments_with_gaps)
 
     def _rules_line(self) -> str:
         rules = self.judged.covered
