@@ -19,7 +19,7 @@ LAYERS = [
     ["solver"],
     ["rank_weights"],
     ["options", "results", "rows"],
-    ["files", "progress", "text"],
+    ["console", "files", "progress", "text"],
     ["errors", "limits", "version"],
     ["option_help"],
 ]

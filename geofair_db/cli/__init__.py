@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from geofair_db.cli import failures, signals
+from geofair_db.console import print_result
 from geofair_db.errors import GeofairError
 from geofair_db.verbs import VERBS, call
 
@@ -49,7 +50,7 @@ def _run(
     with progress.shown(verb.__name__, wanted=not quiet), Store(database, schema) as store:
         result = call(verb, store, **options)
     try:
-        failures.write(sys.stdout, shown(result, format))
+        print_result(shown(result, format))
     except OSError as error:
         raise GeofairError(
             f"The work is done, but its result could not be printed: {error.strerror}."

@@ -2,10 +2,8 @@
 
 import os
 import re
-import sys
-from contextlib import suppress
-from typing import TextIO
 
+from geofair_db.console import print_message
 from geofair_db.errors import GeofairError
 
 COULD_NOT = 2
@@ -26,8 +24,7 @@ def report(error: BaseException) -> int:
             f"Unexpected {type(error).__name__}: {safe(str(error))}\n"
             "This may be a fault in geofair_db. Set GEOFAIR_TRACEBACK=1 to see where it arose."
         )
-    with suppress(OSError):
-        write(sys.stderr, f"geofair: {message}")
+    print_message(f"geofair: {message}")
     return error.exit_code if isinstance(error, GeofairError) else COULD_NOT
 
 
@@ -38,15 +35,3 @@ def safe(text: str) -> str:
     'unrecognized arguments: postgresql://...'
     """
     return repr(re.sub("(?s)://.*", "://...", text))[1:-1].replace("\\'", "'").replace("\\\\", "\\")
-
-
-def write(stream: TextIO, text: str) -> None:
-    """Print a line in any encoding. A reader that has gone, as `head` does, is no error."""
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except OSError as error:
-        # Python would try the stream again as it exits, and then change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise

@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from geofair_db.console import print_result
 from geofair_db.errors import GeofairError, InputError
 from geofair_db.recommenders.models import MODELS
 from geofair_db.store.labels import BUILT_IN_SCHEMES
@@ -106,7 +107,7 @@ def _run(options: argparse.Namespace) -> None:
         if options.redo_reranks:
             study.forget_reranks()
     if options.split_only:
-        print("\n".join(study.write_split() for study in studies))
+        print_result("\n".join(study.write_split() for study in studies))
         return
     for model in options.models:
         MODELS[model].load()
@@ -114,7 +115,7 @@ def _run(options: argparse.Namespace) -> None:
         for study in over_seeds:
             study.train(options.models)
             study.rerank()
-        print(_publish(over_seeds), flush=True)
+        print_result(_publish(over_seeds))
     fits = sum(study.fit_seconds for study in studies)
     rest = time.perf_counter() - start - fits
     say(f"Took {fits:.0f} s inside the libraries' fits and {rest:.0f} s outside them.")
@@ -184,7 +185,9 @@ def _published(shelf: Shelf, book_ratings: Path | None) -> list[Dataset]:
     films = movielens.dataset(shelf)
     if books := book_crossing.dataset(shelf, book_ratings):
         return [films, books]
-    print("Without a copy of the Book-Crossing ratings the films run alone. Give one with --book-crossing.")
+    print_result(
+        "Without a copy of the Book-Crossing ratings the films run alone. Give one with --book-crossing."
+    )
     return [films]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import geofair_db
+from geofair_db.console import print_result
 from geofair_db.errors import GeofairError, InputError, MissingLibraryError
 from geofair_db.files import whole_file
 from geofair_db.study import sample
@@ -63,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
     try:
         for number, step in enumerate(demo(parser.parse_args(argv).out.expanduser())):
-            print("\n" * bool(number) + str(step), flush=True)
+            print_result(f"\n{step}" if number else str(step))
     except (GeofairError, OSError) as error:
         parser.exit(2, f"demo: {getattr(error, 'reason', error)}\n")
 

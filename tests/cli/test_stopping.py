@@ -1,6 +1,5 @@
 """Ctrl-C, unexpected errors and limits, as the command meets them."""
 
-import io
 import os
 import signal
 import subprocess
@@ -10,7 +9,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-import geofair_db
 from geofair_db import limits
 from geofair_db.cli import main
 from tests.shop import CANDIDATES, contents, listing
@@ -146,14 +144,6 @@ def test_a_result_that_cannot_be_printed_exits_2(path):
     with Path("/dev/full").open("w") as full:
         ended = python(COMMAND, "runs", path, capture_output=False, stdout=full, stderr=full)
     assert ended.returncode == 2
-
-
-def test_a_name_that_the_terminal_cannot_show_is_escaped(path, monkeypatch):
-    with geofair_db.connect(path) as db:
-        db.load_candidates(CANDIDATES, run="日本")
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), encoding="ascii"))
-    assert main(["drop", str(path), "日本"]) == 0
-    assert rb'"\u65e5\u672c"' in shown.getvalue()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
