@@ -1,14 +1,14 @@
 """Take a run's prices out of the file, for a serving process."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.policies import grouping, policy_options, reranks
-from geofair_db.reranking.serving import Prices
+from geofair_db.reranking import port_examples, provenance
+from geofair_db.reranking.serving import ALL_USERS, Prices
 from geofair_db.solver import ties
 from geofair_db.store import labels
 from geofair_db.store.labels import UNKNOWN
@@ -26,52 +26,74 @@ def prices(store: Store, run: str, *, examples: int = 0) -> Prices:
     if isinstance(examples, bool) or not isinstance(examples, int) or not 0 <= examples <= MOST_EXAMPLES:
         raise InputError(f"--examples is a whole number from 0 to {MOST_EXAMPLES:,}, not {quoted(examples)}.")
     with store.reading():
-        made, rerank, outcomes = reranks.find(store, run)
-        rows = _memberships(store, rerank)
-    policy, segments = rerank.policy, outcomes["segment"].unique().sort().to_list()
+        found = _read_prices(store, run)
+    return replace(found, examples=port_examples.examples(found, examples))
+
+
+def _read_prices(store: Store, name: str) -> Prices:
+    run, rerank, outcomes = reranks.find(store, name)
+    policy = rerank.policy
+
+    rows = _memberships(store, rerank)
     groups = grouping.in_order(rows.select("scheme", "group_name").unique().rows())
-    # The items that no table lists have no id, and come first.
+    # A null id stands for the items that no table lists, and sorts first.
     items = rows["item_id"].unique().sort()
     members, pattern_of = grouping.as_members(items.search_sorted(rows["item_id"]).to_numpy(), rows, groups)
-    columns = "admit_price", "position_price", "tie_width", "tie_slope"
+
+    segments = outcomes["segment"].unique().sort().to_list()
+    keys = [segment or ALL_USERS for segment in segments]
+    # Each of these is segments x groups.
+    columns = ("admit_price", "position_price", "tie_width", "tie_slope")
     admit, position, width, slope = np.nan_to_num(grouping.grids(outcomes, segments, groups, *columns))
-    names = [segment or "" for segment in segments]
 
     def by_pattern(by_group: np.ndarray) -> dict[str, list[float]]:
         return {
-            name: members.prices(own, rerank.price_step).tolist()
-            for name, own in zip(names, by_group, strict=True)
+            key: members.prices(group_prices, rerank.price_step).tolist()
+            for key, group_prices in zip(keys, by_group, strict=True)
         }
 
-    found = Prices(
+    return Prices(
+        run=run.run,
+        created_at=provenance.created_at(store, run),
+        prices_from=provenance.prices_from(store, run),
+        policy=provenance.described(policy),
+        score_range=provenance.score_range(store, run, rerank),
         k=policy.k,
         protect_top=policy.protect_top,
         max_changes=policy.max_changes,
         both_passes=policy.both_passes,
         loss=policy.loss,
-        min_score=made.min_score,
+        min_score=run.min_score,
         scored_by=rerank.scored_by,
-        ties_by="input"
-        if rerank.parent_ranked_by == "input"
-        else "number"
-        if rerank.numeric_items
-        else "text",
+        ties_by=_ties_by(rerank),
         item_patterns=dict(zip(items[1:], pattern_of[1:].tolist(), strict=True)),
         unknown_pattern=int(pattern_of[0]),
-        tie_keys=ties.pattern_keys(members, [name for _, name in groups]).tolist(),
-        tie_width=dict(zip(names, width.max(axis=1).tolist(), strict=True)),
-        tie_slope=dict(zip(names, slope.max(axis=1).tolist(), strict=True)),
+        unlabelled_items=provenance.unlabelled_items(store, run, rerank),
+        tie_keys=ties.pattern_keys(members, [group for _, group in groups]).tolist(),
+        tie_width=dict(zip(keys, width.max(axis=1).tolist(), strict=True)),
+        tie_slope=dict(zip(keys, slope.max(axis=1).tolist(), strict=True)),
         admit=by_pattern(admit),
         position=by_pattern(position),
     )
-    return replace(found, examples=_examples(found, examples))
+
+
+def _ties_by(rerank: reranks.Rerank) -> str:
+    if rerank.parent_ranked_by == "input":
+        return "input"
+    return "number" if rerank.numeric_items else "text"
 
 
 def _memberships(store: Store, rerank: reranks.Rerank) -> pl.DataFrame:
     """Return today's items in the groups that were priced, with the countries that those had then."""
-    schemes, ns = rerank.policy.schemes, store.ns
-    pairs = [(scheme, *pair) for scheme, own in rerank.countries.items() for pair in own.items()]
-    with store.registered(pl.DataFrame(pairs, dict.fromkeys("abc", pl.String), orient="row")) as then:
+    ns = store.ns
+    schemes = rerank.policy.schemes
+    countries = [
+        (scheme, country, group)
+        for scheme, group_of in rerank.countries.items()
+        for country, group in group_of.items()
+    ]
+    columns = dict.fromkeys(("scheme", "country", "group_name"), pl.String)
+    with store.registered(pl.DataFrame(countries, columns, orient="row")) as countries_at_fit:
         steps = labels.select_on_tables(
             store,
             "geofair_memberships",
@@ -79,7 +101,7 @@ def _memberships(store: Store, rerank: reranks.Rerank) -> pl.DataFrame:
             geofair_scheme_countries=f"""
                 select 'continent' as scheme, country, continent as group_name from {ns}.geofair_countries
                 union all select 'country', country, country from {ns}.geofair_countries
-                union all select * from {then}
+                union all select * from {countries_at_fit}
             """,
         )
         rows = store.frame(
@@ -88,34 +110,3 @@ def _memberships(store: Store, rerank: reranks.Rerank) -> pl.DataFrame:
         )
     unlisted = pl.DataFrame([(None, scheme, UNKNOWN, 1.0) for scheme in schemes], rows.schema, orient="row")
     return pl.concat([unlisted, rows])
-
-
-def _examples(prices: Prices, count: int) -> list[dict[str, Any]]:
-    """Make up inputs that hold no real user, with scores about as far apart as the prices.
-
-    In turn they have equal scores, a short list, an unknown item and a mask.
-    """
-    random, found, ids = np.random.default_rng(0), [], list(prices.item_patterns)
-    ids = [name for name in ids if name.lstrip("-").isdecimal()] if prices.ties_by == "number" else ids
-    for number in range(count):
-        segment = list(prices.admit)[number % len(prices.admit)]
-        size = max(1, prices.k - 1) if number % 7 == 6 else 3 * prices.k + 5
-        items = [ids[index] for index in random.choice(len(ids), min(size, len(ids)), replace=False)]
-        items += [name for name in ["987654321987"] * (number % 3 == 2) if name not in items]
-        spread = (
-            float(np.median(np.abs(priced))) if (priced := [p for p in prices.admit[segment] if p]) else 1.0
-        )
-        steps = random.integers(4, size=len(items)) / 3 if number % 2 else random.random(len(items))
-        least = max(prices.min_score or 0, 0)
-        scores = least + (5 + 3 * steps if prices.loss == "relative" else 3 * spread * steps)
-        scores = np.sort(scores)[::-1] if prices.ties_by == "input" else scores
-        if prices.min_score is not None and number % 5 == 4:
-            scores[-1] = prices.min_score - abs(prices.min_score) - 1
-        given: dict[str, Any] = {
-            "user_id": str(number),
-            "item_ids": items,
-            "scores": scores.tolist(),
-            "segment": segment or None,
-        }
-        found.append(given | {"list": prices.rerank(**given)})
-    return found
