@@ -1,30 +1,42 @@
 """Lay out the rows of `compare` for a terminal or a paper."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from geofair_db.report import latex
 from geofair_db.text import listed, printable, quoted, table
 
 SIGNIFICANT = 0.05
-# The tables of a paper, each narrow enough for a page, with the heading and the decimals of every metric.
+STARS_EXPLAINED = (
+    f"A star marks a change from the base with p < {SIGNIFICANT} (paired t-test, Holm's correction)."
+)
+
+
+class MetricFormat(NamedTuple):
+    heading: str
+    decimals: int
+
+
+# The tables of a paper, each narrow enough for a page.
 TABLES = {
     "Accuracy": {
-        "ndcg": ("NDCG", 4),
-        "precision": ("Precision", 4),
-        "recall": ("Recall", 4),
-        "mrr": ("MRR", 4),
-        "hit_rate": ("Hit rate", 4),
+        "ndcg": MetricFormat("NDCG", 4),
+        "precision": MetricFormat("Precision", 4),
+        "recall": MetricFormat("Recall", 4),
+        "mrr": MetricFormat("MRR", 4),
+        "hit_rate": MetricFormat("Hit rate", 4),
     },
     "Disparity and its cost": {
-        "visibility_gap": ("Visibility gap", 4),
-        "exposure_gap": ("Exposure gap", 4),
-        "relative_score_loss": ("Relative score loss", 4),
+        "visibility_gap": MetricFormat("Visibility gap", 4),
+        "exposure_gap": MetricFormat("Exposure gap", 4),
+        "relative_score_loss": MetricFormat("Relative score loss", 4),
     },
     "Variety": {
-        "coverage": ("Coverage", 4),
-        "gini": ("Gini", 4),
-        "popularity": ("Popularity", 1),
-        "calibration": ("Calibration", 4),
+        "coverage": MetricFormat("Coverage", 4),
+        "gini": MetricFormat("Gini", 4),
+        "popularity": MetricFormat("Popularity", 1),
+        "calibration": MetricFormat("Calibration", 4),
     },
 }
 
@@ -55,19 +67,25 @@ def to_latex(rows: pl.DataFrame) -> str:
     return "\n\n".join(tables)
 
 
-def _table(title: str, rows: pl.DataFrame, columns: dict[str, tuple[str, int]]) -> str:
+def _table(title: str, rows: pl.DataFrame, columns: dict[str, MetricFormat]) -> str:
     runs = rows["run"].unique(maintain_order=True).to_list()
     metrics = [metric for metric in columns if metric in rows["metric"]]
     cells = {
-        (run, metric): latex.number(value, columns[metric][1], mark="*" * (p is not None and p < SIGNIFICANT))
+        (run, metric): latex.number(value, columns[metric].decimals, mark=_star(p))
         for run, metric, value, p in rows.select("run", "metric", "value", "p_holm").iter_rows()
     }
-    stars = f"A star marks a change from the base with p < {SIGNIFICANT} (paired t-test, Holm's correction)."
+    caption = [title]
+    if rows["p_holm"].count():
+        caption.append(STARS_EXPLAINED)
     return latex.table(
-        " ".join([title, *[stars] * bool(rows["p_holm"].count()), *_notes(rows)]),
-        ["Run", *(columns[metric][0] for metric in metrics)],
+        " ".join(caption + _notes(rows)),
+        ["Run", *(columns[metric].heading for metric in metrics)],
         ([latex.text(run), *(cells.get((run, metric), "--") for metric in metrics)] for run in runs),
     )
+
+
+def _star(p_value: float | None) -> str:
+    return "*" if p_value is not None and p_value < SIGNIFICANT else ""
 
 
 def _notes(rows: pl.DataFrame) -> list[str]:

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.report.choice import Row
 from geofair_db.report.report_data import ReportData
+from geofair_db.report.rules import Row
 from geofair_db.report.wording import cause
 from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
 from geofair_db.store.labels import UNASSIGNED
@@ -13,25 +13,38 @@ from geofair_db.store.sqltext import literal
 
 
 def cost(data: ReportData, rules: list[Row], steps: int) -> Row | None:
-    """Return the bill of the repair that leads or, unless `steps` is 0, of one that the lead needs."""
+    """Return what the judged repair cost or, for plain lists that miss a rule, what a repair would cost.
+
+    With `steps` at 0, nothing is re-ranked.
+    """
     if data.repair:
-        return _paid(data)
-    needed = any(rule["off"] and rule["state"] in ("broken", "unchecked") for rule in rules)
+        return _stored_cost(data)
+    needed = any(rule["has_gap"] and rule["state"] in ("broken", "unchecked") for rule in rules)
     if not steps or data.is_log or not needed:
         return None
+    return _dry_run_cost(data)
+
+
+def _dry_run_cost(data: ReportData) -> Row:
+    """Return the result of a dry run with the rules that it leaves `unmet`, or why it was `refused`."""
     try:
-        made = data.call("rerank", data.run.run, dry_run=True, tolerance=data.policy.tolerance)
+        made = data.call(data.verbs.rerank, data.run.run, dry_run=True, tolerance=data.policy.tolerance)
     except InputError as error:
         return {"refused": cause(error)}
     unmet = made.outcomes.filter(pl.col("status").is_in([OUT_OF_REACH, MISSED, "adjusted"])).to_dicts()
     return vars(made) | {"relative_score_loss": made.relative_score_loss, "unmet": unmet}
 
 
-def _paid(data: ReportData) -> Row:
-    store, run = data.store, data.run_row
-    users = store.frame(
-        f"select user_loss.*, coalesce(segment, '{UNASSIGNED}') as segment from {store.ns}.user_loss "
-        f"left join {store.ns}.geofair_segments using (user_id) where run = {literal(run['run'])}"
+def _stored_cost(data: ReportData) -> Row:
+    """Return the repair's row of `runs`, with how its loss is spread over users and segments."""
+    run = data.run_row
+    users = data.store.frame(
+        f"""
+        select user_loss.*, coalesce(segment, '{UNASSIGNED}') as segment
+        from {data.store.ns}.user_loss
+        left join {data.store.ns}.geofair_segments using (user_id)
+        where run = {literal(run["run"])}
+        """
     )
     in_percent = run["scored_by"] == "score" and not users["relative_loss"].has_nulls()
     loss = pl.col("relative_loss" if in_percent else "score_loss")
@@ -52,24 +65,32 @@ def _paid(data: ReportData) -> Row:
 
 
 def frontier(data: ReportData, steps: int) -> pl.DataFrame | None:
-    """Return the steps from the lead's plain lists to their full repair, under the lead's guard rails."""
-    if (
-        not steps
-        or data.is_log
-        or not any(row["off"] for row in data.rules_before)
-        or data.run_row["parent_changed"]
-    ):
+    """Return the steps from the plain lists to their full repair, under the judged run's guard rails."""
+    had_gaps = any(rule["has_gap"] for rule in data.rules_before)
+    if not steps or data.is_log or not had_gaps or data.run_row["parent_changed"]:
         return None
-    rails = {name: vars(data.policy)[name] for name in ("k", "passes", "protect_top", "max_changes", "loss")}
-    plain, order = data.run_row["parent_run"] or data.run.run, data.repair and data.repair.order
+    policy = data.policy
     try:
-        return data.call("frontier", plain, steps=steps, order=order, **rails)
+        return data.call(
+            data.verbs.frontier,
+            data.run_row["parent_run"] or data.run.run,
+            steps=steps,
+            order=data.repair.order if data.repair else None,
+            k=policy.k,
+            passes=policy.passes,
+            protect_top=policy.protect_top,
+            max_changes=policy.max_changes,
+            loss=policy.loss,
+        )
     except InputError:
         return None
 
 
 def gains(data: ReportData) -> list[Row]:
-    """Return the lead's `item_spread`. Group "" has the unlabelled items, and " " those with no rule."""
+    """Return the judged repair's rows of `item_spread`, which say where its new slots went.
+
+    The unlabelled items are lumped into a group "", and the groups that have no rule into a group " ".
+    """
     ruled = {(row["scheme"], row["group_name"]) for row in data.rules_before}
     rows = data.views([data.run], data.policy.schemes).item_spread(groups=ruled).to_dicts()
 

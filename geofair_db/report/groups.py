@@ -1,39 +1,47 @@
-"""The lead's groups more closely: their sizes, their members, their segments and their ranks."""
+"""A closer look at the groups: their sizes and members, and their shares by segment and by rank."""
 
-from geofair_db.report.choice import Row
-from geofair_db.report.report_data import MEASURES, ReportData, key, side
-from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.report.report_data import ReportData
+from geofair_db.report.rules import MEASURES, Row, key, side
 
-MOST_RANKED = 2
+MOST_RANK_CHARTS = 2
 
 
 def sizes(data: ReportData) -> list[Row]:
-    """Return the policy's groups with their shares of items and ratings. Continents detail `majority`."""
-    schemes = (*data.policy.schemes, *["continent"] * (data.policy.schemes == ("majority",)))
-    shown = data.changes(schemes=schemes, basis="items", per_segment=False)
-    rows = {(row["basis"], row["scheme"], row["group_name"]): row for row in data.representation}
-    return [
-        shown.get((None, scheme, group), {}) | row | {"rated": rows.get(("ratings", scheme, group))}
-        for wanted in schemes
-        for (basis, scheme, group), row in rows.items()
-        if (basis, scheme) == ("items", wanted)
-    ]
+    """Return the policy's groups with their shares of items, of ratings and of the lists."""
+    schemes = data.policy.schemes
+    if schemes == ("majority",):
+        schemes = ("majority", "continent")  # The continents show who "the rest" are.
+    shown = data.rules_with_before(schemes=schemes, basis="items", per_segment=False)
+    of_items = [row for row in data.representation if row["basis"] == "items"]
+    of_ratings = {
+        (row["scheme"], row["group_name"]): row for row in data.representation if row["basis"] == "ratings"
+    }
+    groups = []
+    for scheme in schemes:
+        for row in of_items:
+            if row["scheme"] == scheme:
+                in_lists = shown.get((None, scheme, row["group_name"]), {})
+                groups.append(in_lists | row | {"rated": of_ratings.get((scheme, row["group_name"]))})
+    return groups
 
 
 def other_basis(data: ReportData) -> Row | None:
-    """Return the subject's row on the other built-in basis, before any repair, and whether the two agree."""
+    """Return the main rule on the other built-in basis, before any repair, and whether the bases agree."""
     if data.has_own_targets or not data.has_ratings or not data.main_rule:
         return None
-    other = data.gaps(before=True, basis=next(name for name in BUILT_IN_BASES if name != data.policy.basis))
-    row = other.get(key(data.main_rule))
-    return row and row | {"agrees": all(side(row, each) == side(data.main_rule, each) for each in MEASURES)}
+    basis = "ratings" if data.policy.basis == "items" else "items"
+    rule = data.rules(before=True, basis=basis).get(key(data.main_rule))
+    if rule is None:
+        return None
+    agrees = all(side(rule, measure) == side(data.main_rule, measure) for measure in MEASURES)
+    return rule | {"agrees": agrees}
 
 
 def members(data: ReportData) -> list[Row]:
     """Return each group that the user's own policy limits, with its limits and its countries or its size."""
-    return data.select(
+    return data.query(
         """
-        scheme, group_name, limits, countries, coalesce(item_count, 0) as item_count, representation
+        select scheme, group_name, limits, countries, coalesce(item_count, 0) as item_count, representation
         from (
             select scheme, group_name, list(own order by segment) as limits
             from {ns}.geofair_own_targets as own where basis = ? and list_contains(?, scheme) group by all
@@ -56,24 +64,33 @@ def members(data: ReportData) -> list[Row]:
 
 
 def segments(data: ReportData) -> list[Row]:
-    """Return the worst rule of each segment, with the others that are off, for a verdict that pools them."""
-    if data.policy.per_segment or len(data.select("segment from {ns}.geofair_populations")) == 1:
+    """Return each segment's worst rule, if the verdict pools several segments.
+
+    Its `rules_with_gaps` are all of the segment's rules that are off their limits, worst first.
+    """
+    if data.policy.per_segment or len(data.query("select segment from {ns}.geofair_populations")) == 1:
         return []
-    found: dict[str, Row] = {}
-    for row in data.changes(per_segment=True).values():
-        found.setdefault(row["segment"], row | {"off_rules": []})["off_rules"].extend([row] * row["off"])
-    return list(found.values()) if len(found) > 1 else []
+    by_segment: dict[str, list[Row]] = {}
+    for rule in data.rules_with_before(per_segment=True).values():
+        by_segment.setdefault(rule["segment"], []).append(rule)
+    if len(by_segment) < 2:
+        return []
+    return [
+        rules[0] | {"rules_with_gaps": [rule for rule in rules if rule["has_gap"]]}
+        for rules in by_segment.values()
+    ]
 
 
 def ranks(data: ReportData) -> list[Row]:
-    """Return the rules that were furthest off, with their group's share of each rank before and now."""
+    """Return the rules that were furthest off. In `before` and `now` is their group's share of each rank."""
+    if data.run.k == 1 or data.main_rule is None:
+        return []
     # Two groups that fill the lists between them have the same picture, upside down.
-    rules = [data.main_rule] if data.policy.schemes == ("majority",) else data.rules_before[:MOST_RANKED]
+    two_groups = data.policy.schemes == ("majority",)
+    rules = [data.main_rule] if two_groups else data.rules_before[:MOST_RANK_CHARTS]
     states = {"before": True, "now": False} if data.repair else {"now": False}
     return [
-        rule | {state: _by_rank(data, rule, before) for state, before in states.items()}
-        for rule in rules
-        if rule and data.run.k > 1
+        rule | {state: _by_rank(data, rule, before) for state, before in states.items()} for rule in rules
     ]
 
 

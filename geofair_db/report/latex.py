@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from geofair_db.text import printable
 
-_SPELLED = {
+_ESCAPES = {
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
     # At the start of a row, these would belong to the line break or rule before it.
     **{mark: f"{{{mark}}}" for mark in "[]*("},
@@ -28,7 +28,9 @@ def text(value: object) -> str:
     >>> print(text(r"50%_\input{x}--y"))
     50\%\_\textbackslash{}input\{x\}-{}-y
     """
-    return re.sub(r"([-,])(?=\1)", r"\1{}", printable(value).translate(str.maketrans(_SPELLED)))
+    escaped = printable(value).translate(str.maketrans(_ESCAPES))
+    # TeX would join two hyphens into a dash, and two commas into a quotation mark.
+    return re.sub(r"([-,])(?=\1)", r"\1{}", escaped)
 
 
 def number(value: float | None, digits: int = 4, *, spread: float | None = None, mark: str = "") -> str:
@@ -46,12 +48,13 @@ def number(value: float | None, digits: int = 4, *, spread: float | None = None,
 
 def table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> str:
     """Return a floating table. The cells are LaTeX already, and the first `names` columns are set left."""
+    alignment = "l" * names + "r" * (len(headings) - names)
     return "\n".join(
         [
             r"\begin{table*}",
             r"\centering\small",
             rf"\caption{{{text(caption)}}}",
-            rf"\begin{{tabular}}{{{'l' * names}{'r' * (len(headings) - names)}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             " & ".join(map(text, headings)) + r" \\",
             r"\midrule",

@@ -1,7 +1,7 @@
 """Read the figures that several parts of the page share."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -16,72 +16,71 @@ from geofair_db.metrics.selection import ListsBeforeRepair, Selection
 from geofair_db.metrics.views import Views
 from geofair_db.policies import audit, reranks
 from geofair_db.report import choice
-from geofair_db.report.choice import Row
-from geofair_db.report.wording import Names
-from geofair_db.solver.limits import MET
+from geofair_db.report.rules import Row, Rules, key, worst_first
+from geofair_db.report.wording import DisplayNames
 from geofair_db.store import runs
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.store import Store
 
-MEASURES = ("visibility", "exposure")
-KEY = ("segment", "scheme", "group_name")
-Gaps = dict[tuple[str | None, str, str], Row]
+
+@dataclass(frozen=True)
+class PageVerbs:
+    """The verbs that the page calls. They are passed in, since this package may not import them."""
+
+    gate: Callable[..., Any]
+    rerank: Callable[..., Any]
+    frontier: Callable[..., Any]
 
 
-def side(row: Row, measure: str) -> int:
-    """Return -1, 0 or 1 as a share is under, on or over its target. A floor or a cap allows no slack."""
-    gap, slack = row[f"disparate_{measure}"], MET if row["min_share"] == row["max_share"] > 0 else 0
-    return (gap > slack) - (gap < -slack)
-
-
-def ranked(rows: pl.DataFrame) -> list[Row]:
-    """Return the rows that have a rule and a share, worst first. `gap` is the larger of their two gaps."""
-    slots, exposure = pl.col("disparate_visibility"), pl.col("disparate_exposure")
-    rules = rows.filter((pl.col("min_share") > 0) | (pl.col("max_share") < 1), slots.is_not_null())
-    rules = rules.with_columns(
-        *[pl.lit(None, pl.String).alias("segment")] * ("segment" not in rows),
-        gap=pl.when(slots.abs() > exposure.abs()).then(slots).otherwise(exposure),
-    )
-    # Rounded, so that of two groups with opposite gaps the one that is short always comes first.
-    found = rules.sort(-pl.col("gap").abs().round(10), "gap", *KEY).to_dicts()
-    return [row | {"off": any(side(row, measure) for measure in MEASURES)} for row in found]
-
-
-def key(row: Row) -> tuple[str | None, str, str]:
-    return row["segment"], row["scheme"], row["group_name"]
-
-
-@dataclass(eq=False)
 class ReportData:
-    """One state of a store, with the run that leads and its policy. Use it inside `store.reading()`."""
+    """The run that the page judges, its policy, and their figures. Use it inside `store.reading()`.
 
-    store: Store
-    verbs: Mapping[str, Callable[..., Any]]
-    wanted: str | None
-    asked: Row
-    period: Period
-    allow_unlabelled: bool
+    `name` is the run that the user named, if any, and `asked` has the options of a policy that they gave.
+    """
 
-    def __post_init__(self) -> None:
-        store, name = self.store, self.wanted
-        self.stored, self._disparity = {run.run: run for run in runs.every(store)}, cache(self._read)
-        if name is not None:
-            runs.find(store, name, allow_log=True)
-        elif self.period:
-            name = next((run.run for run in reversed(self.stored.values()) if run.kind == "served"), None)
-        self.runs = self.select(
-            "runs.*, run_id, scored_by, schemes, parent_changed or labels_changed or targets_changed stale "
-            "from {ns}.runs join {ns}.geofair_runs using (run) left join {ns}.geofair_reranks using (run_id) "
-            "order by run_id"
+    def __init__(
+        self,
+        store: Store,
+        verbs: PageVerbs,
+        name: str | None,
+        asked: Row,
+        period: Period,
+        *,
+        allow_unlabelled: bool,
+    ) -> None:
+        self.store = store
+        self.verbs = verbs
+        self.period = period
+        self.allow_unlabelled = allow_unlabelled
+        self._disparity = cache(self._read_disparity)
+
+        # Every run, oldest first: as the store knows it, and as its row of the view `runs`.
+        self._stored = {run.run: run for run in runs.every(store)}
+        self.runs = self.query(
+            """
+            select
+                runs.*, run_id, scored_by, schemes,
+                parent_changed or labels_changed or targets_changed as stale
+            from {ns}.runs
+            inner join {ns}.geofair_runs using (run)
+            left join {ns}.geofair_reranks using (run_id)
+            order by run_id
+            """
         )
-        self.run_row = choice.choose(self.runs, name, self.asked, lambda run: self.ndcg(run) or 0)
-        self.run = self.stored[self.run_row["run"]] if self.run_row else choice.NO_RUN
-        self.period.check(store, self.run)
-        self.policy, self.repair = choice.policy(store, self.run, self.asked), reranks.read(store, self.run)
+        self._run_rows = {row["run"]: row for row in self.runs}
+
+        # The judged run, in the same two forms. If it is a repair, `repair` says how it was made.
+        self.run_row = self._choose_run(name, asked)
+        self.run = self._stored[self.run_row["run"]] if self.run_row else choice.NO_RUN
+        period.check(store, self.run)
+        self.is_log = self.run.kind == "served"
         self.options = json.loads(self.run_row.get("options", "{}"))
-        self.is_log, self.has_own_targets = self.run.kind == "served", self.policy.basis not in BUILT_IN_BASES
-        self.representation = self.select(
-            "* from {ns}.representation order by scheme, item_count desc, group_name"
+        self.repair = reranks.read(store, self.run)
+        self.policy = choice.policy(store, self.run, asked)
+        self.has_own_targets = self.policy.basis not in BUILT_IN_BASES
+
+        self.representation = self.query(
+            "select * from {ns}.representation order by scheme, item_count desc, group_name"
         )
         self.has_ratings = any(
             row["basis"] == "ratings" and row["representation"] for row in self.representation
@@ -89,13 +88,22 @@ class ReportData:
         self.coproductions = dict(store.rows(f"select scheme, coproductions from {store.ns}.geofair_groups"))
         countries = dict(store.rows(f"select country, name from {store.ns}.geofair_countries"))
         groups = {(row["scheme"], row["group_name"]) for row in self.representation}
-        self.names = Names(countries, groups, self.policy.schemes)
+        self.names = DisplayNames(countries, groups, self.policy.schemes)
 
-    def select(self, query: str, *parameters: object) -> list[Row]:
+    def _choose_run(self, name: str | None, asked: Row) -> Row:
+        if name is not None:
+            runs.find(self.store, name, allow_log=True)  # This refuses an unknown name.
+            if self._run_rows[name]["kind"] == "reranked":
+                return self._run_rows[name]
+            return choice.repair_of(name, self.runs, asked) or self._run_rows[name]
+        logs = [row for row in self.runs if row["kind"] == "served"]
+        if self.period and logs:
+            return logs[-1]
+        return choice.default_run(self.runs, asked, lambda run: self.ndcg(run) or 0)
+
+    def query(self, sql: str, *parameters: object) -> list[Row]:
         """Run a select whose text is ours, with `{ns}` for the namespace."""
-        return self.store.frame(
-            "select " + query.format(ns=self.store.ns), list(parameters) or None
-        ).to_dicts()
+        return self.store.frame(sql.format(ns=self.store.ns), list(parameters) or None).to_dicts()
 
     def views(self, chosen: Sequence[runs.Run], schemes: Sequence[str], *, before: bool = False) -> Views:
         """Return the views of the page's period or, with `before`, of the lists that repairs began with."""
@@ -103,34 +111,45 @@ class ReportData:
             return Views(self.store, Selection(chosen, schemes, lists=ListsBeforeRepair()))
         return Views(self.store, Selection(chosen, schemes, self.period))
 
-    def call(self, verb: str, run: str, **options: Any) -> Any:
-        """Return what `gate`, `rerank` or `frontier` makes of a run under the page's policy."""
-        options |= {"scheme": self.policy.schemes, "basis": self.policy.basis}
-        options |= {"per_segment": self.policy.per_segment, "allow_unlabelled": self.allow_unlabelled}
-        return self.verbs[verb](self.store, run, **options)
+    def call(self, verb: Callable[..., Any], run: str, **options: Any) -> Any:
+        """Return what one of `verbs` makes of a run under the page's policy."""
+        return verb(
+            self.store,
+            run,
+            scheme=self.policy.schemes,
+            basis=self.policy.basis,
+            per_segment=self.policy.per_segment,
+            allow_unlabelled=self.allow_unlabelled,
+            **options,
+        )
 
-    def gaps(self, run: str | None = None, *, before: bool = False, **other: Any) -> Gaps:
-        """Return the rules of a run, by default the lead, worst first. Too few labels leave none.
+    def rules(self, name: str | None = None, *, before: bool = False, **other_policy: Any) -> Rules:
+        """Return the rules with their figures in a run, by default the judged one, worst first.
 
-        With `before`, a repair gives those of the lists that it was made from. `other` changes the policy.
+        With `before`, a repair gives the figures of the lists that it was made from. `other_policy` replaces
+        fields of the page's policy. A run with too few labels has no figures, and gives no rules.
         """
         if not self.run_row:
             return {}
-        made, policy = self.stored[run or self.run.run], replace(self.policy, **other)
-        share = self.unlabelled(made.run, policy.schemes)
+        run = self._stored[name or self.run.run]
+        policy = replace(self.policy, **other_policy)
+        unlabelled = self.unlabelled(run.run, policy.schemes)
         try:
-            audit.check_labelled(self.store, None, "", share, allow_unlabelled=self.allow_unlabelled)
+            audit.check_labelled(self.store, None, "", unlabelled, allow_unlabelled=self.allow_unlabelled)
         except InputError:
             return {}
-        made = self._plain_of(made) if before else made
-        rows = self._disparity(before and made.kind == "reranked", policy.schemes * policy.per_segment)
-        rows = rows.filter(pl.col("scheme").is_in(policy.schemes), run=made.run, basis=policy.basis)
-        return {key(row): row for row in ranked(rows)}
+        if before:
+            run = self._unchanged_parent(run) or run
+        segmented_schemes = policy.schemes if policy.per_segment else ()
+        rows = self._disparity(before and run.kind == "reranked", segmented_schemes)
+        rows = rows.filter(pl.col("scheme").is_in(policy.schemes), run=run.run, basis=policy.basis)
+        return {key(rule): rule for rule in worst_first(rows)}
 
-    def changes(self, **other: Any) -> Gaps:
-        """Return the lead's rules, each with its row from `before` the repair, or with None."""
-        before = self.gaps(before=True, **other) if self.repair else {}
-        return {name: row | {"before": before.get(name)} for name, row in self.gaps(**other).items()}
+    def rules_with_before(self, **other_policy: Any) -> Rules:
+        """Return the judged run's rules. The `before` of each has its figures before the repair, or None."""
+        before = self.rules(before=True, **other_policy) if self.repair else {}
+        now = self.rules(**other_policy)
+        return {rule_key: rule | {"before": before.get(rule_key)} for rule_key, rule in now.items()}
 
     def unlabelled(self, run: str, schemes: tuple[str, ...]) -> float:
         """Return the share of a run's slots without a label, in whichever of the schemes has the most."""
@@ -140,33 +159,43 @@ class ReportData:
     def ndcg(self, run: str) -> float | None:
         return self.accuracy.get(run, {}).get("ndcg")
 
-    def _plain_of(self, run: runs.Run) -> runs.Run:
-        """Return a repair's parent if it still has the very lists of before, which saves measuring them."""
-        rows = {row["run"]: row for row in self.runs}
-        parent = not rows[run.run]["parent_changed"] and self.stored.get(rows[run.run]["parent_run"])
-        if not parent or parent.kind == "reranked" or rows[parent.run]["split_changed"]:
-            return run
-        return parent if parent.k == run.k and parent.score_order != "rising" else run
+    def _unchanged_parent(self, run: runs.Run) -> runs.Run | None:
+        """Return a repair's parent if it has the very lists that the repair began with.
 
-    def _read(self, before: bool, per_segment_in: tuple[str, ...]) -> pl.DataFrame:
-        wanted = [run for run in self.stored.values() if run.kind == "reranked" or not before]
+        The parent is measured anyway, so this saves rebuilding those lists.
+        """
+        row = self._run_rows[run.run]
+        parent = self._stored.get(row["parent_run"])
+        if parent is None or row["parent_changed"]:
+            return None
+        if parent.kind == "reranked" or self._run_rows[parent.run]["split_changed"]:
+            return None
+        return parent if parent.k == run.k and parent.score_order != "rising" else None
+
+    def _read_disparity(self, before: bool, segmented_schemes: tuple[str, ...]) -> pl.DataFrame:
+        """Measure all runs in one query: over all users or, if schemes are given, in those by segment."""
+        wanted = [run for run in self._stored.values() if run.kind == "reranked" or not before]
         if self.period:  # The period is that of the page's own log, and no other log is measured.
             wanted = [run for run in wanted if run.kind != "served" or run == self.run]
-        views = self.views(wanted, per_segment_in, before=before)
-        return views.public("disparity_by_segment" if per_segment_in else "disparity")
+        views = self.views(wanted, segmented_schemes, before=before)
+        return views.public("disparity_by_segment" if segmented_schemes else "disparity")
 
     @cached_property
     def rules_before(self) -> list[Row]:
-        """The lead's rules before any repair, worst first."""
-        return list(self.gaps(before=True).values())
+        """The judged run's rules before any repair, worst first."""
+        return list(self.rules(before=True).values())
 
     @cached_property
     def main_rule(self) -> Row | None:
-        """The rule that the page follows: the worst, but on a built-in basis the furthest under."""
-        short = [
-            row for row in self.rules_before if row["off"] and row["gap"] < 0 and not self.has_own_targets
-        ]
-        return next(iter(short + self.rules_before), None)
+        """The rule that the page follows from section to section.
+
+        That is the worst before any repair. On a built-in basis a shortfall goes before an excess.
+        """
+        if not self.has_own_targets:
+            for rule in self.rules_before:
+                if rule["has_gap"] and rule["gap"] < 0:
+                    return rule
+        return self.rules_before[0] if self.rules_before else None
 
     @cached_property
     def ndcg_changes(self) -> dict[str, NdcgChange | None]:
@@ -176,9 +205,7 @@ class ReportData:
     @cached_property
     def accuracy(self) -> dict[str, Row]:
         """Each run's row of `effectiveness`, with a repair's change in NDCG. Empty without test ratings."""
-        rows = (
-            ndcg.effectiveness(self.store, self.ndcg_changes).to_dicts()
-            if ndcg.has_test_ratings(self.store)
-            else []
-        )
+        if not ndcg.has_test_ratings(self.store):
+            return {}
+        rows = ndcg.effectiveness(self.store, self.ndcg_changes).to_dicts()
         return {row["run"]: row for row in rows}

@@ -1,4 +1,4 @@
-"""Word the frames of `measure`, `frontier` and `runs`."""
+"""Lay out the results of `measure`, `frontier` and `runs` for a terminal."""
 
 import polars as pl
 
@@ -6,7 +6,9 @@ from geofair_db.text import quoted, table
 
 # Beside other schemes, one with more groups than this shows only its largest gaps.
 MOST_GROUPS = 8
+# The columns that are the same in all rows of a table, and stand in its heading.
 HEADINGS = ("scheme", "basis", "segment", "surface")
+# What a repair rests on, and may have changed since it was made.
 INPUTS = ("parent", "labels", "targets")
 
 
@@ -26,28 +28,41 @@ def of_disparity(rows: pl.DataFrame) -> str:
 
 
 def _groups(rows: pl.DataFrame, *, shorten: bool) -> str:
-    first = rows.row(0, named=True)
-    where = ", ".join(f"{key} {quoted(first[key])}" for key in HEADINGS if key in first)
-    dated, groups = "period" in first, rows["group_name"].n_unique()
-    lines = [
-        f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
-        f"Slots without a label: {'up to ' * dated}{rows.select(pl.max('unknown_share')).item():.1%}."
-    ]
-    if reason := first.get("gaps_withheld"):
-        lines.append(f"Gaps withheld: {reason}. The view disparity_history keeps those that it had.")
-    if shorten and groups > MOST_GROUPS:
-        lines.append(f"The {MOST_GROUPS} largest gaps of {groups} groups. Pass --scheme to see all.")
-        by_gap = rows.sort(
-            pl.col("disparate_exposure").abs(), descending=True, nulls_last=True, maintain_order=True
-        )
-        widest = by_gap["group_name"].unique(maintain_order=True).head(MOST_GROUPS).to_list()
-        rows = (rows if dated else by_gap).filter(pl.col("group_name").is_in(widest))
-    target = (
-        ["min_share", "max_share"] if (rows["min_share"] != rows["max_share"]).any() else ["representation"]
-    )
+    """Return one table of groups under its heading. With `shorten`, a long one keeps its largest gaps."""
+    lines = _heading(rows)
+    group_count = rows["group_name"].n_unique()
+    if shorten and group_count > MOST_GROUPS:
+        lines.append(f"The {MOST_GROUPS} largest gaps of {group_count} groups. Pass --scheme to see all.")
+        rows = _largest_gaps(rows)
+    has_ranges = (rows["min_share"] != rows["max_share"]).any()
+    target = ["min_share", "max_share"] if has_ranges else ["representation"]
     clicks = ["click_share"] if "click_share" in rows and rows["click_share"].count() else []
     shown = rows.select("^period$", "group_name", *target, "^.*(visibility|exposure).*$", *clicks)
     return "\n".join([*lines, table(shown.rename({"group_name": "group"}))])
+
+
+def _heading(rows: pl.DataFrame) -> list[str]:
+    first = rows.row(0, named=True)
+    where = ", ".join(f"{key} {quoted(first[key])}" for key in HEADINGS if key in first)
+    up_to = "up to " if "period" in first else ""
+    unlabelled = rows.select(pl.max("unknown_share")).item()
+    lines = [
+        f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
+        f"Slots without a label: {up_to}{unlabelled:.1%}."
+    ]
+    if reason := first.get("gaps_withheld"):
+        lines.append(f"Gaps withheld: {reason}. The view disparity_history keeps those that it had.")
+    return lines
+
+
+def _largest_gaps(rows: pl.DataFrame) -> pl.DataFrame:
+    """Keep the groups with the largest gaps in exposure, largest first. Rows over time keep their order."""
+    by_gap = rows.sort(
+        pl.col("disparate_exposure").abs(), descending=True, nulls_last=True, maintain_order=True
+    )
+    kept = by_gap["group_name"].unique(maintain_order=True).head(MOST_GROUPS).to_list()
+    ordered = rows if "period" in rows else by_gap
+    return ordered.filter(pl.col("group_name").is_in(kept))
 
 
 def _ndcg(row: dict) -> str:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 
 from geofair_db.metrics import figures
-from geofair_db.report.choice import Row
-from geofair_db.report.report_data import ReportData, key, ranked
+from geofair_db.report.report_data import ReportData
+from geofair_db.report.rules import Row, RuleKey, key, worst_first
 from geofair_db.store.labels import UNASSIGNED
 
-# The finest cut that leaves a chart about a hundred points at most, by the days that it spans.
-UNITS = {"day": 100, "week": 700, "month": float("inf")}
+# Each unit of time serves up to so many days, which leaves a chart about a hundred points at most.
+MOST_DAYS_BY_UNIT = {"day": 100, "week": 700, "month": float("inf")}
 
 
 def extent(data: ReportData) -> Row:
@@ -31,30 +31,45 @@ def extent(data: ReportData) -> Row:
 
 
 def trend(data: ReportData, rules: list[Row], log: Row) -> Row:
-    """Return each rule's standing and course: on all surfaces, and then on each if there are several."""
-    unit = next(unit for unit, days in UNITS.items() if (log["last"] - log["first"]).days < days)
-    policy, several = data.policy, len(log["surfaces"]) > 1
-    found: defaultdict[tuple, list[Row]] = defaultdict(list)
-    for by in [(), (unit,), *[("surface",), (unit, "surface")] * several]:
-        rows = figures.disparity(
-            data.store,
-            [data.run],
-            schemes=policy.schemes,
-            basis=policy.basis,
-            per_segment=policy.per_segment,
-            period=replace(data.period, by=by),
-            margins=True,
-        )
-        for row in ranked(rows):
-            found[key(row), row.get("surface"), unit in by].append(row)
+    """Return the unit of time, and a list of panels for each rule.
 
-    def parts(rule: Row) -> list[Row]:
-        return [
-            whole
-            | {"surface": surface, "decimals": rule["decimals"]}
-            | {"course": sorted(found[key(rule), surface, True], key=lambda row: row["period"])}
-            for surface in [None, *log["surfaces"] * several]
-            for whole in found[key(rule), surface, False]
-        ]
+    A panel is the rule's row for the whole period, and its `series` has a row for each day, week or month.
+    The first panel is of all surfaces. If the log has several, one follows for each.
+    """
+    days = (log["last"] - log["first"]).days
+    unit = next(unit for unit, most_days in MOST_DAYS_BY_UNIT.items() if days < most_days)
+    by_surface = len(log["surfaces"]) > 1
+    totals = _measured(data, by=())
+    series = _measured(data, by=(unit,))
+    surfaces = [None]
+    if by_surface:
+        totals |= _measured(data, by=("surface",))
+        series |= _measured(data, by=(unit, "surface"))
+        surfaces += log["surfaces"]
 
-    return {"unit": unit, "several": several, "rules": [parts(rule) for rule in rules]}
+    def panels(rule: Row) -> list[Row]:
+        found = []
+        for surface in surfaces:
+            over_time = sorted(series[key(rule), surface], key=lambda row: row["period"])
+            for total in totals[key(rule), surface]:
+                found.append(total | {"surface": surface, "decimals": rule["decimals"], "series": over_time})
+        return found
+
+    return {"unit": unit, "by_surface": by_surface, "panels": [panels(rule) for rule in rules]}
+
+
+def _measured(data: ReportData, by: tuple[str, ...]) -> defaultdict[tuple[RuleKey, str | None], list[Row]]:
+    """Return the log's figures with their margins, by rule and surface. The surface None stands for all."""
+    rows = figures.disparity(
+        data.store,
+        [data.run],
+        schemes=data.policy.schemes,
+        basis=data.policy.basis,
+        per_segment=data.policy.per_segment,
+        period=replace(data.period, by=by),
+        margins=True,
+    )
+    found = defaultdict(list)
+    for row in worst_first(rows):
+        found[key(row), row.get("surface")].append(row)
+    return found

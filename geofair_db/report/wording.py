@@ -6,9 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from geofair_db.report.choice import Row
+from geofair_db.report.rules import Row
 from geofair_db.store.labels import BUILT_IN_SCHEMES, REST, UNASSIGNED
 
+# A share this small is floating-point error.
+NEGLIGIBLE = 1e-12
+MOST_DECIMALS = 6
+# The countries whose names take "the" in a sentence.
 TAKES_THE = re.compile(
     r"^(United|Netherlands|Philippines|Bahamas|Maldives|Seychelles|Comoros|Gambia|Isle)"
     r"|(Islands|Republic|Empire|Union|Territories|Territory|Netherlands)$"
@@ -16,6 +20,7 @@ TAKES_THE = re.compile(
 
 
 def name(text: object) -> str:
+    """Return a user's name for something, in quotes."""
     return f"“{text}”"
 
 
@@ -46,7 +51,10 @@ def places(share: float) -> int:
     >>> places(0.058), places(0.0058), places(0.0)
     (1, 2, 1)
     """
-    return min(max(1 - math.floor(math.log10(abs(share) * 100)), 1), 6) if abs(share) > 1e-12 else 1
+    if abs(share) <= NEGLIGIBLE:
+        return 1
+    magnitude = math.floor(math.log10(abs(share) * 100))
+    return min(max(1 - magnitude, 1), MOST_DECIMALS)
 
 
 def decimals(rule: Row, gaps: Sequence[float]) -> int:
@@ -63,16 +71,19 @@ def percent(share: float | None, digits: int | None = None) -> str:
     """
     digits = places(share or 0) if digits is None else digits
     step = 10.0 ** -(digits + 2)
-    if share is not None and 1e-12 < share < step / 2:
+    if share is not None and NEGLIGIBLE < share < step / 2:
         return f"<{step:.{digits}%}"
-    if share is not None and 1e-12 < 1 - share < step / 2:
+    if share is not None and NEGLIGIBLE < 1 - share < step / 2:
         return f">{1 - step:.{digits}%}"
     return number(share, f",.{digits}%")
 
 
 def points(gap: float | None, sign: str = "") -> str:
     """Return a gap in percentage points, to two digits or more: its size, or with `sign` "+" its side too."""
-    return number(gap and 100 * (gap if sign else abs(gap)), f"{sign}.{places(gap or 0)}f")
+    if gap is None:
+        return number(None)
+    shown = gap if sign else abs(gap)
+    return number(100 * shown, f"{sign}.{places(gap)}f")
 
 
 def listed(parts: Iterable[str], most: int | None = None) -> str:
@@ -82,8 +93,11 @@ def listed(parts: Iterable[str], most: int | None = None) -> str:
     ('a, b and c', 'a and 2 more')
     """
     words = list(parts)
-    words = [*words[:most], f"{len(words) - most:,} more"] if most and len(words) > most else words
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if most and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def limit(rule: Row) -> str:
@@ -92,7 +106,8 @@ def limit(rule: Row) -> str:
     >>> limit({"min_share": 0.3, "max_share": 1}), limit({"min_share": 0.025, "max_share": 0.2})
     ('at least 30%', 'from 2.5% to 20%')
     """
-    low, high = rule["min_share"], rule["max_share"]
+    low = rule["min_share"]
+    high = rule["max_share"]
     if low == high:
         return f"(target {percent(low, rule.get('decimals'))})"
     if low and high < 1:
@@ -100,8 +115,12 @@ def limit(rule: Row) -> str:
     return f"at least {100 * low:g}%" if low else f"at most {100 * high:g}%"
 
 
-class Names:
-    """The names that readers know groups by. `schemes` are the policy's, whose names must tell apart."""
+class DisplayNames:
+    """The names that readers know groups by, such as "France" for FR.
+
+    `countries` maps codes to names, and `groups` has every scheme and group. If two of the policy's `schemes`
+    have a group of the same name, the scheme is added to it.
+    """
 
     def __init__(
         self, countries: dict[str, str], groups: set[tuple[str, str]], schemes: Sequence[str]
@@ -115,7 +134,8 @@ class Names:
     def group(self, row: Row) -> str:
         """Return a group's name, with its scheme where the name alone would not tell."""
         plain = self._plain(row["scheme"], row["group_name"])
-        return plain + f" ({row['scheme']})" * (self._uses[plain] > 1 or plain == "All others")
+        is_ambiguous = self._uses[plain] > 1 or plain == "All others"
+        return f"{plain} ({row['scheme']})" if is_ambiguous else plain
 
     def segment(self, segment: str) -> str:
         return "Unassigned users" if segment == UNASSIGNED else segment
@@ -127,18 +147,20 @@ class Names:
 
     def items(self, row: Row) -> str:
         """Return a group's items as the subject of a sentence."""
-        scheme, group = row["scheme"], row["group_name"]
+        scheme = row["scheme"]
+        group = row["group_name"]
         where = f" in segment {name(row['segment'])}" if row["segment"] else ""
         if scheme not in BUILT_IN_SCHEMES:
             return f"items in group {name(self.group(row))}{where}"
-        outside = "outside " * (group == REST)
-        return f"items from {outside}{group if scheme == 'continent' else self._the(group)}{where}"
+        outside = "outside " if group == REST else ""
+        return f"items from {outside}{group if scheme == 'continent' else self._in_sentence(group)}{where}"
 
     def _plain(self, scheme: str, group: str) -> str:
         if group == REST:
-            return f"Outside {self._the(group)}" if scheme == "majority" else "All others"
+            return f"Outside {self._in_sentence(group)}" if scheme == "majority" else "All others"
         return self.countries[group] if scheme in ("majority", "country") else group
 
-    def _the(self, code: str) -> str:
+    def _in_sentence(self, code: str) -> str:
+        """Return a country's name with its article. For the rest, that is the majority country."""
         country = self.countries.get(self.majority if code == REST else code, "any country")
-        return "the " * bool(TAKES_THE.search(country)) + country
+        return f"the {country}" if TAKES_THE.search(country) else country

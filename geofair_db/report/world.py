@@ -4,8 +4,8 @@ import json
 from functools import cache
 from importlib.resources import files
 
-from geofair_db.report.choice import Row
-from geofair_db.report.report_data import ReportData, side
+from geofair_db.report.report_data import ReportData
+from geofair_db.report.rules import Row, side
 from geofair_db.report.wording import places
 
 MOST_RANKED = 5
@@ -40,7 +40,7 @@ def countries(data: ReportData) -> Row | None:
 
 def _by_shortfall(data: ReportData, basis: str, *, before: bool) -> list[Row]:
     """Return the countries' rows of `disparity`, from the largest shortfall in exposure."""
-    rows = data.gaps(before=before, schemes=("country",), basis=basis, per_segment=False).values()
+    rows = data.rules(before=before, schemes=("country",), basis=basis, per_segment=False).values()
     return sorted(rows, key=lambda row: (round(row["disparate_exposure"], 10), row["group_name"]))
 
 

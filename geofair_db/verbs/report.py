@@ -9,7 +9,7 @@ from pathlib import Path
 from geofair_db.errors import InputError
 from geofair_db.metrics.periods import Period
 from geofair_db.policies import policy_options
-from geofair_db.report.report_data import ReportData
+from geofair_db.report.report_data import PageVerbs, ReportData
 from geofair_db.results import Result
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
@@ -68,8 +68,8 @@ def report(
     with store.reading(), store.output(path, replace=replace) as scratch:
         from geofair_db.report.page import render
 
-        verbs = {verb.__name__: verb for verb in (gate, rerank, frontier)}
-        data = ReportData(store, verbs, run, asked, period, allow_unlabelled)
+        verbs = PageVerbs(gate=gate, rerank=rerank, frontier=frontier)
+        data = ReportData(store, verbs, run, asked, period, allow_unlabelled=allow_unlabelled)
         page, opening, cautions = render(data, title=title, note=note, steps=steps)
         scratch.write_text(page, encoding="utf-8")
     return Report(
