@@ -79,7 +79,7 @@ def test_a_long_log_goes_by_weeks_and_one_without_users_has_no_margins(db, repor
 
 def test_lists_that_make_up_for_a_log_are_not_taken_for_it(db, report):
     load_lists(load_log(db), [[1, 7]] * 10, k=1)
-    db.rerank("model", into="owed", basis="own", make_up="served", remaining=60)
+    db.rerank("model", into="owed", basis="own", make_up="served", remaining=60, max_shift=1)
     page = report()
     assert page.result.run == "owed" and page.state == "met" and "60.0% of slots" in page.header
     assert "make up for the log “served”" in page.header and "served (log)" in page.table("plain-runs")
