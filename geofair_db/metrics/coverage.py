@@ -139,10 +139,13 @@ def _impressions_by_day(store: Store, log: Run, scope: Scope) -> pl.DataFrame:
 
 def _users_and_segments(store: Store, log: Run, scope: Scope) -> tuple[int | None, frozenset[str]]:
     """Return how many users the checked segments have, and which segments of all have impressions."""
-    pairs = f"""
-        select distinct user_id, segment from {store.ns}.geofair_impressions
-        where run_id = {log.run_id} and {scope.period.where}
-    """
+    in_period = f"run_id = {log.run_id} and {scope.period.where}"
+    names_segments = store.value(
+        f"select count(segment) > 0 from {store.ns}.geofair_batches where {in_period}"
+    )
+    # A column of nulls would make the search for distinct rows half as slow again.
+    own = "segment" if names_segments else "cast(null as varchar) as segment"
+    pairs = f"select user_id, {own} from {store.ns}.geofair_impressions where {in_period} group by all"
     is_checked = f"segment in ({', '.join(map(literal, scope.segments))})" if scope.segments else "true"
     users, present = store.rows(
         f"""
