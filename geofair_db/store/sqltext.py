@@ -65,8 +65,8 @@ def _sql_files(folder: Traversable) -> Iterator[Traversable]:
 
 
 def heading(statement: str) -> str:
-    """Return the comment that opens a statement."""
-    lines = takewhile(lambda line: line.startswith("--"), statement.splitlines())
+    """Return the first paragraph of the comment that opens a statement."""
+    lines = takewhile(lambda line: line.startswith("-- "), statement.splitlines())
     return " ".join(line.removeprefix("--").strip() for line in lines)
 
 

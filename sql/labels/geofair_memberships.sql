@@ -1,5 +1,6 @@
 -- One row per scheme, listed item and group, with the part of the item that counts for the group.
--- 'split' gives each of an item's n labels 1/n and 'first' keeps the first. 'whole' gives 1 to each
+--
+-- The rule 'split' gives each of an item's n labels 1/n, and 'first' keeps only the first. 'whole' gives 1 to each
 -- named group, and to 'rest' only when the item is in none of them.
 with labels as (
     select

@@ -1,4 +1,6 @@
 -- One row per run, scheme, basis and group, over all users. A gap below zero means under-recommended.
+--
+-- disparate_visibility.sql and disparate_exposure.sql give the formulas.
 select
     run as run,
     scheme as scheme,

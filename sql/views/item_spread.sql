@@ -20,7 +20,7 @@ by_member as (
         row_number() over (
             partition by by_item.run, members.scheme, members.group_name
             order by by_item.new_slots * members.weight desc, by_item.item_id asc
-        ) as place
+        ) as item_rank
     from by_item
     inner join item_groups as members on members.item_id = by_item.item_id
     where members.group_name <> 'unknown'
@@ -32,9 +32,9 @@ select
     group_name as group_name,
     count(case when slots_before > 0 then 1 end) as items_shown_before,
     count(case when slots > 0 then 1 end) as items_shown,
-    sum(gained order by place) as new_slots,
+    sum(gained order by item_rank) as new_slots,
     count(case when new_slots > 0 then 1 end) as items_with_new_slots,
-    sum(case when place <= 10 then gained end order by place) / nullif(sum(gained order by place), 0)
+    sum(case when item_rank <= 10 then gained end order by item_rank) / nullif(sum(gained order by item_rank), 0)
         as top_ten_share
 from by_member
 group by run, scheme, group_name

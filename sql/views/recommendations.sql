@@ -10,12 +10,12 @@ from top_k
 union all
 select
     runs.run as run,
-    firsts.user_id as user_id,
+    first_rows.user_id as user_id,
     deep.item_id as item_id,
     deep.rank as rank,
     deep.model_score as model_score,
     cast(null as integer) as parent_rank
 from geofair_deep as deep
-inner join geofair_top as firsts
-    on firsts.run_id = deep.run_id and firsts.user_no = deep.user_no and firsts.rank = 1
-inner join geofair_runs as runs on runs.run_id = firsts.run_id
+inner join geofair_top as first_rows
+    on first_rows.run_id = deep.run_id and first_rows.user_no = deep.user_no and first_rows.rank = 1
+inner join geofair_runs as runs on runs.run_id = first_rows.run_id

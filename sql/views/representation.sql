@@ -1,5 +1,10 @@
 -- One row per scheme, built-in basis and group, with its share of the labelled items or training ratings.
 -- Counts are weighted, so a co-production adds a fraction.
+--
+--     basis 'items':    representation = the group's items in the catalogue / all labelled items in it
+--     basis 'ratings':  representation = training ratings of the group's items / those of all labelled items
+--
+-- The division is in internal/geofair_basis_shares.sql, and the counts in internal/geofair_basis_counts.sql.
 select
     scheme as scheme,
     basis as basis,

@@ -3,14 +3,14 @@ with moved_targets as (
     select distinct reranks.run_id
     from geofair_reranks as reranks
     inner join geofair_outcomes as outcomes on outcomes.run_id = reranks.run_id
-    left join geofair_target_ranges as wanted
-        on wanted.scheme = outcomes.scheme
-        and wanted.basis = reranks.basis
-        and wanted.segment = coalesce(outcomes.segment, '')
-        and wanted.group_name = outcomes.group_name
+    left join geofair_target_ranges as ranges
+        on ranges.scheme = outcomes.scheme
+        and ranges.basis = reranks.basis
+        and ranges.segment = coalesce(outcomes.segment, '')
+        and ranges.group_name = outcomes.group_name
     where outcomes.group_name <> 'unknown'
-        and (wanted.min_share is distinct from outcomes.min_share
-            or wanted.max_share is distinct from outcomes.max_share)
+        and (ranges.min_share is distinct from outcomes.min_share
+            or ranges.max_share is distinct from outcomes.max_share)
 ),
 
 labels as (

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from 6456329029d1d99b. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from fee0bced283fc12e. Do not edit it. #}
 
 {% macro from_hex(value) -%}
 {% if target.type == "duckdb" %}cast('0x' || {{ value }} as bigint)
@@ -536,22 +536,22 @@ geofair_listed_items as (
     with mentions as (
       select
         item_id,
-        3 as standing
+        3 as precedence
       from geofair_catalogue
       union all
       select
         item_id,
-        2 as standing
+        2 as precedence
       from geofair_item_countries
       union all
       select
         item_id,
-        1 as standing
+        1 as precedence
       from geofair_item_labels
     )
     select
       item_id,
-      max(standing) = max(max(standing)) over () as in_catalogue
+      max(precedence) = max(max(precedence)) over () as in_catalogue
     from mentions
     group by
       item_id
@@ -1260,24 +1260,24 @@ geofair_tallied as (
         counts.pooled,
         counts.segment,
         counts.profile_id
-    ), parts as (
+    ), memberships as (
       select
-        shown.run,
-        shown.granularity,
-        shown."day",
-        shown.surface,
-        shown.pooled,
-        shown.segment,
+        totals.run,
+        totals.granularity,
+        totals."day",
+        totals.surface,
+        totals.pooled,
+        totals.segment,
         profiles.scheme,
         profiles.group_name,
         profiles.weight,
         profiles.counts_item,
-        shown.slots,
-        shown.exposure,
-        shown.clicks
-      from by_profile as shown
+        totals.slots,
+        totals.exposure,
+        totals.clicks
+      from by_profile as totals
       inner join geofair_profiles as profiles
-        on profiles.profile_id = shown.profile_id
+        on profiles.profile_id = totals.profile_id
       union all
       select
         periods.run,
@@ -1286,8 +1286,8 @@ geofair_tallied as (
         periods.surface,
         populations.pooled,
         populations.segment,
-        known.scheme,
-        known.group_name,
+        all_groups.scheme,
+        all_groups.group_name,
         0 as weight,
         false as counts_item,
         0 as slots,
@@ -1295,7 +1295,7 @@ geofair_tallied as (
         0 as clicks
       from geofair_periods as periods
       cross join geofair_populations as populations
-      cross join geofair_groups as known
+      cross join geofair_groups as all_groups
     ), by_group as (
       select
         run,
@@ -1312,7 +1312,7 @@ geofair_tallied as (
         sum(cast(case when counts_item then slots else 0 end as decimal(38, 18))) as slots_once,
         sum(cast(case when counts_item then exposure else 0 end as decimal(38, 18))) as exposure_once,
         sum(case when counts_item then clicks else 0 end) as clicks_once
-      from parts
+      from memberships
       group by
         run,
         granularity,
@@ -1335,14 +1335,14 @@ geofair_tallied as (
       slots as slots,
       exposure as exposure,
       clicks as clicks,
-      cast(sum(slots_once) over lists as double precision) as all_slots,
-      cast(sum(exposure_once) over lists as double precision) as all_exposure,
-      sum(clicks_once) over lists as all_clicks,
-      cast(sum(case when group_name <> 'unknown' then slots_once else 0 end) over lists as double precision) as labelled_slots,
-      cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over lists as double precision) as labelled_exposure,
-      sum(case when group_name <> 'unknown' then clicks_once else 0 end) over lists as labelled_clicks
+      cast(sum(slots_once) over every_group as double precision) as all_slots,
+      cast(sum(exposure_once) over every_group as double precision) as all_exposure,
+      sum(clicks_once) over every_group as all_clicks,
+      cast(sum(case when group_name <> 'unknown' then slots_once else 0 end) over every_group as double precision) as labelled_slots,
+      cast(sum(case when group_name <> 'unknown' then exposure_once else 0 end) over every_group as double precision) as labelled_exposure,
+      sum(case when group_name <> 'unknown' then clicks_once else 0 end) over every_group as labelled_clicks
     from by_group
-    window lists as (partition by run, granularity, "day", surface, pooled, scheme, segment)
+    window every_group as (partition by run, granularity, "day", surface, pooled, scheme, segment)
 ),
 
 geofair_group_totals as (
@@ -1373,7 +1373,7 @@ geofair_segment_partitions as (
     select
       populations.segment as segment,
       case
-        when kinds.is_own
+        when both_partitions.is_own
         then concat('only in ', populations.segment)
         when named.segment is null and shared.items = 0
         then 'whole'
@@ -1386,7 +1386,7 @@ geofair_segment_partitions as (
       union all
       select
         false as is_own
-    ) as kinds
+    ) as both_partitions
     cross join (
       select
         count(*) as items
@@ -1449,7 +1449,7 @@ geofair_basis_counts as (
         on segments.user_id = ratings.user_id
       where
         ratings.part = 'train' and ratings.is_latest
-    ), on_offer as (
+    ), catalogue as (
       select
         true as pooled,
         '' as segment,
@@ -1463,23 +1463,23 @@ geofair_basis_counts as (
       union all
       select
         false as pooled,
-        offered.segment,
-        stock.profile_id,
-        stock.amount
-      from geofair_segment_partitions as offered
+        partitions.segment,
+        sizes.profile_id,
+        sizes.amount
+      from geofair_segment_partitions as partitions
       inner join (
         select
-          shelves.partition_name,
+          available.partition_name,
           items.profile_id,
           count(*) as amount
-        from geofair_availability as shelves
+        from geofair_availability as available
         inner join geofair_items as items
-          on items.item_id = shelves.item_id
+          on items.item_id = available.item_id
         group by
-          shelves.partition_name,
+          available.partition_name,
           items.profile_id
-      ) as stock
-        on stock.partition_name = offered.partition_name
+      ) as sizes
+        on sizes.partition_name = partitions.partition_name
     )
     select
       pooled as pooled,
@@ -1487,9 +1487,9 @@ geofair_basis_counts as (
       'items' as basis,
       profile_id as profile_id,
       cast(sum(amount) as bigint) as amount,
-      0 as opinions,
+      0 as explicit_ratings,
       cast(0 as double precision) as rating_sum
-    from on_offer
+    from catalogue
     group by
       pooled,
       segment,
@@ -1501,7 +1501,7 @@ geofair_basis_counts as (
       'ratings' as basis,
       items.profile_id as profile_id,
       count(*) as amount,
-      count(case when not training.is_implicit then training.rating end) as opinions,
+      count(case when not training.is_implicit then training.rating end) as explicit_ratings,
       sum(case when not training.is_implicit then training.rating end) as rating_sum
     from training
     inner join geofair_items as items
@@ -1525,26 +1525,26 @@ geofair_basis_shares as (
             1
           from geofair_ratings as ratings
         )
-    ), parts as (
+    ), memberships as (
       select
-        held.pooled,
-        held.segment,
+        counts.pooled,
+        counts.segment,
         profiles.scheme,
-        held.basis,
+        counts.basis,
         profiles.group_name,
         profiles.weight,
         profiles.counts_item,
-        sum(held.amount) as amount,
-        sum(held.opinions) as opinions,
-        sum(held.rating_sum) as rating_sum
-      from geofair_basis_counts as held
+        sum(counts.amount) as amount,
+        sum(counts.explicit_ratings) as explicit_ratings,
+        sum(counts.rating_sum) as rating_sum
+      from geofair_basis_counts as counts
       inner join geofair_profiles as profiles
-        on profiles.profile_id = held.profile_id
+        on profiles.profile_id = counts.profile_id
       group by
-        held.pooled,
-        held.segment,
+        counts.pooled,
+        counts.segment,
         profiles.scheme,
-        held.basis,
+        counts.basis,
         profiles.group_name,
         profiles.weight,
         profiles.counts_item
@@ -1552,16 +1552,16 @@ geofair_basis_shares as (
       select
         populations.pooled,
         populations.segment,
-        known.scheme,
+        all_groups.scheme,
         bases.basis,
-        known.group_name,
+        all_groups.group_name,
         0 as weight,
         false as counts_item,
         0 as amount,
-        0 as opinions,
+        0 as explicit_ratings,
         0 as rating_sum
       from geofair_populations as populations
-      cross join geofair_groups as known
+      cross join geofair_groups as all_groups
       cross join bases
     ), by_group as (
       select
@@ -1572,8 +1572,8 @@ geofair_basis_shares as (
         group_name,
         cast(sum(cast(amount * weight as decimal(38, 18))) as double precision) as amount,
         sum(case when counts_item then amount else 0 end) as amount_once,
-        cast(sum(rating_sum * weight) as double precision) / nullif(sum(opinions * weight), 0) as mean_rating
-      from parts
+        cast(sum(rating_sum * weight) as double precision) / nullif(sum(explicit_ratings * weight), 0) as mean_rating
+      from memberships
       where
         group_name <> 'unknown'
       group by
@@ -1625,23 +1625,23 @@ geofair_target_ranges as (
       populations.segment as segment,
       own_bases.scheme as scheme,
       own_bases.basis as basis,
-      known.group_name as group_name,
+      all_groups.group_name as group_name,
       coalesce(for_segment.min_share, for_all.min_share, 0) as min_share,
       coalesce(for_segment.max_share, for_all.max_share, 1) as max_share,
       true as is_own
     from own_bases
-    inner join geofair_groups as known
-      on known.scheme = own_bases.scheme and known.group_name <> 'unknown'
+    inner join geofair_groups as all_groups
+      on all_groups.scheme = own_bases.scheme and all_groups.group_name <> 'unknown'
     cross join geofair_populations as populations
     left join geofair_own_targets as for_segment
       on for_segment.scheme = own_bases.scheme
       and for_segment.basis = own_bases.basis
-      and for_segment.group_name = known.group_name
+      and for_segment.group_name = all_groups.group_name
       and for_segment.segment = populations.segment
     left join geofair_own_targets as for_all
       on for_all.scheme = own_bases.scheme
       and for_all.basis = own_bases.basis
-      and for_all.group_name = known.group_name
+      and for_all.group_name = all_groups.group_name
       and for_all.segment is null
     where
       not (
@@ -1661,45 +1661,45 @@ geofair_gaps as (
       select
         runs.run_id,
         runs.k,
-        shown.run,
-        shown.granularity,
-        shown."day",
-        shown.surface,
-        shown.pooled,
-        shown.segment,
-        shown.scheme,
-        wanted.basis,
-        shown.group_name,
-        wanted.is_own,
+        totals.run,
+        totals.granularity,
+        totals."day",
+        totals.surface,
+        totals.pooled,
+        totals.segment,
+        totals.scheme,
+        ranges.basis,
+        totals.group_name,
+        ranges.is_own,
         case
-          when outdated.run_id is null or wanted.basis <> 'ratings'
-          then wanted.min_share
+          when outdated.run_id is null or ranges.basis <> 'ratings'
+          then ranges.min_share
         end as min_share,
         case
-          when outdated.run_id is null or wanted.basis <> 'ratings'
-          then wanted.max_share
+          when outdated.run_id is null or ranges.basis <> 'ratings'
+          then ranges.max_share
         end as max_share,
-        cast(shown.slots as double precision) / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0) as visibility,
-        cast(shown.exposure as double precision) / nullif(
-          case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end,
+        cast(totals.slots as double precision) / nullif(case when ranges.is_own then totals.all_slots else totals.labelled_slots end, 0) as visibility,
+        cast(totals.exposure as double precision) / nullif(
+          case when ranges.is_own then totals.all_exposure else totals.labelled_exposure end,
           0
         ) as exposure,
-        cast(shown.clicks as double precision) / nullif(case when wanted.is_own then shown.all_clicks else shown.labelled_clicks end, 0) as click_share,
+        cast(totals.clicks as double precision) / nullif(case when ranges.is_own then totals.all_clicks else totals.labelled_clicks end, 0) as click_share,
         cast((
-          shown.all_slots - shown.labelled_slots
-        ) as double precision) / shown.all_slots as unknown_share
-      from geofair_group_totals as shown
-      inner join geofair_target_ranges as wanted
-        on wanted.pooled = shown.pooled
-        and wanted.segment = shown.segment
-        and wanted.scheme = shown.scheme
-        and wanted.group_name = shown.group_name
+          totals.all_slots - totals.labelled_slots
+        ) as double precision) / totals.all_slots as unknown_share
+      from geofair_group_totals as totals
+      inner join geofair_target_ranges as ranges
+        on ranges.pooled = totals.pooled
+        and ranges.segment = totals.segment
+        and ranges.scheme = totals.scheme
+        and ranges.group_name = totals.group_name
       inner join geofair_runs as runs
-        on runs.run = shown.run
+        on runs.run = totals.run
       left join geofair_outdated as outdated
         on outdated.run_id = runs.run_id
       where
-        shown.all_slots > 0
+        totals.all_slots > 0
     )
     select
       shares.run_id as run_id,
@@ -1734,13 +1734,13 @@ geofair_gaps as (
       shares.min_share as min_share,
       shares.max_share as max_share,
       shares.k as k,
-      known.coproductions as coproductions,
+      all_groups.coproductions as coproductions,
       shares.unknown_share as unknown_share,
       shares.click_share as click_share,
       shares.is_own as is_own
     from shares
-    inner join geofair_groups as known
-      on known.scheme = shares.scheme and known.group_name = shares.group_name
+    inner join geofair_groups as all_groups
+      on all_groups.scheme = shares.scheme and all_groups.group_name = shares.group_name
 ),
 
 geofair_disparity as (
@@ -2166,22 +2166,22 @@ geofair_listed_items as (
     with mentions as (
       select
         item_id,
-        3 as standing
+        3 as precedence
       from geofair_catalogue
       union all
       select
         item_id,
-        2 as standing
+        2 as precedence
       from geofair_item_countries
       union all
       select
         item_id,
-        1 as standing
+        1 as precedence
       from geofair_item_labels
     )
     select
       item_id,
-      max(standing) = max(max(standing)) over () as in_catalogue
+      max(precedence) = max(max(precedence)) over () as in_catalogue
     from mentions
     group by
       item_id

@@ -1,4 +1,6 @@
--- One row per partition_name and item on it: the whole catalogue, the items on offer everywhere, and each segment's further ones.
+-- One row per partition of the catalogue and item in it. geofair_segment_partitions says which a segment offers.
+--
+-- The partitions are the whole catalogue, the items on offer everywhere, and each segment's further items.
 -- Segments share the first two, so that no query has a row for every segment and item.
 select 'whole' as partition_name, item_id as item_id from geofair_items where in_catalogue
 union all

@@ -1,22 +1,26 @@
--- One row per run and user whom its base has too, with the fall in the base's rank-weighted sum of scores.
--- It is null if the lists differ in length, or the base has no score for an item. Without scores, -ln(rank) is one.
-with bases as (
+-- One row per run and user whom its baseline has too, with the fall in the baseline's rank-weighted sum of scores.
+--
+-- It is null if the lists differ in length, or the baseline has no score for an item.
+-- A baseline without scores has -ln(rank) in their place.
+with baselines as (
     select run as base, run_id, score_order = 'flat' as by_rank
     from geofair_runs
     where run in (select base from geofair_baselines)
 ),
 
-plain as (
+baseline_slots as (
     select
-        bases.base, bases.by_rank, top_k.user_id, top_k.rank, top_k.item_id, ranks.weight,
-        case when bases.by_rank then -ln(top_k.rank) else top_k.model_score end as score
+        baselines.base, baselines.by_rank, top_k.user_id, top_k.rank, top_k.item_id, ranks.weight,
+        case when baselines.by_rank then -ln(top_k.rank) else top_k.model_score end as score
     from top_k
-    inner join bases on bases.base = top_k.run
+    inner join baselines on baselines.base = top_k.run
     inner join geofair_weight_by_rank as ranks on ranks.run = top_k.run and ranks.rank = top_k.rank
 ),
 
 users as (
-    select base, user_id, count(*) as slots, sum(score * weight) as plain_score from plain group by base, user_id
+    select base, user_id, count(*) as slots, sum(score * weight) as plain_score
+    from baseline_slots
+    group by base, user_id
 ),
 
 candidates as (
@@ -25,46 +29,53 @@ candidates as (
     select run_id, user_no, item_id, rank, model_score from geofair_deep
 ),
 
+-- Each slot with its item's rank and score in the baseline. A child has those already, and others look them up.
 looked_up as (
-    select pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id, held.rank as old_rank, held.model_score
+    select
+        pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id,
+        scored.rank as old_rank, scored.model_score
     from top_k
     inner join geofair_baselines as pairs on pairs.run = top_k.run and not pairs.is_child
-    inner join bases on bases.base = pairs.base
-    inner join geofair_top as firsts
-        on firsts.run_id = bases.run_id and firsts.user_id = top_k.user_id and firsts.rank = 1
-    left join candidates as held
-        on held.run_id = firsts.run_id and held.user_no = firsts.user_no and held.item_id = top_k.item_id
+    inner join baselines on baselines.base = pairs.base
+    inner join geofair_top as first_rows
+        on first_rows.run_id = baselines.run_id and first_rows.user_id = top_k.user_id and first_rows.rank = 1
+    left join candidates as scored
+        on scored.run_id = first_rows.run_id and scored.user_no = first_rows.user_no
+        and scored.item_id = top_k.item_id
     union all
     select pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id, top_k.parent_rank, top_k.model_score
     from top_k
     inner join geofair_baselines as pairs on pairs.run = top_k.run and pairs.is_child
 ),
 
-falls as (
+slot_losses as (
     select
         listed.run,
         listed.base,
         listed.user_id,
         case
-            when listed.item_id = plain.item_id then 0
-            when plain.by_rank then plain.weight * (plain.score + ln(listed.old_rank))
-            else plain.weight * (plain.score - listed.model_score)
-        end as fall
+            when listed.item_id = baseline_slots.item_id then 0
+            when baseline_slots.by_rank then baseline_slots.weight * (baseline_slots.score + ln(listed.old_rank))
+            else baseline_slots.weight * (baseline_slots.score - listed.model_score)
+        end as loss
     from looked_up as listed
-    left join plain on plain.base = listed.base and plain.user_id = listed.user_id and plain.rank = listed.rank
+    left join baseline_slots
+        on baseline_slots.base = listed.base
+        and baseline_slots.user_id = listed.user_id
+        and baseline_slots.rank = listed.rank
 ),
 
 sums as (
-    select run, base, user_id, count(*) as slots, count(fall) as valued, sum(fall) as loss
-    from falls
+    select run, base, user_id, count(*) as slots, count(loss) as scored_slots, sum(loss) as total_loss
+    from slot_losses
     group by run, base, user_id
 )
 
 select
     sums.run as run,
     sums.user_id as user_id,
-    case when sums.valued = sums.slots and sums.slots = users.slots then sums.loss end * coalesce(traffic.weight, 1)
-        as score_loss,
+    case when sums.scored_slots = sums.slots and sums.slots = users.slots then sums.total_loss end
+    * coalesce(traffic.weight, 1) as score_loss,
     users.plain_score * coalesce(traffic.weight, 1) as plain_score
 from sums
 inner join users on users.base = sums.base and users.user_id = sums.user_id

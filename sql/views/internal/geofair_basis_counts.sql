@@ -15,20 +15,20 @@ with training as (
     where ratings.part = 'train' and ratings.is_latest
 ),
 
-on_offer as (
+catalogue as (
     select true as pooled, '' as segment, profile_id, count(*) as amount
     from geofair_items
     where in_catalogue
     group by profile_id
     union all
-    select false as pooled, offered.segment, stock.profile_id, stock.amount
-    from geofair_segment_partitions as offered
+    select false as pooled, partitions.segment, sizes.profile_id, sizes.amount
+    from geofair_segment_partitions as partitions
     inner join (
-        select shelves.partition_name, items.profile_id, count(*) as amount
-        from geofair_availability as shelves
-        inner join geofair_items as items on items.item_id = shelves.item_id
-        group by shelves.partition_name, items.profile_id
-    ) as stock on stock.partition_name = offered.partition_name
+        select available.partition_name, items.profile_id, count(*) as amount
+        from geofair_availability as available
+        inner join geofair_items as items on items.item_id = available.item_id
+        group by available.partition_name, items.profile_id
+    ) as sizes on sizes.partition_name = partitions.partition_name
 )
 
 select
@@ -37,9 +37,9 @@ select
     'items' as basis,
     profile_id as profile_id,
     cast(sum(amount) as bigint) as amount,
-    0 as opinions,
+    0 as explicit_ratings,
     cast(0 as double) as rating_sum
-from on_offer
+from catalogue
 group by pooled, segment, profile_id
 union all
 select
@@ -48,7 +48,7 @@ select
     'ratings' as basis,
     items.profile_id as profile_id,
     count(*) as amount,
-    count(case when not training.is_implicit then training.rating end) as opinions,
+    count(case when not training.is_implicit then training.rating end) as explicit_ratings,
     sum(case when not training.is_implicit then training.rating end) as rating_sum
 from training
 inner join geofair_items as items on items.item_id = training.item_id

@@ -1,4 +1,7 @@
 -- One row per population, scheme, built-in basis and group, with its share of the labelled items or ratings.
+--
+--     share = the group's amount / the amount of all labelled items, where `amount_once` counts each item once
+--
 -- The share is null for a population that has none of them.
 with bases as (
     select 'items' as basis
@@ -6,22 +9,25 @@ with bases as (
     select 'ratings' as basis where exists (select 1 from ratings)
 ),
 
-parts as (
+memberships as (
     select
-        held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
+        counts.pooled, counts.segment, profiles.scheme, counts.basis, profiles.group_name,
         profiles.weight, profiles.counts_item,
-        sum(held.amount) as amount, sum(held.opinions) as opinions, sum(held.rating_sum) as rating_sum
-    from geofair_basis_counts as held
-    inner join geofair_profiles as profiles on profiles.profile_id = held.profile_id
+        sum(counts.amount) as amount,
+        sum(counts.explicit_ratings) as explicit_ratings,
+        sum(counts.rating_sum) as rating_sum
+    from geofair_basis_counts as counts
+    inner join geofair_profiles as profiles on profiles.profile_id = counts.profile_id
     group by
-        held.pooled, held.segment, profiles.scheme, held.basis, profiles.group_name,
+        counts.pooled, counts.segment, profiles.scheme, counts.basis, profiles.group_name,
         profiles.weight, profiles.counts_item
     union all
+    -- A group without items or ratings must still get a row.
     select
-        populations.pooled, populations.segment, known.scheme, bases.basis, known.group_name,
-        0 as weight, false as counts_item, 0 as amount, 0 as opinions, 0 as rating_sum
+        populations.pooled, populations.segment, all_groups.scheme, bases.basis, all_groups.group_name,
+        0 as weight, false as counts_item, 0 as amount, 0 as explicit_ratings, 0 as rating_sum
     from geofair_populations as populations
-    cross join geofair_groups as known
+    cross join geofair_groups as all_groups
     cross join bases
 ),
 
@@ -30,8 +36,8 @@ by_group as (
         pooled, segment, scheme, basis, group_name,
         cast(sum(cast(amount * weight as decimal(38, 18))) as double) as amount,
         sum(case when counts_item then amount else 0 end) as amount_once,
-        sum(rating_sum * weight) / nullif(sum(opinions * weight), 0) as mean_rating
-    from parts
+        sum(rating_sum * weight) / nullif(sum(explicit_ratings * weight), 0) as mean_rating
+    from memberships
     where group_name <> 'unknown'
     group by pooled, segment, scheme, basis, group_name
 )

@@ -1,5 +1,7 @@
--- The slots and clicks of lists and of logs, by run, granularity, day, surface, population, profile and rank.
--- Lists have the one granularity 'run', in which the surface is null. Its day is the first of all, since nulls do not join.
+-- One row per run, granularity, day, surface, population, profile and rank, with its slots and clicks.
+--
+-- Lists and logs meet here. Lists have only the granularity 'run', which has a null surface and, because nulls do
+-- not join, the day 0001-01-01. A profile is a set of items with the same memberships, so there are few of them.
 select
     run as run,
     'run' as granularity,

@@ -1,29 +1,34 @@
--- One row per run, granularity, day, surface, population, scheme, basis and group.
--- A gap is the distance from a share to its range. A share within rounding of a limit is on it.
--- Another split has other training ratings, so a run that was stored before it has no range on that basis.
+-- One row per run, granularity, day, surface, population, scheme, basis and group, with its shares and gaps.
+--
+--     visibility = slots / all slots          exposure = weighted slots / all weighted slots
+--     gap        = the distance from a share to its target range, which for an exact target is share - target
+--
+-- "All" means every slot on a basis of the user's own (`is_own`), and else the labelled slots.
+-- A share within rounding (1e-12) of a limit is on it. The gap is null if the share or the range is.
 with shares as (
     select
-        runs.run_id, runs.k, shown.run, shown.granularity, shown."day", shown.surface, shown.pooled, shown.segment,
-        shown.scheme, wanted.basis, shown.group_name, wanted.is_own,
-        case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.min_share end as min_share,
-        case when outdated.run_id is null or wanted.basis <> 'ratings' then wanted.max_share end as max_share,
-        shown.slots / nullif(case when wanted.is_own then shown.all_slots else shown.labelled_slots end, 0)
+        runs.run_id, runs.k, totals.run, totals.granularity, totals."day", totals.surface,
+        totals.pooled, totals.segment, totals.scheme, ranges.basis, totals.group_name, ranges.is_own,
+        -- Another split has other training ratings, so a run from before it has no range on that basis.
+        case when outdated.run_id is null or ranges.basis <> 'ratings' then ranges.min_share end as min_share,
+        case when outdated.run_id is null or ranges.basis <> 'ratings' then ranges.max_share end as max_share,
+        totals.slots / nullif(case when ranges.is_own then totals.all_slots else totals.labelled_slots end, 0)
             as visibility,
-        shown.exposure
-        / nullif(case when wanted.is_own then shown.all_exposure else shown.labelled_exposure end, 0)
+        totals.exposure
+        / nullif(case when ranges.is_own then totals.all_exposure else totals.labelled_exposure end, 0)
             as exposure,
-        shown.clicks / nullif(case when wanted.is_own then shown.all_clicks else shown.labelled_clicks end, 0)
+        totals.clicks / nullif(case when ranges.is_own then totals.all_clicks else totals.labelled_clicks end, 0)
             as click_share,
-        (shown.all_slots - shown.labelled_slots) / shown.all_slots as unknown_share
-    from geofair_group_totals as shown
-    inner join geofair_target_ranges as wanted
-        on wanted.pooled = shown.pooled
-        and wanted.segment = shown.segment
-        and wanted.scheme = shown.scheme
-        and wanted.group_name = shown.group_name
-    inner join geofair_runs as runs on runs.run = shown.run
+        (totals.all_slots - totals.labelled_slots) / totals.all_slots as unknown_share
+    from geofair_group_totals as totals
+    inner join geofair_target_ranges as ranges
+        on ranges.pooled = totals.pooled
+        and ranges.segment = totals.segment
+        and ranges.scheme = totals.scheme
+        and ranges.group_name = totals.group_name
+    inner join geofair_runs as runs on runs.run = totals.run
     left join geofair_outdated as outdated on outdated.run_id = runs.run_id
-    where shown.all_slots > 0
+    where totals.all_slots > 0
 )
 
 select
@@ -53,9 +58,10 @@ select
     shares.min_share as min_share,
     shares.max_share as max_share,
     shares.k as k,
-    known.coproductions as coproductions,
+    all_groups.coproductions as coproductions,
     shares.unknown_share as unknown_share,
     shares.click_share as click_share,
     shares.is_own as is_own
 from shares
-inner join geofair_groups as known on known.scheme = shares.scheme and known.group_name = shares.group_name
+inner join geofair_groups as all_groups
+    on all_groups.scheme = shares.scheme and all_groups.group_name = shares.group_name

@@ -1,4 +1,4 @@
--- The rows of geofair_gaps, with the margins of the draws that were asked for.
+-- The rows of geofair_gaps, with margins for those that geofair_margin_observations covers.
 select
     gaps.*,
     coalesce(margins.visibility[gaps.group_name], margins.unseen_visibility) as visibility_margin,
@@ -7,5 +7,5 @@ from geofair_gaps as gaps
 left join geofair_margins as margins
     on margins."day" = gaps."day"
     and margins.scheme = gaps.scheme
-    and margins.cut = hash(gaps.run, gaps.surface, gaps.segment)
+    and margins.series = hash(gaps.run, gaps.surface, gaps.segment)
     and margins.is_own = gaps.is_own

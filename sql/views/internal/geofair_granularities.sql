@@ -1,4 +1,4 @@
--- One row for each way to cut a log: not at all, into days, or into days and surfaces.
+-- One row per granularity at which a log is measured: the whole run, by day, or by day and surface.
 select 'run' as granularity, false as by_day, false as by_surface
 union all
 select 'day' as granularity, true as by_day, false as by_surface

@@ -1,2 +1,4 @@
--- The draws whose margins `disparity_by_day` shows. `measure` puts its own choice in the place of this view.
+-- The observations whose margins `disparity_by_day` shows.
+--
+-- To measure other margins, geofair_db/metrics/views.py puts another select in the place of this one.
 select * from geofair_observations where pooled and granularity <> 'run'

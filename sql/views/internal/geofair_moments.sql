@@ -1,36 +1,38 @@
--- One row per day, cut, scheme, group, measure and kind of basis, with the sums over clusters that a margin needs.
+-- One row per day, series, scheme, group, measure and kind of basis, with the sums over clusters that a margin needs.
+--
 -- A cluster has y of the group out of n: all its slots on a basis of the user's own, or else its labelled ones.
--- `cut` stands for the run, surface and segment, since each further key would slow the largest step by a fifth.
+-- The columns are named for the products that they sum, so `yn` is the sum of y * n.
+-- `series` is a hash of the run, surface and segment, since each further key would slow the largest step by a fifth.
 -- Each step is read once, so that a filter on the day or the scheme reaches the impressions.
 with by_cluster as (
     select
         "day", scheme, group_name,
-        hash(run, surface, segment, cluster) as member,
-        min(hash(run, surface, segment)) as cut,
+        hash(run, surface, segment, cluster) as cluster_key,
+        min(hash(run, surface, segment)) as series,
         bool_and(cluster is not null) as clustered,
-        sum(traffic * part) as slots,
-        sum(traffic * part * rank_weight) as exposure,
-        sum(traffic * once) as slots_once,
-        sum(traffic * once * rank_weight) as exposure_once
+        sum(traffic * membership) as slots,
+        sum(traffic * membership * rank_weight) as exposure,
+        sum(traffic * counts_item) as slots_once,
+        sum(traffic * counts_item * rank_weight) as exposure_once
     from geofair_margin_observations
-    group by "day", scheme, group_name, member
+    group by "day", scheme, group_name, cluster_key
 ),
 
-sized as (
+with_cluster_totals as (
     select
         *,
-        sum(slots_once) over own as all_slots,
-        sum(exposure_once) over own as all_exposure,
-        sum(case when group_name <> 'unknown' then slots_once else 0 end) over own as named_slots,
-        sum(case when group_name <> 'unknown' then exposure_once else 0 end) over own as named_exposure
+        sum(slots_once) over same_cluster as all_slots,
+        sum(exposure_once) over same_cluster as all_exposure,
+        sum(case when group_name <> 'unknown' then slots_once else 0 end) over same_cluster as labelled_slots,
+        sum(case when group_name <> 'unknown' then exposure_once else 0 end) over same_cluster as labelled_exposure
     from by_cluster
-    window own as (partition by member, "day", scheme)
+    window same_cluster as (partition by cluster_key, "day", scheme)
 ),
 
 -- A cluster's n is the sum of its groups' parts, so the sums of n, n^2 and n^3 come in parts too.
 by_group as (
     select
-        "day", scheme, cut, group_name,
+        "day", scheme, series, group_name,
         bool_and(clustered) as clustered,
         unnest(['visibility', 'visibility', 'exposure', 'exposure']) as measure,
         unnest([true, false, true, false]) as is_own,
@@ -39,36 +41,37 @@ by_group as (
             sum(slots * slots), sum(slots * slots), sum(exposure * exposure), sum(exposure * exposure)
         ]) as yy,
         unnest([
-            sum(slots * all_slots), sum(slots * named_slots),
-            sum(exposure * all_exposure), sum(exposure * named_exposure)
+            sum(slots * all_slots), sum(slots * labelled_slots),
+            sum(exposure * all_exposure), sum(exposure * labelled_exposure)
         ]) as yn,
         unnest([sum(slots_once), sum(slots_once), sum(exposure_once), sum(exposure_once)]) as n,
         unnest([
-            sum(slots_once * all_slots), sum(slots_once * named_slots),
-            sum(exposure_once * all_exposure), sum(exposure_once * named_exposure)
+            sum(slots_once * all_slots), sum(slots_once * labelled_slots),
+            sum(exposure_once * all_exposure), sum(exposure_once * labelled_exposure)
         ]) as nn,
         unnest([
-            sum(slots_once * all_slots * all_slots), sum(slots_once * named_slots * named_slots),
-            sum(exposure_once * all_exposure * all_exposure), sum(exposure_once * named_exposure * named_exposure)
+            sum(slots_once * all_slots * all_slots), sum(slots_once * labelled_slots * labelled_slots),
+            sum(exposure_once * all_exposure * all_exposure),
+            sum(exposure_once * labelled_exposure * labelled_exposure)
         ]) as nnn
-    from sized
-    group by "day", scheme, cut, group_name
+    from with_cluster_totals
+    group by "day", scheme, series, group_name
 )
 
 select
     "day" as "day",
     scheme as scheme,
-    cut as cut,
+    series as series,
     group_name as group_name,
     measure as measure,
     is_own as is_own,
-    bool_and(clustered) over whole as clustered,
+    bool_and(clustered) over every_group as clustered,
     y as y,
     yy as yy,
     yn as yn,
-    sum(n) over whole as n,
-    sum(nn) over whole as nn,
-    sum(nnn) over whole as nnn
+    sum(n) over every_group as n,
+    sum(nn) over every_group as nn,
+    sum(nnn) over every_group as nnn
 from by_group
 where is_own or group_name <> 'unknown'
-window whole as (partition by "day", scheme, cut, measure, is_own)
+window every_group as (partition by "day", scheme, series, measure, is_own)

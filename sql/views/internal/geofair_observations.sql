@@ -1,5 +1,7 @@
--- One row per slot, granularity, population, scheme and group of the slot's item, with the cluster that drew it.
+-- One row per slot, granularity, population, scheme and group of the slot's item, with the slot's cluster.
+--
 -- A cluster is a user or, failing that, a request. It is null for an impression that names neither.
+-- `membership` is the part of the item that counts for the group. `counts_item` is 1 for just one of its groups.
 with slots as (
     select
         run, 'run' as granularity, date '0001-01-01' as "day", cast(null as varchar) as surface, pooled, segment,
@@ -36,8 +38,8 @@ select
     slots.cluster as cluster,
     slots.traffic as traffic,
     ranks.weight as rank_weight,
-    profiles.weight as part,
-    cast(profiles.counts_item as double) as once
+    profiles.weight as membership,
+    cast(profiles.counts_item as double) as counts_item
 from slots
 inner join geofair_weight_by_rank as ranks on ranks.run = slots.run and ranks.rank = slots.rank
 left join geofair_items as items on items.item_id = slots.item_id

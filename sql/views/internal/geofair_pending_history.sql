@@ -21,7 +21,8 @@ from geofair_gaps as gaps
 inner join geofair_runs as runs on runs.run_id = gaps.run_id
 anti join geofair_history as recorded
     on recorded.run_id = gaps.run_id
-    and recorded.created_at = case when gaps.granularity = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
+    and recorded.created_at
+        = case when gaps.granularity = 'day' then cast(gaps."day" as timestamp) else runs.created_at end
     and recorded.scheme = gaps.scheme
     and recorded.basis = gaps.basis
     and (recorded.segment is null) = gaps.pooled

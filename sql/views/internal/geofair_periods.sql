@@ -1,4 +1,6 @@
--- One row per run, and one per day and per day and surface of a log.
+-- One row per period that is measured: each whole run, and each day, and day and surface, of a log.
+--
+-- A whole run has the day 0001-01-01, because nulls do not join.
 select run as run, 'run' as granularity, date '0001-01-01' as "day", cast(null as varchar) as surface
 from geofair_runs
 union all

@@ -1,4 +1,7 @@
--- One row for all users pooled, whose segment is '', and one per segment that users or impressions have.
+-- One row per population: a set of users whose slots are measured together.
+--
+-- All users form the one that is `pooled`, whose segment is '' because nulls do not join. Each segment that users or
+-- impressions have is another, and so is 'unassigned' as soon as there is any segment.
 with named as (
     select segment from geofair_segments
     union

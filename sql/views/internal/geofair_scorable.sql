@@ -1,17 +1,18 @@
 -- One row per run, with the reason why it cannot be scored against the test ratings, or null if it can.
--- Lists from elsewhere betray another split by holding items that this one has in training.
--- A re-ranked run answers for its own lists, and for those that it was made from.
+--
+-- Lists from elsewhere may have been made under another split. The sign of that is that over 1% of their slots hold
+-- an item that the user has in training. A re-ranked run is tested on its own lists, and on those before the repair.
 with listed as (
-    select run, 1 as own, 1 as plain, user_id, item_id from top_k
+    select run, 1 as in_own_lists, 1 as before_repair, user_id, item_id from top_k
     union all
-    -- Those had as many slots, and differ only by the items that came in or went out.
-    select run, 0 as own, case when old_rank <= k then 1 else -1 end as plain, user_id, item_id
+    -- The lists before a repair are the run's own, plus the items that went out, less those that came in.
+    select run, 0 as in_own_lists, case when old_rank <= k then 1 else -1 end as before_repair, user_id, item_id
     from geofair_moves
     where old_rank > k or new_rank is null
 ),
 
 seen as (
-    select listed.run, sum(listed.own) as own, sum(listed.plain) as plain
+    select listed.run, sum(listed.in_own_lists) as in_own_lists, sum(listed.before_repair) as before_repair
     from listed
     semi join (select user_id, item_id from ratings where part = 'train' and is_latest) as training
         on training.user_id = listed.user_id and training.item_id = listed.item_id
@@ -20,11 +21,11 @@ seen as (
 
 by_run as (
     select
-        shown.run,
-        coalesce(seen.own, 0) / shown.slots as seen_share,
-        greatest(seen.own, seen.plain) / shown.slots as most_seen
-    from geofair_list_sizes as shown
-    left join seen on seen.run = shown.run
+        sizes.run,
+        coalesce(seen.in_own_lists, 0) / sizes.slots as seen_share,
+        greatest(seen.in_own_lists, seen.before_repair) / sizes.slots as most_seen
+    from geofair_list_sizes as sizes
+    left join seen on seen.run = sizes.run
 )
 
 select

@@ -1,4 +1,6 @@
--- One row per served run, granularity, day, surface, population, profile and rank, or more where a granularity pools them.
+-- The slots and clicks of logs, by run, granularity, day, surface, population, profile and rank.
+--
+-- A coarse granularity repeats its keys, once for each day and surface. The views that read this one add them up.
 with counts as (
     select
         slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank,

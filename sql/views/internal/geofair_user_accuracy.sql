@@ -1,10 +1,10 @@
 -- One row per run and user who has a list and a relevant test item, whichever split the run was made under.
 -- NDCG has binary gain and the ideal that the user's relevant items allow within k.
-with wanted as (
+with relevant_counts as (
     select user_id, count(*) as relevant from geofair_relevant group by user_id
 ),
 
-found as (
+hits_by_user as (
     select
         top_k.run,
         top_k.user_id,
@@ -24,16 +24,17 @@ ideal as (
 )
 
 select
-    firsts.run as run,
-    firsts.user_id as user_id,
-    coalesce(found.gain, 0) / ideal.gain as ndcg,
-    coalesce(found.hits, 0) / runs.k as "precision",
-    coalesce(found.hits, 0) / wanted.relevant as recall,
-    coalesce(1 / found.first_hit, 0) as mrr,
-    cast(found.hits is not null as double) as hit_rate
-from top_k as firsts
-inner join geofair_runs as runs on runs.run = firsts.run
-inner join wanted on wanted.user_id = firsts.user_id
-inner join ideal on ideal.rank = least(wanted.relevant, runs.k)
-left join found on found.run = firsts.run and found.user_id = firsts.user_id
-where firsts.rank = 1
+    first_rows.run as run,
+    first_rows.user_id as user_id,
+    coalesce(hits_by_user.gain, 0) / ideal.gain as ndcg,
+    coalesce(hits_by_user.hits, 0) / runs.k as "precision",
+    coalesce(hits_by_user.hits, 0) / relevant_counts.relevant as recall,
+    coalesce(1 / hits_by_user.first_hit, 0) as mrr,
+    cast(hits_by_user.hits is not null as double) as hit_rate
+from top_k as first_rows
+inner join geofair_runs as runs on runs.run = first_rows.run
+inner join relevant_counts on relevant_counts.user_id = first_rows.user_id
+inner join ideal on ideal.rank = least(relevant_counts.relevant, runs.k)
+left join hits_by_user
+    on hits_by_user.run = first_rows.run and hits_by_user.user_id = first_rows.user_id
+where first_rows.rank = 1
