@@ -11,15 +11,20 @@ from geofair_db.store.ids import IdColumn
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
+# What messages call these tables.
 COUNTRIES = "the country table"
 CATALOGUE = "the catalogue"
+LABELS = "the table of labels"
 # A few late rows may well hold only items that have no label yet.
 ENOUGH_IMPRESSIONS = 1000
 
 
 @dataclass(frozen=True)
 class IdCounts:
-    """The distinct ids of one table, with the number of rows of each, in columns `id` and `rows`."""
+    """The distinct ids of one table, with the number of rows of each, in columns `id` and `rows`.
+
+    `name` is what messages call the table. Like a list, it is false if it has no ids.
+    """
 
     name: str
     counts: pl.DataFrame
@@ -32,20 +37,21 @@ class IdCounts:
         """The ids alone."""
         return self.counts["id"]
 
+    @property
+    def rows(self) -> int:
+        """The number of rows that hold these ids."""
+        return int(self.counts["rows"].sum())
+
     @cached_property
     def integers(self) -> np.ndarray:
-        """The ids in ascending order if all are integers, else nothing."""
+        """The ids in ascending order if all are integers, else an empty array."""
         integers = self.ids.cast(pl.Int64, strict=False)
-        return np.sort((integers.clear() if integers.has_nulls() else integers).to_numpy())
-
-    @property
-    def density(self) -> float:
-        """The share of the integers between the least id and the greatest that are ids."""
-        ids = self.integers
-        return len(ids) / (int(ids[-1]) - int(ids[0]) + 1) if len(ids) else 0.0
+        if integers.has_nulls():
+            return np.empty(0, dtype=np.int64)
+        return np.sort(integers.to_numpy())
 
     def without(self, other: "IdCounts") -> "IdCounts":
-        """Return the ids that the other side lacks."""
+        """Return the ids that the other table lacks."""
         return IdCounts(self.name, self.counts.join(other.counts, on="id", how="anti"))
 
     def example(self) -> str:
@@ -53,8 +59,20 @@ class IdCounts:
         return quoted(self.counts.top_k(1, by=["rows", "id"], reverse=[False, True])["id"][0])
 
 
+def united(name: str, tables: list[IdCounts]) -> IdCounts:
+    """Return the ids that any of these tables has."""
+    return IdCounts(name, pl.concat(table.counts for table in tables).group_by("id").sum())
+
+
+def in_one_type(*tables: IdCounts) -> list[IdCounts]:
+    """Make all ids text if some are, as a load would."""
+    if len({table.ids.dtype for table in tables}) == 1:
+        return list(tables)
+    return [IdCounts(table.name, table.counts.cast({"id": pl.String})) for table in tables]
+
+
 def scheme_name(scheme: str) -> str:
-    """Return the name of a scheme's side."""
+    """Return what messages call the labels of a scheme."""
     return f"scheme {quoted(scheme)}"
 
 
@@ -73,16 +91,58 @@ def of_run(store: Store, run_id: int, column: IdColumn, *, deep: bool = True) ->
     """Return the ids in a run. Its rows are those that users see, or with `deep` all of its candidates."""
     run, kind = store.rows(f"select run, kind from {store.ns}.geofair_runs where run_id = ?", [run_id])[0]
     name = f"run {quoted(run)}"
+    in_run = f"run_id = {run_id:d}"
     if kind == "served":
-        recent = (
-            f"run_id = {run_id:d} and batch_no >= {_recent_batch(store, run_id)} and {column} is not null"
-        )
+        recent = f"{in_run} and batch_no >= {_first_recent_batch(store, run_id)} and {column} is not null"
         return of_table(store, name, column, "geofair_impressions", recent)
     tables = ["geofair_top", "geofair_deep"] if deep and column == "item_id" else ["geofair_top"]
-    return united(name, [of_table(store, name, column, table, f"run_id = {run_id:d}") for table in tables])
+    return united(name, [of_table(store, name, column, table, in_run) for table in tables])
 
 
-def _recent_batch(store: Store, run_id: int) -> int:
+def of_runs(store: Store, column: IdColumn) -> list[IdCounts]:
+    """Return the ids of each loaded run. The runs that we made take theirs from other tables."""
+    loaded = [run for run in runs.every(store) if run.kind in ("loaded", "served")]
+    return _not_empty([of_run(store, run.run_id, column) for run in loaded])
+
+
+def of_users(store: Store) -> list[IdCounts]:
+    """Return the users of the ratings and of each loaded run."""
+    return _not_empty([of_ratings(store, "user_id"), *of_runs(store, "user_id")])
+
+
+def of_segments(store: Store) -> IdCounts:
+    """Return the users that have a segment."""
+    return of_table(store, "the segment table", "user_id", "geofair_segments")
+
+
+def of_catalogues(store: Store) -> list[IdCounts]:
+    """Return the tables that are meant to list every item, where they are loaded."""
+    countries = of_table(store, COUNTRIES, "item_id", "geofair_item_countries")
+    catalogue = of_table(store, CATALOGUE, "item_id", "geofair_catalogue")
+    return _not_empty([countries, catalogue])
+
+
+def of_schemes(store: Store) -> list[IdCounts]:
+    """Return the items of each scheme of the user's own, which may list only a few."""
+    counts = store.frame(
+        f"select scheme, item_id as id, count(*) as rows from {store.ns}.geofair_item_labels group by all"
+    )
+    by_scheme = counts.partition_by("scheme", as_dict=True, include_key=False)
+    return [IdCounts(scheme_name(scheme), by_scheme[scheme,]) for (scheme,) in sorted(by_scheme)]
+
+
+def with_country(store: Store) -> IdCounts:
+    """Return the items that have a country."""
+    return of_table(store, COUNTRIES, "item_id", "geofair_item_countries", "country is not null")
+
+
+def with_any_label(store: Store) -> IdCounts:
+    """Return the items that have a country, or a group in a scheme of the user's own."""
+    with_group = of_table(store, LABELS, "item_id", "geofair_item_labels", "group_name is not null")
+    return united(LABELS, [with_country(store), with_group])
+
+
+def _first_recent_batch(store: Store, run_id: int) -> int:
     """A log's latest batches stand for it, so that an append costs the same however long the log is."""
     return store.value(
         f"""
@@ -95,27 +155,5 @@ def _recent_batch(store: Store, run_id: int) -> int:
     )
 
 
-def of_runs(store: Store, column: IdColumn) -> list[IdCounts]:
-    """Return the ids of each loaded run. The runs that we made take theirs from other tables."""
-    loaded = [run for run in runs.every(store) if run.kind in ("loaded", "served")]
-    return [side for run in loaded if (side := of_run(store, run.run_id, column))]
-
-
-def of_catalogues(store: Store) -> list[IdCounts]:
-    """Return the tables that are meant to list every item, where they are loaded."""
-    tables = {COUNTRIES: "geofair_item_countries", CATALOGUE: "geofair_catalogue"}
-    return [side for name, table in tables.items() if (side := of_table(store, name, "item_id", table))]
-
-
-def of_schemes(store: Store) -> list[IdCounts]:
-    """Return the items of each scheme of the user's own, which may list only a few."""
-    counts = store.frame(
-        f"select scheme, item_id as id, count(*) as rows from {store.ns}.geofair_item_labels group by all"
-    )
-    schemes = counts.partition_by("scheme", as_dict=True, include_key=False)
-    return [IdCounts(scheme_name(key[0]), schemes[key]) for key in sorted(schemes)]
-
-
-def united(name: str, sides: list[IdCounts]) -> IdCounts:
-    """Return the ids that any of these sides has."""
-    return IdCounts(name, pl.concat(side.counts for side in sides).group_by("id").sum())
+def _not_empty(tables: list[IdCounts]) -> list[IdCounts]:
+    return [table for table in tables if table]
