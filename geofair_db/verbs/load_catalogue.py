@@ -69,7 +69,7 @@ def load_catalogue(
             repeats = counted(table.rows - rows.height, "row")
             notes += (f"Passed over {repeats} with a repeated item. If by segment, name it with --segment.",)
         store.insert("geofair_catalogue", rows)
-        notes += segments.check_named(store, allow_empty_segments=allow_empty_segments, catalogue=True)
+        notes += segments.check_catalogue(store, allow_empty_segments=allow_empty_segments)
         notes += relabelling.finish(
             store, id_counts.CATALOGUE, drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )

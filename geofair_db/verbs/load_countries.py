@@ -8,8 +8,8 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.ingest import Column, ReadOptions, Source, item_role, open_source
 from geofair_db.ingest.countries import gazetteer
-from geofair_db.ingest.countries.aliases import Aliases, country_role, recogniser
-from geofair_db.ingest.countries.column import describe, read_column
+from geofair_db.ingest.countries.aliases import Aliases, recogniser_with
+from geofair_db.ingest.countries.column import country_role, describe, read_column
 from geofair_db.ingest.ids import id_counts
 from geofair_db.ingest.labels import relabelling
 from geofair_db.ingest.table import loading
@@ -17,7 +17,8 @@ from geofair_db.results import Result
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
-MOST_LOST_PERCENT = 1
+# Names that are not recognised may leave this share of the items without a country.
+MAX_LOST_PERCENT = 1
 NAMES_SHOWN = 10
 
 
@@ -74,36 +75,39 @@ def load_countries(
     roles = [item_role(item, fallback=["id"]), country_role(country)]
     with loading(store, source) as readable:
         relabelling.make_room(store, "geofair_item_countries", "countries", replace=replace)
-        known = recogniser(store, aliases)
+        recogniser = recogniser_with(store, aliases)
         with open_source(store, readable, roles, **reading) as table:
-            column = read_column(table.frame(), known)
+            column = read_column(table.frame(), recogniser)
         pairs = relabelling.numbered(column.rows, "country")
-        missed = column.rows.filter(pl.col("country").is_null(), pl.col("name").is_not_null())
-        unrecognised = _tally(missed)
-        bare = pairs.filter(pl.col("country").is_null())
-        items = bare.height + int((pairs["position"] == 1).sum())
+        labelled = int((pairs["position"] == 1).sum())
+        unlabelled = pairs.filter(pl.col("country").is_null())
+        items = labelled + unlabelled.height
+        unknown_names = column.rows.filter(pl.col("country").is_null(), pl.col("name").is_not_null())
+        unrecognised = _count_by_name(unknown_names)
+
         where = f"column {quoted(table.headers['country'])} of {quoted(table.label)}"
-        if bare.height == items:
-            examples = f" It has {_names(unrecognised)}." if missed.height else ""
+        if labelled == 0:
+            examples = f" It has {_names(unrecognised)}." if unrecognised.height else ""
             raise InputError(
                 f"No item has a country in {where}.{examples} Name the right column with --country, "
                 "or explain its names with --aliases."
             )
-        lost = bare.join(missed, on="item_id", how="semi").height
-        if 100 * lost > MOST_LOST_PERCENT * items and not allow_unrecognised:
+        lost = unlabelled.join(unknown_names, on="item_id", how="semi").height
+        if 100 * lost > MAX_LOST_PERCENT * items and not allow_unrecognised:
             raise InputError(
                 f"Names in {where} that are not recognised leave {lost:,} of {counted(items, 'item')} "
-                f"({lost / items:.1%}) without a country, which is over {MOST_LOST_PERCENT}%: "
+                f"({lost / items:.1%}) without a country, which is over {MAX_LOST_PERCENT}%: "
                 f"{_names(unrecognised)}. Explain them with --aliases FILE (columns: name, country), "
                 "or pass --allow-unrecognised."
             )
+
         _write(store, pairs, unrecognised, coproductions)
         notes = relabelling.finish(
             store, id_counts.COUNTRIES, drop_targets=drop_targets, allow_mismatch=allow_mismatch
         )
         return LoadedCountries(
             items=items,
-            labelled=items - bare.height,
+            labelled=labelled,
             countries=pairs["country"].drop_nulls().n_unique(),
             coproduced=int((pairs["position"] == 2).sum()),
             coproductions=coproductions,
@@ -120,10 +124,13 @@ def _write(store: Store, pairs: pl.DataFrame, unrecognised: pl.DataFrame, coprod
     store.insert("unrecognised_countries", unrecognised)
 
 
-def _tally(missed: pl.DataFrame) -> pl.DataFrame:
+def _count_by_name(unknown_names: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of unrecognised_countries, with the name that most items have first."""
     item = pl.col("item_id")
-    tally = missed.group_by("name").agg(items=item.n_unique(), example_item=item.min().cast(pl.String))
-    return tally.sort("items", "name", descending=[True, False])
+    counts = unknown_names.group_by("name").agg(
+        items=item.n_unique(), example_item=item.min().cast(pl.String)
+    )
+    return counts.sort("items", "name", descending=[True, False])
 
 
 def _names(unrecognised: pl.DataFrame) -> str:

@@ -65,13 +65,7 @@ def load_segments(
         with open_source(store, readable, roles, **reading) as table:
             rows, notes = segments.with_segments(table.frame())
         rows = rows.drop_nulls().unique().sort("user_id", "segment")
-        if (twice := rows.filter(pl.col("user_id").is_duplicated())).height:
-            (user_id, first), (_, second) = twice.select("user_id", "segment").head(2).rows()
-            raise InputError(
-                f"{quoted(table.label)} gives {counted(twice['user_id'].n_unique(), 'user')} more than one "
-                f"segment (first: user {quoted(user_id)}, in {quoted(first)} and {quoted(second)}). "
-                "Keep one for each user."
-            )
+        _refuse_several_segments(rows, table.label)
         rows = rows.filter(pl.col("segment") != UNASSIGNED)
         if rows.is_empty():
             raise InputError(
@@ -79,7 +73,8 @@ def load_segments(
             )
         store.insert("geofair_segments", rows)
         notes += matching.check_segments(store, allow_mismatch=allow_mismatch).notes
-        notes += segments.check_named(store, allow_empty_segments=allow_empty_segments)
+        notes += segments.check_targets(store, allow_empty_segments=allow_empty_segments)
+        notes += segments.check_catalogue(store, allow_empty_segments=allow_empty_segments)
         run_users, assigned = store.rows(
             f"""
             select count(*), count(segment)
@@ -89,3 +84,16 @@ def load_segments(
         )[0]
         sizes = rows.group_by("segment").len("users").sort("users", "segment", descending=[True, False])
         return LoadedSegments(sizes, run_users, run_users - assigned, (table.read, *notes))
+
+
+def _refuse_several_segments(rows: pl.DataFrame, source_label: str) -> None:
+    """Refuse a user with more than one row. The rows are distinct, and sorted by user."""
+    repeated = rows.filter(pl.col("user_id").is_duplicated())
+    if repeated.is_empty():
+        return
+    users = repeated["user_id"]
+    first, second = repeated["segment"].head(2)
+    raise InputError(
+        f"{quoted(source_label)} gives {counted(users.n_unique(), 'user')} more than one segment "
+        f"(first: user {quoted(users[0])}, in {quoted(first)} and {quoted(second)}). Keep one for each user."
+    )

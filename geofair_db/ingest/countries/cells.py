@@ -6,23 +6,26 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from geofair_db.ingest.countries.gazetteer import codes, spelling
+from geofair_db.ingest.countries.gazetteer import LONGEST_CODE, codes, spelling
 from geofair_db.ingest.countries.list_cells import entries
 from geofair_db.ingest.countries.names import country_of, country_of_halves, is_nothing
 
-# No name holds one of these.
+# No name holds one of these. The last two are the wide forms of Chinese and Japanese.
 _BARS = re.compile("[|;\n\r\t\uff1b\uff5c]")
-# Some names hold one of these. The slash of N/A is not one.
+# Some names hold one of these: commas in several scripts, and slashes other than that of N/A.
 _COMMAS = re.compile(r"[,\uff0c\u3001\uff0f\u060c]|(?<!\b[Nn])/|/(?![Aa]\b)")
 _CONJUNCTIONS = re.compile(r" and | ?[&+] ?| - ", re.IGNORECASE)
+_QUOTES = "\"'\u201c\u201d "
+# The start of "Democratic Republic", in its many abbreviations.
 _QUALIFIER = re.compile(r"(the )?(d[eé]m|r[eé]p|d\.? ?r\b)", re.IGNORECASE)
 # Scraped pages keep their entities, some of them escaped twice.
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
 _STATE = re.compile(r"(?!U\.?[SK])[A-Z]\.?[A-Z]\.?|Georgia", re.IGNORECASE)
 # Chinese and Japanese have no spaces within a name.
 _UNSPACED = re.compile(r"[\s\u3040-\u30ff\u3400-\u9fff]+")
-_LONGEST_RUN = 3
-_MOST_CONJUNCTIONS = 20
+_MAX_PIECES_IN_A_NAME = 3
+_MAX_JOINED_NAMES = 20
+# The fields of an object that may hold a country.
 _COUNTRY_KEYS = re.compile(r"iso.*|alpha.?[23]|cca[23]|(country.?)?(code|name)|country|label", re.IGNORECASE)
 
 
@@ -33,21 +36,32 @@ class Mention(NamedTuple):
     country: str | None
 
 
+Mentions = tuple[Mention, ...]
+
+
+def alias_key(name: str) -> str:
+    """Return the key under which an alias is kept: its spelling, unless it is all punctuation."""
+    return spelling(name) or name
+
+
 class Recogniser:
     """Reads cells, and remembers each name that it has looked up.
 
-    The user's aliases, keyed by their spelling, come before all else.
-    One that stands for no country makes its name an empty cell.
+    A cell is cut at its bars, and then at its commas into *pieces*. Since a name may hold commas, pieces are
+    joined again wherever that gives a name. A piece that is no name is last tried as "France and Italy".
+
+    The user's aliases, by `alias_key`, come before all else. One that stands for no country makes its name
+    an empty cell.
     """
 
     def __init__(self, aliases: Mapping[str, Sequence[str]] | None = None) -> None:
         self._aliases = aliases or {}
-        self._whole = cache(self._whole)  # type: ignore[method-assign]
-        self._joined = cache(self._joined)  # type: ignore[method-assign]
+        self._in_one_piece = cache(self._in_one_piece)  # type: ignore[method-assign]
+        self._as_one_name = cache(self._as_one_name)  # type: ignore[method-assign]
 
     def has_alias(self, name: str) -> bool:
         """Say whether the user settled what this name means."""
-        return bool(self._aliases) and (spelling(name) or name) in self._aliases
+        return bool(self._aliases) and alias_key(name) in self._aliases
 
     def mentions(self, cell: str) -> list[Mention]:
         """Return what the cell lists, in order.
@@ -55,83 +69,109 @@ class Recogniser:
         >>> [country for _, country in Recogniser().mentions("Korea, Republic of, U.S.A. / N/A | Narnia")]
         ['KR', 'US', None]
         """
-        listed = entries(cell := cell.strip())
+        cell = cell.strip()
+        listed = entries(cell)
         if listed is None or self.has_alias(cell):
             return self._in_text(cell)
-        found = [self._in_text(e) if isinstance(e, str) else self._in_object(e) for e in listed]
-        return [mention for mentions in found for mention in mentions]
+        found = []
+        for entry in listed:
+            found += self._in_text(entry) if isinstance(entry, str) else self._in_object(entry)
+        return found
 
     def _in_object(self, fields: Mapping[str, str]) -> list[Mention]:
+        """Take the first field that is wholly recognised, since a code and a name say the same."""
         values = [value for key, value in fields.items() if _COUNTRY_KEYS.fullmatch(key)]
         if not values:  # Freebase keys each name by an id.
             return [mention for value in fields.values() for mention in self._in_text(value)]
-        readings = [found for value in values if (found := self._in_text(value))]
-        recognised = [found for found in readings if all(mention.country for mention in found)]
-        return recognised[0] if recognised else readings[-1] if readings else []
+        last_reading: list[Mention] = []
+        for value in values:
+            reading = self._in_text(value)
+            if reading and all(mention.country for mention in reading):
+                return reading
+            last_reading = reading or last_reading
+        return last_reading
 
     def _in_text(self, text: str) -> list[Mention]:
         if self.has_alias(text):
-            return list(self._whole(text))
+            return list(self._in_one_piece(text))
+        unescaped = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)
         found: list[Mention] = []
-        for stretch in _BARS.split(_ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)):
-            pieces = [piece for piece in map(str.strip, _COMMAS.split(stretch)) if piece]
+        for between_bars in _BARS.split(unescaped):
+            pieces = _split(_COMMAS, between_bars)
             found += self._without_states(self._in_pieces(pieces, ", "))
         return found
 
     def _without_states(self, mentions: Iterable[Mention]) -> list[Mention]:
         """After a name that is no country, a code may be a state's: "Los Angeles, CA" is not Canada."""
         kept: list[Mention] = []
-        for name, country in mentions:
-            after_place = bool(kept) and not kept[-1].country and len(kept[-1].name) > 3
-            if after_place and _STATE.fullmatch(name) and not self.has_alias(name):
-                kept[-1] = Mention(f"{kept[-1].name}, {name}", None)
+        for mention in mentions:
+            follows_town = bool(kept) and not kept[-1].country and len(kept[-1].name) > LONGEST_CODE
+            if follows_town and _STATE.fullmatch(mention.name) and not self.has_alias(mention.name):
+                kept[-1] = Mention(f"{kept[-1].name}, {mention.name}", None)
             else:
-                kept.append(Mention(name, country))
+                kept.append(mention)
         return kept
 
-    def _in_pieces(self, pieces: Sequence[str], glue: str) -> Iterator[Mention]:
-        """Take the longest name at each place, so that "Virgin Islands, U.S." is not the United States."""
+    def _in_pieces(self, pieces: Sequence[str], joiner: str) -> Iterator[Mention]:
+        """Take the longest name at each point, so that "Virgin Islands, U.S." is not the United States."""
         start = 0
         while start < len(pieces):
-            for length in range(min(_LONGEST_RUN, len(pieces) - start), 1, -1):
-                if (found := self._joined(tuple(pieces[start : start + length]), glue)) is not None:
-                    break
-            else:
-                length, found = 1, self._whole(pieces[start])
+            found, length = self._longest_name(tuple(pieces[start : start + _MAX_PIECES_IN_A_NAME]), joiner)
             yield from found
             start += length
 
-    def _joined(self, pieces: tuple[str, ...], glue: str) -> tuple[Mention, ...] | None:
-        name = glue.join(pieces)
-        found = self._known(name)
-        if found is not None or len(pieces) != 2 or glue != ", ":
+    def _longest_name(self, pieces: tuple[str, ...], joiner: str) -> tuple[Mentions, int]:
+        """Return what the pieces begin with, and how many of them that takes."""
+        for length in range(len(pieces), 1, -1):
+            found = self._as_one_name(pieces[:length], joiner)
+            if found is not None:
+                return found, length
+        return self._in_one_piece(pieces[0]), 1
+
+    def _as_one_name(self, pieces: tuple[str, ...], joiner: str) -> Mentions | None:
+        """Return the meaning of the pieces together, or None if they are not one name."""
+        name = joiner.join(pieces)
+        found = self._look_up(name)
+        if found is not None or len(pieces) != 2 or joiner != ", ":
             return found
-        if country := country_of_halves(*pieces):
+        head, tail = pieces
+        country = country_of_halves(head, tail)
+        if country:
             return (Mention(name, country),)
         # Words that we cannot read after "Congo" may well make it the other Congo.
-        if pieces[0].lower() == "congo" and _QUALIFIER.match(pieces[1]) and not self._known(pieces[1]):
+        if head.lower() == "congo" and _QUALIFIER.match(tail) and not self._look_up(tail):
             return (Mention(name, None),)
         return None
 
-    def _whole(self, piece: str) -> tuple[Mention, ...]:
-        bare = piece.strip("\"'\u201c\u201d ")
-        found = self._known(bare)
-        if found is None and is_nothing(bare):
+    def _in_one_piece(self, piece: str) -> Mentions:
+        name = piece.strip(_QUOTES)
+        found = self._look_up(name)
+        if found is not None:
+            return found
+        if is_nothing(name):
             return ()
-        return found if found is not None else self._run_together(bare) or (Mention(piece, None),)
+        return self._in_joined_names(name) or (Mention(piece, None),)
 
-    def _known(self, name: str) -> tuple[Mention, ...] | None:
+    def _look_up(self, name: str) -> Mentions | None:
+        """Return the meaning of an alias, a code or a name, or None if it is none of those."""
         if self.has_alias(name):
-            return tuple(Mention(name, country) for country in self._aliases[spelling(name) or name])
+            return tuple(Mention(name, country) for country in self._aliases[alias_key(name)])
         country = None if is_nothing(name) else country_of(name)
         return (Mention(name, country),) if country else None
 
-    def _run_together(self, text: str) -> tuple[Mention, ...]:
+    def _in_joined_names(self, text: str) -> Mentions:
         """Read "France and Italy" or "FR IT", but only if every part is a country."""
-        parts = [part for part in map(str.strip, _CONJUNCTIONS.split(f" {text}")) if part]
-        if _UNSPACED.fullmatch(text) or all(word in codes() and word.isalpha() for word in text.split()):
-            parts = text.split()
-        if parts == [text] or len(parts) > _MOST_CONJUNCTIONS:
+        words = text.split()
+        if _UNSPACED.fullmatch(text) or all(word in codes() and word.isalpha() for word in words):
+            parts = words
+        else:
+            parts = _split(_CONJUNCTIONS, f" {text}")  # The space is for the "and" of "A, B, and C".
+        if parts == [text] or len(parts) > _MAX_JOINED_NAMES:
             return ()
         found = tuple(self._in_pieces(parts, " and "))
         return found if all(mention.country for mention in found) else ()
+
+
+def _split(separators: re.Pattern[str], text: str) -> list[str]:
+    """Return the parts that are not empty, without outer spaces."""
+    return [part for part in map(str.strip, separators.split(text)) if part]

@@ -14,9 +14,13 @@ LANGUAGES = (
     *("ko", "nl", "no", "pl", "pt", "pt_PT", "ro", "ru", "sv", "th", "tr", "uk", "zh", "zh_Hant"),
 )
 
+LONGEST_CODE = 3
+
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_UNWRITTEN = re.compile("[.'`\u2018\u2019\u02bc\u00ad\u200b-\u200f\ufeff]")
-_BREAKS = re.compile(r"[\s\-_&\"\u2010-\u2015\u201c\u201d\u30fb]+")
+# Dots, apostrophes and characters that do not show.
+_IGNORED = re.compile("[.'`\u2018\u2019\u02bc\u00ad\u200b-\u200f\ufeff]")
+# Spaces, hyphens, dashes, double quotes and the middle dot of Japanese.
+_WORD_BREAKS = re.compile(r"[\s\-_&\"\u2010-\u2015\u201c\u201d\u30fb]+")
 _FILLERS = {"the", "of", "and"}
 
 
@@ -26,11 +30,14 @@ def spelling(name: str) -> str:
     >>> spelling("Saint Kitts & Nevis"), spelling("Korea (the Republic of)"), spelling("U. S. A.")
     ('st kitts nevis', 'korea ( republic )', 'usa')
     """
-    text = _UNWRITTEN.sub("", unicodedata.normalize("NFKD", name).casefold()).replace("\u060c", ",")
+    text = _IGNORED.sub("", unicodedata.normalize("NFKD", name).casefold())
+    text = text.replace("\N{ARABIC COMMA}", ",")
+    unaccented = _ACCENTS.sub("", text).replace("\N{LATIN SMALL LETTER DOTLESS I}", "i")
     # Without its accents a short name would read as a code: the French word "né" is not NE.
-    if len(bare := _ACCENTS.sub("", text).replace("\u0131", "i")) > 3:
-        text = bare
-    words = _BREAKS.sub(" ", re.sub("[(),/]", r" \g<0> ", text)).split()
+    if len(unaccented) > LONGEST_CODE:
+        text = unaccented
+    text = re.sub("[(),/]", r" \g<0> ", text)  # These marks count as words.
+    words = _WORD_BREAKS.sub(" ", text).split()
     if all(len(word) == 1 for word in words):
         return "".join(words)
     return " ".join("st" if word == "saint" else word for word in words if word not in _FILLERS)
@@ -71,6 +78,7 @@ def other_names() -> dict[str, str]:
 
 
 def _unambiguous(names: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Given names with their countries, return the country of each spelling that has only one."""
     meanings = defaultdict(set)
     for name, country in names:
         meanings[spelling(name)].add(country)

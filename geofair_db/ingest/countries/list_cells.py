@@ -9,8 +9,15 @@ Entry = str | dict[str, str]
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(\s*[\"'].*\)|character\(0\)", re.DOTALL)
 _TOKEN = re.compile(
-    r"""u?"((?:[^"\\]|\\.)*+)"|u?'((?:[^'\\]|\\.)*+)'|([{}:])|([^\s,\[\]{}:][^,\[\]{}:]*+)""", re.DOTALL
+    r"""
+    u?"(?P<double_quoted>(?:[^"\\]|\\.)*+)"
+    | u?'(?P<single_quoted>(?:[^'\\]|\\.)*+)'
+    | (?P<mark>[{}:])
+    | (?P<bare>[^\s,\[\]{}:][^,\[\]{}:]*+)
+    """,
+    re.DOTALL | re.VERBOSE,
 )
+_ESCAPED = re.compile(r"\\([\\'\"])")
 
 
 def entries(cell: str) -> list[Entry] | None:
@@ -25,10 +32,11 @@ def entries(cell: str) -> list[Entry] | None:
         return list(_flattened(json.loads(cell, parse_int=str, parse_float=str, parse_constant=str)))
     except (ValueError, RecursionError):
         # Python's own parser would read NumPy's ['US' 'GB'] as one name, and knows none of the others.
-        return list(_scanned(cell if cell[0] in "[{" else cell.partition("(")[2][:-1]))
+        return list(_scanned(cell))
 
 
 def _flattened(value: Any) -> Iterator[Entry]:
+    """Yield the texts and objects in parsed JSON, at any depth."""
     if isinstance(value, list):
         for element in value:
             yield from _flattened(element)
@@ -44,19 +52,32 @@ def _text(value: object) -> str:
     return str(value).encode(errors="replace").decode().strip()
 
 
-def _scanned(text: str) -> Iterator[Entry]:
+def _scanned(cell: str) -> Iterator[Entry]:
+    """Yield the texts and objects in a list that is not JSON. A colon makes the text before it a key."""
+    body = cell
+    if not cell.startswith(("[", "{")):  # A tuple of Python, or a vector of R.
+        body = cell.partition("(")[2].removesuffix(")")
+    if body == "0":  # R writes character(0) for an empty vector.
+        return
     texts: list[str] = []
     fields: dict[str, str] = {}
     key = None
-    for token in _TOKEN.finditer("" if text == "0" else text + "}"):
-        if token[3] == ":":
+    # Each brace ends what came before it, so one is added to end the last entries.
+    for token in _TOKEN.finditer(body + "}"):
+        if token["mark"] == ":":
             key = texts.pop() if texts else None
-        elif token[3]:
-            yield from texts + ([fields] if fields else [])
-            texts, fields, key = [], {}, None
+        elif token["mark"]:
+            yield from texts
+            if fields:
+                yield fields
+            texts = []
+            fields = {}
+            key = None
         else:
-            value = re.sub(r"\\([\\'\"])", r"\1", token[token.lastindex or 0]).strip()
+            written = token["double_quoted"] or token["single_quoted"] or token["bare"] or ""
+            value = _ESCAPED.sub(r"\1", written).strip()
             if key is None:
                 texts.append(value)
             else:
-                fields[key], key = value, None
+                fields[key] = value
+                key = None

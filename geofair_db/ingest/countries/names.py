@@ -9,8 +9,9 @@ _NOTHING = re.compile(
     r"|not (available|applicable|given|known|specified|set)|no (data|country))\W*|<na>|\\n",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"([0-9]{1,3})(?:\.0+)?")
-_REMARK = re.compile(r"([^()]+)\(([^()]*)\)")
+_LONGEST_NOTHING = 19
+_NUMERIC_CODE = re.compile(r"([0-9]{1,3})(?:\.0+)?")
+_NAME_WITH_REMARK = re.compile(r"([^()]+)\(([^()]*)\)")
 _YEARS = re.compile(r"[0-9]{4}(?: [0-9]{4})?")
 _LONGEST_NAME = 200
 
@@ -21,8 +22,10 @@ def is_nothing(text: str) -> bool:
     >>> [is_nothing(text) for text in ("", "N/A", "n.a.", "-", "NA", "NO")]
     [True, True, True, True, False, False]
     """
-    # Symbols such as flags are not words, and yet they do say something.
-    return (len(text) < 20 and text.isascii() and bool(_NOTHING.fullmatch(text))) or text in "\u2013\u2014"
+    if text in ("\N{EN DASH}", "\N{EM DASH}"):
+        return True
+    # Only ASCII, since symbols such as flags are not words, and yet they do say something.
+    return len(text) <= _LONGEST_NOTHING and text.isascii() and bool(_NOTHING.fullmatch(text))
 
 
 def country_of(text: str) -> str | None:
@@ -33,14 +36,11 @@ def country_of(text: str) -> str | None:
     """
     if len(text) > _LONGEST_NAME:
         return None
-    if number := _NUMBER.fullmatch(text):
-        text = number[1].zfill(3)
-    if text.isascii() and (country := codes().get(text.upper())):
+    country = _by_code(text) or _by_name(text)
+    if country:
         return country
-    if country := _named(spelling(text)):
-        return country
-    remark = _REMARK.fullmatch(text)
-    return _with_remark(remark[1].strip(), remark[2].strip()) if remark else None
+    parts = _NAME_WITH_REMARK.fullmatch(text)
+    return _with_remark(parts[1].strip(), parts[2].strip()) if parts else None
 
 
 def country_of_halves(head: str, tail: str) -> str | None:
@@ -50,16 +50,28 @@ def country_of_halves(head: str, tail: str) -> str | None:
     """
     if len(head) + len(tail) > _LONGEST_NAME or (country_of(head) and country_of(tail)):
         return None
-    return _named(spelling(f"{tail} {head}")) or _named(spelling(f"{head} {tail}"))
+    return _by_name(f"{tail} {head}") or _by_name(f"{head} {tail}")
 
 
-def _named(key: str) -> str | None:
+def _by_code(text: str) -> str | None:
+    number = _NUMERIC_CODE.fullmatch(text)
+    if number:
+        return codes().get(number[1].zfill(3))
+    return codes().get(text.upper()) if text.isascii() else None
+
+
+def _by_name(text: str) -> str | None:
+    """Look a name up in English, then without "Republic of", then in the other languages."""
+    key = spelling(text)
     english = english_names()
     return english.get(key) or english.get(key.removeprefix("republic ")) or other_names().get(key)
 
 
 def _with_remark(name: str, remark: str) -> str | None:
+    """Read "name (remark)", where the remark is "the", years, the same country or the rest of the name."""
     country = country_of(name)
     if not spelling(remark) or _YEARS.fullmatch(spelling(remark)):
         return country
-    return country if country and country == country_of(remark) else country_of_halves(name, remark)
+    if country and country == country_of(remark):
+        return country
+    return country_of_halves(name, remark)

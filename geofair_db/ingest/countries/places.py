@@ -24,51 +24,56 @@ WRITTEN_BEFORE = {
 _COMMA = re.compile(r"(?<!\s)\s*+[,\uff0c]\s*")
 
 
-def settled(
+def settle_places(
     cells: Sequence[str], mentions: list[list[Mention]]
 ) -> tuple[list[list[Mention]], tuple[str, ...]]:
     """Return each cell's mentions, and a note if there was a choice to make.
 
-    Such a pair is a list only if some cell has a comma between two other countries.
+    A territory before its country is a list only if some cell has a comma between two other countries.
     """
-    places: dict[int, list[int]] = {}
-    listed = None
+    # For each cell, by its number, the positions of the mentions that may be such a territory.
+    territories: dict[int, list[int]] = {}
+    first_list = None
     for number, (cell, found) in enumerate(zip(cells, mentions, strict=True)):
-        for at in _before_commas(cell, found):
-            if _is_place(*found[at : at + 2]):
-                places.setdefault(number, []).append(at)
-            else:
-                listed = listed or cell
-    if not places:
+        for position in _before_commas(cell, found):
+            if _is_territory_of(found[position], found[position + 1]):
+                territories.setdefault(number, []).append(position)
+            elif first_list is None:
+                first_list = cell
+    if not territories:
         return mentions, ()
-    number, (at, *_) = next(iter(places.items()))
-    name = quoted(", ".join(mention.name for mention in mentions[number][at : at + 2]))
-    if listed:
-        why = f"two countries, since commas part countries here, as in {quoted(listed, 60)}"
-        return mentions, (f"{name} was read as {why}. If it is one place, say so with --aliases.",)
-    kept = [
-        [mention for at, mention in enumerate(found) if at - 1 not in places.get(number, ())]
-        for number, found in enumerate(mentions)
-    ]
+
+    number = min(territories)
+    position = territories[number][0]
+    example = quoted(f"{mentions[number][position].name}, {mentions[number][position + 1].name}")
+    if first_list:
+        why = f"two countries, since commas part countries here, as in {quoted(first_list, 60)}"
+        return mentions, (f"{example} was read as {why}. If it is one place, say so with --aliases.",)
+    kept = list(mentions)
+    for number, positions in territories.items():
+        countries_after = {position + 1 for position in positions}
+        kept[number] = [
+            each for position, each in enumerate(mentions[number]) if position not in countries_after
+        ]
     why = "one place, since no comma parts other countries here"
-    return kept, (f"{name} was read as {why}. If it is a list, say so with --aliases.",)
+    return kept, (f"{example} was read as {why}. If it is a list, say so with --aliases.",)
 
 
 def _before_commas(cell: str, found: list[Mention]) -> Iterator[int]:
-    """Yield the place of each country that has another after it, with only a comma between them."""
+    """Yield the position of each country that has another after it, with only a comma between them."""
     if len(found) < 2 or not _COMMA.search(cell):
         return
     texts = (
         entry if isinstance(entry, str) else "|".join(entry.values()) for entry in entries(cell) or [cell]
     )
     text = _COMMA.sub(",", "|".join(texts))
-    for at, (first, second) in enumerate(pairwise(found)):
+    for position, (first, second) in enumerate(pairwise(found)):
         differ = first.country and second.country not in (None, first.country)
         if differ and _COMMA.sub(",", f"{first.name},{second.name}") in text:
-            yield at
+            yield position
 
 
-def _is_place(first: Mention, second: Mention) -> bool:
+def _is_territory_of(first: Mention, second: Mention) -> bool:
     """Codes, as in "HK, CN", are a list."""
     is_code = len(first.name) < 4 and first.name.isascii()
     return not is_code and first.country in WRITTEN_BEFORE.get(second.country or "", "").split()

@@ -35,9 +35,10 @@ def part(file: Path, request: ReadRequest) -> SourcePart:
     try:
         _check_size(file, request.label)
         book = fastexcel.read_excel(file.read_bytes())
-        sheet, rows = _choose_sheet(book, skip, request)
-        heading = find_heading(rows, request)
-        cells = _cells(book, sheet, skip + heading.first_row) if rows[heading.first_row :] else pl.DataFrame()
+        sheet, head = _choose_sheet(book, skip, request)
+        heading = find_heading(head, request)
+        has_data = len(head) > heading.first_row
+        cells = _cells(book, sheet, skip + heading.first_row) if has_data else pl.DataFrame()
     except (fastexcel.FastExcelError, ValueError, *DAMAGED) as error:
         raise InputError(f"Cannot read the workbook {request.label}: {quoted(error)}.") from error
     return SourcePart(request.label, heading.locate(request), [cells] if cells.height else [])

@@ -1,1 +1,1 @@
-"""Check what users say of groups, targets and segments, for the verbs that load them."""
+"""Check and tidy what the user says about groups: labels of items, segments of users, and targets."""

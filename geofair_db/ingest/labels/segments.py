@@ -17,7 +17,8 @@ def with_segments(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
     if "segment" not in rows:
         return rows.with_columns(segment=pl.lit(None, pl.String)), ()
     rows, notes = tidied(rows, "segment", reserved=UNASSIGNED)
-    if (count := rows.filter(pl.col("segment") != UNASSIGNED)["segment"].n_unique()) > MAX_SEGMENTS:
+    count = rows.filter(pl.col("segment") != UNASSIGNED)["segment"].n_unique()
+    if count > MAX_SEGMENTS:
         raise InputError(
             f"There are {count:,} segments, and the limit is {MAX_SEGMENTS:,}. Merge the small ones, "
             "or name another column with --segment."
@@ -25,38 +26,49 @@ def with_segments(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
     return rows, notes
 
 
-def check_named(
-    store: Store, *, allow_empty_segments: bool, basis: tuple[str, str] | None = None, catalogue: bool = False
+def check_targets(
+    store: Store, *, allow_empty_segments: bool, only: tuple[str, str] | None = None
 ) -> tuple[str, ...]:
-    """Refuse a segment that no user has, since a rule for it would bind nobody. Return notes on what passed.
+    """Check the segments that the targets name, or `only` those of one scheme and basis. Return notes."""
+    named = store.rows(
+        f"""
+        select scheme, basis, list(distinct segment) from {store.ns}.geofair_own_targets
+        where segment is not null group by all order by all
+        """
+    )
+    notes: tuple[str, ...] = ()
+    for scheme, basis, segments in named:
+        if only is None or only == (scheme, basis):
+            who = f"The targets {quoted(basis)} of scheme {quoted(scheme)} name"
+            notes += _check_have_users(store, who, segments, allow_empty_segments)
+    return notes
 
-    Only the targets of one scheme and `basis`, or only the `catalogue`, are checked if one of them is given.
+
+def check_catalogue(store: Store, *, allow_empty_segments: bool) -> tuple[str, ...]:
+    """Check the segments that the catalogue names. Return notes."""
+    rows = store.rows(f"select distinct segment from {store.ns}.geofair_catalogue where segment is not null")
+    segments = [name for (name,) in rows]
+    return _check_have_users(store, "The catalogue names", segments, allow_empty_segments)
+
+
+def _check_have_users(store: Store, who: str, segments: list[str], allow_empty: bool) -> tuple[str, ...]:
+    """Refuse a segment that no user has, since a rule for it would bind nobody.
+
+    Until the users' segments are loaded, and with `allow_empty`, there is only a note.
     """
-    ns = store.ns
-    audiences = store.rows(f"select segment from {ns}.geofair_populations where not pooled order by 1")
-    held = [name for (name,) in audiences if name != UNASSIGNED]
-    naming = {}
-    if not catalogue:
-        for scheme, name, segments in store.rows(
-            f"""
-            select scheme, basis, list(distinct segment) from {ns}.geofair_own_targets
-            where segment is not null group by all order by all
-            """
-        ):
-            if basis in (None, (scheme, name)):
-                naming[f"The targets {quoted(name)} of scheme {quoted(scheme)} name"] = segments
-    if basis is None:
-        rows = store.rows(f"select distinct segment from {ns}.geofair_catalogue where segment is not null")
-        naming["The catalogue names"] = [name for (name,) in rows]
-    notes = []
-    for who, segments in naming.items():
-        if not (empty := sorted(set(segments) - {*held, UNASSIGNED} if held else segments)):
-            continue
-        found = f"{who} {counted(len(empty), 'segment')} that no user has: {listed(empty)}."
-        if held and not allow_empty_segments:
-            raise InputError(
-                f"{found} The users' segments are {listed(held)}, and an empty cell stands for all. "
-                "Correct the name, or pass --allow-empty-segments."
-            )
-        notes.append(found if held else f"{found} Load the users' segments with load-segments.")
-    return tuple(notes)
+    if not segments:
+        return ()
+    rows = store.rows(f"select segment from {store.ns}.geofair_populations where not pooled order by 1")
+    of_users = [name for (name,) in rows if name != UNASSIGNED]
+    empty = set(segments) - {*of_users, UNASSIGNED} if of_users else set(segments)
+    if not empty:
+        return ()
+    finding = f"{who} {counted(len(empty), 'segment')} that no user has: {listed(sorted(empty))}."
+    if not of_users:
+        return (f"{finding} Load the users' segments with load-segments.",)
+    if not allow_empty:
+        raise InputError(
+            f"{finding} The users' segments are {listed(of_users)}, and an empty cell stands for all. "
+            "Correct the name, or pass --allow-empty-segments."
+        )
+    return (finding,)

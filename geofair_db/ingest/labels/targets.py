@@ -10,8 +10,9 @@ from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-Range = tuple[float, float]
-_ROUNDING = 1e-9
+Range = tuple[float, float]  # A floor and a cap.
+# A sum of floats may be so far from the sum of the numbers that were written.
+FLOAT_ERROR = 1e-9
 
 
 def nameable_groups(store: Store, scheme: str) -> list[str]:
@@ -48,17 +49,23 @@ def fault(store: Store, scheme: str, basis: str) -> str | None:
         """,
         [scheme, basis],
     )
-    if gone := {row[1] for row in rows} - set(nameable_groups(store, scheme)):
+    gone = {group for _, group, _, _ in rows} - set(nameable_groups(store, scheme))
+    if gone:
         return f"name the group {quoted(min(gone))}, which the scheme no longer has"
-    ranges: dict[str | None, dict[str, Range]] = defaultdict(dict)
-    for segment, group, low, high in rows:
-        ranges[segment][group] = (low, high)
+    by_segment: dict[str | None, dict[str, Range]] = defaultdict(dict)
+    for segment, group, floor, cap in rows:
+        by_segment[segment][group] = (floor, cap)
+    for_all_segments = by_segment.get(None, {})
     whole = labels.rules(store)[scheme] == "whole"
     filled = filled_groups(store, scheme)
-    for segment, own in ranges.items():
-        if found := contradiction(ranges.get(None, {}) | own, filled, whole=whole):
-            shared = " (the rows for all segments included)" if None in ranges else ""
-            return found if segment is None else f"{found}, in segment {quoted(segment)}{shared}"
+    for segment, own_ranges in by_segment.items():
+        problem = contradiction(for_all_segments | own_ranges, filled, whole=whole)
+        if problem is None:
+            continue
+        if segment is None:
+            return problem
+        included = " (the rows for all segments included)" if for_all_segments else ""
+        return f"{problem}, in segment {quoted(segment)}{included}"
     return None
 
 
@@ -69,32 +76,39 @@ def contradiction(ranges: Mapping[str, Range], filled: Collection[str], *, whole
     'have floors that add up to 1.1, which is over 1'
     >>> contradiction({"EU": (0.7, 1), "UK": (0.4, 1)}, ["EU", "UK"], whole=True)
     """
-    floors = {group: low for group, (low, _) in ranges.items()}
-    rest = floors.pop(REST, 0)
+    floors = {group: floor for group, (floor, _) in ranges.items()}
+    floor_of_rest = floors.pop(REST, 0)
     # Counted whole, one slot can serve every named group at once. It cannot serve 'rest' as well.
-    needed = rest + (max(floors.values(), default=0) if whole else sum(floors.values()))
-    if needed > 1 + _ROUNDING:
-        which = f'for "{REST}" and {quoted(max(floors, key=floors.__getitem__))} ' if whole else ""
+    needed_by_named = max(floors.values(), default=0) if whole else sum(floors.values())
+    needed = floor_of_rest + needed_by_named
+    if needed > 1 + FLOAT_ERROR:
+        which = ""
+        if whole:
+            highest = max(floors, key=lambda group: floors[group])
+            which = f'for "{REST}" and {quoted(highest)} '
         return f"have floors {which}that add up to {needed:.10g}, which is over 1"
-    allowed = sum(high for _, high in ranges.values())
-    if filled and all(group in ranges for group in filled) and allowed < 1 - _ROUNDING:
+    allowed = sum(cap for _, cap in ranges.values())
+    if filled and all(group in ranges for group in filled) and allowed < 1 - FLOAT_ERROR:
         return f"cap every group that has items, and the caps add up to {allowed:.10g}, which is under 1"
     return None
 
 
 def recheck(store: Store, *, drop_targets: bool) -> tuple[str, ...]:
     """Refuse new labels that stored targets no longer fit, or delete those targets. Return notes."""
+    table = f"{store.ns}.geofair_own_targets"
     notes = []
-    for key in store.rows(f"select distinct scheme, basis from {store.ns}.geofair_own_targets order by all"):
-        if found := fault(store, *key):
-            which = f"targets {quoted(key[1])} of scheme {quoted(key[0])}"
-            if not drop_targets:
-                raise InputError(
-                    f"After this load, the {which} would {found}. "
-                    "Pass --drop-targets to delete them, then load new ones."
-                )
-            store.execute(f"delete from {store.ns}.geofair_own_targets where scheme = ? and basis = ?", key)
-            notes.append(f"Deleted the {which}: they {found}.")
+    for scheme, basis in store.rows(f"select distinct scheme, basis from {table} order by all"):
+        problem = fault(store, scheme, basis)
+        if problem is None:
+            continue
+        which = f"targets {quoted(basis)} of scheme {quoted(scheme)}"
+        if not drop_targets:
+            raise InputError(
+                f"After this load, the {which} would {problem}. "
+                "Pass --drop-targets to delete them, then load new ones."
+            )
+        store.execute(f"delete from {table} where scheme = ? and basis = ?", [scheme, basis])
+        notes.append(f"Deleted the {which}: they {problem}.")
     if notes:
         labels.rebuild_groups(store)
     return tuple(notes)

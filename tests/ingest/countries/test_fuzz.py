@@ -9,7 +9,7 @@ import pytest
 from geofair_db.ingest.countries import gazetteer
 from geofair_db.ingest.countries.cells import Recogniser
 from geofair_db.ingest.countries.column import read_column
-from geofair_db.ingest.labels.own_labels import one_label_to_a_row
+from geofair_db.ingest.labels.label_cells import one_label_to_a_row
 
 CODES = {row["country"] for row in gazetteer.countries()}
 PIECES = [
