@@ -31,8 +31,12 @@ class Exported(Result):
     prices: bool = False
 
     def __str__(self) -> str:
-        sizes = counted(self.rows, "row") + f", {counted(self.users, 'user')}" * (not self.prices)
-        what = f"{'the prices of ' * self.prices}run {quoted(self.run)}"
+        what = f"run {quoted(self.run)}"
+        sizes = counted(self.rows, "row")
+        if self.prices:
+            what = f"the prices of {what}"
+        else:
+            sizes += f", {counted(self.users, 'user')}"
         return f"Exported {what} to {quoted(self.target)}: {sizes}."
 
 
@@ -59,12 +63,15 @@ def export(
         raise InputError("Pass --prices or --all-candidates, not both.")
     with store.reading(), ExitStack() as stack:
         users = runs.find(store, run).users
-        select, keys = lists_select(store, run, all_candidates=all_candidates), LIST_KEYS
         if prices:
-            from geofair_db.warehouse.price_table import Fit
+            from geofair_db.warehouse.price_table import PriceTable
 
-            fit = Fit.read(store, run).rows
-            select, keys = f"from {stack.enter_context(store.registered(fit))}", tuple(fit.columns)
+            price_rows = PriceTable.read(store, run).rows
+            select = f"from {stack.enter_context(store.registered(price_rows))}"
+            keys = tuple(price_rows.columns)
+        else:
+            select = lists_select(store, run, all_candidates=all_candidates)
+            keys = LIST_KEYS
         if table is not None:
             from geofair_db.warehouse.postgres import export_rows
 

@@ -1,32 +1,18 @@
 """Write a query that re-ranks or measures inside another engine."""
 
-import re
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from geofair_db.errors import InputError
 from geofair_db.store import ids
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.warehouse.dialects import dialect_named
+from geofair_db.warehouse.dialects import Dialect, dialect_named
 from geofair_db.warehouse.disparity import disparity_query
-from geofair_db.warehouse.formulas import formulas, query
-from geofair_db.warehouse.inputs import Inputs
-from geofair_db.warehouse.labelling import Tables
+from geofair_db.warehouse.formulas import formulas
 from geofair_db.warehouse.lists import lists_query
-
-TABLES = (
-    "candidates",
-    "lists",
-    "countries",
-    "segments",
-    "groups",
-    "ratings",
-    "catalogue",
-    "traffic",
-    "prices",
-)
-FOR_DISPARITY = ("lists", "ratings", "traffic", "scheme", "basis", "per_segment", "allow_unlabelled")
+from geofair_db.warehouse.specs import IdTypes
+from geofair_db.warehouse.user_tables import UserTables
 
 
 def sql(
@@ -58,28 +44,62 @@ def sql(
     With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme,
     basis and segments that the run was made for.
     """
-    given: dict[str, Any] = locals() | {"allow_unlabelled": allow_unlabelled or None}
-    if not disparity and (stray := [name for name in FOR_DISPARITY if given[name] is not None]):
-        raise InputError(
-            f"--{stray[0].replace('_', '-')} goes with --disparity. A run's prices settle the rest."
+    policy = {"scheme": scheme, "basis": basis, "per_segment": per_segment}
+    if disparity:
+        _refuse_any(
+            {"prices": prices, "fallback": fallback},
+            "does not go with --disparity, which measures lists as they are.",
         )
-    if disparity and (stray := [name for name in ("prices", "fallback") if given[name] is not None]):
-        raise InputError(f"--{stray[0]} does not go with --disparity, which measures lists as they are.")
-    d = dialect_named(dialect)
-    tables = Tables({option: d.table(given[option]) for option in TABLES if given[option] is not None})
+    else:
+        measuring = {"lists": lists, "ratings": ratings, "traffic": traffic}
+        _refuse_any(
+            measuring | policy | {"allow_unlabelled": allow_unlabelled or None},
+            "goes with --disparity. A run's prices settle the rest.",
+        )
+
+    engine = dialect_named(dialect)
+    options = {
+        "candidates": candidates,
+        "lists": lists,
+        "countries": countries,
+        "segments": segments,
+        "groups": groups,
+        "ratings": ratings,
+        "catalogue": catalogue,
+        "traffic": traffic,
+        "prices": prices,
+    }
+    names = {option: name for option, name in options.items() if name is not None}
+    tables = UserTables({option: engine.table(name) for option, name in names.items()})
     with store.reading():
-        inputs = Inputs(
-            d, *(d.text if ids.is_text(store, name) else "bigint" for name in ("item_id", "user_id"))
-        )
+        id_types = _id_types(store, engine)
         if disparity:
-            about, steps, last = disparity_query(store, run, inputs, tables, given)
-        else:
-            about, steps, last = lists_query(store, run, inputs, tables, fallback)
-    for option, columns in tables.needs.items():
-        if tables.names[option][1:-1].lower() in steps | formulas():
-            raise InputError(
-                f"The query has a step named {quoted(given[option])}. Write the table with its schema."
+            query = disparity_query(
+                store, run, engine, id_types, tables, policy, allow_unlabelled=allow_unlabelled
             )
-        about.append(f"Table {quoted(given[option])} needs {columns}.")
-    # Spark and dbt expand what is in braces even inside a comment.
-    return "".join(f"-- {re.sub('[{}]', '?', line)}\n" for line in about) + query(last, steps, d)
+        else:
+            query = lists_query(store, run, engine, id_types, tables, fallback)
+
+    step_names = query.steps.keys() | formulas().keys()
+    for option, columns in tables.needs.items():
+        unquoted = tables.names[option].strip(engine.quote)
+        if unquoted.lower() in step_names:
+            raise InputError(
+                f"The query has a step named {quoted(names[option])}. Write the table with its schema."
+            )
+        query.comments.append(f"Table {quoted(names[option])} needs {columns}.")
+    return query.text(engine)
+
+
+def _refuse_any(options: Mapping[str, object], reason: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} {reason}")
+
+
+def _id_types(store: Store, dialect: Dialect) -> IdTypes:
+    """The warehouse's ids are compared in the types that the database has for them."""
+    return IdTypes(
+        item=dialect.text if ids.is_text(store, "item_id") else "bigint",
+        user=dialect.text if ids.is_text(store, "user_id") else "bigint",
+    )

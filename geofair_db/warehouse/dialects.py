@@ -1,23 +1,27 @@
-"""All that DuckDB, PostgreSQL and Spark spell differently."""
+"""All that DuckDB, PostgreSQL and Spark spell differently. Templates read it as `geofair.engine()`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from textwrap import indent
 
 from geofair_db.errors import InputError
 from geofair_db.store.sqltext import literal, table_name
 from geofair_db.text import quoted
 
+# Rows of constants share a line up to about this width.
+_LINE_WIDTH = 100
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """An engine's types and expressions. In each template, {} stands for the argument."""
+    """An engine's types and expressions. In an expression, {} or {0} stands for the argument."""
 
     name: str
+    # The character around a quoted name, and the names of two types.
     quote: str
     double: str
     text: str
+    # Seven hexadecimal digits as a bigint.
     from_hex: str
     # Any whole number that depends on nothing but the text.
     scatter: str
@@ -29,31 +33,14 @@ class Dialect:
     likeness: str
     # The text as a bigint, or null.
     maybe_integer: str = "try_cast({0} as bigint)"
+    # The text, sorted by its bytes.
     by_bytes: str = '{} collate "C"'
     floor: str = "floor({})"
-    # A select of a few rows, which the planner is to treat as one value.
-    once: str = "{}"
+    # What makes the planner compute a small select once, if the engine needs telling.
+    once: str = ""
+    # Whether the planner forgets the key of a step that is read twice, and then chooses a slow join.
+    forgets_keys: bool = False
     takes_hints: bool = False
-
-    def hint(self, hint: str) -> str:
-        """Return advice to the planner, to follow `select`."""
-        return f" /*+ {hint} */" if self.takes_hints else ""
-
-    def stop(self, message: str, kind: str | None = None) -> str:
-        """Return a value of some type, by default text, that stops the query when it is needed."""
-        failure = self.fail.format(f"'geofair: ' || {message}".replace("' || '", "", message[0] == "'"))
-        return f"cast({failure} as {kind})" if kind else failure
-
-    def guarded(self, select: str, *problems: str) -> str:
-        """Return a select that stops if any of the other selects gives a `problem`."""
-        if not problems:
-            return select
-        listed = indent("\nunion all\n".join(problems), 8 * " ")
-        return f"""select *\nfrom (\n{indent(select, "    ")}\n) as guarded
-where '' = (
-    select case when count(*) = 0 then '' else {self.stop("min(problem)")} end
-    from (\n{listed}\n    ) as problems
-)"""
 
     def constant(self, value: str | float | None) -> str:
         r"""Return a value as text in SQL.
@@ -65,33 +52,46 @@ where '' = (
             return "null"
         text = str(value)
         if self.name == "spark":
-            return "'" + "".join(c if _is_safe(c) and c != "'" else _escape(c) for c in text) + "'"
-        parts = [
-            literal("".join(run)) if safe else " || ".join(f"chr({ord(c)})" for c in run)
-            for safe, run in groupby(text, _is_safe)
-        ]
+            characters = (each if _is_safe(each) and each != "'" else _escape(each) for each in text)
+            return f"'{''.join(characters)}'"
+        parts = []
+        for is_safe, characters in groupby(text, _is_safe):
+            if is_safe:
+                parts.append(literal("".join(characters)))
+            else:
+                parts += [f"chr({ord(each)})" for each in characters]
         return " || ".join(parts) or "''"
 
-    def number(self, value: float | str) -> str:
-        """Return a float with every bit. A bare 0.1 would be read as a decimal. Text is SQL already."""
-        if isinstance(value, str):
-            return value
+    def number(self, value: float) -> str:
+        """Return a float with every bit. A bare 0.1 would be read as a decimal."""
         spelt = {"nan": "NaN", "inf": "Infinity"}.get(str(value), str(value))
         return f"cast('{spelt}' as {self.double})"
 
     def rows(self, types: Mapping[str, str], rows: Iterable[Sequence[str | float | None]]) -> str:
-        """Return a select of these rows, which may be none."""
-        columns = ", ".join(f"cast(c{n} as {kind}) as {name}" for n, (name, kind) in enumerate(types.items()))
+        """Return a select of constant rows, which may be none. `types` has each column's type by its name.
+
+        >>> print(DIALECTS["duckdb"].rows({"rank": "integer", "name": "text"}, [(1, "a"), (2, None)]))
+        select
+            cast(rank as integer) as rank,
+            cast(name as text) as name
+        from (values
+            ('1', 'a'), ('2', null)
+        ) as listed (rank, name)
+        """
         values = [f"({', '.join(map(self.constant, row))})" for row in rows]
-        lines = [""]
-        for value in values or [f"({', '.join(['null'] * len(types))})"]:
-            lines += [""] * (len(lines[-1]) + len(value) > 100)
-            lines[-1] += f"{value}, "
-        listed = "\n    ".join(line.rstrip() for line in lines if line).removesuffix(",")
-        names = ", ".join(f"c{n}" for n in range(len(types)))
-        return f"select {columns}\nfrom (values\n    {listed}\n) as listed ({names})" + (
-            "" if values else " where false"
+        columns = ",\n".join(
+            f"    cast({name if values else 'null'} as {kind}) as {name}" for name, kind in types.items()
         )
+        if not values:
+            return f"select\n{columns}\nwhere false"
+        lines = [values[0]]
+        for value in values[1:]:
+            if len(lines[-1]) + len(value) < _LINE_WIDTH:
+                lines[-1] += f", {value}"
+            else:
+                lines.append(value)
+        listed = ",\n".join(f"    {line}" for line in lines)
+        return f"select\n{columns}\nfrom (values\n{listed}\n) as listed ({', '.join(types)})"
 
     def table(self, name: str) -> str:
         """Quote the name of a table, with or without its schema. Whatever it holds, it stays a name.
@@ -141,6 +141,7 @@ DIALECTS = {
             "chr(962), chr(963)), '[[:space:]]+', ' ', 'g')"
         ),
         likeness="{}",
+        forgets_keys=True,
         maybe_integer=(
             "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) "
             "between -9223372036854775808 and 9223372036854775807 then cast({0} as bigint) end end"

@@ -1,183 +1,229 @@
-"""The views `disparity` and `disparity_by_segment` as one query over a warehouse's tables."""
+"""The view `disparity` or `disparity_by_segment` as a query over a warehouse's tables.
+
+The formulas are those of sql/views. sql/warehouse/disparity.sql.j2 and measuring.sql.j2 stand in for the
+tables that they read.
+"""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from geofair_db.errors import InputError
 from geofair_db.policies import audit, grouping, policy_options, reranks
 from geofair_db.policies.policy import Policy, named
-from geofair_db.rank_weights import LOG
+from geofair_db.rank_weights import LOG, weights
 from geofair_db.reranking import stored_candidates
-from geofair_db.store import labels, runs, weights
-from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.store import labels, runs
+from geofair_db.store import weights as stored_weights
+from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.warehouse import labelling
-from geofair_db.warehouse.counting import (
-    ITEMS,
-    PROFILES,
-    ratings_step,
-    shown_steps,
-    top_k_steps,
-    weight_steps,
-)
 from geofair_db.warehouse.dialects import Dialect
-from geofair_db.warehouse.facts import Facts
-from geofair_db.warehouse.formulas import formula
-from geofair_db.warehouse.inputs import Inputs
-from geofair_db.warehouse.labelling import Tables
-from geofair_db.warehouse.spelling import REFERS, mentions
-
-# A group that is new to the database has none of its items or ratings.
-_RANGES = f"""select * from geofair_stored_ranges
-union all
-select distinct pooled, is_own, segment, scheme, basis, fresh.group_name, 0, 0
-from geofair_stored_ranges
-inner join (
-    select scheme, group_name from geofair_groups where group_name <> '{UNKNOWN}'
-    except
-    select scheme, group_name from geofair_stored_ranges
-) as fresh using (scheme)"""
-_NEW_SEGMENTS = """select 'the query has no targets for segment ' || name || '. Write it with --{}' as problem
-from geofair_segment_names
-where uses > 0 and name not in (select segment from geofair_stored_ranges)"""
+from geofair_db.warehouse.formulas import Query
+from geofair_db.warehouse.specs import IdTypes, PlainOrder
+from geofair_db.warehouse.stored_rows import StoredRows
+from geofair_db.warehouse.templates import render, render_steps
+from geofair_db.warehouse.user_tables import UserTables
 
 
 def disparity_query(
-    store: Store, run: str, inputs: Inputs, tables: Tables, asked: Mapping[str, Any]
-) -> tuple[list[str], dict[str, str], str]:
-    """Return the sentences that introduce the query, its steps and its last select."""
-    d, made = inputs.dialect, runs.find(store, run)
-    stored, policy = reranks.read(store, made), reranks.policy_for(store, made, asked)
-    schemes, basis, per_segment = policy.schemes, policy.basis, policy.per_segment
-    counts_ratings = basis == "ratings" and "ratings" in tables
+    store: Store,
+    run: str,
+    dialect: Dialect,
+    ids: IdTypes,
+    tables: UserTables,
+    asked: Mapping[str, Any],
+    *,
+    allow_unlabelled: bool,
+) -> Query:
+    """Return the query. The run gives k, the weights, and the parts of the policy that are not `asked`."""
+    made = runs.find(store, run)
+    policy = reranks.policy_for(store, made, asked)
+    counts_ratings = policy.basis == "ratings" and "ratings" in tables
+    # Ratings that the warehouse holds need not be in the database.
     audit.check_policy(store, replace(policy, basis="items") if counts_ratings else policy)
-    groups, coproductions = grouping.read_groups(store, schemes)
-    table, ranked = _measured(tables, (stored.parent_ranked_by if stored else made.ranked_by) == "input")
-    numeric = stored.numeric_items if stored else stored_candidates.has_numeric_items(store, made)
-    ratings = tables.read("ratings", "user_id and item_id, of training only") if counts_ratings else None
-    traffic = None
-    if "traffic" in tables or weights.traffic(store, made) is not None:
-        traffic = tables.read(
-            "traffic", "user_id and weight", f"Run {quoted(run)} weighs its users by traffic"
+
+    builder = _DisparityBuilder(store, made, policy, dialect, ids, tables)
+    builder.add_lists()
+    builder.add_ratings(counts_ratings)
+    builder.add_weights()
+    builder.add_groups(allow_unlabelled)
+    builder.add_segments()
+    builder.add_targets()
+    return builder.query()
+
+
+@dataclass
+class _DisparityBuilder:
+    """Gathers the query's steps, the names of those that can stop it, and its opening comments."""
+
+    store: Store
+    run: runs.Run
+    policy: Policy
+    dialect: Dialect
+    ids: IdTypes
+    tables: UserTables
+    steps: dict[str, str] = field(default_factory=dict)
+    fault_steps: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
+
+    def add_lists(self) -> None:
+        """Add the top k of the table to measure."""
+        if ("lists" in self.tables) == ("candidates" in self.tables):
+            raise InputError(
+                "Name one table to measure: --lists for ranked lists, or --candidates for their plain top k."
+            )
+        option = "lists" if "lists" in self.tables else "candidates"
+        rerank = reranks.read(self.store, self.run)
+        if rerank:
+            ranked_by = rerank.parent_ranked_by
+            numeric_items = rerank.numeric_items
+        else:
+            ranked_by = self.run.ranked_by
+            numeric_items = stored_candidates.has_numeric_items(self.store, self.run)
+
+        has_ranks = option == "lists" or ranked_by == "input"
+        order = PlainOrder(
+            by_rank=has_ranks,
+            input_order=has_ranks,
+            numeric_items=numeric_items,
+            min_score=None if option == "lists" else self.run.min_score,
         )
-    known = d.rows({"scheme": d.text, "group_name": d.text}, groups)
-    facts = Facts(d, labelling.label_rows(store, schemes, catalogue="catalogue" in tables))
-    steps, problems = labelling.label_steps(store, facts, inputs, tables)
-    steps |= {
-        **shown_steps(
-            d,
-            formula("geofair_group_totals", d),
-            most_unlabelled=str(1 if asked["allow_unlabelled"] else audit.MOST_UNLABELLED),
-        ),
-        **top_k_steps(
-            inputs,
-            table,
-            made.k,
-            ranked=ranked,
-            numeric_items=numeric,
-            min_score=None if "lists" in tables else made.min_score,
-        ),
-        **weight_steps(inputs, made.k, made.rank_weights, traffic),
-        "geofair_runs": d.rows({"run_id": "integer", "run": d.text, "k": "integer"}, [(1, run, made.k)]),
-        "geofair_outdated": inputs.no_rows("run_id"),
-        "geofair_segments": inputs.no_rows("user_id", "segment"),
-        "geofair_ratings": ratings_step(inputs, ratings),
-        "geofair_known_groups": d.once.format(
-            f"{known}\nunion\nselect scheme, group_name from geofair_memberships"
-        ),
-        "geofair_groups": "select scheme, group_name, coproductions\n"
-        "from geofair_known_groups inner join geofair_scheme_rules using (scheme)",
-    }
-    if per_segment:
-        steps |= _segment_steps(store, policy, inputs, tables, problems)
-    view, order = (
-        ("disparity_by_segment", "segment, scheme, group_name")
-        if per_segment
-        else ("disparity", "scheme, group_name")
-    )
-    about = [
-        f"The disparity of the top {made.k}, in the columns of the view {view}.",
-        f"S{named(schemes)[1:]}, basis {quoted(basis)}. Co-productions: {coproductions}.",
-        *[f"Rank weights: {quoted(made.rank_weights)}."] * (made.rank_weights != LOG),
-    ]
-    where = f"{policy_options.among(schemes)} and basis = {literal(basis)}"
-    if missing := _missing_table(store, policy, tables):
-        about.append(f"The targets are constants from the database. Pass --{missing} to count them here.")
-        where += f" and pooled = {not per_segment}"
-        steps["geofair_stored_ranges"] = _stored(
-            store, d, "geofair_target_ranges", ("pooled", "is_own"), where
+        table = self.tables.optional(option, f"user_id, item_id and {'rank' if has_ranks else 'score'}")
+        self._add("top_k_steps", self.ids, order, table, self.run.k)
+
+    def add_ratings(self, counts_ratings: bool) -> None:
+        columns = "user_id and item_id, of training only"
+        self._add(
+            "ratings_step", self.ids, self.tables.optional("ratings", columns) if counts_ratings else None
         )
-        steps["geofair_target_ranges"] = _RANGES
-        problems += [_NEW_SEGMENTS.format(missing)] * per_segment
-    else:
-        steps["geofair_own_targets"] = _stored(store, d, "geofair_own_targets", (), where)
-    steps |= {"geofair_items": ITEMS, "geofair_profiles": PROFILES}
-    last = d.guarded(f"select * from geofair_{view} where basis = {d.constant(basis)}", *problems)
-    return about, steps, f"{last}\norder by {order}"
 
-
-def _segment_steps(
-    store: Store, policy: Policy, inputs: Inputs, tables: Tables, problems: list[str]
-) -> dict[str, str]:
-    """Return the users' segments and the catalogue's, and add to the `problems`."""
-    d, ns = inputs.dialect, store.ns
-    table = tables.read(
-        "segments", "user_id and segment", "The shares are taken for each of the users' segments"
-    )
-    held, aimed, offered = (
-        {name for (name,) in store.rows(f"select distinct segment from {ns}.{rows}") if name}
-        for rows in (
-            "geofair_segments",
-            f"geofair_own_targets where basis = {literal(policy.basis)} "
-            f"and {policy_options.among(policy.schemes)}",
-            "geofair_catalogue",
+    def add_weights(self) -> None:
+        """Add the run, with the weights of its ranks and of its users."""
+        run, dialect = self.run, self.dialect
+        run_row = dialect.rows(
+            {"run_id": "integer", "run": dialect.text, "k": "integer"}, [(1, run.run, run.k)]
         )
-    )
+        weight_rows = None
+        if run.rank_weights != LOG:
+            by_rank = enumerate(weights(run.rank_weights, run.k).tolist(), start=1)
+            weight_rows = dialect.rows({"rank": "integer", "weight": dialect.double}, by_rank)
+            self.comments.append(f"Rank weights: {quoted(run.rank_weights)}.")
+        self._add("run_steps", self.ids, run_row, weight_rows)
 
-    def listed(names: set[str]) -> str:
-        return d.rows({"segment": d.text}, [(name,) for name in sorted(names)])
+        traffic = None
+        if "traffic" in self.tables or stored_weights.traffic(self.store, run) is not None:
+            why = f"Run {quoted(run.run)} weighs its users by traffic"
+            traffic = self.tables.required("traffic", "user_id and weight", why)
+        self._add("traffic_steps", self.ids, traffic)
 
-    # A segment that has no user in the database was allowed to be empty when it was loaded.
-    steps, named = {"geofair_aimed_at": listed(aimed & held)}, []
-    problems += [labelling.unheld("geofair_aimed_at")] * bool(aimed & held)
-    if offered and "catalogue" in tables:
-        catalogue = tables.read("catalogue", "item_id and segment")
-        steps["geofair_catalogue"] = inputs.catalogue(catalogue, segmented=True)
-        named.append(mentions(d, catalogue, "segment", REFERS))
-        new = f"(select name as segment from geofair_segment_names where standing = {REFERS}) as new"
-        problems.append(labelling.unheld(new))
-    return steps | labelling.segment_steps(inputs, table, listed(held | aimed | offered), *named)
+    def add_groups(self, allow_unlabelled: bool) -> None:
+        """Add the items' labels, and the totals of each group."""
+        schemes, text = self.policy.schemes, self.dialect.text
+        rows = labelling.label_rows(self.store, schemes, catalogue="catalogue" in self.tables)
+        stored = StoredRows(self.dialect, rows)
+        label_tables = labelling.label_tables(self.store, stored, self.tables)
+        self._add("label_steps", self.ids, label_tables, stored)
+        if label_tables.groups:
+            self.fault_steps.append("geofair_group_faults")
+        groups, _ = grouping.read_groups(self.store, schemes)
+        self._add("group_steps", self.dialect.rows({"scheme": text, "group_name": text}, groups))
+        self._add("checked_totals_steps", allow_unlabelled)
 
+    def add_segments(self) -> None:
+        """Add the users' segments and the catalogue, which may differ by segment."""
+        catalogue = self.tables.optional("catalogue", "item_id")
+        if not self.policy.per_segment:
+            self._add("pooled_steps", self.ids, catalogue)
+            return
+        why = "The shares are taken for each of the users' segments"
+        segments = self.tables.required("segments", "user_id and segment", why)
+        of_users = self._stored_segments("geofair_segments")
+        of_targets = self._stored_segments("geofair_own_targets", self._policy_condition())
+        of_catalogue = self._stored_segments("geofair_catalogue")
 
-def _measured(tables: Tables, input_order: bool) -> tuple[str, bool]:
-    """Return the table to measure, and whether its order is that of its ranks."""
-    if ("lists" in tables) == ("candidates" in tables):
-        raise InputError(
-            "Name one table to measure: --lists for ranked lists, or --candidates for their plain top k."
+        # A segment that has no user in the database was allowed to be empty when it was loaded.
+        must_have_users = of_targets & of_users
+        if must_have_users:
+            self.fault_steps.append("geofair_target_faults")
+        catalogue_by_segment = bool(catalogue and of_catalogue)
+        if catalogue_by_segment:
+            self.tables.needs["catalogue"] = "item_id and segment"
+            self.fault_steps.append("geofair_catalogue_faults")
+        self._add(
+            "per_segment_steps",
+            self.ids,
+            segments,
+            catalogue,
+            catalogue_by_segment,
+            self._segment_rows(of_users | of_targets | of_catalogue),
+            self._segment_rows(must_have_users),
         )
-    option, ranked = ("lists", True) if "lists" in tables else ("candidates", input_order)
-    return tables.read(option, f"user_id, item_id and {'rank' if ranked else 'score'}"), ranked
 
+    def add_targets(self) -> None:
+        """Add the user's own targets or, if the query cannot count a built-in basis, all as constants."""
+        option = self._missing_table()
+        if option is None:
+            self.steps["geofair_own_targets"] = self._target_rows("geofair_own_targets")
+            return
+        self.comments.append(
+            f"The targets are constants from the database. Pass --{option} to count them here."
+        )
+        ranges = self._target_rows(
+            "geofair_target_ranges",
+            flags=("pooled", "is_own"),
+            where=f"pooled = {not self.policy.per_segment}",
+        )
+        self._add("constant_target_steps", ranges, option)
+        if self.policy.per_segment:
+            self.fault_steps.append("geofair_new_segment_faults")
 
-def _missing_table(store: Store, policy: Policy, tables: Tables) -> str | None:
-    """Return the option for a table on which the targets rest, and that the query was not given."""
-    if policy.basis == "ratings":
-        return None if "ratings" in tables else "ratings"
-    by_item = labels.item_schemes(store).intersection(policy.schemes)
-    rests_on_it = by_item or store.rows(f"from {store.ns}.geofair_catalogue limit 1")
-    return (
-        "catalogue" if policy.basis in BUILT_IN_BASES and rests_on_it and "catalogue" not in tables else None
-    )
+    def query(self) -> Query:
+        policy = self.policy
+        view = "disparity_by_segment" if policy.per_segment else "disparity"
+        _, coproductions = grouping.read_groups(self.store, policy.schemes)
+        comments = [
+            f"The disparity of the top {self.run.k}, in the columns of the view {view}.",
+            f"For {named(policy.schemes)}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
+            *self.comments,
+        ]
+        basis = self.dialect.constant(policy.basis)
+        last = render(self.dialect, "disparity_select", basis, policy.per_segment, self.fault_steps)
+        return Query(comments, self.steps, last)
 
+    def _add(self, macro: str, *arguments: Any) -> None:
+        self.steps |= render_steps(self.dialect, macro, *arguments)
 
-def _stored(store: Store, d: Dialect, table: str, flags: tuple[str, ...], where: str) -> str:
-    """Return some rows of geofair_target_ranges or geofair_own_targets as constants."""
-    types = dict.fromkeys(flags, "boolean") | dict.fromkeys(
-        ("segment", "scheme", "basis", "group_name"), d.text
-    )
-    types |= dict.fromkeys(("min_share", "max_share"), d.double)
-    select = f"select {', '.join(types)} from {store.ns}.{table} where {where} order by all"
-    return d.rows(types, store.rows(select))
+    def _policy_condition(self) -> str:
+        return f"{policy_options.among(self.policy.schemes)} and basis = {literal(self.policy.basis)}"
+
+    def _stored_segments(self, table: str, where: str = "true") -> set[str]:
+        rows = self.store.rows(f"select distinct segment from {self.store.ns}.{table} where {where}")
+        return {segment for (segment,) in rows if segment}
+
+    def _segment_rows(self, segments: set[str]) -> str:
+        return self.dialect.rows({"segment": self.dialect.text}, [(name,) for name in sorted(segments)])
+
+    def _target_rows(self, table: str, *, flags: tuple[str, ...] = (), where: str = "true") -> str:
+        """Return the policy's rows of a table or view of targets, as constants."""
+        types = dict.fromkeys(flags, "boolean")
+        types |= dict.fromkeys(("segment", "scheme", "basis", "group_name"), self.dialect.text)
+        types |= dict.fromkeys(("min_share", "max_share"), self.dialect.double)
+        rows = self.store.rows(
+            f"select {', '.join(types)} from {self.store.ns}.{table} "
+            f"where {self._policy_condition()} and {where} order by all"
+        )
+        return self.dialect.rows(types, rows)
+
+    def _missing_table(self) -> str | None:
+        """Return the option for a table on which the targets rest, and that the query was not given."""
+        basis = self.policy.basis
+        if basis == "ratings":
+            return None if "ratings" in self.tables else "ratings"
+        if basis not in BUILT_IN_BASES or "catalogue" in self.tables:
+            return None
+        has_item_scheme = labels.item_schemes(self.store).intersection(self.policy.schemes)
+        has_catalogue = self.store.rows(f"from {self.store.ns}.geofair_catalogue limit 1")
+        return "catalogue" if has_item_scheme or has_catalogue else None

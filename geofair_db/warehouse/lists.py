@@ -1,6 +1,7 @@
-"""The query that gives a re-ranked run's lists from a warehouse's tables."""
+"""The query that gives a re-ranked run's lists from a warehouse's tables: sql/warehouse/lists.sql.j2."""
 
 from dataclasses import replace
+from typing import Any
 
 from geofair_db.errors import InputError
 from geofair_db.policies import grouping, reranks
@@ -8,67 +9,73 @@ from geofair_db.policies.policy import named
 from geofair_db.reranking.serving import PLAIN
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-from geofair_db.warehouse import labelling
-from geofair_db.warehouse.facts import Facts
-from geofair_db.warehouse.inputs import Inputs
-from geofair_db.warehouse.labelling import Tables
-from geofair_db.warehouse.prefilter import narrow_steps
-from geofair_db.warehouse.price_table import Fit, fit_step, from_table
-from geofair_db.warehouse.pricing import price_steps
-from geofair_db.warehouse.rule import Rule
-from geofair_db.warehouse.sorting import checked_lists, sort_steps
-
-PRICED_SEGMENTS = "select segment from geofair_segment_prices"
+from geofair_db.warehouse.dialects import Dialect
+from geofair_db.warehouse.formulas import Query
+from geofair_db.warehouse.labelling import label_tables
+from geofair_db.warehouse.price_table import PriceTable
+from geofair_db.warehouse.specs import IdTypes, RerankSpec
+from geofair_db.warehouse.stored_rows import FIT_SETTINGS, StoredRows
+from geofair_db.warehouse.templates import render, render_steps
+from geofair_db.warehouse.user_tables import UserTables
 
 
 def lists_query(
-    store: Store, run: str, inputs: Inputs, tables: Tables, fallback: str | None
-) -> tuple[list[str], dict[str, str], str]:
-    """Return the sentences that introduce the query, its steps and its last select."""
-    fit, d = Fit.read(store, run, catalogue="catalogue" in tables), inputs.dialect
-    rule, policy, facts, steps = fit.rule, fit.stored.policy, Facts(d, fit.rows), {}
-    candidates = tables.read("candidates", _columns(rule), "The prices apply to candidates")
-    about = [
-        f"Each user's top {policy.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
-        f"S{named(policy.schemes)[1:]}, basis {quoted(policy.basis)}. "
-        f"Co-productions: {grouping.read_groups(store, policy.schemes)[1]}.",
-    ]
-    if "prices" in tables:
-        suits = facts.has("needs", "name")
-        table = tables.read("prices", "the rows of `geofair export --prices`, and no others")
-        rule, facts = from_table(rule), Facts(d, fit.rows, table)
-        steps["geofair_fit"] = fit_step(facts, suits)
-        about = [
-            f"Each user's top {policy.k} under prices for {named(policy.schemes)}: user_id, item_id and rank."
-        ]
-    elif reranks.labels_id(store, policy) != fit.stored.labels_id:
-        about.append("The labels in the database have changed since these prices were fitted.")
-    labelled, problems = labelling.label_steps(store, facts, inputs, tables)
-    steps |= labelled
-    if not facts.values("item_scheme", "scheme"):
-        steps["geofair_listed_items"] = "select distinct item_id from geofair_item_countries"
+    store: Store, run: str, dialect: Dialect, ids: IdTypes, tables: UserTables, fallback: str | None
+) -> Query:
+    """Return the query, with the run's prices as constants unless the user named a table of them."""
+    prices = PriceTable.read(store, run, catalogue="catalogue" in tables)
+    spec = prices.spec
+    candidates = tables.required("candidates", _candidate_columns(spec), "The prices apply to candidates")
+    price_table = tables.optional("prices", "the rows of `geofair export --prices`, and no others")
+    stored = StoredRows(dialect, prices.rows, price_table)
+
+    labels = label_tables(store, stored, tables)
+    if not labels.groups:
+        # The catalogue matters only for the `rest` of a scheme of items.
         tables.needs.pop("catalogue", None)
-    if policy.per_segment:
-        table = tables.read(
-            "segments", "user_id and segment", f"Run {quoted(run)} has prices for each of the users' segments"
-        )
-        steps |= labelling.segment_steps(inputs, table, PRICED_SEGMENTS)
-        if fallback not in (None, PLAIN, *facts.values("segment", "segment")):
+
+    segments = None
+    if spec.per_segment:
+        why = f"Run {quoted(run)} has prices for each of the users' segments"
+        segments = tables.required("segments", "user_id and segment", why)
+        if fallback not in (None, PLAIN, *stored.distinct("segment", "segment")):
             raise InputError(f'--fallback is "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.')
-        rule = replace(rule, fallback=d.constant(fallback or ""))
-    steps |= list_steps(rule, inputs, facts, candidates, fit.run.users)
-    return about, steps, d.guarded(checked_lists(rule, d), *problems)
+        spec = replace(spec, fallback=dialect.constant(fallback or ""))
+
+    steps = {}
+    if price_table:
+        spec = _for_any_fit(spec)
+        steps = render_steps(dialect, "fit_step", price_table, FIT_SETTINGS, stored.quoted_names("needs"))
+    steps |= render_steps(dialect, "list_steps", spec, ids, candidates, labels, segments, stored)
+    last = render(dialect, "lists_select", ["geofair_group_faults"] if labels.groups else [])
+    return Query(_comments(store, run, prices.rerank, from_table=bool(price_table)), steps, last)
 
 
-def list_steps(rule: Rule, inputs: Inputs, facts: Facts, candidates: str, users: int) -> dict[str, str]:
-    """Return the steps from the memberships and the candidates to geofair_lists."""
-    steps, priced = price_steps(rule, inputs, facts)
-    steps |= narrow_steps(rule, inputs.dialect, candidates, users, priced)
-    return steps | sort_steps(rule, inputs.dialect)
+def _for_any_fit(spec: RerankSpec) -> RerankSpec:
+    """Return the spec with a fit's numbers read from the step geofair_fit, and ready for any tie term."""
+    settings: dict[str, Any] = {name: f"(select {name} from geofair_fit)" for name in FIT_SETTINGS}
+    if not spec.reads_scores:
+        del settings["min_score"]
+    return replace(spec, **settings, tie_falls_with_rank=True)
 
 
-def _columns(rule: Rule) -> str:
-    if not rule.input_order:
+def _comments(store: Store, run: str, rerank: reranks.Rerank, *, from_table: bool) -> list[str]:
+    policy = rerank.policy
+    schemes = named(policy.schemes)
+    if from_table:
+        return [f"Each user's top {policy.k} under prices for {schemes}: user_id, item_id and rank."]
+    _, coproductions = grouping.read_groups(store, policy.schemes)
+    comments = [
+        f"Each user's top {policy.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
+        f"For {schemes}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
+    ]
+    if reranks.labels_id(store, policy) != rerank.labels_id:
+        comments.append("The labels in the database have changed since these prices were fitted.")
+    return comments
+
+
+def _candidate_columns(spec: RerankSpec) -> str:
+    if not spec.input_order:
         return "user_id, item_id and score"
-    columns = "user_id, item_id, score and rank" if rule.reads_scores else "user_id, item_id and rank"
+    columns = "user_id, item_id, score and rank" if spec.reads_scores else "user_id, item_id and rank"
     return f"{columns}, since the run's candidates came in an order of their own"

@@ -6,7 +6,7 @@ from itertools import product
 import polars as pl
 import pytest
 
-from geofair_db.warehouse import prefilter, rule
+from geofair_db.warehouse import specs
 from tests.engines import worlds
 from tests.engines.worlds import ODD, in_order, lists_of
 
@@ -70,8 +70,8 @@ def test_the_select_gives_the_lists_of_rerank(copy_of, engine, case, monkeypatch
         assert db._store.value("select max(tie_width) from geofair_outcomes") > 0
         # The query is written for few users and meets more, some of whom then get no floor in Spark.
         db._store.execute("update geofair_runs set users = 50")
-    monkeypatch.setattr(prefilter, "MOST_BROADCAST", 50)
-    monkeypatch.setattr(rule, "FAR_APART", -1 if options.get("scheme") in ("country", "continent") else 1e99)
+    monkeypatch.setattr(specs, "MOST_BROADCAST", 50)
+    monkeypatch.setattr(specs, "FAR_APART", -1 if options.get("scheme") in ("country", "continent") else 1e99)
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
 
 
@@ -99,7 +99,7 @@ def test_any_mix_of_options_gives_the_same_lists(db, duckdb, seed, monkeypatch, 
     # Where ranks stand in for scores there are no floors, and so only one way to find them.
     far = (-1, 1e99) if db.prices("fair").scored_by == "score" else (1,)
     for far_apart, prices in product(far, (None, "prices")):
-        monkeypatch.setattr(rule, "FAR_APART", far_apart)
+        monkeypatch.setattr(specs, "FAR_APART", far_apart)
         assert in_order(selected(db, duckdb, prices=prices)) == lists_of(db, "fair")
 
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from geofair_db.ingest.labels.own_labels import tidied
-from geofair_db.warehouse import spelling
 from geofair_db.warehouse.dialects import DIALECTS
+from geofair_db.warehouse.templates import render
 
 NAMES = [
     "Sci Fi",
@@ -36,10 +36,10 @@ SLIPS = [
 
 
 def merged(engine, written):
-    d = DIALECTS[engine.dialect]
+    dialect = DIALECTS[engine.dialect]
     engine.put("given", pl.DataFrame({"name": written}))
-    mentioned = spelling.mentions(d, "given", "name", spelling.GIVES)
-    names = engine.run(spelling.names(d, dict.fromkeys(spelling.GAPS) | {"rest": "rest"}, mentioned))
+    spellings = render(dialect, "spellings", "given", "name", "defines")
+    names = engine.run(render(dialect, "merged_names", "group", [spellings]))
     found = dict(names.select("written", "name").rows())
     return [found[name.strip()] for name in written]
 

@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from geofair_db.engines import spark as on_spark
-from geofair_db.warehouse import rule
+from geofair_db.warehouse import specs
 from tests.engines.policies import NAMES, POLICIES
 from tests.engines.worlds import in_order, lists_of, prices_of
 
@@ -32,8 +32,8 @@ def test_the_select_gives_the_lists_and_the_figures(copy_of, engine, case, monke
     engine.put_all(tables)
     names = NAMES | {"dialect": engine.dialect}
     engine.put("prices", prices_of(db, "fair", tmp_path))
-    for far_apart in (-1, 1e99) if engine.dialect == "duckdb" else (rule.FAR_APART,):
-        monkeypatch.setattr(rule, "FAR_APART", far_apart)
+    for far_apart in (-1, 1e99) if engine.dialect == "duckdb" else (specs.FAR_APART,):
+        monkeypatch.setattr(specs, "FAR_APART", far_apart)
         for prices in (None, "prices"):
             assert in_order(engine.run(db.sql("fair", prices=prices, **names))) == lists_of(db, "fair")
     # Spark takes long to plan this query, and the kind of loss has no part in it.

@@ -33,8 +33,13 @@
     {{ return(own or geofair.coproductions() == "first") }}
 {%- endmacro %}
 
+{# A value as text in SQL. It stays on one line, so that indenting the query cannot change it. #}
 {% macro text(value) -%}
-    '{{ value | string | replace("'", "''") }}'
+    {%- set escaped = namespace(text=value | string | replace("'", "''")) -%}
+    {%- for line_break in (10, 11, 12, 13, 28, 29, 30, 133, 8232, 8233) -%}
+        {%- set escaped.text = escaped.text | replace("%c" % line_break, "' || chr(" ~ line_break ~ ") || '") -%}
+    {%- endfor -%}
+    '{{ escaped.text }}'
 {%- endmacro %}
 
 {% macro texts(values) -%}

@@ -5,24 +5,69 @@
 ) %}
 {%- if per_segment and var("geofair_segments", none) is none -%}
     {{ exceptions.raise_compiler_error("per_segment needs the variable geofair_segments") }}
-{%- endif -%}
-{{ geofair.priced(candidates, prices, ties_by, scored_by, passes, loss, per_segment, fallback, far_apart) }}
+{%- endif %}
+{%- do geofair.no_jit() %}
+
+{#- The fields of RerankSpec in warehouse/specs.py. Every number comes from the table, those of the policy too. #}
+{%- set spec = {
+    "by_rank": scored_by == "rank",
+    "input_order": ties_by == "input",
+    "numeric_items": ties_by == "number",
+    "reads_scores": scored_by != "rank" or ties_by != "input",
+    "both_passes": passes == "both",
+    "relative": loss == "relative",
+    "per_segment": per_segment,
+    "fallback": geofair.text(fallback),
+    "far_apart": far_apart,
+    "tie_falls_with_rank": true,
+    "needs_plain_rank": true,
+    "keeps_plain_lists": false,
+    "buckets": "(select heaps from geofair_fit)",
+} %}
+{%- set settings = geofair.constants().fit_settings + geofair.constants().policy_settings %}
+{%- for name in settings %}
+    {%- do spec.update({name: "(select " ~ name ~ " from geofair_fit)"}) %}
+{%- endfor %}
+
+{%- set offered = geofair.offered(ties_by, scored_by, passes, loss, per_segment, spec.reads_scores) %}
+{%- set labels = geofair.label_tables(["geofair_other_items"]) %}
+{%- set stored = {"table": "geofair_table_prices", "constant_kinds": []} %}
+{%- set candidates = "(select * from " ~ candidates ~ ")" %}
+{%- set steps %}
+geofair_table_prices as (
+    select * from {{ prices | string | indent(4) }}
+),
+
+{{ geofair.table_steps(["countries", "groups", "segments", "catalogue"]) }}
+{{ geofair.fit_step(stored.table, settings, offered, any_policy=true) }}
+{{ geofair.list_steps(spec, geofair.id_types(), candidates, labels, "geofair_table_segments", stored) }}
+{% endset %}
+
+{%- set fault_steps = geofair.unless_empty(["geofair_group_faults"]) %}
+{{ geofair.with_clause(["geofair_checked_lists"] + fault_steps, steps) }}
+
+{{ geofair.without_blank_lines(geofair.lists_select(fault_steps)) }}
 {% endmacro %}
 
-{# The needs of a table of prices that this query meets. Any other stops it. #}
-{% macro offered(ties_by, scored_by, passes, loss, per_segment) -%}
-    {%- set offers = {
+{# As SQL, the needs of a table of prices that this query meets. Any other stops it. #}
+{% macro offered(ties_by, scored_by, passes, loss, per_segment, reads_scores) %}
+    {% set offers = {
+        geofair.constants().layout: true,
         "ties_by=" ~ ties_by: true,
         "scored_by=" ~ scored_by: true,
         "passes=" ~ passes: true,
         "loss=" ~ loss: true,
         "per_segment=" ~ ("true" if per_segment else "false"): true,
-        "the column score": scored_by != "rank" or ties_by != "input",
+        "the column score": reads_scores,
         "the table of countries": var("geofair_countries", none),
         "schemes of countries": var("geofair_countries", none),
         "schemes of groups": var("geofair_groups", none),
         "the position of countries": geofair.is_first("countries"),
         "the position of groups": geofair.is_first("groups"),
-    } -%}
-    {{ geofair.texts(offers.items() | selectattr(1) | map("first") | list) }}
-{%- endmacro %}
+    } %}
+    {% set offered = [] %}
+    {% for need, is_met in offers.items() if is_met %}
+        {% do offered.append(geofair.text(need)) %}
+    {% endfor %}
+    {{ return(offered) }}
+{% endmacro %}

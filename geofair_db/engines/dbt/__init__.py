@@ -1,1 +1,1 @@
-"""Write the SQL of the dbt package from the files in sql/ and the steps of `geofair sql`."""
+"""Copy the templates and formulas of sql/ into the dbt package, which can read no file outside itself."""

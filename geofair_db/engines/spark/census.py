@@ -34,7 +34,7 @@ class Census:
         score = f"cast({_SCORE if 'score' in job.columns else 0} as double)"
         figures = {
             "size": ("sum", "1"),
-            "numeric_items": ("min", "true" if job.inputs.item_type == "bigint" else plain),
+            "numeric_items": ("min", "true" if job.ids.item == "bigint" else plain),
             "top": ("max", score),
             "lowest": ("min", score),
             "least_above_zero": ("min", f"case when {score} >= 0 then {score} end"),

@@ -10,7 +10,8 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.text import listed, printable, quoted
 from geofair_db.warehouse.dialects import DIALECTS
-from geofair_db.warehouse.formulas import formula
+from geofair_db.warehouse.formulas import NOT_CODE, formula
+from geofair_db.warehouse.templates import render, render_steps
 
 SPARK = DIALECTS["spark"]
 INTEGERS = ("tinyint", "smallint", "int", "bigint")
@@ -30,6 +31,16 @@ def refusals() -> Iterator[None]:
         raise InputError(f"In the frames, {fault}. Mend or leave out such rows.") from error
 
 
+def template_select(macro: str, *arguments: Any) -> str:
+    """Return the select that a macro of sql/warehouse gives for Spark."""
+    return render(SPARK, macro, *arguments)
+
+
+def template_steps(macro: str, *arguments: Any, **named: Any) -> dict[str, str]:
+    """Return the steps that a macro of sql/warehouse gives for Spark."""
+    return render_steps(SPARK, macro, *arguments, **named)
+
+
 def nested(select: str, steps: Mapping[str, str]) -> str:
     """Write the steps as subqueries. Under a WITH, Spark ignores the cache of a frame that has one too.
 
@@ -38,10 +49,13 @@ def nested(select: str, steps: Mapping[str, str]) -> str:
     """
 
     def subquery(found: re.Match[str]) -> str:
-        word, name, alias = found.groups()
-        return f"{word} ({nested(steps.get(name) or formula(name, SPARK), steps)}){alias or f' as {name}'}"
+        keyword, name, alias = found.groups()
+        if name is None:
+            return found[0]
+        inner = nested(steps.get(name) or formula(name, SPARK), steps)
+        return f"{keyword} ({inner}){alias or f' as {name}'}"
 
-    return re.sub(r"\b(from|join) (geofair_\w+)( as\b)?", subquery, select)
+    return re.sub(rf"{NOT_CODE}|\b(from|join) (geofair_\w+)( as\b)?", subquery, select)
 
 
 def collect(frame: Any) -> pl.DataFrame:

@@ -7,16 +7,22 @@ from typing import Any, Self
 import polars as pl
 
 from geofair_db.database import Database, scratch_database
-from geofair_db.engines.spark.frames import INTEGERS, SPARK, check_columns, collect, nested, refusals
+from geofair_db.engines.spark.frames import (
+    INTEGERS,
+    SPARK,
+    check_columns,
+    collect,
+    nested,
+    refusals,
+    template_select,
+    template_steps,
+)
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_SEGMENTS
 from geofair_db.policies import policy_options
-from geofair_db.rank_weights import LOG
 from geofair_db.store import copying, labels
 from geofair_db.text import listed
-from geofair_db.warehouse.counting import weight_steps
-from geofair_db.warehouse.inputs import Inputs
-from geofair_db.warehouse.labelling import segment_steps
+from geofair_db.warehouse.specs import IdTypes
 
 MOST_SPELLINGS = 20 * MAX_SEGMENTS
 
@@ -30,14 +36,15 @@ class Job:
             raise InputError("The frame has neither a column score nor a column rank. Add one.")
         self.db, self.columns, self.spark = db, types.keys(), rows.sparkSession
         self.per_segment, self.has_traffic = segments is not None, traffic is not None
-        self.inputs = Inputs(
-            SPARK, *("bigint" if types[name] in INTEGERS else SPARK.text for name in ("item_id", "user_id"))
+        self.ids = IdTypes(
+            item="bigint" if types["item_id"] in INTEGERS else SPARK.text,
+            user="bigint" if types["user_id"] in INTEGERS else SPARK.text,
         )
         self._unheld: list[str] = []
         self._frames = {"candidates": rows, "items": self.to_spark(self._items())}
         self._steps = {
             "geofair_items": "select * from {items}",
-            "geofair_segments": self.inputs.no_rows("user_id", "segment"),
+            "geofair_segments": template_select("no_rows", self.ids, ["user_id", "segment"]),
         }
         if self.per_segment:
             check_columns(segments, "segments", "user_id", "segment")
@@ -48,8 +55,8 @@ class Job:
         if traffic is not None:
             check_columns(traffic, "weights of traffic", "user_id", "weight")
             self._frames["traffic"], self.weight = traffic, "traffic.weight"
-            self._steps |= weight_steps(self.inputs, 1, LOG, "{traffic}") | {
-                "geofair_top_k": f"select {self.inputs.user('user_id')} as user_id from {{candidates}}",
+            self._steps |= template_steps("traffic_steps", self.ids, "{traffic}") | {
+                "geofair_top_k": f"select cast(user_id as {self.ids.user}) as user_id from {{candidates}}",
                 "geofair_runs": "select 'lists' as run",
             }
 
@@ -74,7 +81,7 @@ class Job:
 
     def segment_of(self, rows: str) -> tuple[str, str]:
         """Return the segment of some rows' user, which is '' for all, and the joins for it and `weight`."""
-        user = self.inputs.user(f"{rows}.user_id")
+        user = f"cast({rows}.user_id as {self.ids.user})"
         joins = f"inner join geofair_weight_by_user as traffic on traffic.user_id = {user}" * self.has_traffic
         if not self.per_segment:
             return "''", joins
@@ -92,8 +99,8 @@ class Job:
         known = self.db.frame(
             "select segment from geofair_own_targets union select segment from geofair_catalogue"
         )
-        self._steps |= segment_steps(
-            self.inputs, "{segments}", SPARK.rows({"segment": SPARK.text}, known.rows())
+        self._steps |= template_steps(
+            "segment_steps", self.ids, "{segments}", SPARK.rows({"segment": SPARK.text}, known.rows())
         )
         names = collect(self.select(f"select * from geofair_segment_names limit {MOST_SPELLINGS + 1}"))
         if (
@@ -119,7 +126,7 @@ class Job:
         items = self.db.frame(
             "select item_id::varchar as item_id, profile_id, in_catalogue from geofair_items"
         )
-        if self.inputs.item_type == SPARK.text:
+        if self.ids.item == SPARK.text:
             return items
         number = pl.col("item_id").cast(pl.Int64, strict=False)
         return items.filter(number.cast(pl.String) == pl.col("item_id")).with_columns(number)

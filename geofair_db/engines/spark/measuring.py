@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from geofair_db.engines.spark.census import Census
-from geofair_db.engines.spark.frames import collect
+from geofair_db.engines.spark.frames import collect, template_steps
 from geofair_db.engines.spark.job import Job
 from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
 from geofair_db.engines.spark.views import count_ratings
@@ -17,7 +17,7 @@ from geofair_db.policies import audit, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
 from geofair_db.store.labels import UNKNOWN
 from geofair_db.text import quoted
-from geofair_db.warehouse.counting import top_k_steps, weight_steps
+from geofair_db.warehouse.specs import PlainOrder
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -78,15 +78,11 @@ def measure(
 
 
 def _slot_counts(job: Job, census: Census, k: int, *, ranked: bool) -> pl.DataFrame:
-    steps = top_k_steps(
-        job.inputs,
-        "{candidates}",
-        k,
-        ranked=ranked,
-        numeric_items=census.numeric_items,
-        min_score=census.min_score,
+    order = PlainOrder(
+        by_rank=ranked, input_order=ranked, numeric_items=census.numeric_items, min_score=census.min_score
     )
-    steps |= weight_steps(job.inputs, k, LOG, "{traffic}" if job.has_traffic else None)
+    steps = template_steps("top_k_steps", job.ids, order, "{candidates}", k)
+    steps |= template_steps("traffic_steps", job.ids, "{traffic}" if job.has_traffic else None)
     steps["geofair_runs"] = "select 'lists' as run"
     counts = collect(
         job.select(f"select * from geofair_list_counts where pooled = {not job.per_segment}", steps)

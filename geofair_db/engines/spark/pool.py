@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.spark.frames import SPARK, cached, collect
+from geofair_db.engines.spark.frames import cached, collect, template_select, template_steps
 from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
 from geofair_db.policies import grouping
 from geofair_db.reranking.preparing import Prepared
 from geofair_db.solver import ties
 from geofair_db.solver.limits import Tally
-from geofair_db.warehouse.prefilter import Priced, narrow_steps
-from geofair_db.warehouse.rule import Rule, numbered
-from geofair_db.warehouse.sorting import checked_lists, sort_steps
+from geofair_db.warehouse.specs import RerankSpec
 
 
 class SparkPool:
@@ -26,9 +24,10 @@ class SparkPool:
     The lists of a trial equal those that all candidates would give.
     """
 
-    def __init__(self, job: Job, sample: Prepared, rule: Rule, users: int) -> None:
-        self._job, self._sample, self._users = job, sample, users
-        self._rule = replace(rule, counts_plain=True)
+    def __init__(self, job: Job, sample: Prepared, spec: RerankSpec) -> None:
+        self._job = job
+        self._sample = sample
+        self._spec = replace(spec, keeps_plain_lists=True)
         self._members, self._segments = sample.limits.members, len(sample.limits.segments)
         self._pattern_of = grouping.read_members(job.db._store, sample.policy.schemes, sample.limits.groups)[
             1
@@ -42,7 +41,7 @@ class SparkPool:
 
     def plain(self, trial: np.ndarray) -> Tally:
         self._cover(trial)
-        self._plain = self._tally(self._pool.where(f"plain_rank <= {self._rule.k}"), "plain_rank")
+        self._plain = self._tally(self._pool.where(f"plain_rank <= {self._spec.k}"), "plain_rank")
         return self._plain
 
     def count(self, trial: np.ndarray) -> Tally:
@@ -56,8 +55,8 @@ class SparkPool:
             tie_slope=slope,
             tie_key=np.tile(keys, self._segments),
         )
-        steps = sort_steps(self._rule, SPARK)
-        steps["geofair_contenders"] = "select * from {pool} inner join {prices} using (cell)"
+        steps = template_steps("sort_steps", self._spec, model_score=True)
+        steps["geofair_shortlist"] = "select * from {pool} inner join {prices} using (cell)"
         self._last = partial(self._job.select, steps=steps, pool=self._pool, prices=prices)
         tally = self._tally(self._last("select * from geofair_lists"), "rank")
         if not np.allclose(tally.totals, self._plain.totals, rtol=1e-9):
@@ -65,16 +64,18 @@ class SparkPool:
         return tally
 
     def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rule = replace(self._rule, both_passes=True, widest_tie=0)
+        spec = replace(self._spec, both_passes=True, widest_tie=0)
         joins, cells = self._joins()
-        steps = sort_steps(rule, SPARK) | {
+        steps = template_steps("sort_steps", spec) | {
             "geofair_standing": f"""
-                select contenders.*, prices.cell, {self._job.weight} as weight, 0 as base,
+                select given.*, prices.cell, {self._job.weight} as weight, 0 as base_score,
                     standing as admit_price, standing as position_price
-                from {rule.given(SPARK, "{candidates}")} as contenders {joins}
+                from ({template_select("candidate_rows", spec, "{candidates}")}) as given {joins}
                 inner join {{standings}} as standings on standings.cell = prices.cell
             """,
-            "geofair_contenders": numbered("geofair_standing", rule.plain_order(SPARK), "plain_rank"),
+            "geofair_shortlist": f"""
+                select *, {template_select("plain_rank", spec)} as plain_rank from geofair_standing
+            """,
         }
         frames = {"cells": cells, "standings": self._by_cell(standing=standing)}
         offers, lists = (
@@ -85,8 +86,7 @@ class SparkPool:
 
     def lists(self) -> Any:
         """Return the lists of the last trial, cached if Spark allows it, so that they outlive the pool."""
-        score = "score" if self._rule.reads_scores else f"cast(null as {SPARK.double})"
-        lists = self._last(checked_lists(self._rule, SPARK, f", {score} as model_score"))
+        lists = self._last("select * from geofair_checked_lists")
         with ExitStack() as undo:
             if cached(lists):
                 undo.callback(lists.unpersist)
@@ -113,15 +113,15 @@ class SparkPool:
         prices, scale = self._cell_prices(trial[0]), self._sample.pool.scale[:, None]
         room, tie = 0.05 * scale + 0.3 * np.abs(prices), float(trial[2:].sum(axis=0).max())
         covered = (self._lowest <= prices) & (prices <= self._highest)
-        if covered.all() and tie <= float(self._rule.widest_tie):
+        if covered.all() and tie <= float(self._spec.widest_tie):
             return
         self._lowest = np.minimum(self._lowest, prices - room)
         self._highest = np.maximum(self._highest, prices + room)
-        self._rule = self._rule.within(
+        self._spec = self._spec.with_bounds(
             float(self._lowest.min()),
             float(self._highest.max()),
             widest_tie=tie,
-            sloped=tie > 0,
+            tie_falls_with_rank=tie > 0,
             scale=float(scale.min()),
         )
         self.close()
@@ -129,7 +129,7 @@ class SparkPool:
         self._is_cached = cached(self._pool)
 
     def _joins(self) -> tuple[str, Any]:
-        """Return the joins that give rows of `contenders` their cell, and the frame that they read."""
+        """Return the joins that give rows of `given` their cell, and the frame that they read."""
         job, names = self._job, [name or "" for name in self._sample.limits.segments]
         number, profile = np.indices((self._segments, len(self._pattern_of))).reshape(2, -1)
         cells = pl.DataFrame(
@@ -141,10 +141,10 @@ class SparkPool:
                 "highest": self._highest[number, self._pattern_of[profile]],
             }
         )
-        segment, joined = job.segment_of("contenders")
+        segment, joined = job.segment_of("given")
         joins = f"""
             {joined}
-            left join geofair_items as items on items.item_id = {job.inputs.item("contenders.item_id")}
+            left join geofair_items as items on items.item_id = cast(given.item_id as {job.ids.item})
             inner join {{cells}} as prices
                 on prices.profile_id = coalesce(items.profile_id, 0) and prices.segment = {segment}
         """
@@ -152,10 +152,15 @@ class SparkPool:
 
     def _read(self) -> Any:
         joins, cells = self._joins()
-        priced = Priced(joins, {"cell": "cell", "weight": self._job.weight}, "lowest", "highest")
-        steps = narrow_steps(self._rule, SPARK, "{candidates}", self._users, priced)
-        pool = self._job.select("select * from geofair_contenders", steps, cells=cells)
-        return pool.drop("bar", "plain_bar", "at_least", "at_most")
+        pricing = {
+            "joins": joins,
+            "columns": {"cell": "cell", "weight": self._job.weight},
+            "least_price": "lowest",
+            "most_price": "highest",
+        }
+        steps = template_steps("prefilter_steps", self._spec, "{candidates}", pricing)
+        pool = self._job.select("select * from geofair_shortlist", steps, cells=cells)
+        return pool.drop("cutoff", "plain_cutoff", "at_least", "at_most")
 
     def _amounts(self, lists: Any, rank: str) -> np.ndarray:
         """Return the slots and exposure of each segment and pattern."""

@@ -19,7 +19,7 @@ from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.policies import policy_options
 from geofair_db.rank_weights import LOG, RankWeights
 from geofair_db.solver.statuses import sentences
-from geofair_db.warehouse.rule import Rule
+from geofair_db.warehouse.specs import RerankSpec
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -86,14 +86,15 @@ def repair(
             with staged(
                 job, sampler.draw(), asked, loading, rated, allow_unlabelled=allow_unlabelled
             ) as sample:
-                rule = Rule.of(
+                spec = RerankSpec.of(
                     sample.policy,
                     by_rank=sample.scored_by == "rank",
                     input_order=sample.ranked_by == "input",
                     numeric_items=census.numeric_items,
                     min_score=census.min_score,
+                    users=census.users,
                 )
-                with closing(SparkPool(job, sample, rule, census.users)) as everyone:
+                with closing(SparkPool(job, sample, spec)) as everyone:
                     found = correct(
                         sample.pool, sample.limits, everyone, precision, both_passes=sample.policy.both_passes
                     )

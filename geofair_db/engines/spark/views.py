@@ -5,12 +5,11 @@ from typing import Any
 import polars as pl
 
 from geofair_db.database import Database
-from geofair_db.engines.spark.frames import check_columns, collect
+from geofair_db.engines.spark.frames import check_columns, collect, template_select, template_steps
 from geofair_db.engines.spark.job import Job
 from geofair_db.errors import InputError
 from geofair_db.metrics.selection import Selection
 from geofair_db.metrics.views import Views
-from geofair_db.warehouse.counting import ratings_step
 
 
 def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.DataFrame | None:
@@ -24,10 +23,9 @@ def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.
     )
     if ratings is not None:
         check_columns(ratings, "ratings", "user_id", "item_id")
-        steps = {
-            "geofair_ratings": ratings_step(job.inputs, "{ratings}"),
-            "geofair_availability": job.inputs.no_rows("partition_name", "item_id"),
-            "geofair_segment_partitions": job.inputs.no_rows("segment", "partition_name"),
+        steps = template_steps("ratings_step", job.ids, "{ratings}") | {
+            "geofair_availability": template_select("no_rows", job.ids, ["partition_name", "item_id"]),
+            "geofair_segment_partitions": template_select("no_rows", job.ids, ["segment", "partition_name"]),
         }
         counts = collect(job.select(wanted.format("geofair_basis_counts"), steps, ratings=ratings))
     elif isinstance(labels, Database):
