@@ -22,7 +22,7 @@ from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.recommenders.stored_ratings import read_training
 from geofair_db.study import movielens
-from geofair_db.study.datasets import Shelf
+from geofair_db.study.datasets import DataFolder
 
 PLAIN_SPLIT = """
 create or replace table parts as
@@ -123,7 +123,7 @@ def main():
         path = Path(folder) / "training.duckdb"
         with geofair_db.connect(path) as db:
             if options.data:
-                movielens.dataset(Shelf(options.data, may_download=False, say=print)).load(db, "split")
+                movielens.dataset(DataFolder(options.data, may_download=False, say=print)).load(db, "split")
             else:
                 generate(db)
         print(Ratio.HEADER, time_split(path), sep="\n", flush=True)

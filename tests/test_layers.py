@@ -18,7 +18,7 @@ LAYERS = [
     ["store"],
     ["solver"],
     ["rank_weights"],
-    ["options", "results", "rows"],
+    ["options", "results", "result_frame"],
     ["console", "files", "progress", "text"],
     ["errors", "limits", "version"],
     ["option_help"],

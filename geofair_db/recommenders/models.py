@@ -17,7 +17,7 @@ from geofair_db.text import printable, quoted
 
 
 @dataclass(frozen=True)
-class Setting:
+class NumberRange:
     """A number that the user can set, and the range that it must be in."""
 
     kind: type[int] | type[float]
@@ -65,18 +65,18 @@ class Model:
             ) from error
 
 
-SEED = Setting(int, 0, 2**32 - 1)
-DEPTH = Setting(int, 1, 2**31 - 1)
+SEED = NumberRange(int, 0, 2**32 - 1)
+DEPTH = NumberRange(int, 1, 2**31 - 1)
 PARAMETERS = {
-    "neighbours": Setting(int, 1, 10_000),
-    "shrinkage": Setting(float, 0, 10**6),
-    "popularity_weight": Setting(float, 0, 10**6),
-    "factors": Setting(int, 1, 2_000),
-    "epochs": Setting(int, 1, 100_000),
-    "learning_rate": Setting(float, 1e-9, 10),
-    "item_bias_rate": Setting(float, 0, 10),
-    "regularisation": Setting(float, 0, 100),
-    "initial_spread": Setting(float, 1e-9, 10),
+    "neighbours": NumberRange(int, 1, 10_000),
+    "shrinkage": NumberRange(float, 0, 10**6),
+    "popularity_weight": NumberRange(float, 0, 10**6),
+    "factors": NumberRange(int, 1, 2_000),
+    "epochs": NumberRange(int, 1, 100_000),
+    "learning_rate": NumberRange(float, 1e-9, 10),
+    "item_bias_rate": NumberRange(float, 0, 10),
+    "regularisation": NumberRange(float, 0, 100),
+    "initial_spread": NumberRange(float, 1e-9, 10),
 }
 _RATING_MODEL = {"item_bias_rate": 0.002, "initial_spread": 0.05}
 MODELS = {

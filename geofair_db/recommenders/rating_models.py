@@ -18,7 +18,7 @@ USUAL_SPANS = (2.0, 10.0)
 STAR_SPAN = 4.0
 
 
-class Opinions:
+class SurpriseTrainset:
     """The explicit ratings, as much of a Surprise `Trainset` as its `fit` reads, without a tuple for each.
 
     Users and items are numbered by first appearance, as Surprise would number the same rows.
@@ -64,9 +64,9 @@ def biasedmf(training: Training, seed: int, watch: Stopwatch, **parameters: Any)
     """Score a pair by `mean + user bias + item bias + user factors . item factors`."""
     from surprise import SVD
 
-    opinions = Opinions(training)
-    model = _fit(SVD(**surprise_options(seed, **parameters)), opinions, watch)
-    return _scorer(model, model.pu, opinions, training.shape)
+    trainset = SurpriseTrainset(training)
+    model = _fit(SVD(**surprise_options(seed, **parameters)), trainset, watch)
+    return _scorer(model, model.pu, trainset, training.shape)
 
 
 def svdpp(training: Training, seed: int, watch: Stopwatch, **parameters: Any) -> Scorer:
@@ -74,11 +74,11 @@ def svdpp(training: Training, seed: int, watch: Stopwatch, **parameters: Any) ->
     from scipy.sparse import csr_matrix
     from surprise import SVDpp
 
-    opinions = Opinions(training)
-    model = _fit(SVDpp(**surprise_options(seed, **parameters), cache_ratings=True), opinions, watch)
-    weights = np.bincount(opinions.user)[opinions.user] ** -0.5
-    rated = csr_matrix((weights, (opinions.user, opinions.item)))
-    return _scorer(model, model.pu + rated @ model.yj, opinions, training.shape)
+    trainset = SurpriseTrainset(training)
+    model = _fit(SVDpp(**surprise_options(seed, **parameters), cache_ratings=True), trainset, watch)
+    weights = np.bincount(trainset.user)[trainset.user] ** -0.5
+    rated = csr_matrix((weights, (trainset.user, trainset.item)))
+    return _scorer(model, model.pu + rated @ model.yj, trainset, training.shape)
 
 
 def surprise_options(
@@ -103,21 +103,23 @@ def surprise_options(
     }
 
 
-def _fit(model: Any, opinions: Opinions, watch: Stopwatch) -> Any:
-    with watch.fitting(model.n_epochs * len(opinions.user)) as opinions.advance:
-        return model.fit(opinions)
+def _fit(model: Any, trainset: SurpriseTrainset, watch: Stopwatch) -> Any:
+    with watch.fitting(model.n_epochs * len(trainset.user)) as trainset.advance:
+        return model.fit(trainset)
 
 
-def _scorer(model: Any, user_factors: np.ndarray, opinions: Opinions, shape: tuple[int, int]) -> Scorer:
+def _scorer(
+    model: Any, user_factors: np.ndarray, trainset: SurpriseTrainset, shape: tuple[int, int]
+) -> Scorer:
     """Users and items without an explicit rating keep zero bias and factors, as in Surprise's `predict`."""
     users, items = (np.zeros((size, model.n_factors + 2)) for size in shape)
-    users[opinions.users, :-1] = np.column_stack([user_factors, model.bu])
-    users[:, -2] += opinions.global_mean
+    users[trainset.users, :-1] = np.column_stack([user_factors, model.bu])
+    users[:, -2] += trainset.global_mean
     users[:, -1] = 1
-    items[opinions.items, :-2] = model.qi
+    items[trainset.items, :-2] = model.qi
     items[:, -2] = 1
-    items[opinions.items, -1] = model.bi
-    return dot_products(users * opinions.unit, items)
+    items[trainset.items, -1] = model.bi
+    return dot_products(users * trainset.unit, items)
 
 
 def _by_first_appearance(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

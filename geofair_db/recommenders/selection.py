@@ -20,11 +20,11 @@ BARRED = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
-class Offer:
-    """Which items each user may be shown: a row of `items` per market, and each user's row."""
+class Availability:
+    """Which items each user may be shown: a row of `items` per segment, and each user's row."""
 
     items: np.ndarray
-    market: np.ndarray
+    segment: np.ndarray
 
 
 def ranked_blocks(
@@ -34,12 +34,12 @@ def ranked_blocks(
     depth: int,
     k: int,
     pools: Sequence[np.ndarray] = (),
-    offer: Offer | None = None,
+    availability: Availability | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Yield user, item, rank and model_score for each block of users, sorted by user and rank.
 
     A list holds the user's `depth` best unseen items, then those of their `k` best of each pool of items
-    that it lacks. Items not on `offer` are left out. A score that is not finite raises FloatingPointError.
+    that it lacks. Unavailable items are left out. A score that is not finite raises FloatingPointError.
     """
     users, items = training.shape
     item_mask = (1 << items.bit_length()) - 1
@@ -49,8 +49,8 @@ def ranked_blocks(
         keys = _pack(scorer(start, stop), item_mask)
         seen = slice(*np.searchsorted(training.user, np.array([start, stop], training.user.dtype)))
         keys[training.user[seen] - start, training.item[seen]] = BARRED
-        if offer is not None:
-            np.putmask(keys, ~offer.items[offer.market[start:stop]], BARRED)
+        if availability is not None:
+            np.putmask(keys, ~availability.items[availability.segment[start:stop]], BARRED)
         yield _unpack(_choose(keys, depth, k, pools), start, item_mask)
 
 

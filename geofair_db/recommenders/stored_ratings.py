@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.recommenders.selection import Offer
+from geofair_db.recommenders.selection import Availability
 from geofair_db.recommenders.training import Training
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.store import Store
@@ -22,7 +22,7 @@ class TrainingSet:
     # The items of each country, and of each group that the user has defined item by item.
     pools: list[np.ndarray]
     # Models learn from the items that a loaded catalogue leaves out, and do not recommend them.
-    offer: Offer | None
+    availability: Availability | None
     all_users: int
     untrained_items: int
 
@@ -66,14 +66,14 @@ def read_training(store: Store) -> TrainingSet:
         user_ids=user_ids,
         item_ids=item_ids,
         pools=[pool.to_numpy().astype(np.intp) for pool in pools["item"]],
-        offer=_read_offer(store, user_ids, item_ids),
+        availability=_read_availability(store, user_ids, item_ids),
         all_users=store.value(f"select count(distinct user_id) from {ns}.ratings"),
         untrained_items=catalogue.filter(~trained).height,
     )
 
 
-def _read_offer(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Offer | None:
-    """Return the loaded catalogue, by segment if it names any, or None if every item is on offer."""
+def _read_availability(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Availability | None:
+    """Return the loaded catalogue, by segment if it names any, or None if every item is available."""
     ns = store.ns
     rows, in_segments = store.rows(f"select count(*), count(segment) from {ns}.geofair_catalogue")[0]
     if not rows:
@@ -90,8 +90,8 @@ def _read_offer(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Offer
     items = np.zeros((len(segments), len(item_ids)), dtype=bool)
     items[offered["segment"].to_numpy(), offered["item_id"].to_numpy()] = True
     users = user_ids.to_frame().join(users, on="user_id", how="left", maintain_order="left")
-    market = users.select(pl.col("segment").fill_null(UNASSIGNED)).select(_number("segment", segments))
-    return None if items.all() else Offer(items, market.to_series().to_numpy())
+    segment = users.select(pl.col("segment").fill_null(UNASSIGNED)).select(_number("segment", segments))
+    return None if items.all() else Availability(items, segment.to_series().to_numpy())
 
 
 def _number(column: str, ids: pl.Series) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from geofair_db.database import connect
 from geofair_db.errors import InputError
 from geofair_db.ingest import Source
-from geofair_db.study.datasets import Dataset, Shelf, read_columns
+from geofair_db.study.datasets import DataFolder, Dataset, read_columns
 from geofair_db.study.downloads import Download
 from geofair_db.text import quoted
 
@@ -43,11 +43,11 @@ COUNTRIES = Download(
 )
 
 
-def dataset(shelf: Shelf, ratings: Path | None) -> Dataset | None:
+def dataset(data_folder: DataFolder, ratings: Path | None) -> Dataset | None:
     """Return the data set, or None if the user has no copy of the ratings."""
-    if not (ratings := ratings or shelf.find(RATINGS_NAMES)):
+    if not (ratings := ratings or data_folder.find(RATINGS_NAMES)):
         return None
-    countries = shelf.get(COUNTRIES, "book-crossing/fairbook_books.csv")
+    countries = data_folder.get(COUNTRIES, "book-crossing/fairbook_books.csv")
     return Dataset(
         "book-crossing", "Book-Crossing", ratings, countries, NOTE, _prepare, {"implicit_value": 0}
     )

@@ -12,8 +12,8 @@ from geofair_db.console import print_result
 from geofair_db.errors import GeofairError, InputError
 from geofair_db.recommenders.models import MODELS
 from geofair_db.store.labels import BUILT_IN_SCHEMES
-from geofair_db.study import book_crossing, loads, movielens, outside, publishing
-from geofair_db.study.datasets import Dataset, Shelf
+from geofair_db.study import book_crossing, load_options, movielens, other_tools, publishing
+from geofair_db.study.datasets import DataFolder, Dataset
 from geofair_db.study.design import Design, Plan
 from geofair_db.study.results import Figures
 from geofair_db.study.steps import Study
@@ -59,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME=FILE",
         help="another tool's candidates; may repeat. FILE may hold {seed}, and {data} for the data set",
     )
-    loads.add_options(parser)
+    load_options.add_options(parser)
 
     add = parser.add_argument_group("the design").add_argument
     add("--test-share", type=float, metavar="SHARE", help="the share to hold out (default: %(default)s)")
@@ -131,15 +131,17 @@ def _studies(options: argparse.Namespace, say: Callable[[str], None]) -> list[li
     ]
     plan = Plan(tuple(dict.fromkeys(options.scheme or Plan.schemes)), options.allow_unlabelled)
     groups = _groups(options, plan)
-    shelf = Shelf(options.data or DOWNLOADS, may_download=not options.data, say=say)
-    datasets = [replace(one, **groups) for one in _own(options) or _published(shelf, options.book_crossing)]
-    patterns = outside.patterns(options.lists, seeds=len(designs), datasets=len(datasets))
+    data_folder = DataFolder(options.data or DOWNLOADS, may_download=not options.data, say=say)
+    datasets = [
+        replace(one, **groups) for one in _own(options) or _published(data_folder, options.book_crossing)
+    ]
+    patterns = other_tools.patterns(options.lists, seeds=len(designs), datasets=len(datasets))
 
     def study(dataset: Dataset, design: Design) -> Study:
         folder = shared = options.out / dataset.name
         if options.seeds:
             folder, shared = shared / "seeds" / str(design.seed), shared / "seeds"
-        lists = outside.located(patterns, loads.given(options, "lists"), dataset.name, design.seed)
+        lists = other_tools.located(patterns, load_options.given(options, "lists"), dataset.name, design.seed)
         return Study(dataset, design, plan, folder, shared, lists, say, progress=not options.quiet)
 
     return [[study(dataset, design) for design in designs] for dataset in datasets]
@@ -159,7 +161,7 @@ def _groups(options: argparse.Namespace, plan: Plan) -> dict[str, Any]:
     """Return the fields of a data set that describe a scheme of the user's own."""
     own, reading = (
         [name for name in plan.schemes if name not in BUILT_IN_SCHEMES],
-        loads.given(options, "groups"),
+        load_options.given(options, "groups"),
     )
     if len(own) != bool(options.groups) or (reading and not own):
         raise InputError(
@@ -170,7 +172,7 @@ def _groups(options: argparse.Namespace, plan: Plan) -> dict[str, Any]:
 
 def _own(options: argparse.Namespace) -> list[Dataset]:
     reading: dict[str, Any] = {
-        f"{kind}_options": loads.given(options, kind) for kind in ("ratings", "countries")
+        f"{kind}_options": load_options.given(options, kind) for kind in ("ratings", "countries")
     }
     if not (options.ratings or options.countries or any(reading.values())):
         return []
@@ -181,9 +183,9 @@ def _own(options: argparse.Namespace) -> list[Dataset]:
     return [Dataset("own", "Your data", options.ratings, options.countries, **reading)]
 
 
-def _published(shelf: Shelf, book_ratings: Path | None) -> list[Dataset]:
-    films = movielens.dataset(shelf)
-    if books := book_crossing.dataset(shelf, book_ratings):
+def _published(data_folder: DataFolder, book_ratings: Path | None) -> list[Dataset]:
+    films = movielens.dataset(data_folder)
+    if books := book_crossing.dataset(data_folder, book_ratings):
         return [films, books]
     print_result(
         "Without a copy of the Book-Crossing ratings the films run alone. Give one with --book-crossing."

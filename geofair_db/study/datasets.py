@@ -11,7 +11,7 @@ from geofair_db.database import Database
 from geofair_db.errors import InputError
 from geofair_db.ingest import Source
 from geofair_db.study.downloads import Download, fetch
-from geofair_db.study.loads import hints, in_own_words
+from geofair_db.study.load_options import hints, with_study_flags
 from geofair_db.text import quoted
 
 
@@ -38,20 +38,20 @@ class Dataset:
         """Load the data set, with its rated items as the catalogue. Return what each load said."""
         ratings, countries = self.prepare(self.ratings, self.countries)
         with hints("ratings"):
-            said = [in_own_words(db.load_ratings(ratings, **self.ratings_options), "ratings")]
+            said = [with_study_flags(db.load_ratings(ratings, **self.ratings_options), "ratings")]
         with hints("countries"):
             labelled = db.load_countries(countries, coproductions=coproductions, **self.countries_options)
             # The two loads have settled whether these ids match.
             listed = db.load_catalogue(db.frame("select distinct item_id from ratings"), allow_mismatch=True)
-            said += [in_own_words(labelled, "countries"), str(listed)]
+            said += [with_study_flags(labelled, "countries"), str(listed)]
         if self.groups:
             with hints("groups"):
-                said.append(in_own_words(db.load_groups(self.groups, **self.groups_options), "groups"))
+                said.append(with_study_flags(db.load_groups(self.groups, **self.groups_options), "groups"))
         return said
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DataFolder:
     """The folder of data files. Only our own download folder is ever added to."""
 
     folder: Path

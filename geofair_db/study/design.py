@@ -32,7 +32,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Repair:
+class PlannedRerank:
     """One re-rank of a model's lists."""
 
     model: str
@@ -69,11 +69,15 @@ class Plan:
         """The scheme that is studied most closely."""
         return self.schemes[0]
 
-    def repairs(self, model: str) -> list[Repair]:
+    def repairs(self, model: str) -> list[PlannedRerank]:
         """Return the re-ranks on each basis: both passes, and pass 1 alone for the first scheme."""
         stages: list[tuple[str, Literal["visibility", "both"]]] = [(self.lead, "visibility")]
         stages += [(scheme, "both") for scheme in self.schemes]
-        return [Repair(model, scheme, basis, passes) for basis in BUILT_IN_BASES for scheme, passes in stages]
+        return [
+            PlannedRerank(model, scheme, basis, passes)
+            for basis in BUILT_IN_BASES
+            for scheme, passes in stages
+        ]
 
     def options(self, db: Database, model: str) -> dict[str, Any]:
         """Return further options of a re-rank. Another tool's order stands, whatever its scores say."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest import Source
-from geofair_db.study.datasets import Dataset, Shelf, read_columns
+from geofair_db.study.datasets import DataFolder, Dataset, read_columns
 from geofair_db.study.downloads import Download
 from geofair_db.text import printable, quoted
 
@@ -32,10 +32,10 @@ NOTE = (
 )
 
 
-def dataset(shelf: Shelf) -> Dataset:
-    """Return the data set, downloading what the shelf lacks."""
-    ratings = shelf.get(RATINGS, "ml-1m/ratings.dat", "ml-1m/ratings.parquet")
-    countries = shelf.get(COUNTRIES, "ml-1m/items.csv", "ml-1m/item_countries.csv")
+def dataset(data_folder: DataFolder) -> Dataset:
+    """Return the data set, downloading what the folder lacks."""
+    ratings = data_folder.get(RATINGS, "ml-1m/ratings.dat", "ml-1m/ratings.parquet")
+    countries = data_folder.get(COUNTRIES, "ml-1m/items.csv", "ml-1m/item_countries.csv")
     return Dataset("movielens-1m", "MovieLens-1M", ratings, countries, NOTE, _prepare)
 
 

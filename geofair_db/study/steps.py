@@ -9,9 +9,9 @@ from geofair_db.database import Database, connect
 from geofair_db.policies import audit
 from geofair_db.recommenders.models import MODELS
 from geofair_db.store import runs
-from geofair_db.study import inputs, outside, publishing
+from geofair_db.study import inputs, other_tools, publishing
 from geofair_db.study.datasets import Dataset
-from geofair_db.study.design import Design, Plan, Repair
+from geofair_db.study.design import Design, Plan, PlannedRerank
 from geofair_db.study.results import Figures
 from geofair_db.text import printable
 
@@ -31,7 +31,7 @@ class Study:
     plan: Plan
     folder: Path
     shared: Path
-    lists: Sequence[outside.Lists]
+    lists: Sequence[other_tools.ListsFile]
     say: Callable[[str], None]
     progress: bool = False
     fit_seconds: float = 0.0
@@ -66,15 +66,15 @@ class Study:
                 self._check_schemes(db)
                 made = db.split(test_share=design.test_share, by=design.by, seed=design.seed, replace=True)
                 inputs.record(db, facts)
-            self._discard(*outside.SPLIT_FILES, f"{DATABASE}.wal")
+            self._discard(*other_tools.SPLIT_FILES, f"{DATABASE}.wal")
             (Path(scratch) / DATABASE).replace(self.path)
         self.say("\n".join([*said, str(made)]))
 
     def write_split(self) -> str:
         """Write the split for other tools, and say where."""
         with connect(self.path) as db:
-            outside.write_split(db, self.folder)
-        return f"{self.title}: {' and '.join(outside.SPLIT_FILES)} are in {self.folder}"
+            other_tools.write_split(db, self.folder)
+        return f"{self.title}: {' and '.join(other_tools.SPLIT_FILES)} are in {self.folder}"
 
     def load_lists(self) -> None:
         """Load the other tools' lists that are new or have changed."""
@@ -124,7 +124,7 @@ class Study:
     def report(self, models: Sequence[str]) -> Figures:
         """Write the report, and return the figures of these models."""
         self.say(f"{self.title}: measuring, and writing the report")
-        leading = Repair("bpr" if "bpr" in models else models[0], self.plan.lead, "items", "both")
+        leading = PlannedRerank("bpr" if "bpr" in models else models[0], self.plan.lead, "items", "both")
         with connect(self.path) as db, db._store.reading():
             db.report(
                 leading.run,

@@ -20,7 +20,7 @@ PERCENT_OF_PLAIN = 100 / (pl.col("ndcg") - pl.col("ndcg_change"))
 
 
 @dataclass(frozen=True)
-class Table:
+class StudyTable:
     """Rows of each seed, named by `keys`, of which the table shows the mean and the spread."""
 
     title: str
@@ -74,13 +74,15 @@ def plain_text(text: str) -> str:
     return re.sub(r"[\\`*_|<>\[\]&$~]", r"\\\g<0>", printable(text))
 
 
-def tables(figures: Figures) -> Iterator[Table]:
+def tables(figures: Figures) -> Iterator[StudyTable]:
     """Yield the tables. The first scheme has the most."""
     groups, results = figures.representation, figures.results
     lead, *others = groups["scheme"].unique(maintain_order=True)
     shares = {"items": ("Items", 0), "share_of_items": ("Share of items", 4), "ratings": ("Ratings", 0)}
     shares |= {"share_of_ratings": ("Share of ratings", 4), "mean_rating": ("Mean rating", 2)}
-    yield Table("Representation", "Ratings are those in training.", groups, ("scheme", "group_name"), shares)
+    yield StudyTable(
+        "Representation", "Ratings are those in training.", groups, ("scheme", "group_name"), shares
+    )
     for basis in BUILT_IN_BASES:
         rows = results.filter(scheme=lead, basis=basis)
         yield _repairs(rows, groups, ("model", "stage"), f", basis {basis}")
@@ -89,10 +91,10 @@ def tables(figures: Figures) -> Iterator[Table]:
     keys = ("model", "basis", "stage")
     wide = figures.metrics.pivot("metric", index=[*keys, "seed"], values="value", maintain_order=True)
     for title in ("Accuracy", "Variety"):
-        yield Table(f"{title}, scheme {quoted(lead)}", "", wide, keys, TABLES[title])
+        yield StudyTable(f"{title}, scheme {quoted(lead)}", "", wide, keys, TABLES[title])
 
 
-def _repairs(rows: pl.DataFrame, groups: pl.DataFrame, keys: tuple[str, ...], subtitle: str) -> Table:
+def _repairs(rows: pl.DataFrame, groups: pl.DataFrame, keys: tuple[str, ...], subtitle: str) -> StudyTable:
     """Return the gaps and NDCG at each stage, for one scheme."""
     scheme = rows["scheme"][0]
     if scheme == "majority" and REST in rows["group_name"]:
@@ -120,4 +122,4 @@ def _repairs(rows: pl.DataFrame, groups: pl.DataFrame, keys: tuple[str, ...], su
     changes = {
         name: pl.when(scored).then(pl.col(name) * PERCENT_OF_PLAIN) for name in columns if "change" in name
     }
-    return Table(title + subtitle, note, rows.with_columns(**changes), keys, columns)
+    return StudyTable(title + subtitle, note, rows.with_columns(**changes), keys, columns)

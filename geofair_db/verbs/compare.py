@@ -13,7 +13,7 @@ from geofair_db.metrics.compared_runs import ComparedRuns, withheld_at_own_k
 from geofair_db.policies import audit, reranks
 from geofair_db.policies.policy import Policy, named
 from geofair_db.report.compare_tables import to_text
-from geofair_db.rows import Rows
+from geofair_db.result_frame import ResultFrame
 from geofair_db.store import split, weights
 from geofair_db.store.runs import Run, check_k, find
 from geofair_db.store.store import Store
@@ -55,7 +55,7 @@ def compare(
             for metric in _metrics(compared, policy, withheld, allow_unlabelled):
                 rows += metric.rows(chosen, compared.k)
     rows.sort(key=lambda row: names.index(row["run"]))
-    return Rows.of(pl.DataFrame(rows, COLUMNS), to_text)
+    return ResultFrame.of(pl.DataFrame(rows, COLUMNS), to_text)
 
 
 def _cutoffs(k: int | Iterable[int] | None) -> list[int]:

@@ -14,7 +14,7 @@ from geofair_db.policies import policy_options
 from geofair_db.progress import stepping
 from geofair_db.report import terminal_tables
 from geofair_db.reranking.preparing import prepared
-from geofair_db.rows import Rows
+from geofair_db.result_frame import ResultFrame
 from geofair_db.solver.cost import cost
 from geofair_db.solver.repair import PoolLists, repair
 from geofair_db.store.store import Store
@@ -93,7 +93,7 @@ def frontier(
         basis=pl.lit(policy.basis),
         coproductions=pl.lit(ready.coproductions),
     )
-    return Rows.of(figures, terminal_tables.of_frontier, _curve)
+    return ResultFrame.of(figures, terminal_tables.of_frontier, _curve)
 
 
 def _curve(rows: pl.DataFrame) -> str:

@@ -11,7 +11,7 @@ from geofair_db.metrics import figures, ndcg
 from geofair_db.metrics.periods import Period
 from geofair_db.policies import audit
 from geofair_db.report import terminal_tables
-from geofair_db.rows import Rows
+from geofair_db.result_frame import ResultFrame
 from geofair_db.store import runs, split, weights
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -92,7 +92,7 @@ def in_reading_order(rows: pl.DataFrame) -> pl.DataFrame:
         -pl.col("min_share"),
         "group_name",
     ]
-    return Rows.of(rows.sort(keys, nulls_last=True), terminal_tables.of_disparity)
+    return ResultFrame.of(rows.sort(keys, nulls_last=True), terminal_tables.of_disparity)
 
 
 def _with_ndcg(store: Store, rows: pl.DataFrame, run: str | None) -> pl.DataFrame:

@@ -80,19 +80,19 @@ def recommend(
     with shown("recommend", wanted=progress), store.writing(), memory.bounded(store):
         run_id = runs.claim(store, run, replace=replace)
         data = read_training(store)
-        tally = _Tally(data, k)
+        counter = _ListCounter(data, k)
         try:
             scorer = MODELS[model].fit(data.training, seed, watch, **parameters)
             blocks = ranked_blocks(
-                scorer, data.training, depth=depth, k=k, pools=data.pools, offer=data.offer
+                scorer, data.training, depth=depth, k=k, pools=data.pools, availability=data.availability
             )
             with task("ranking", len(data.user_ids)) as advance:
-                lists.append_all(store, run_id, k, tally.with_ids(blocks, advance))
+                lists.append_all(store, run_id, k, counter.with_ids(blocks, advance))
         except FloatingPointError as error:
             raise InputError(
                 f"Training {model} diverged: its scores are not finite. Lower --learning-rate."
             ) from error
-        if not tally.users:
+        if not counter.users:
             raise InputError(
                 "There is nothing to recommend: no user has an unseen item that is in the catalogue and has "
                 "a training rating. Check that the ratings and the catalogue share ids."
@@ -102,10 +102,10 @@ def recommend(
             run=run,
             k=k,
             kind="recommended",
-            users=tally.users,
-            rows=tally.rows,
+            users=counter.users,
+            rows=counter.rows,
             ranked_by="score",
-            score_order="falling" if tally.scores_vary else "flat",
+            score_order="falling" if counter.scores_vary else "flat",
             split_id=store.value(f"select coalesce(split_id, '') from {store.ns}.geofair_settings"),
             rank_weights=rank_weights,
         )
@@ -116,10 +116,10 @@ def recommend(
         parameters=parameters,
         k=k,
         ratings=len(data.training.user),
-        users=tally.users,
-        rows=tally.rows,
-        short_lists=tally.users - tally.full_lists,
-        users_without_list=data.all_users - tally.users,
+        users=counter.users,
+        rows=counter.rows,
+        short_lists=counter.users - counter.full_lists,
+        users_without_list=data.all_users - counter.users,
         untrained_items=data.untrained_items,
         fit_seconds=watch.seconds,
     )
@@ -134,7 +134,7 @@ def check_lengths(k: int, depth: int) -> int:
 
 
 @dataclass
-class _Tally:
+class _ListCounter:
     """Gives blocks of lists their ids, and counts what passes."""
 
     data: TrainingSet

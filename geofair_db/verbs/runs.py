@@ -3,7 +3,7 @@
 import polars as pl
 
 from geofair_db.report import terminal_tables
-from geofair_db.rows import Rows
+from geofair_db.result_frame import ResultFrame
 from geofair_db.store.store import Store
 
 
@@ -14,4 +14,4 @@ def runs(store: Store) -> pl.DataFrame:
     """
     with store.reading():
         rows = store.frame(f"select * from {store.ns}.runs order by created_at asc, run asc")
-    return Rows.of(rows, terminal_tables.of_runs)
+    return ResultFrame.of(rows, terminal_tables.of_runs)

@@ -30,7 +30,7 @@ class InMemory:
             self.pool, self.ready.limits, trial[:2], both_passes=self.ready.policy.both_passes
         ).lists.tally
 
-    def fence(self, standing):
+    def extremes(self, standing):
         pool, patterns = self.pool, self.pool.members.patterns
         pool.read_deeper(pool.unread.prices, np.inf + pool.units, np.ones(patterns, dtype=bool))
         cell = pool.pattern + patterns * pool.segment[:, None]

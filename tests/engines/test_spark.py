@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from geofair_db import InputError, OutOfReachError
 from geofair_db.engines import spark as on_spark
-from geofair_db.engines.spark import census, pool, sample
+from geofair_db.engines.spark import input_stats, pool, sample
 from tests.engines import worlds
 from tests.engines.policies import LAW, Case
 from tests.engines.worlds import ODD, in_order, lists_of
@@ -28,7 +28,7 @@ def collected(monkeypatch):
         heights.append((rows := collect(frame)).height)
         return rows
 
-    for module in (census, pool, sample):
+    for module in (input_stats, pool, sample):
         monkeypatch.setattr(module, "collect", counting)
     return heights
 

@@ -25,21 +25,21 @@ def test_lists_are_those_of_a_plain_loop(seed, monkeypatch):
     seen = rng.random((users, items)) < rng.choice([0.1, 0.9])
     seen[:, -1] = True
     pools = [np.flatnonzero(rng.random(items) < share) for share in rng.random(seed % 5) ** 2]
-    offer = selection.Offer(rng.random((2, items)) < 0.9, rng.integers(2, size=users))
+    offer = selection.Availability(rng.random((2, items)) < 0.9, rng.integers(2, size=users))
     monkeypatch.setattr(selection, "BLOCK_SCORES", 150)
     monkeypatch.setattr(selection, "SLICE_SCORES", 50)
 
     expected = []
     for user in range(users):
         unseen = [
-            item for item in range(items) if not seen[user, item] and offer.items[offer.market[user], item]
+            item for item in range(items) if not seen[user, item] and offer.items[offer.segment[user], item]
         ]
         unseen.sort(key=lambda item: (-scores[user, item], item))
         kept = set(unseen[:depth]).union(*([i for i in unseen if i in pool][:k] for pool in pools))
         in_order = [item for item in unseen if item in kept]
         expected += [(user, item, rank, scores[user, item]) for rank, item in enumerate(in_order, 1)]
 
-    assert ranked(scores, seen, depth=depth, k=k, pools=pools, offer=offer).rows() == expected
+    assert ranked(scores, seen, depth=depth, k=k, pools=pools, availability=offer).rows() == expected
 
 
 def test_scores_keep_twelve_digits():

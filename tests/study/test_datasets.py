@@ -10,7 +10,7 @@ import pytest
 
 from geofair_db import GeofairError, InputError
 from geofair_db.study import book_crossing, movielens
-from geofair_db.study.datasets import Shelf
+from geofair_db.study.datasets import DataFolder
 from tests.refusals import says
 from tests.study import published
 
@@ -37,7 +37,7 @@ def served(data, monkeypatch):
 
 
 def local(folder):
-    return Shelf(folder, may_download=False, say=print)
+    return DataFolder(folder, may_download=False, say=print)
 
 
 def files_in(folder):
@@ -48,7 +48,7 @@ def test_films_are_downloaded_once_and_get_their_own_countries(db, served, tmp_p
     monkeypatch.setattr(movielens, "RATINGS", served(movielens.RATINGS, "ml-1m.zip"))
     monkeypatch.setattr(movielens, "COUNTRIES", served(movielens.COUNTRIES, "ml-1m/items.csv"))
     said = []
-    shelf = Shelf(tmp_path / "downloads", may_download=True, say=said.append)
+    shelf = DataFolder(tmp_path / "downloads", may_download=True, say=said.append)
     assert movielens.dataset(shelf) == movielens.dataset(shelf)
     assert len(said) == 2
     movielens.dataset(shelf).load(db, "split")
@@ -61,14 +61,14 @@ def test_failed_download_leaves_no_file(data, served, tmp_path, damage, message)
     download, original = served(movielens.RATINGS, "ml-1m.zip"), data / "ml-1m.zip"
     original.unlink() if damage == "remove" else original.write_bytes(original.read_bytes()[:100])
     with pytest.raises(GeofairError, check=says(message)):
-        Shelf(tmp_path / "downloads", may_download=True, say=print).get(download)
+        DataFolder(tmp_path / "downloads", may_download=True, say=print).get(download)
     assert files_in(tmp_path / "downloads") == []
 
 
 def test_personal_details_of_authors_are_not_kept(data, served, tmp_path):
     published.write_books(data)
     download = served(book_crossing.COUNTRIES, "book-crossing/fairbook_books.csv")
-    kept = Shelf(tmp_path / "downloads", may_download=True, say=print).get(download)
+    kept = DataFolder(tmp_path / "downloads", may_download=True, say=print).get(download)
     assert files_in(tmp_path / "downloads") == [kept]
     assert kept.read_text().splitlines()[:2] == [
         "item_id,author_country",

@@ -15,7 +15,7 @@ from geofair_db.solver.repair import Solution, repair
 MOST_ROUNDS = 8
 
 
-class Everyone(Protocol):
+class AllUsers(Protocol):
     """All users, of whom only counts can be had.
 
     A trial is by segment and group: the admit price, the position price, and the tie term's width and slope.
@@ -27,7 +27,7 @@ class Everyone(Protocol):
     def count(self, trial: np.ndarray) -> Tally:
         """Make the lists of a trial, and count them."""
 
-    def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def extremes(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each cell's supply, and its slots and exposure in lists that go by `standing` alone."""
 
 
@@ -40,14 +40,14 @@ class Corrected:
 
 
 def correct(
-    pool: Pool, limits: Limits, everyone: Everyone, precision: float, *, both_passes: bool
+    pool: Pool, limits: Limits, all_users: AllUsers, precision: float, *, both_passes: bool
 ) -> Corrected:
     """Shift the sample's limits by what it got wrong about all users, and fit again, until little is wrong.
 
-    The last lists that `everyone` made are the best.
+    The last lists that `all_users` made are the best.
     """
     made = repair(pool, limits, both_passes=both_passes)
-    plain, measures = everyone.plain(_trial(pool, made)), slice(1 + both_passes)
+    plain, measures = all_users.plain(_trial(pool, made)), slice(1 + both_passes)
     partial = ~np.isclose(plain.totals[SLOTS], pool.plain.totals[SLOTS], rtol=1e-9)[:, None]
     low, high = (np.where(limits.held, limits.shares(plain), end) for end in limits.ranges)
     whole = limits.within(np.array([low, high]))
@@ -65,7 +65,7 @@ def correct(
             made = repair(pool, shifted, both_passes=both_passes, start=made.prices)
         # No segment affects another, so one that has come to rest keeps its prices.
         trial = np.where((least <= 1)[:, None], best, _trial(pool, made))
-        counts = everyone.count(trial)
+        counts = all_users.count(trial)
         gap, drift = np.abs(whole.gaps(counts)), error(made.lists.tally, counts) - shift
         # A limit that gave way can come no nearer than where the sample put it.
         yielded = np.zeros(limits.free.shape, dtype=bool)
@@ -87,9 +87,9 @@ def correct(
         # A step that made things worse is followed by shorter ones.
         stride = np.where(better, stride, stride / 2)
         shift = shift + np.where(least <= 1, 0, stride)[:, None] * drift
-    counts = counts if better.all() else everyone.count(best)
+    counts = counts if better.all() else all_users.count(best)
     shortfalls = (
-        _proved(limits, plain, made, everyone) if partial.any() and made.shortfalls else made.shortfalls
+        _proved(limits, plain, made, all_users) if partial.any() and made.shortfalls else made.shortfalls
     )
     outcomes = statuses.outcomes(
         limits,
@@ -109,13 +109,13 @@ def _trial(pool: Pool, made: Solution) -> np.ndarray:
     return np.array(np.broadcast_arrays(*made.prices, pool.tie_width[:, None], pool.tie_slope[:, None]))
 
 
-def _proved(limits: Limits, plain: Tally, made: Solution, everyone: Everyone) -> list[Shortfall]:
+def _proved(limits: Limits, plain: Tally, made: Solution, all_users: AllUsers) -> list[Shortfall]:
     """What the sample cannot reach, all users might. Its proofs only show where to look for theirs."""
     weights, (low, high) = np.zeros(limits.free.shape), limits.amounts(plain)
     for each in made.shortfalls:
         weights[each.segment] += each.proof.weights
     order, standing = feasibility.chain_order(np.array([limits.members.by_pattern(own) for own in weights]))
-    supply, greediest = everyone.fence(standing)
+    supply, greediest = all_users.extremes(standing)
     most = np.take_along_axis(greediest, order[None], axis=2).cumsum(axis=2)
     return [
         Shortfall(segment, measure, proof)

@@ -27,7 +27,7 @@ from geofair_db.warehouse.specs import IdTypes
 MOST_SPELLINGS = 20 * MAX_SEGMENTS
 
 
-class Job:
+class SparkJob:
     """One frame of lists or candidates, the frames beside it, and a private copy of the labels in `db`."""
 
     def __init__(self, rows: Any, db: Database, segments: Any, traffic: Any) -> None:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.frames import collect, template_steps
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.input_stats import InputStats
+from geofair_db.engines.spark.job import SparkJob
+from geofair_db.engines.spark.ratings import count_ratings
 from geofair_db.engines.spark.sample import FIRST_ROWS, Sampler, load
-from geofair_db.engines.spark.views import count_ratings
 from geofair_db.errors import InputError
 from geofair_db.metrics.selection import CountedLists, CountedUsers, Selection
 from geofair_db.metrics.views import Views
@@ -47,16 +47,16 @@ def measure(
     policy_options.asked_among({"k": k, "order": order})
     by_rank = weights(checked(rank_weights), k).tolist()
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
-    with Job.opened(lists, labels, segments, traffic) as job:
+    with SparkJob.opened(lists, labels, segments, traffic) as job:
         rated, store = count_ratings(job, ratings, labels, basis), job.db._store
         for name in schemes if schemes else (None,):
             audit.check_request(store, name, None, per_segment=False)
         job.check_segments(schemes, basis)
-        ranked, census = "rank" in job.columns and order != "score", Census.of(job, min_score)
-        sample = Sampler(job, census.sizes, FIRST_ROWS, groups=0).draw()
+        ranked, stats = "rank" in job.columns and order != "score", InputStats.of(job, min_score)
+        sample = Sampler(job, stats.sizes, FIRST_ROWS, groups=0).draw()
         sample = sample if ranked else sample.drop("rank", strict=False)
-        load(job, sample, order, k=k, min_score=census.min_score, allow_mismatch=allow_mismatch)
-        counts = _slot_counts(job, census, k, ranked=ranked)
+        load(job, sample, order, k=k, min_score=stats.min_score, allow_mismatch=allow_mismatch)
+        counts = _slot_counts(job, stats, k, ranked=ranked)
         users = CountedUsers(counts["segment"].unique().to_list() if job.per_segment else [], rated)
         selection = Selection(
             schemes=schemes, lists=CountedLists(counts, by_rank, job.per_segment), users=users
@@ -77,9 +77,9 @@ def measure(
         return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
 
 
-def _slot_counts(job: Job, census: Census, k: int, *, ranked: bool) -> pl.DataFrame:
+def _slot_counts(job: SparkJob, stats: InputStats, k: int, *, ranked: bool) -> pl.DataFrame:
     order = PlainOrder(
-        by_rank=ranked, input_order=ranked, numeric_items=census.numeric_items, min_score=census.min_score
+        by_rank=ranked, input_order=ranked, numeric_items=stats.numeric_items, min_score=stats.min_score
     )
     steps = template_steps("top_k_steps", job.ids, order, "{candidates}", k)
     steps |= template_steps("traffic_steps", job.ids, "{traffic}" if job.has_traffic else None)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.engines.spark.frames import cached, collect, template_select, template_steps
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.job import SparkJob
 from geofair_db.errors import InputError
 from geofair_db.policies import grouping
 from geofair_db.reranking.preparing import Prepared
@@ -19,12 +19,12 @@ from geofair_db.warehouse.specs import RerankSpec
 
 
 class SparkPool:
-    """The `Everyone` of correcting.py. A cell is a pattern within a segment.
+    """The `AllUsers` of correcting.py. A cell is a pattern within a segment.
 
     The lists of a trial equal those that all candidates would give.
     """
 
-    def __init__(self, job: Job, sample: Prepared, spec: RerankSpec) -> None:
+    def __init__(self, job: SparkJob, sample: Prepared, spec: RerankSpec) -> None:
         self._job = job
         self._sample = sample
         self._spec = replace(spec, keeps_plain_lists=True)
@@ -63,7 +63,7 @@ class SparkPool:
             raise InputError("The candidates changed while they were read. Store or cache them first.")
         return tally
 
-    def fence(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def extremes(self, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         spec = replace(self._spec, both_passes=True, widest_tie=0)
         joins, cells = self._joins()
         steps = template_steps("sort_steps", spec) | {

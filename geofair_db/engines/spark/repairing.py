@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 import numpy as np
 import polars as pl
 
-from geofair_db.engines.spark.census import Census
 from geofair_db.engines.spark.correcting import correct
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.input_stats import InputStats
+from geofair_db.engines.spark.job import SparkJob
 from geofair_db.engines.spark.pool import SparkPool
-from geofair_db.engines.spark.sample import Sampler, staged
-from geofair_db.engines.spark.views import count_ratings
+from geofair_db.engines.spark.ratings import count_ratings
+from geofair_db.engines.spark.sample import Sampler, prepared_sample
 from geofair_db.errors import InputError, OutOfReachError
 from geofair_db.policies import policy_options
 from geofair_db.rank_weights import LOG, RankWeights
@@ -28,7 +28,7 @@ Options = ParamSpec("Options")
 
 
 @dataclass(frozen=True)
-class Repaired:
+class SparkRepaired:
     """The lists, each group's prices and shares over all users, and how many of the users the fit saw."""
 
     lists: "DataFrame"
@@ -60,7 +60,7 @@ def repair(
     strict: bool = False,
     allow_unlabelled: bool = False,
     allow_mismatch: bool = False,
-) -> Repaired:
+) -> SparkRepaired:
     """Fit prices on a sample, correct them by counts over all users, and apply them.
 
     The options of a policy are those of `Database.rerank`. An exact target is met to within `precision`,
@@ -69,44 +69,48 @@ def repair(
     asked = policy_options.asked_among(locals() | {"per_segment": segments is not None})
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
-    with Job.opened(candidates, labels, segments, traffic) as job:
+    with SparkJob.opened(candidates, labels, segments, traffic) as job:
         rated = count_ratings(job, ratings, labels, basis or "items")
-        census, schemes = Census.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
+        stats, schemes = InputStats.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
         groups = job.db._store.value(
             f"select count(*) from geofair_groups where {policy_options.among(schemes)}"
         )
-        sampler = Sampler(job, census.sizes, sample_rows, groups)
+        sampler = Sampler(job, stats.sizes, sample_rows, groups)
         loading = {
             "k": asked.get("k", 10),
             "rank_weights": rank_weights,
-            "min_score": census.min_score,
+            "min_score": stats.min_score,
             "allow_mismatch": allow_mismatch,
         }
         while True:
-            with staged(
+            with prepared_sample(
                 job, sampler.draw(), asked, loading, rated, allow_unlabelled=allow_unlabelled
             ) as sample:
                 spec = RerankSpec.of(
                     sample.policy,
                     by_rank=sample.scored_by == "rank",
                     input_order=sample.ranked_by == "input",
-                    numeric_items=census.numeric_items,
-                    min_score=census.min_score,
-                    users=census.users,
+                    numeric_items=stats.numeric_items,
+                    min_score=stats.min_score,
+                    users=stats.users,
                 )
-                with closing(SparkPool(job, sample, spec)) as everyone:
+                with closing(SparkPool(job, sample, spec)) as all_users:
                     found = correct(
-                        sample.pool, sample.limits, everyone, precision, both_passes=sample.policy.both_passes
+                        sample.pool,
+                        sample.limits,
+                        all_users,
+                        precision,
+                        both_passes=sample.policy.both_passes,
                     )
                     if not found.settled and sampler.grow():
                         continue
                     if strict and (missed := sentences(found.outcomes)):
                         raise OutOfReachError("\n".join(missed))
-                    return Repaired(everyone.lists(), found.outcomes, census.users, sample.parent.users)
+                    return SparkRepaired(all_users.lists(), found.outcomes, stats.users, sample.parent.users)
 
 
 def _with_options_of(
-    _: Callable[Options, Repaired],
+    _: Callable[Options, SparkRepaired],
 ) -> Callable[[Callable[..., "DataFrame"]], Callable[Options, "DataFrame"]]:
     return lambda function: function
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from geofair_db.engines.spark.frames import SPARK, collect
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.job import SparkJob
 from geofair_db.ingest.columns.cells import as_ids
 from geofair_db.metrics.selection import CountedUsers, Selection
 from geofair_db.metrics.views import Views
@@ -23,9 +23,9 @@ _SCALE = 2**30
 
 
 class Sampler:
-    """Gives each segment the same number of users, as far as it has them. `sizes` are a `Census`'s."""
+    """Gives each segment the same number of users, as far as it has them. `sizes` are a `InputStats`'s."""
 
-    def __init__(self, job: Job, sizes: pl.DataFrame, most_rows: int, groups: int) -> None:
+    def __init__(self, job: SparkJob, sizes: pl.DataFrame, most_rows: int, groups: int) -> None:
         self._job, self.sizes, self._most_rows = job, sizes, most_rows
         depth = int(sizes["size"].sum()) / int(sizes["users"].sum())
         self._each = max(FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / depth / self.sizes.height)
@@ -68,7 +68,7 @@ class Sampler:
         return float((self.sizes["size"] * (each / self.sizes["users"]).clip(upper_bound=1)).sum())
 
 
-def load(job: Job, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
+def load(job: SparkJob, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
     """Load a sample into the job's database, with all of a load's checks. Return its users."""
     users = sample.select("user_id", "^(segment|weight)$").unique()
     job.db.load_candidates(
@@ -83,8 +83,8 @@ def load(job: Job, sample: pl.DataFrame, order: str | None, **loading: Any) -> p
 
 
 @contextmanager
-def staged(
-    job: Job,
+def prepared_sample(
+    job: SparkJob,
     sample: pl.DataFrame,
     asked: dict[str, Any],
     loading: dict[str, Any],
@@ -109,7 +109,7 @@ def staged(
             yield ready if rated is None else _on_ratings(job, ready, rated)
 
 
-def _on_ratings(job: Job, ready: Prepared, rated: pl.DataFrame) -> Prepared:
+def _on_ratings(job: SparkJob, ready: Prepared, rated: pl.DataFrame) -> Prepared:
     policy, limits = replace(ready.policy, basis="ratings"), ready.limits
     users = CountedUsers([name for name in limits.segments if name], rated)
     with job.db._store.reading():

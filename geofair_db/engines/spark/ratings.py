@@ -6,13 +6,13 @@ import polars as pl
 
 from geofair_db.database import Database
 from geofair_db.engines.spark.frames import check_columns, collect, template_select, template_steps
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.job import SparkJob
 from geofair_db.errors import InputError
 from geofair_db.metrics.selection import Selection
 from geofair_db.metrics.views import Views
 
 
-def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.DataFrame | None:
+def count_ratings(job: SparkJob, ratings: Any, labels: Any, basis: str | None) -> pl.DataFrame | None:
     """Return the rows of geofair_basis_counts for a frame of ratings, or else for those of a `Database`."""
     if basis not in (None, "ratings"):
         return None
@@ -29,7 +29,8 @@ def count_ratings(job: Job, ratings: Any, labels: Any, basis: str | None) -> pl.
         }
         counts = collect(job.select(wanted.format("geofair_basis_counts"), steps, ratings=ratings))
     elif isinstance(labels, Database):
-        with (store := labels._store).reading():
+        store = labels._store
+        with store.reading():
             if not job.per_segment or store.rows(f"from {store.ns}.geofair_segments limit 1"):
                 counts = Views(store, Selection()).rating_counts(per_segment=job.per_segment)
     if basis and counts.is_empty():

@@ -10,7 +10,7 @@ from geofair_db.database import Database
 from geofair_db.errors import InputError
 from geofair_db.recommenders.models import MODELS
 from geofair_db.store.sqltext import literal
-from geofair_db.study import loads
+from geofair_db.study import load_options
 from geofair_db.study.downloads import digest
 from geofair_db.text import quoted
 
@@ -18,7 +18,7 @@ SPLIT_FILES = ("train.csv", "test.csv")
 
 
 @dataclass(frozen=True)
-class Lists:
+class ListsFile:
     """A file of another tool's candidates, and how to read it."""
 
     name: str
@@ -32,13 +32,13 @@ class Lists:
             known = "from study_inputs where name = ? and value = ? and ? in (select run from geofair_runs)"
             if db._store.rows(known, [*fact, self.name]):
                 return None
-            with loads.hints("lists"):
+            with load_options.hints("lists"):
                 said = db.load_candidates(
                     self.path, run=self.name, k=k, one_run=True, replace=True, **self.options
                 )
             db._store.execute("delete from study_inputs where name = ?", fact[:1])
             db._store.execute("insert into study_inputs values (?, ?)", fact)
-        return loads.in_own_words(said, "lists")
+        return load_options.with_study_flags(said, "lists")
 
 
 def patterns(given: Sequence[str], *, seeds: int, datasets: int) -> dict[str, str]:
@@ -63,14 +63,14 @@ def patterns(given: Sequence[str], *, seeds: int, datasets: int) -> dict[str, st
     return found
 
 
-def located(patterns: Mapping[str, str], options: Mapping[str, Any], data: str, seed: int) -> list[Lists]:
+def located(patterns: Mapping[str, str], options: Mapping[str, Any], data: str, seed: int) -> list[ListsFile]:
     """Return the files for one data set and seed."""
     found = []
     for name, pattern in patterns.items():
         path = Path(pattern.replace("{seed}", str(seed)).replace("{data}", data)).expanduser()
         if not path.is_file():
             raise InputError(f"There is no file at {quoted(path)}.")
-        found.append(Lists(name, path, options))
+        found.append(ListsFile(name, path, options))
     return found
 
 

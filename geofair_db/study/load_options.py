@@ -54,10 +54,10 @@ def given(options: argparse.Namespace, kind: str) -> dict[str, Any]:
     }
 
 
-def in_own_words(text: object, kind: str) -> str:
+def with_study_flags(text: object, kind: str) -> str:
     """Return what a load said, with the study's name for each option.
 
-    >>> in_own_words("Pass --item or --no-header, and --country.", "countries")
+    >>> with_study_flags("Pass --item or --no-header, and --country.", "countries")
     'Pass --countries-item or --no-countries-header, and --country.'
     """
     names = {flag: own for flag, (own, _) in _options(kind).items()}
@@ -71,7 +71,7 @@ def hints(kind: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In --{kind}: {in_own_words(error.reason, kind)}") from error
+        raise InputError(f"In --{kind}: {with_study_flags(error.reason, kind)}") from error
 
 
 def _options(kind: str) -> dict[str, tuple[str, dict[str, Any]]]:

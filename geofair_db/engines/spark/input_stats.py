@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from geofair_db.engines.spark.frames import SPARK, collect
-from geofair_db.engines.spark.job import Job
+from geofair_db.engines.spark.job import SparkJob
 from geofair_db.errors import InputError
 from geofair_db.ingest.candidates import masks
 from geofair_db.limits import LOWEST_SCORE
@@ -20,7 +20,7 @@ _SCORE = (
 
 
 @dataclass(frozen=True)
-class Census:
+class InputStats:
     """`sizes` has each segment's `users` and their rows as `size`. `min_score` is None without scores."""
 
     sizes: pl.DataFrame
@@ -28,7 +28,7 @@ class Census:
     min_score: float | None
 
     @classmethod
-    def of(cls, job: Job, min_score: float | None) -> Self:
+    def of(cls, job: SparkJob, min_score: float | None) -> Self:
         """Count a job's rows. Without a `min_score`, look for masks as a load does."""
         plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
         score = f"cast({_SCORE if 'score' in job.columns else 0} as double)"
@@ -64,7 +64,7 @@ class Census:
         return int(self.sizes["users"].sum())
 
 
-def _mask_cut(job: Job, top: float) -> float:
+def _mask_cut(job: SparkJob, top: float) -> float:
     """The search of a load looks only at the ends of a few levels of score, so those are all it gets."""
     ends = job.select(
         f"""

@@ -10,7 +10,7 @@ from geofair_db.results import block
 Wording = Callable[[pl.DataFrame], str]
 
 
-class Rows(pl.DataFrame):
+class ResultFrame(pl.DataFrame):
     """A Polars frame that can word itself. One that is derived from it is a frame like any other."""
 
     _words: Wording | None = None
