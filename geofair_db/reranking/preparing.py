@@ -20,7 +20,8 @@ from geofair_db.solver import certificate, statuses
 from geofair_db.solver.cost import cost
 from geofair_db.solver.limits import SLOTS, Limits
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import PoolLists, Solution, repair
+from geofair_db.solver.repair import repair
+from geofair_db.solver.solution import PoolLists, Solution
 from geofair_db.store import memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import quoted

@@ -98,7 +98,7 @@ def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCandidates:
-    """The `Candidates` of solver/unread.py, read from the file. They carry their item_id and model_score."""
+    """The `Candidates` of solver/candidates.py, read from the file. They carry item_id and model_score."""
 
     store: Store
     run: Run

@@ -10,15 +10,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from geofair_db.solver.indexing import blocks, leading, places_below
 
 # About how many candidates one frame of a deeper read is chosen from, which bounds its memory.
-CELLS_AT_ONCE = 8_000_000
+CANDIDATES_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class ArrayCandidates:
-    """The `Candidates` of a pool. A user's take up `lengths` spots from `starts` on, in the plain order.
+    """The `Candidates` of a pool, in flat arrays of `scores` and `items`.
 
-    Below the first read, scores never rise. `items` number the entries of `patterns`, whose last stands
-    for any higher number too.
+    A user has `lengths` of them from the offset `starts` on, in the plain order. Below the first read, scores
+    never rise. `items` number the entries of `patterns`, whose last stands for any higher number too.
     """
 
     user_ids: pl.Series
@@ -31,39 +31,61 @@ class ArrayCandidates:
     traffic: np.ndarray | None = None
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
-        yield self._rows(*places_below(np.minimum(self.lengths, depth)))
+        user, place = places_below(np.minimum(self.lengths, depth))
+        yield self._rows(user, place)
 
     def deeper(
         self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
         users = np.flatnonzero((thresholds < np.inf) & (self.lengths > depth))
-        starts, price_of_item = self.starts[users] + depth, prices.take(self.patterns)
-        # Further down, not even the highest price lifts a user's candidate to the floor.
-        needed = leading(
-            lambda place: self.scores[starts + place] / units[users] + prices.max() >= thresholds[users],
-            self.lengths[users] - depth,
-        )
-        # Users who need about as many go together, so that a block holds little else.
-        octave = np.frexp(needed)[1] + 64 * (needed.cumsum() // CELLS_AT_ONCE)
-        for alike in (np.flatnonzero(octave == each) for each in np.unique(octave[needed > 0])):
-            found, width = [], int(needed[alike].max())
-            items, scores = (sliding_window_view(each, width) for each in (self.items, self.scores))
-            for part in (alike[block] for block in blocks(len(alike), width)):
-                user, first = users[part], np.minimum(starts[part], len(items) - 1)
-                priced = scores[first] / units[user, None] + price_of_item.take(items[first], mode="clip")
-                row, column = np.divmod(np.flatnonzero(priced >= thresholds[user, None]), width)
-                place = column + (first - starts[part]).take(row)
-                own = (place >= 0) & (place < needed[part].take(row))
-                found.append((user.take(row[own]), depth + place[own]))
-            yield self._rows(*map(np.concatenate, zip(*found, strict=True)))
+        starts = self.starts[users] + depth
+        thresholds = thresholds[users]
+        units = units[users]
+        item_prices = prices.take(self.patterns)
+
+        def could_reach(place: np.ndarray) -> np.ndarray:
+            return self.scores[starts + place] / units + prices.max() >= thresholds
+
+        # Further down than this, not even the highest price lifts a user's candidate to the threshold.
+        lengths = leading(could_reach, self.lengths[users] - depth)
+        for similar in _of_similar_length(lengths):
+            width = int(lengths[similar].max())
+            item_windows = sliding_window_view(self.items, width)
+            score_windows = sliding_window_view(self.scores, width)
+            found_users, found_places = [], []
+            for block in blocks(len(similar), width):
+                some = similar[block]
+                # A window may run on into the next user, or start early at the very end of the arrays.
+                window = np.minimum(starts[some], len(item_windows) - 1)
+                priced = score_windows[window] / units[some, None]
+                priced = priced + item_prices.take(item_windows[window], mode="clip")
+                row, column = np.divmod(np.flatnonzero(priced >= thresholds[some, None]), width)
+                place = column + (window - starts[some]).take(row)
+                is_own = (place >= 0) & (place < lengths[some].take(row))
+                found_users.append(users[some].take(row[is_own]))
+                found_places.append(depth + place[is_own])
+            yield self._rows(np.concatenate(found_users), np.concatenate(found_places))
 
     def _rows(self, user: np.ndarray, place: np.ndarray) -> pl.DataFrame:
-        spots = self.starts.take(user) + place
+        offsets = self.starts.take(user) + place
         return pl.DataFrame(
             {
                 "user_no": user.astype(np.int32),
                 "rank": (place + 1).astype(np.int32),
-                "score": self.scores.take(spots).astype(float, copy=False),
-                "pattern": self.patterns.take(self.items.take(spots), mode="clip"),
+                "score": self.scores.take(offsets).astype(float, copy=False),
+                "pattern": self.patterns.take(self.items.take(offsets), mode="clip"),
             }
         )
+
+
+def _of_similar_length(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the indices of lengths that are within a factor of two, so that their windows hold little else.
+
+    >>> [each.tolist() for each in _of_similar_length(np.array([5, 0, 100, 7]))]
+    [[0, 3], [2]]
+    """
+    bit_length = np.frexp(lengths)[1]
+    portion = lengths.cumsum() // CANDIDATES_AT_ONCE
+    key = 64 * portion + bit_length
+    for each in np.unique(key[lengths > 0]):
+        yield np.flatnonzero(key == each)

@@ -1,4 +1,4 @@
-"""A lower bound on the score loss of any lists that meet the targets.
+"""A lower bound on the score loss of any lists that meet the targets: the Lagrangian dual.
 
 For any prices b on exposure and c on slots, no such lists score more than the sum over users of the best list
 under `sum(weight * (score + b) + c)`, less the prices times the targets. Each user's best list comes from a
@@ -15,98 +15,130 @@ from geofair_db.solver.indexing import blocks, pick
 from geofair_db.solver.limits import EXPOSURE, SLOTS, Limits
 from geofair_db.solver.lists import ListConstraints, admit
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Solution
+from geofair_db.solver.solution import Solution
 
-# The most that a price counts for at first, in scales of the scores.
-TAME = 6
+# A price that ran off gives a loose bound, so at first it counts for at most this many scales.
+MOST_SCALES = 6
+# A group is small if it has fewer slots than this, and under a hundredth of all.
 FEW_SLOTS = 100
+# With ties, prices are tried on a grid that has this many points to the least step between scores. Halves
+# and thirds of a step, which co-productions call for, lie on it.
+GRID_POINTS = 6
 # No further prices are tried once the loss is within this factor of the bound.
 TIGHT = 1.005
 
 
-def loss_bound(pool: Pool, limits: Limits, made: Solution, loss: float) -> float:
-    """Return a loss below which no lists come as near to every limit as the repair's, which lose `loss`.
+def loss_bound(pool: Pool, limits: Limits, solution: Solution, loss: float) -> float:
+    """Return a loss below which no lists come as near to every limit as the solution's, which lose `loss`.
 
     Where exact targets gave way, the shares that were reached take their place.
     """
-    reached, (low, high) = made.lists.tally.amounts, limits.amounts(pool.plain)
-    gave_way = np.isin(np.arange(len(limits.segments)), [each.segment for each in made.shortfalls])
-    pinned = gave_way[:, None] & (low == high)
-    low, high = (
-        np.where(pinned, reached, np.minimum(low, reached)),
-        np.where(pinned, reached, np.maximum(high, reached)),
-    )
-    exposure, batches, best = (
-        pool.weights / pool.weights[0],
-        batches_of(pool, limits),
-        np.zeros(len(gave_way)),
-    )
-    for admit_prices, position in list(_trials(pool, made)):
+    low, high = _limits_as_met(pool, limits, solution)
+    batches = batches_of(pool, limits)
+    bound_by_segment = np.zeros(len(limits.segments))
+    for admit_prices, position_prices in _prices_to_try(pool, solution):
         # A newcomer enters at about the last rank, so that is what its admit price is worth.
-        prices = np.array([exposure[-1] * (admit_prices - position), position])
+        slot_prices = pool.exposure[-1] * (admit_prices - position_prices)
+        prices = np.array([slot_prices, position_prices])
+        # A positive price is paid on the floor, and a negative one on the cap. Without that limit it is 0.
         limit = np.where(prices > 0, low, high)
-        prices[np.isinf(limit)] = limit[np.isinf(limit)] = 0
-        owed = (prices * limit).sum(axis=(0, 2))
-        best = np.maximum(best, pool.weights[0] * (owed - _most_gained(pool, batches, prices, exposure)))
-        if loss <= TIGHT * best.sum():
+        unlimited = np.isinf(limit)
+        prices[unlimited] = 0
+        limit[unlimited] = 0
+        priced_limits = (prices * limit).sum(axis=(0, 2))
+        bound = pool.weights[0] * (priced_limits - _most_gained(pool, batches, prices))
+        bound_by_segment = np.maximum(bound_by_segment, bound)
+        if loss <= TIGHT * bound_by_segment.sum():
             break
-    return float(best.sum())
+    return float(bound_by_segment.sum())
 
 
-def _trials(pool: Pool, made: Solution) -> Iterator[np.ndarray]:
-    """Yield admit and position prices to try. Any give a true bound, and the fit's mostly a tight one."""
-    tame = np.clip(made.prices, -TAME * pool.scale[:, None], TAME * pool.scale[:, None])
+def _limits_as_met(pool: Pool, limits: Limits, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest and highest amounts, widened to take in the solution's own."""
+    reached = solution.lists.tally.amounts
+    low, high = limits.amounts(pool.plain)
+    gave_way = np.isin(np.arange(len(limits.segments)), [each.segment for each in solution.shortfalls])
+    replaced = gave_way[:, None] & (low == high)
+    return (
+        np.where(replaced, reached, np.minimum(low, reached)),
+        np.where(replaced, reached, np.maximum(high, reached)),
+    )
+
+
+def _prices_to_try(pool: Pool, solution: Solution) -> list[np.ndarray]:
+    """Return some admit and position prices. Any give a true bound, and the fit's mostly a tight one."""
+    highest = MOST_SCALES * pool.scale[:, None]
+    admit_prices, position_prices = np.clip(solution.prices, -highest, highest)
+    has_position_price = position_prices != 0
     # A few slots leave a group's position price loosely settled. The admit price does better.
-    small = made.lists.tally.amounts[SLOTS] < np.minimum(FEW_SLOTS, pool.plain.totals[SLOTS, :, None] / 100)
-    near = np.array([tame[0], np.where(small & (tame[1] != 0), tame[0], tame[1])])
-    yield near
-    if pool.tie_width.any():
+    few_slots = np.minimum(FEW_SLOTS, pool.plain.totals[SLOTS, :, None] / 100)
+    is_small = solution.lists.tally.amounts[SLOTS] < few_slots
+    likeliest = np.array(
+        [admit_prices, np.where(is_small & has_position_price, admit_prices, position_prices)]
+    )
+
+    trials = [likeliest]
+    if pool.has_tie_terms:
         # The term for ties leaves prices a little off the differences in score at which the ties lie.
         steps = np.abs(np.diff(np.nan_to_num(pool.in_units()[:, : pool.depth], neginf=np.nan)))
-        grid = steps.min(where=steps > 0, initial=pool.scale.max()) / 6
-        yield np.round(near / grid) * grid
-    yield made.prices
-    yield np.array([tame[0], near.mean(axis=0) * (tame[1] != 0)])
+        grid = steps.min(where=steps > 0, initial=pool.scale.max()) / GRID_POINTS
+        trials.append(np.round(likeliest / grid) * grid)
+    trials.append(solution.prices)
+    trials.append(np.array([admit_prices, np.where(has_position_price, likeliest.mean(axis=0), 0)]))
+    return trials
 
 
-def _most_gained(
-    pool: Pool, batches: list[SegmentBatch], prices: np.ndarray, exposure: np.ndarray
-) -> np.ndarray:
+def _most_gained(pool: Pool, batches: list[SegmentBatch], prices: np.ndarray) -> np.ndarray:
     """Return what each segment's best lists are worth under these prices, less its plain lists' score."""
-    constraints, gained = pool.constraints, np.zeros(len(pool.score))
-    # A candidate that a whole list beats both at the first rank and at the last is in no best list.
-    ends = np.array([prices[EXPOSURE] + prices[SLOTS] / max(weight, 1e-100) for weight in exposure[[0, -1]]])
-    cuts = np.empty((2, len(gained)))
-    for users, score, (first, last) in _priced(pool, batches, ends):
-        strong = admit(score + (first + last) / 2, replace(constraints, max_changes=None))[0][
-            :, constraints.protect_top :
-        ]
-        cuts[:, users] = [pick(score + end, strong).min(axis=1, initial=np.inf) for end in (first, last)]
-    for end, cut in zip(ends, cuts, strict=True):
-        while pool.read_deeper(end, cut):
+    k = pool.constraints.k
+    # The two prices as one price on exposure, at the first rank and at the last.
+    end_prices = np.array(
+        [prices[EXPOSURE] + prices[SLOTS] / max(weight, 1e-100) for weight in pool.exposure[[0, -1]]]
+    )
+    # A candidate that a whole list beats at both of those ranks is in no best list. Read all the others.
+    thresholds = _end_thresholds(pool, batches, end_prices)
+    for at_end, threshold in zip(end_prices, thresholds, strict=True):
+        while pool.read_deeper(at_end, threshold):
             pass
-    for users, score, (first, last, bonus, lift) in _priced(pool, batches, np.concatenate([ends, prices])):
-        useful = (score + first >= cuts[0, users, None]) | (score + last >= cuts[1, users, None])
-        # A limit on newcomers can keep any item of the plain list in.
-        useful[:, : constraints.k] |= constraints.limits_newcomers
-        plain = np.nan_to_num(score[:, : constraints.k], neginf=0) @ exposure
-        gained[users] = best_lists(score + lift, bonus, useful, constraints, exposure) - plain
+
+    gained = np.zeros(len(pool.score))
+    for users, score, candidate_prices in _priced_blocks(pool, batches, np.concatenate([end_prices, prices])):
+        at_first, at_last, slot_price, exposure_price = candidate_prices
+        useful = score + at_first >= thresholds[0, users, None]
+        useful |= score + at_last >= thresholds[1, users, None]
+        if pool.constraints.limits_newcomers:
+            # That limit can keep any item of the plain list in.
+            useful[:, :k] = True
+        best = best_lists(score + exposure_price, slot_price, useful, pool.constraints, pool.exposure)
+        plain = np.nan_to_num(score[:, :k], neginf=0) @ pool.exposure
+        gained[users] = best - plain
     return np.bincount(pool.segment, gained if pool.traffic is None else gained * pool.traffic)
 
 
-def _priced(
-    pool: Pool, batches: list[SegmentBatch], prices: np.ndarray
+def _end_thresholds(pool: Pool, batches: list[SegmentBatch], end_prices: np.ndarray) -> np.ndarray:
+    """Choose a strong list for each user. Return its lowest priced score under either price: 2 x users."""
+    any_newcomers = replace(pool.constraints, max_changes=None)
+    thresholds = np.empty((2, len(pool.score)))
+    for users, score, (at_first, at_last) in _priced_blocks(pool, batches, end_prices):
+        columns, _ = admit(score + (at_first + at_last) / 2, any_newcomers)
+        unprotected = columns[:, pool.constraints.protect_top :]
+        thresholds[0, users] = pick(score + at_first, unprotected).min(axis=1, initial=np.inf)
+        thresholds[1, users] = pick(score + at_last, unprotected).min(axis=1, initial=np.inf)
+    return thresholds
+
+
+def _priced_blocks(
+    pool: Pool, batches: list[SegmentBatch], price_sets: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, list[np.ndarray]]]:
     """Yield blocks of users with their scores, and each candidate's price under each set of prices."""
     score = pool.in_units()
     for batch in batches:
-        cell, members = batch.cells(pool.pattern[batch.users], prices[:, batch.segments])[:2]
-        tables, users = (
-            [members.by_pattern(each[batch.segments]) for each in prices],
-            np.arange(len(score))[batch.users],
-        )
-        for part in blocks(*cell.shape):
-            yield users[part], score[users[part]], [table.take(cell[part]) for table in tables]
+        own_sets = price_sets[:, batch.segments]
+        cell, members, _ = batch.cells(pool.pattern[batch.users], own_sets)
+        cell_prices = [members.by_pattern(prices) for prices in own_sets]
+        users = np.arange(len(score))[batch.users]
+        for block in blocks(*cell.shape):
+            yield users[block], score[users[block]], [prices.take(cell[block]) for prices in cell_prices]
 
 
 def best_lists(
@@ -116,26 +148,35 @@ def best_lists(
     constraints: ListConstraints,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """Return each row's highest sum of `weight * value + bonus`, using only its useful columns.
+    """Return each user's highest sum of `weight * value + bonus` over a list, using only useful candidates.
+
+    `weights` is by rank, and the others are users x candidates. Whichever items a list has, it does best to
+    show them by falling value. So go through the candidates in that order, and take or skip each.
 
     >>> value, bonus = np.array([[3.0, 2.0, 1.0]]), np.array([[0.0, 0.0, 5.0]])
     >>> best_lists(value, bonus, value > 0, ListConstraints(2), np.array([1, 0.5]))  # 3 + 0.5 * 1 + 5
     array([8.5])
     """
-    top, users = constraints.protect_top, len(value)
-    real = value > -np.inf
-    fixed = np.where(real[:, :top], weights[:top] * value[:, :top] + bonus[:, :top], 0).sum(axis=1)
-    useful = useful & real & (np.arange(value.shape[1]) >= top)
+    top = constraints.protect_top
+    user_count, width = value.shape
+    exists = value > -np.inf
+    protected = np.where(exists[:, :top], weights[:top] * value[:, :top] + bonus[:, :top], 0).sum(axis=1)
+    useful = useful & exists & (np.arange(width) >= top)
     value = np.where(useful, value, -np.inf)
     order = np.argsort(-value, axis=1)[:, : useful.sum(axis=1).max()]
-    limited = constraints.limits_newcomers
-    # best[n, m] is the most that n open slots can hold with m newcomers among them.
-    best = np.full((constraints.open_slots + 1, constraints.newcomers + 1 if limited else 1, users), -np.inf)
+
+    # best[n, m, user] is the most that n open slots can hold with m newcomers among them.
+    # Without a limit on newcomers, they are not counted.
+    newcomer_counts = constraints.newcomers + 1 if constraints.limits_newcomers else 1
+    best = np.full((constraints.open_slots + 1, newcomer_counts, user_count), -np.inf)
     best[0, 0] = 0
-    for column, worth, extra in zip(order.T, pick(value, order).T, pick(bonus, order).T, strict=True):
-        taken = best[:-1] + (weights[top:, None] * worth + extra)[:, None, :]
-        if limited:
-            shifted = np.concatenate([np.full_like(taken[:, :1], -np.inf), taken[:, :-1]], axis=1)
-            taken = np.where(column >= constraints.k, shifted, taken)
-        np.maximum(best[1:], taken, out=best[1:])
-    return fixed + best.max(axis=1)[real[:, top : constraints.k].sum(axis=1), np.arange(users)]
+    for column, its_value, its_bonus in zip(order.T, pick(value, order).T, pick(bonus, order).T, strict=True):
+        gain_by_rank = weights[top:, None] * its_value + its_bonus
+        if_taken = best[:-1] + gain_by_rank[:, None, :]
+        if constraints.limits_newcomers:
+            impossible = np.full_like(if_taken[:, :1], -np.inf)
+            as_newcomer = np.concatenate([impossible, if_taken[:, :-1]], axis=1)
+            if_taken = np.where(column >= constraints.k, as_newcomer, if_taken)
+        np.maximum(best[1:], if_taken, out=best[1:])
+    slots_to_fill = exists[:, top : constraints.k].sum(axis=1)
+    return protected + best.max(axis=1)[slots_to_fill, np.arange(user_count)]

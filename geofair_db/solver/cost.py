@@ -6,7 +6,7 @@ import numpy as np
 
 from geofair_db.solver.indexing import blocks
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import PoolLists
+from geofair_db.solver.solution import PoolLists
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,18 +34,22 @@ class Cost:
 
 def cost(pool: Pool, lists: PoolLists) -> Cost:
     """Return the cost of these lists."""
-    k, top = pool.constraints.k, pool.constraints.protect_top
-    loss, worth = np.empty((2, len(pool.score)))
-    for part in blocks(*lists.score.shape):
-        plain, shown = (
-            np.where(score > -np.inf, score, 0) for score in (pool.score[part, :k], lists.score[part])
-        )
-        loss[part], worth[part] = np.einsum("sur,r->su", [plain - shown, plain], pool.weights)
+    k = pool.constraints.k
+    top = pool.constraints.protect_top
+    # By user.
+    loss = np.empty(len(pool.score))
+    plain_score = np.empty(len(pool.score))
+    for block in blocks(*lists.score.shape):
+        plain = _without_padding(pool.score[block, :k])
+        shown = _without_padding(lists.score[block])
+        loss[block] = np.einsum("ur,r->u", plain - shown, pool.weights)
+        plain_score[block] = np.einsum("ur,r->u", plain, pool.weights)
     traffic = 1.0 if pool.traffic is None else pool.traffic
-    relative = loss[worth != 0] / np.abs(worth[worth != 0])
+    has_score = plain_score != 0
+    relative = loss[has_score] / np.abs(plain_score[has_score])
     return Cost(
         score_loss=float((traffic * loss).sum()),
-        plain_score=float((traffic * worth).sum()),
+        plain_score=float((traffic * plain_score).sum()),
         fitted_loss=float((traffic * loss / pool.units).sum()),
         lists_changed=int((lists.column != np.arange(k)).any(axis=1).sum()),
         lists_replaced=int((lists.column[:, top:] >= k).all(axis=1).sum()) if top < k else 0,
@@ -54,3 +58,7 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         p95_relative_loss=float(np.quantile(relative, 0.95)) if len(relative) else None,
         worst_relative_loss=float(relative.max()) if len(relative) else None,
     )
+
+
+def _without_padding(score: np.ndarray) -> np.ndarray:
+    return np.where(score > -np.inf, score, 0)

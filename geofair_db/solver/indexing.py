@@ -4,17 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-# Rows are worked on in blocks of about this many candidates, which stay in the processor's cache.
+# Rows are worked on in blocks of about this many entries, which stay in the processor's cache.
 BLOCK = 1 << 16
-
-
-def pick(rows: np.ndarray, columns: np.ndarray, users: np.ndarray | None = None) -> np.ndarray:
-    """Return these columns of each row, or of the rows of some users."""
-    starts = (np.arange(len(rows)) if users is None else users)[:, None] * rows.shape[1]
-    picked = np.empty(columns.shape, rows.dtype)
-    for part in blocks(*columns.shape):
-        rows.take(columns[part] + starts[part], out=picked[part], mode="wrap")
-    return picked
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
@@ -23,9 +14,35 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
+def pick(rows: np.ndarray, columns: np.ndarray, users: np.ndarray | None = None) -> np.ndarray:
+    """Return these columns of each row, or of the rows of some users. It is a faster `take_along_axis`.
+
+    >>> pick(np.array([[10, 11, 12], [20, 21, 22]]), np.array([[2, 0], [1, 1]])).tolist()
+    [[12, 10], [21, 21]]
+    """
+    row_numbers = np.arange(len(rows)) if users is None else users
+    starts = row_numbers[:, None] * rows.shape[1]
+    picked = np.empty(columns.shape, rows.dtype)
+    for block in blocks(*columns.shape):
+        # No offset is out of range. In its default mode, `take` would copy the result through a buffer.
+        rows.take(columns[block] + starts[block], out=picked[block], mode="wrap")
+    return picked
+
+
 def index_type(count: int) -> type[np.signedinteger]:
     """Return a small type for numbers below this, since a large pool's time goes on its bytes."""
     return np.int16 if count < 2**15 else np.int32
+
+
+def opens_run(keys: np.ndarray) -> np.ndarray:
+    """Mark the entries that differ from the one before, and the first.
+
+    >>> opens_run(np.array([3, 3, 5])).tolist()
+    [True, False, True]
+    """
+    opens = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=opens[1:])
+    return opens
 
 
 def places(sorted_keys: np.ndarray) -> np.ndarray:
@@ -35,28 +52,8 @@ def places(sorted_keys: np.ndarray) -> np.ndarray:
     [0, 1, 0, 0, 1, 2]
     """
     index = np.arange(len(sorted_keys))
-    return index - np.maximum.accumulate(index * opens_run(sorted_keys))
-
-
-def opens_run(keys: np.ndarray) -> np.ndarray:
-    """Mark the entries that differ from the one before, and the first."""
-    opens = np.ones(len(keys), dtype=bool)
-    np.not_equal(keys[1:], keys[:-1], out=opens[1:])
-    return opens
-
-
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """Return the stable order of whole numbers from 0. A sort with the places packed in is the fastest."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
-    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
-
-
-def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the order by whole-number key and then by value, several times as fast as `np.lexsort`."""
-    by_value = np.argsort(values)
-    return by_value[stable_order(keys[by_value])]
+    start_of_run = np.maximum.accumulate(index * opens_run(sorted_keys))
+    return index - start_of_run
 
 
 def places_below(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,11 +63,14 @@ def places_below(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     [[0, 0, 2], [0, 1, 0]]
     """
     user = np.repeat(np.arange(len(lengths)), lengths)
-    return user, np.arange(len(user)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    starts = np.cumsum(lengths) - lengths
+    return user, np.arange(len(user)) - np.repeat(starts, lengths)
 
 
 def leading(holds: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> np.ndarray:
     """Count the places of each list at which a test holds, given that it never holds again once it fails.
+
+    It is a binary search in all lists at once. `holds` takes one place for each list.
 
     >>> leading(lambda place: place < np.array([0, 2, 9]), np.array([4, 4, 4])).tolist()
     [0, 2, 4]
@@ -80,3 +80,30 @@ def leading(holds: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> n
         more = np.minimum(count + (1 << bit), lengths)
         count = np.where(holds(more - 1), more, count)
     return count
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Return `np.argsort(keys, kind="stable")` for whole numbers from 0.
+
+    NumPy's plain sort is its fastest, so each key is sorted with its index in its low bits. With
+    `sorted_within`, that saves up to a tenth of a repair's time.
+
+    >>> stable_order(np.array([7, 2, 7, 0])).tolist()
+    [3, 1, 0, 2]
+    """
+    index_bits = len(keys).bit_length()
+    key_bits = int(keys.max(initial=0)).bit_length()
+    if key_bits + index_bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys.astype(np.int64) << index_bits | np.arange(len(keys))
+    return np.sort(packed) & ((1 << index_bits) - 1)
+
+
+def sorted_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the order by whole-number key and then by value, several times as fast as `np.lexsort`.
+
+    >>> sorted_within(np.array([1, 0, 1]), np.array([0.9, 0.5, 0.2])).tolist()
+    [1, 2, 0]
+    """
+    by_value = np.argsort(values)
+    return by_value[stable_order(keys[by_value])]

@@ -1,4 +1,7 @@
-"""The candidates that could matter: the first ranks of every list, and deeper ones on demand."""
+"""The candidates that could matter: the first ranks of every list, and deeper ones on demand.
+
+To read all candidates instead makes a repair take 2.3 to 7.3 times as long.
+"""
 
 from functools import cached_property
 
@@ -7,24 +10,38 @@ import polars as pl
 
 from geofair_db.progress import stepping
 from geofair_db.solver import ties
-from geofair_db.solver.indexing import BLOCK, blocks, index_type, places, stable_order
+from geofair_db.solver.candidates import Candidates
+from geofair_db.solver.counting import count_amounts
+from geofair_db.solver.indexing import blocks, index_type, places, stable_order
 from geofair_db.solver.limits import Limits, Tally
 from geofair_db.solver.lists import ListConstraints
-from geofair_db.solver.unread import DEEPER_READ, MOST_ADDED, Candidates, Unread
+from geofair_db.solver.unread import Unread
 
 # Beyond k, the first read takes this many ranks.
 FIRST_READ = 22
+# A deeper read adds at most this many candidates per user at first, and about this many in all.
+DEEPER_READ = 30
+MOST_ADDED = 10**7
 # The usual step between scores is taken from about this many users of a segment.
 SPACING_USERS = 500
+# The scale is the fall in scores over k ranks and this many more, from where newcomers tend to come.
+SCALE_RANKS = 10
 # Prices are whole multiples of about this part of the scale, which as good as never tips a swap.
 PRICE_STEP = 2.0**-40
+# Thresholds for a read are lowered by these parts of the scale and of themselves, to outweigh any rounding.
+SCALE_ROUNDING = 1e-9
+THRESHOLD_ROUNDING = 1e-12
 
 
 class Pool:
     """One row per user, with candidates in the plain order. Lists made from it equal those of a full read.
 
-    `score` is the model's, and `worth` is what prices are added to: the score in its user's unit, plus the
-    term for ties. A read that finds more candidates replaces the arrays, and moves their columns.
+    These arrays are users x candidates. A read that finds more replaces them, and moves their columns.
+
+    - `score` is the model's, and -inf marks padding.
+    - `worth` is what prices are added to: the score in its user's unit, plus the term for ties.
+    - `pattern` gives the candidate's groups.
+    - `row` is its number in `rows`.
     """
 
     def __init__(
@@ -39,39 +56,62 @@ class Pool:
         # Once glibc has seen a large block freed, it stops handing the pages of our many short-lived arrays
         # back to the system after each step. That saves a tenth of the time. The block is never touched.
         np.empty(24 * 2**20, dtype=np.uint8)
-        self.source, self.constraints, self.weights, self.relative = source, constraints, weights, relative
-        self.members, self.segment, self.traffic = limits.members, source.segment, source.traffic
-        self._groups = [name for _, name in limits.groups]
-        self.depth = constraints.k + max(FIRST_READ, constraints.k // 2)
+        self.source = source
+        self.constraints = constraints
+        self.relative = relative
+        self.members = limits.members
+        self._group_names = [name for _, name in limits.groups]
+        # By rank: the weights as given, and with 1 at the top.
+        self.weights = weights
+        self.exposure = weights / weights[0]
+        # By user.
+        self.segment = source.segment
+        self.traffic = source.traffic
+        # The users of each segment.
+        self.users = _users_by_segment(self.segment, len(limits.segments))
+
+        k = constraints.k
+        self.depth = k + max(FIRST_READ, k // 2)
         self.score, self.pattern, self.row = self._padding(self.depth)
         self._frames: list[pl.DataFrame] = []
         self._deep: pl.DataFrame | None = None
         for frame in stepping(source.first(self.depth), "reading candidates"):
-            self._place(self._keep(frame), frame["rank"].to_numpy() - 1)
-        order = np.argsort(self.segment, kind="stable")
-        self.users = np.split(order, np.searchsorted(self.segment[order], np.arange(1, len(limits.segments))))
-        best = self.score[:, constraints.protect_top]
-        self.units = np.where(best > 0, best, 1.0) if relative else np.ones(len(best))
-        # The scale is about the fall in a list's scores that its prices have to bridge.
-        self.spacing = np.array([self._spacing(users) for users in self.users])
-        self.scale = self.spacing * (constraints.k + 10)
+            self._place(self._number_rows(frame), frame["rank"].to_numpy() - 1)
+        self.plain = self.tally(self.pattern[:, :k])
+
+        # By user, what the scores are divided by.
+        best_score = self.score[:, constraints.protect_top]
+        self.units = np.where(best_score > 0, best_score, 1.0) if relative else np.ones(len(best_score))
+        # By segment.
+        self.spacing = np.array([self._usual_spacing(users) for users in self.users])
+        self.scale = self.spacing * (k + SCALE_RANKS)
+        self.tie_width = np.zeros(len(self.users))
+        self.tie_slope = np.zeros(len(self.users))
+
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
-        self.tie_width = self.tie_slope = np.zeros(len(self.users))
-        self.plain = self.tally(self.pattern[:, : constraints.k])
-        self.unread = Unread(
-            self.members, self.users, self.segment, self.scale, self.score[:, -1] / self.units
-        )
+        last_worth = self.score[:, -1] / self.units
+        self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth)
+
+    @property
+    def has_tie_terms(self) -> bool:
+        return bool(self.tie_width.any())
 
     @cached_property
     def worth(self) -> np.ndarray:
-        worth = self.in_units()
-        if self.tie_width.any():
-            worth, keys = worth.copy(), ties.pattern_keys(self.members, self._groups)
-            rank = pl.concat([frame["rank"] for frame in self._frames]).to_numpy()
-            for part in blocks(*worth.shape):
-                width, slope = (each[self.segment[part], None] for each in (self.tie_width, self.tie_slope))
-                own = self._user_hashes[part, None], keys.take(self.pattern[part]), rank.take(self.row[part])
-                worth[part] += ties.tie_term(width, slope, *own, self.constraints.k)
+        if not self.has_tie_terms:
+            return self.in_units()
+        worth = self.in_units().copy()
+        pattern_keys = ties.pattern_keys(self.members, self._group_names)
+        rank_of_row = pl.concat([frame["rank"] for frame in self._frames]).to_numpy()
+        for block in blocks(*worth.shape):
+            worth[block] += ties.tie_term(
+                width=self.tie_width[self.segment[block], None],
+                slope=self.tie_slope[self.segment[block], None],
+                user_hash=self._user_hashes[block, None],
+                key=pattern_keys.take(self.pattern[block]),
+                rank=rank_of_row.take(self.row[block]),
+                k=self.constraints.k,
+            )
         return worth
 
     def in_units(self) -> np.ndarray:
@@ -81,18 +121,21 @@ class Pool:
     def set_tie_terms(self, width: np.ndarray, slope: np.ndarray) -> None:
         """Set each segment's term for ties."""
         if (width != self.tie_width).any() or (slope != self.tie_slope).any():
-            self.tie_width, self.tie_slope = width, slope
-            vars(self).pop("worth", None)
+            self.tie_width = width
+            self.tie_slope = slope
+            self._forget_worth()
 
     def tally(self, patterns: np.ndarray) -> Tally:
-        """Count lists that are given as the pattern at each rank."""
-        amounts, totals = np.zeros((2, len(self.users), self.members.groups)), np.zeros((2, len(self.users)))
-        measures = np.array([np.ones(self.constraints.k), self.weights / self.weights[0]])
+        """Count lists that are given as users x ranks of patterns."""
+        amounts = np.zeros((2, len(self.users), self.members.groups))
+        totals = np.zeros((2, len(self.users)))
+        rank_weights = np.array([np.ones(self.constraints.k), self.exposure])
         for segment, users in enumerate(self.users):
             shown = patterns if len(self.users) == 1 else patterns[users]
             traffic = None if self.traffic is None else self.traffic[users]
-            by_pattern = counted(shown, traffic, measures, self.members.patterns)
-            amounts[:, segment] = [self.members.by_group(measure) for measure in by_pattern]
+            by_pattern = count_amounts(shown, traffic, rank_weights, self.members.patterns)
+            amounts[:, segment] = [self.members.by_group(of_measure) for of_measure in by_pattern]
+            # The last pattern is padding.
             totals[:, segment] = by_pattern[:, :-1].sum(axis=1)
         return Tally(amounts, totals)
 
@@ -100,78 +143,109 @@ class Pool:
         """Return the source's rank and other columns for these entries of `row`."""
         return pl.concat(self._frames, rechunk=False)[numbers]
 
-    def read_deeper(self, prices: np.ndarray, cuts: np.ndarray, wanted: np.ndarray | None = None) -> bool:
-        """Read the candidates whose priced score could beat their user's cut, and all of the wanted patterns.
+    def has_unread(self, patterns: np.ndarray) -> bool:
+        """Say whether any of the marked patterns may have unread candidates that could enter a list."""
+        return bool((patterns & ~self.unread.complete).any())
 
-        Say whether there were any.
+    def read_deeper(
+        self, prices: np.ndarray, thresholds: np.ndarray, scarce: np.ndarray | None = None
+    ) -> bool:
+        """Read the candidates that could beat their user's threshold, and all of the scarce patterns.
+
+        `prices` is segments x groups, and `scarce` marks patterns. Says whether the pool grew.
         """
-        # The small lift outweighs any rounding in the sums that decide what is read.
-        lift = (self.tie_width + self.tie_slope + 1e-9 * self.scale)[self.segment]
-        cuts = cuts - lift - 1e-12 * np.abs(np.where(np.isfinite(cuts), cuts, 0))
-        order = self.unread.order(prices, cuts, self.unread.complete if wanted is None else wanted)
-        # The room doubles from read to read, so that even the deepest need takes few of them.
-        room = max(
-            self.constraints.k, min(DEEPER_READ, MOST_ADDED // len(cuts)), self.score.shape[1] - self.depth
-        )
+        if scarce is None:
+            scarce = np.zeros(self.members.patterns, dtype=bool)
+        fetch = self.unread.plan_fetch(prices, self._lowered(thresholds), scarce)
+        if fetch is None:
+            return False
+
+        # The room doubles from read to read, so that even the deepest candidates take few reads.
+        first_room = min(DEEPER_READ, MOST_ADDED // len(thresholds))
+        room = max(self.constraints.k, first_room, self.score.shape[1] - self.depth)
+        frames = self.source.deeper(self.depth, fetch.prices, fetch.thresholds, self.units)
         found = []
-        for frame in (
-            stepping(self.source.deeper(self.depth, *order, self.units), "reading deeper") if order else ()
-        ):
+        for frame in stepping(frames, "reading deeper"):
             if self._deep is not None:
                 frame = frame.join(self._deep, on=["user_no", "rank"], how="anti")
-            if (frame := self.unread.best(self._possible(frame), self.units, room)).height:
-                found.append(self._keep(frame))
-        if found:
-            self._widen(pl.concat(found if self._deep is None else [self._deep, *found]))
-        return bool(found)
+            frame = self.unread.keep_best(self._drop_dominated(frame), self.units, room)
+            if frame.height:
+                found.append(self._number_rows(frame))
+        if not found:
+            return False
+        self._set_deep(pl.concat(found if self._deep is None else [self._deep, *found]))
+        return True
 
-    def _possible(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def _lowered(self, thresholds: np.ndarray) -> np.ndarray:
+        """Lower the thresholds by the most that the term for ties, and rounding, could add to a score."""
+        lift = (self.tie_width + self.tie_slope + SCALE_ROUNDING * self.scale)[self.segment]
+        size = np.abs(np.where(np.isfinite(thresholds), thresholds, 0))
+        return thresholds - lift - THRESHOLD_ROUNDING * size
+
+    def _drop_dominated(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Drop the candidates that a full list of the same pattern comes before: no price can admit them."""
-        user, patterns = frame["user_no"].to_numpy().astype(np.int64), self.members.patterns
-        # Where a user has few new ones, that is not worth finding out.
-        crowded = np.bincount(user, minlength=1) > self.constraints.open_slots
-        users, rows = np.flatnonzero(crowded), np.flatnonzero(crowded[user])
-        held = (users[:, None] * patterns + self.pattern[users, self.constraints.protect_top :]).ravel()
-        key = np.append(held, (user * patterns + frame["pattern"].to_numpy())[rows])
-        rank = np.append(0 * held, frame["rank"].to_numpy()[rows])
-        order, full = stable_order(key * (rank.max(initial=0) + 1) + rank), self.constraints.open_slots
-        key, possible = key.take(order), np.ones(len(user), dtype=bool)
-        late = order[full:][key[full:] == key[: len(key) - full]] - len(held)
-        possible[rows.take(late[late >= 0])] = False
-        return frame.filter(possible)
+        open_slots = self.constraints.open_slots
+        user = frame["user_no"].to_numpy().astype(np.int64)
+        # Where a user has few new candidates, that is not worth finding out.
+        crowded = np.bincount(user, minlength=1) > open_slots
+        users = np.flatnonzero(crowded)
+        new_rows = np.flatnonzero(crowded[user])
 
-    def _spacing(self, users: np.ndarray) -> float:
+        # Sort by user, pattern and rank. The candidates in the pool come first, as if of rank 0.
+        old_patterns = self.pattern[users, self.constraints.protect_top :]
+        old_keys = (users[:, None] * self.members.patterns + old_patterns).ravel()
+        new_keys = (user * self.members.patterns + frame["pattern"].to_numpy())[new_rows]
+        key = np.append(old_keys, new_keys)
+        rank = np.append(np.zeros_like(old_keys), frame["rank"].to_numpy()[new_rows])
+        order = stable_order(key * (rank.max(initial=0) + 1) + rank)
+        key = key.take(order)
+
+        # A candidate is dominated if the one a full list before it has the same user and pattern.
+        dominated = order[open_slots:][key[open_slots:] == key[: len(key) - open_slots]]
+        dominated_new = dominated[dominated >= len(old_keys)] - len(old_keys)
+        kept = np.ones(len(user), dtype=bool)
+        kept[new_rows.take(dominated_new)] = False
+        return frame.filter(kept)
+
+    def _usual_spacing(self, users: np.ndarray) -> float:
         """Return the usual step between scores around rank k, which masks and wild users leave as it is."""
-        users, k, top = (
-            users[:: 1 + len(users) // SPACING_USERS],
-            self.constraints.k,
-            self.constraints.protect_top,
-        )
-        score = self.score[users, top:] / self.units[users, None]
+        k = self.constraints.k
+        top = self.constraints.protect_top
+        sample = users[:: 1 + len(users) // SPACING_USERS]
+        score = self.score[sample, top:] / self.units[sample, None]
         steps = -np.diff(np.where(score > -np.inf, score, np.nan))
-        for part in (steps[:, max(k // 2 - top, 0) : k + k // 2 - top], steps, np.abs(score)):
-            if len(part := part[(part > 0) & (part < np.inf)]):
-                return float(np.median(part))
+        steps_around_k = steps[:, max(k // 2 - top, 0) : k + k // 2 - top]
+        # If all of those scores are equal, any step will do, and failing that the size of the scores.
+        for values in (steps_around_k, steps, np.abs(score)):
+            usable = values[(values > 0) & (values < np.inf)]
+            if len(usable):
+                return float(np.median(usable))
         return 1.0
 
     @cached_property
     def _user_hashes(self) -> np.ndarray:
         return ties.text_hashes(self.source.user_ids.to_list())
 
-    def _keep(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Hold on to the columns that go back with the lists, and number the rows."""
-        first, columns = sum(kept.height for kept in self._frames), frame.to_dict()
-        ours = [columns.pop(name) for name in ("user_no", "score", "pattern")]
+    def _forget_worth(self) -> None:
+        vars(self).pop("worth", None)
+
+    def _number_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Put by the columns that go back with the lists. Return the solver's own, with each row's number."""
+        first_row = sum(kept.height for kept in self._frames)
+        columns = frame.to_dict()
+        own_columns = [columns.pop(name) for name in ("user_no", "score", "pattern")]
         # As read, a column keeps the memory of all the others alive.
         self._frames.append(pl.DataFrame(columns).rechunk())
-        row = np.arange(first, first + frame.height, dtype=np.uint32)
-        return pl.DataFrame([*ours, columns["rank"], pl.Series("row", row)])
+        row = np.arange(first_row, first_row + frame.height, dtype=np.uint32)
+        return pl.DataFrame([*own_columns, columns["rank"], pl.Series("row", row)])
 
-    def _widen(self, deep: pl.DataFrame) -> None:
-        user, rank = (deep[name].to_numpy().astype(np.int64) for name in ("user_no", "rank"))
+    def _set_deep(self, deep: pl.DataFrame) -> None:
+        """Put these candidates after those of the first read, in the plain order."""
+        user = deep["user_no"].to_numpy().astype(np.int64)
+        rank = deep["rank"].to_numpy().astype(np.int64)
         self._deep = deep = deep[stable_order(user * (rank.max() + 1) + rank)]
         columns = self.depth + places(deep["user_no"].to_numpy())
-        vars(self).pop("worth", None)
+        self._forget_worth()
         wider = self._padding(int(columns.max()) + 1)
         for new, old in zip(wider, (self.score, self.pattern, self.row), strict=True):
             new[:, : self.depth] = old[:, : self.depth]
@@ -179,7 +253,8 @@ class Pool:
         self._place(deep, columns)
 
     def _padding(self, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        shape = len(self.segment), width
+        """Return `score`, `pattern` and `row` for a pool of this width that holds no candidates."""
+        shape = (len(self.segment), width)
         return (
             np.full(shape, -np.inf),
             np.full(shape, self.members.patterns - 1, index_type(self.members.patterns)),
@@ -187,18 +262,12 @@ class Pool:
         )
 
     def _place(self, frame: pl.DataFrame, columns: np.ndarray) -> None:
-        spots = frame["user_no"].to_numpy().astype(np.intp) * self.score.shape[1] + columns
-        for array, name in ((self.score, "score"), (self.pattern, "pattern"), (self.row, "row")):
-            array.ravel()[spots] = frame[name].to_numpy()
+        offsets = frame["user_no"].to_numpy().astype(np.intp) * self.score.shape[1] + columns
+        self.score.ravel()[offsets] = frame["score"].to_numpy()
+        self.pattern.ravel()[offsets] = frame["pattern"].to_numpy()
+        self.row.ravel()[offsets] = frame["row"].to_numpy()
 
 
-def counted(cells: np.ndarray, traffic: np.ndarray | None, measures: np.ndarray, size: int) -> np.ndarray:
-    """Return each cell's amount in rows of cells, for each measure of amount that a column is worth."""
-    counts = np.zeros((len(measures), size))
-    for part in blocks(len(cells), max(1, cells.shape[1] * BLOCK // max(size, BLOCK))):
-        flat = cells[part].ravel().astype(np.intp)
-        weight = np.ones(len(cells[part])) if traffic is None else traffic[part]
-        for count, measure in zip(counts, measures, strict=True):
-            alike = traffic is None and (measure == 1).all()
-            count += np.bincount(flat, None if alike else np.outer(weight, measure).ravel(), size)
-    return counts
+def _users_by_segment(segment: np.ndarray, segment_count: int) -> list[np.ndarray]:
+    order = np.argsort(segment, kind="stable")
+    return np.split(order, np.searchsorted(segment[order], np.arange(1, segment_count)))

@@ -12,8 +12,9 @@ def new_solver(*, scaled: bool = False) -> Any:
     It is faster on a matrix that is `scaled` already, with entries of about 1.
     """
     solver = highspy.Highs()
-    for option, setting in (("output_flag", False), ("presolve", "off"), ("solver", "simplex")):
-        solver.setOptionValue(option, setting)
+    solver.setOptionValue("output_flag", False)
+    solver.setOptionValue("presolve", "off")
+    solver.setOptionValue("solver", "simplex")
     if scaled:
         solver.setOptionValue("simplex_scale_strategy", 0)
     return solver
@@ -21,22 +22,40 @@ def new_solver(*, scaled: bool = False) -> Any:
 
 def pose(
     solver: highspy.Highs,
+    *,
     cost: np.ndarray,
     bounds: tuple[np.ndarray, np.ndarray],
     entries: tuple[np.ndarray, np.ndarray, np.ndarray],
     row_bounds: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Set the solver to minimise the cost. `entries` are columns, rows and values, by column."""
+    """Set the solver to minimise `cost @ x`, with x within `bounds` and `matrix @ x` within `row_bounds`.
+
+    `entries` are the matrix's columns, rows and values, sorted by column.
+    """
     column, row, value = entries
-    starts, continuous = np.searchsorted(column, np.arange(len(cost))), np.zeros(len(cost), dtype=np.int32)
-    sizes = len(cost), len(row_bounds[0]), len(value)
-    by_column, minimise = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize)
+    column_count = len(cost)
+    row_count = len(row_bounds[0])
+    column_starts = np.searchsorted(column, np.arange(column_count))
+    constant_cost = 0
+    is_integer = np.zeros(column_count, dtype=np.int32)
     solver.passModel(
-        *sizes, by_column, minimise, 0, cost, *bounds, *row_bounds, starts, row, value, continuous
+        column_count,
+        row_count,
+        len(value),
+        int(highspy.MatrixFormat.kColwise),
+        int(highspy.ObjSense.kMinimize),
+        constant_cost,
+        cost,
+        *bounds,
+        *row_bounds,
+        column_starts,
+        row,
+        value,
+        is_integer,
     )
 
 
-def solved(solver: highspy.Highs) -> bool:
+def solve(solver: highspy.Highs) -> bool:
     """Solve, from the last basis if there is one, and say whether there is an optimum."""
     solver.run()
     return solver.getModelStatus() == highspy.HighsModelStatus.kOptimal

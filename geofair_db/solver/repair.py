@@ -1,149 +1,193 @@
 """Make both passes, reading deeper candidates as their prices call for them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from geofair_db.progress import stepping
 from geofair_db.solver import ties
 from geofair_db.solver.batch import SegmentBatch, batches_of
-from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.indexing import pick
-from geofair_db.solver.limits import EXPOSURE, ROUNDING, SLOTS, Limits, Tally
+from geofair_db.solver.limits import EXPOSURE, ROUNDING, SLOTS, Limits
 from geofair_db.solver.pool import Pool
+from geofair_db.solver.solution import PoolLists, Solution
 
 # A price of this many scales says that a group has run out of candidates, and little about its order.
-FAR = 10
+RUN_OUT_SCALES = 10
 
+# The measures that are fitted in each stage.
+Stages = list[list[int]]
+PASS_1_ONLY: Stages = [[SLOTS]]
+ONE_AFTER_THE_OTHER: Stages = [[SLOTS], [EXPOSURE]]
+BOTH_TOGETHER: Stages = [[SLOTS, EXPOSURE]]
 
-@dataclass(frozen=True)
-class PoolLists:
-    """For each user and rank: the pool's column when the lists were made, and what it held there."""
-
-    column: np.ndarray
-    score: np.ndarray
-    row: np.ndarray
-    tally: Tally
-
-    @property
-    def shown(self) -> np.ndarray:
-        """The pool's row at each rank, or -1 past the end of a short list."""
-        return np.where(self.score > -np.inf, self.row.astype(np.int32), -1)
-
-    @classmethod
-    def of(cls, pool: Pool, columns: np.ndarray) -> Self:
-        """Return the lists in these columns."""
-        return cls(
-            columns,
-            pick(pool.score, columns),
-            pick(pool.row, columns),
-            pool.tally(pick(pool.pattern, columns)),
-        )
-
-    @classmethod
-    def plain(cls, pool: Pool) -> Self:
-        """Return the lists before any repair."""
-        k = pool.constraints.k
-        return cls(
-            np.broadcast_to(np.arange(k), (len(pool.score), k)),
-            pool.score[:, :k],
-            pool.row[:, :k],
-            pool.plain,
-        )
-
-
-@dataclass(frozen=True)
-class Solution:
-    """Admit and position prices by segment and group, their lists, and the limits that had to give way."""
-
-    prices: np.ndarray
-    lists: PoolLists
-    shortfalls: list[Shortfall]
+# Leaves a batch with its prices and their lists. The second argument says whether rough prices will do.
+Settle = Callable[[SegmentBatch, bool], None]
 
 
 def repair(
     pool: Pool, limits: Limits, *, both_passes: bool, start: np.ndarray | None = None, roughly: float = 0.0
 ) -> Solution:
-    """Find the prices that meet the limits at the least loss, or come within `roughly` of those shares."""
-    # With floors or caps, one pass after the other would overshoot, so both prices are fitted together.
-    stages = (
-        [[SLOTS, EXPOSURE]] if both_passes and limits.hard.any() else [[SLOTS], [EXPOSURE]][: 1 + both_passes]
-    )
+    """Find the prices that meet the limits at the least loss, or come within `roughly` of those shares.
+
+    The search begins at the prices `start`, or at zero. Here both users are shown an item of group A, and
+    half of the slots should go to B. User 1 loses less by the swap, so B's price passes 0.25 and not 1:
+
+    >>> import polars as pl
+    >>> from geofair_db.solver.array_candidates import ArrayCandidates
+    >>> from geofair_db.solver.lists import ListConstraints
+    >>> from geofair_db.solver.members import Members
+    >>> limits = Limits(
+    ...     members=Members(np.arange(2), np.arange(2), np.ones(2), patterns=3, groups=3),
+    ...     groups=[("scheme", "A"), ("scheme", "B"), ("scheme", "unknown")],
+    ...     segments=[None],
+    ...     min_share=np.array([[0.5, 0.5, np.nan]]),
+    ...     max_share=np.array([[0.5, 0.5, np.nan]]),
+    ...     of_all_slots=False,
+    ... )
+    >>> candidates = ArrayCandidates(
+    ...     user_ids=pl.Series([0, 1]),
+    ...     starts=np.array([0, 2]),
+    ...     lengths=np.array([2, 2]),
+    ...     scores=np.array([3.0, 2.0, 3.0, 2.75]),
+    ...     items=np.array([0, 1, 0, 1]),
+    ...     patterns=np.arange(2),
+    ...     segment=np.zeros(2, dtype=int),
+    ... )
+    >>> pool = Pool(candidates, limits, ListConstraints(k=1), weights=np.ones(1))
+    >>> solution = repair(pool, limits, both_passes=False)
+    >>> solution.lists.score.tolist()
+    [[3.0], [2.75]]
+    >>> 0.25 < float(solution.prices[0, 0, 1]) < 1
+    True
+    """
+    if not both_passes:
+        stages = PASS_1_ONLY
+    elif limits.hard.any():
+        # With floors or caps, one pass after the other would overshoot.
+        stages = BOTH_TOGETHER
+    else:
+        stages = ONE_AFTER_THE_OTHER
 
     def settle(batch: SegmentBatch, rough: bool) -> None:
         batch.settle(roughly, rough=rough)
 
-    if not pool.tie_width.any():
+    if not pool.has_tie_terms:
         try:
-            return _passes(pool, limits, stages, start, settle)
+            return _make_passes(pool, limits, stages, start, settle)
         except ties.Tied:
-            pass
-    # Lists that meet their limits get no term for ties, and so stay as they are.
-    spacing = pool.spacing * (np.abs(limits.gaps(pool.plain)[: 1 + both_passes]) > ROUNDING).any(axis=(0, 2))
+            pass  # Start again, with a term that parts the ties.
+
+    # Segments that meet their limits get no term for ties, and so stay as they are.
+    measures = [SLOTS, EXPOSURE] if both_passes else [SLOTS]
+    off_target = (np.abs(limits.gaps(pool.plain)[measures]) > ROUNDING).any(axis=(0, 2))
+    spacing = np.where(off_target, pool.spacing, 0)
     pool.set_tie_terms(ties.WIDTH * spacing, ties.SLOPE * spacing)
-    return _passes(pool, limits, stages, start, settle)
+    return _make_passes(pool, limits, stages, start, settle)
 
 
 def apply(pool: Pool, limits: Limits, prices: np.ndarray, *, both_passes: bool) -> Solution:
     """Return the lists that prices from elsewhere give. The pool must have their step and term for ties."""
-    stages = [[SLOTS], [EXPOSURE]][: 1 + both_passes]
-    return _passes(pool, limits, stages, prices, lambda batch, _: batch.subproblem.amounts(batch.prices))
+
+    def sort_only(batch: SegmentBatch, rough: bool) -> None:
+        batch.subproblem.sort(batch.prices)
+
+    stages = ONE_AFTER_THE_OTHER if both_passes else PASS_1_ONLY
+    return _make_passes(pool, limits, stages, prices, sort_only)
 
 
-def _passes(
-    pool: Pool,
-    limits: Limits,
-    stages: list[list[int]],
-    start: np.ndarray | None,
-    settle: Callable[[SegmentBatch, bool], object],
+def _make_passes(
+    pool: Pool, limits: Limits, stages: Stages, start: np.ndarray | None, settle: Settle
 ) -> Solution:
-    batches, measures = batches_of(pool, limits), stages[0]
-    admit, position = prices = np.zeros((2, *limits.free.shape)) if start is None else start.copy()
+    """Choose each user's items, and then order them. `start` is like `Solution.prices`."""
+    batches = batches_of(pool, limits)
+    start_admit, start_position = np.zeros((2, *limits.free.shape)) if start is None else start
+
+    # 1. Choose the items. When both measures are fitted together, this orders them too.
+    if stages == BOTH_TOGETHER:
+        first_prices = np.array([start_admit - start_position, start_position])
+    else:
+        first_prices = np.array([start_admit])
     for batch in batches:
-        batch.prices = np.array([admit - position, position] if EXPOSURE in measures else [admit])[
-            :, batch.segments
-        ]
-    columns, cuts = np.empty((len(pool.score), pool.constraints.k), dtype=np.int32), np.empty(len(pool.score))
+        batch.prices = first_prices[:, batch.segments]
+    admit_prices, thresholds = _choose_items(pool, batches, stages[0], settle)
 
-    # A rough fit shows which deeper candidates are needed, before any effort goes into the last swaps.
-    rough = grown = True
-    while True:
-        for batch in stepping(batches, "choosing items, roughly" if rough else "choosing items"):
-            if grown:
-                batch.open(pool.worth[batch.users], pool.pattern[batch.users], measures)
-            settle(batch, rough)
-            admit[batch.segments], cuts[batch.users] = batch.prices.sum(axis=0), batch.subproblem.cuts()
-        wanted = np.any([batch.wanted(rare=rough) for batch in batches], axis=0)
-        awaited = rough or (wanted & ~pool.unread.complete).any()
-        if not (grown := pool.read_deeper(admit, cuts, wanted)) and not awaited:
-            break
-        rough = False
-
+    # 2. Order them.
+    columns = np.empty((len(pool.score), pool.constraints.k), dtype=np.int32)
+    position_prices = np.zeros(limits.free.shape)
     for batch in stepping(batches, "ordering items"):
-        columns[batch.users] = admitted = batch.subproblem.columns
-        if len(stages) > 1:
-            # The two prices of a group tend to be alike, which makes one a good start for the other.
-            alike = np.where(np.abs(batch.prices) < FAR * pool.scale[batch.segments, None], batch.prices, 0)
-            batch.prices = alike if start is None else position[None, batch.segments].copy()
-            users = np.arange(len(columns))[batch.users]
-            batch.open(pick(pool.worth, admitted, users), pick(pool.pattern, admitted, users), [EXPOSURE])
-            settle(batch, False)
-            columns[batch.users] = pick(admitted, batch.subproblem.columns)
-        position[batch.segments] = batch.prices[-1] * (EXPOSURE in stages[-1])
+        if stages == ONE_AFTER_THE_OTHER:
+            guess = _guess_position_prices(batch) if start is None else start_position[None, batch.segments]
+            columns[batch.users] = _order_items(batch, guess, settle)
+        else:
+            columns[batch.users] = batch.subproblem.columns
+        if stages != PASS_1_ONLY:
+            position_prices[batch.segments] = batch.prices[-1]
     lists = PoolLists.of(pool, columns)
 
-    # That no order of these lists has the exposure proves nothing, since other lists might.
-    doubted = [
-        batch
-        for batch in batches
-        if len(stages) > 1 and any(each.measure == EXPOSURE for each in batch.shortfalls)
-    ]
-    while doubted:
-        for batch in doubted:
-            batch.open(pool.worth[batch.users], pool.pattern[batch.users], [SLOTS, EXPOSURE])
-            batch.reach([EXPOSURE])
-        wanted = np.any([batch.wanted() for batch in doubted], axis=0)
-        doubted = doubted if pool.read_deeper(admit, cuts, wanted) else []
-    return Solution(prices, lists, [each for batch in batches for each in batch.shortfalls])
+    # 3. Keep only those proofs from pass 2 that hold for all lists. This may move the pool's columns.
+    if stages == ONE_AFTER_THE_OTHER:
+        _recheck_exposure_shortfalls(pool, batches, admit_prices, thresholds)
+    shortfalls = [shortfall for batch in batches for shortfall in batch.shortfalls]
+    return Solution(np.array([admit_prices, position_prices]), lists, shortfalls)
+
+
+def _choose_items(
+    pool: Pool, batches: list[SegmentBatch], measures: list[int], settle: Settle
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pass 1: fit, read the deeper candidates that the prices could admit, and repeat until there are none.
+
+    Returns the admit prices, as segments x groups, and each user's threshold.
+    """
+    thresholds = np.empty(len(pool.score))
+    # A rough fit shows which deeper candidates are needed, before any effort goes into the last swaps.
+    rough = True
+    pool_grew = True
+    while True:
+        for batch in stepping(batches, "choosing items, roughly" if rough else "choosing items"):
+            if pool_grew:
+                batch.set_candidates(pool.worth[batch.users], pool.pattern[batch.users], measures)
+            settle(batch, rough)
+            thresholds[batch.users] = batch.subproblem.thresholds()
+        admit_prices = np.concatenate([batch.prices.sum(axis=0) for batch in batches])
+
+        scarce = np.any([batch.scarce_patterns(rare_only=rough) for batch in batches], axis=0)
+        # A batch also fits roughly while its scarce patterns have unread candidates.
+        fit_was_final = not rough and not pool.has_unread(scarce)
+        pool_grew = pool.read_deeper(admit_prices, thresholds, scarce)
+        if fit_was_final and not pool_grew:
+            return admit_prices, thresholds
+        rough = False
+
+
+def _guess_position_prices(batch: SegmentBatch) -> np.ndarray:
+    """The two prices of a group tend to be alike, which makes the admit price a good start for pass 2."""
+    has_run_out = np.abs(batch.prices) >= RUN_OUT_SCALES * batch.subproblem.scale[:, None]
+    return np.where(has_run_out, 0, batch.prices)
+
+
+def _order_items(batch: SegmentBatch, start_prices: np.ndarray, settle: Settle) -> np.ndarray:
+    """Pass 2: fit the position prices on the admitted items alone. Returns the pool's columns, users x k."""
+    pool = batch.pool
+    admitted = batch.subproblem.columns
+    users = np.arange(len(pool.score))[batch.users]
+    batch.prices = start_prices
+    batch.set_candidates(pick(pool.worth, admitted, users), pick(pool.pattern, admitted, users), [EXPOSURE])
+    settle(batch, False)
+    return pick(admitted, batch.subproblem.columns)
+
+
+def _recheck_exposure_shortfalls(
+    pool: Pool, batches: list[SegmentBatch], admit_prices: np.ndarray, thresholds: np.ndarray
+) -> None:
+    """That no order of the admitted items has the exposure proves nothing, since other items might."""
+    short = [batch for batch in batches if any(each.measure == EXPOSURE for each in batch.shortfalls)]
+    if not short:
+        return
+    pool_grew = True
+    while pool_grew:
+        for batch in short:
+            batch.set_candidates(pool.worth[batch.users], pool.pattern[batch.users], [SLOTS, EXPOSURE])
+            batch.make_feasible([EXPOSURE])
+        scarce = np.any([batch.scarce_patterns() for batch in short], axis=0)
+        pool_grew = pool.read_deeper(admit_prices, thresholds, scarce)

@@ -1,124 +1,133 @@
-"""One step of the fit: the duals of a programme that buys the cheapest offers that meet the rules."""
+"""One step of the fit: a linear programme picks the cheapest swaps that meet the rules.
+
+Its duals say how far each price must move for the two sorts to make just those swaps.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from geofair_db.solver.goal import StepRules, aims
+from geofair_db.solver.goal import StepRules
 from geofair_db.solver.indexing import opens_run
-from geofair_db.solver.programme import pose, solved
-from geofair_db.solver.swap_columns import SwapColumns
-from geofair_db.solver.ties import Tied
+from geofair_db.solver.programme import pose, solve
+from geofair_db.solver.radius import at_radius
+from geofair_db.solver.rounding import MarginalSwaps, round_marginal_swaps
+from geofair_db.solver.swap_columns import NEGLIGIBLE, SwapColumns
 
-# Prices pass the last swap that they buy, or stop short of the next, by at most this part of the radius.
+# Prices pass the last swap that is made, or stop short of the next, by at most this part of the radius.
 CLEARANCE = 1e-4
-# To leave a floor or a cap broken counts for more than any other miss.
-BROKEN = 1e6
+# Where two swaps cost the same, they still clear them by this many times less.
+TIGHTEST_CLEARANCE = 1000
 
 
 def next_step(
-    solver: Any, offers: SwapColumns, rules: StepRules, tie: float | None
+    solver: Any, swap_columns: SwapColumns, rules: StepRules, tie_tolerance: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the change in each price, and mark the rules for which it makes a swap or looks further.
+    """Return the change in each rule's price, and mark the rules for which it makes a swap or looks further.
 
-    Raises `Tied` if it would have to part swaps whose gaps differ by no more than `tie`.
+    With one rule, the plain loop would be the paper's: make the cheapest swap until the rule is met, and
+    move the price just past the cost of the last. The programme does that for all rules at once.
+    Raises `Tied` if it would have to part swaps whose costs differ by no more than `tie_tolerance`.
+
+    Here a group has 10 slots and should have 12.4, and four swaps would each give it one more. Two are
+    made, and the price stops just short of the third:
+
+    >>> from geofair_db.solver.programme import new_solver
+    >>> def arrays(**values):
+    ...     return {name: np.atleast_1d(value) for name, value in values.items()}
+    >>> swaps = arrays(swap_cost=[0.1, 0.2, 0.3, 0.4], swap_amount=np.ones(4), first=0, last=3)
+    >>> columns = SwapColumns(**swaps, **arrays(capacity=4.0, cost=0.25, column=0, rule=0, effect=1.0))
+    >>> now = arrays(segment=0, price=0.0, radius=1.0, amount=10.0, residual=2.4)
+    >>> rules = StepRules(**now, **arrays(low=12.4, high=12.4, leeway=0.0, floor=-np.inf, cap=np.inf))
+    >>> step, moves = next_step(new_solver(), columns, rules, None)
+    >>> step.round(6).tolist(), moves.tolist()
+    ([0.2999], [True])
     """
-    count, own = len(offers.cost), np.arange(len(rules.need))
-    # Each segment's costs are in units of its own radius, since the solver's tolerances are absolute.
-    sizes = np.bincount(rules.segment).clip(1)
-    unit = np.exp(np.bincount(rules.segment, np.log(rules.radius)) / sizes)[rules.segment]
-    home, price = (
-        offers.rule[opens_run(offers.offer)],
-        np.clip(rules.price, -2 * rules.radius, 2 * rules.radius),
-    )
-    # A rule's row says that the offers bought add up to these four, each with its cost and its bounds.
-    endless = np.full(len(own), np.inf)
-    columns = [
-        (offers.cost / unit[home], 0 * offers.supply, offers.supply),
-        (price / unit, rules.low - rules.amount, rules.high - rules.amount),  # a move to within the limits
-        (0 * own, -rules.leeway, rules.leeway),  # a miss too small to mend
-        (rules.radius / unit, 0 * own, endless),  # an excess that no offer within the radius takes away
-        (-rules.radius / unit, -endless, 0 * own),  # a shortfall that none fills
-    ]
-    cost, lower, upper = map(np.concatenate, zip(*columns, strict=True))
-    column, row = (
-        np.append(offers.offer, np.arange(count, len(cost))),
-        np.append(offers.rule, np.tile(own, 4)),
-    )
-    value = np.append(offers.effect, -np.ones(4 * len(own)))
-    pose(solver, cost, (lower, upper), (column, row, value), (0 * own, 0 * own))
-    if not solved(solver):
-        return np.zeros(len(own)), np.zeros(len(own), dtype=bool)
-    solution, basis = solver.getSolution(), solver.getBasicVariables()[1]
-    bought, duals = np.array(solution.col_value), np.array(solution.row_dual)
+    column_count = len(swap_columns)
+    rule_count = len(rules.price)
+    rule_unit = _cost_units(rules)
+    column_unit = rule_unit[swap_columns.rule[opens_run(swap_columns.column)]]
+    # A price further from zero than this cannot return to it in one step, and its size would upset HiGHS.
+    price = np.clip(rules.price, -2 * rules.radius, 2 * rules.radius)
 
-    # The offers in the basis are bought in part. Give each the cost of its marginal swap, a little more if
-    # that is to be made and a little less if not, and the same basis gives prices that do just so.
-    partly = np.sort(basis[(basis >= 0) & (basis < count)])
-    marginal, part = _marginal(offers, partly, bought[partly], tie)
-    bought[partly] -= part
-    without = rules.amount + np.bincount(offers.rule, offers.effect * bought[offers.offer], len(own))
-    mine, stake = np.isin(offers.offer, partly), offers.stake[marginal]
-    swap, rule = np.searchsorted(partly, offers.offer[mine]), offers.rule[mine]
-    entries = swap, rule, offers.effect[mine] * stake[swap]
-    taken = _rounded(part > stake / 2, entries, without, rules.price + duals * unit, rules)
-    bought[partly] += taken * stake
-    way, gap = np.where(taken, 1, -1), offers.gap[marginal]
-    room = np.abs(offers.gap.take(marginal + way, mode="wrap") - gap) / 2
-    most = (
-        CLEARANCE * np.bincount(swap, rules.radius[rule], len(partly)) / np.bincount(swap, None, len(partly))
-    )
-    cost[partly] = (gap + way * np.clip(room, most / 1000, most)) / unit[home[partly]]
+    # 1. Solve the programme, which may make a fraction of a swap.
+    cost = _pose_programme(solver, swap_columns, rules, price, rule_unit, column_unit)
+    if not solve(solver):
+        return np.zeros(rule_count), np.zeros(rule_count, dtype=bool)
+    solution = solver.getSolution()
+    used = np.array(solution.col_value)[:column_count]
+    new_price = rules.price + np.array(solution.row_dual) * rule_unit
+    # By row, the column that is basic in it. A negative number stands for the row's own slack.
+    basis = solver.getBasicVariables()[1]
+
+    # 2. The swap columns in the basis are used in part. Make or leave the swap at which each of them stops.
+    partly_used = np.sort(basis[(basis >= 0) & (basis < column_count)])
+    marginal, used = round_marginal_swaps(swap_columns, used, partly_used, rules, new_price, tie_tolerance)
+
+    # 3. Give each such column the cost of that swap: a little more if it is made, and a little less if not.
+    # The duals of the same basis are then prices that do just so.
+    cost[partly_used] = _cleared_costs(swap_columns, marginal, rules) / column_unit[partly_used]
     duals = solver.getBasisTransposeSolve(np.where(basis >= 0, cost[basis], 0))[1]
 
-    # A range whose amount is between its limits has a price of exactly zero.
-    step = np.where(np.isin(count + own, basis), -price, duals * unit).clip(-rules.radius, rules.radius)
-    swapped = np.bincount(offers.rule, bought[offers.offer], len(own)) > 1e-9
-    return step, swapped | (np.abs(step) > 0.99 * rules.radius)
+    # 4. The duals are the step. A rule whose amount ends between its limits gets a price of exactly zero.
+    between_limits = np.isin(column_count + np.arange(rule_count), basis)
+    step = np.where(between_limits, -price, duals * rule_unit).clip(-rules.radius, rules.radius)
+    swapped = np.bincount(swap_columns.rule, used[swap_columns.column], rule_count) > NEGLIGIBLE
+    return step, swapped | at_radius(step, rules.radius)
 
 
-def _marginal(
-    offers: SwapColumns, partly: np.ndarray, bought: np.ndarray, tie: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the swap at which the purchase of each offer stops, and how much of that swap it takes."""
-    first, last, ends = offers.first[partly], offers.last[partly], np.cumsum(offers.stake)
-    stop = ends[first] - offers.stake[first] + bought
-    marginal = np.clip(np.searchsorted(ends, stop), first, last)
-    if tie is not None:
-        around = marginal[:, None] + np.arange(-2, 3)
-        equal = np.abs(offers.gap.take(around, mode="clip") - offers.gap[marginal, None]) <= tie
-        # Two gaps can be equal by chance.
-        if ((equal & (around >= first[:, None]) & (around <= last[:, None])).sum(axis=1) > 2).any():
-            raise Tied
-    return marginal, stop - ends[marginal] + offers.stake[marginal]
+def _cost_units(rules: StepRules) -> np.ndarray:
+    """Return, by rule, the geometric mean of its segment's radii.
+
+    Each segment's costs are given in that unit, since the tolerances of HiGHS are absolute.
+    """
+    rule_count = np.bincount(rules.segment).clip(1)
+    return np.exp(np.bincount(rules.segment, np.log(rules.radius)) / rule_count)[rules.segment]
 
 
-def _rounded(
-    taken: np.ndarray,
-    entries: tuple[np.ndarray, np.ndarray, np.ndarray],
-    without: np.ndarray,
-    price: np.ndarray,
+def _pose_programme(
+    solver: Any,
+    swap_columns: SwapColumns,
     rules: StepRules,
+    price: np.ndarray,
+    rule_unit: np.ndarray,
+    column_unit: np.ndarray,
 ) -> np.ndarray:
-    """Take each marginal swap or leave it. Start from the nearer, and change one while that helps."""
-    swap, rule, change = entries
-    amount = without + np.bincount(rule, change * taken[swap], len(without))
-    touched, segment = rules.only(rule), rules.segment[rule[opens_run(swap)]]
-    low, high = aims(np.where(np.abs(price) < 1e-9 * rules.radius, 0, price)[rule], touched.low, touched.high)
-    hard = np.isfinite(touched.floor).any() or np.isfinite(touched.cap).any()
+    """Give the solver the programme, and return the cost of each of its variables.
 
-    def misses(amounts: np.ndarray) -> np.ndarray:
-        broken = np.maximum(np.maximum(touched.floor - amounts, amounts - touched.cap), 0) if hard else 0
-        return (amounts - np.minimum(np.maximum(amounts, low), high)) ** 2 + BROKEN * broken
+    There is one row for each rule, which says what the swaps do to its amount:
 
-    for _ in taken:
-        flip, now = np.where(taken[swap], -change, change), amount[rule]
-        gain = np.bincount(swap, misses(now) - misses(now + flip))
-        helpful = np.flatnonzero(gain > 1e-6)
-        if not len(helpful):
-            break
-        # Two changes in one segment could undo each other, so each makes only its best.
-        helpful = helpful[np.lexsort((-gain[helpful], segment[helpful]))]
-        flipped = np.bincount(helpful[opens_run(segment[helpful])], minlength=len(gain)) > 0
-        taken, amount = taken ^ flipped, amount + np.bincount(rule, flip * flipped[swap], len(amount))
-    return taken
+        effect of the swaps = move to within the limits + small miss + excess + deficit
+
+    The variables are the swap columns, and then those four, each for every rule. An excess or a deficit
+    costs the radius. So the programme always has a solution, and no dual is larger than the radius.
+    """
+    rule_count = len(rules.price)
+    zeros = np.zeros(rule_count)
+    endless = np.full(rule_count, np.inf)
+    # Each has its cost, its lower bound and its upper bound.
+    swaps = (swap_columns.cost / column_unit, np.zeros(len(swap_columns)), swap_columns.capacity)
+    move = (price / rule_unit, rules.low - rules.amount, rules.high - rules.amount)
+    small_miss = (zeros, -rules.leeway, rules.leeway)
+    excess = (rules.radius / rule_unit, zeros, endless)
+    deficit = (-rules.radius / rule_unit, -endless, zeros)
+    right_side = [move, small_miss, excess, deficit]
+    cost, lower, upper = (np.concatenate(part) for part in zip(swaps, *right_side, strict=True))
+
+    column = np.append(swap_columns.column, np.arange(len(swap_columns), len(cost)))
+    row = np.append(swap_columns.rule, np.tile(np.arange(rule_count), len(right_side)))
+    value = np.append(swap_columns.effect, -np.ones(len(right_side) * rule_count))
+    pose(solver, cost=cost, bounds=(lower, upper), entries=(column, row, value), row_bounds=(zeros, zeros))
+    return cost
+
+
+def _cleared_costs(swap_columns: SwapColumns, marginal: MarginalSwaps, rules: StepRules) -> np.ndarray:
+    """Return a cost just above each marginal swap that is made, and just below each that is not."""
+    direction = np.where(marginal.made, 1, -1)
+    cost = swap_columns.swap_cost[marginal.swap]
+    neighbours_cost = swap_columns.swap_cost.take(marginal.swap + direction, mode="wrap")
+    halfway = np.abs(neighbours_cost - cost) / 2
+
+    radius_sum = np.bincount(marginal.owner, rules.radius[marginal.rule], len(cost))
+    widest = CLEARANCE * radius_sum / np.bincount(marginal.owner, minlength=len(cost))
+    return cost + direction * np.clip(halfway, widest / TIGHTEST_CLEARANCE, widest)

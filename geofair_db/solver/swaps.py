@@ -1,4 +1,7 @@
-"""List the swaps that are about to happen: pairs of items that a small move in prices would exchange."""
+"""List the swaps that are about to happen: pairs of items that a small move in prices would exchange.
+
+Nothing is chosen here. These are the options from which the programme of `step.py` picks the cheapest.
+"""
 
 from typing import NamedTuple
 
@@ -9,94 +12,199 @@ from geofair_db.solver.lists import ListConstraints
 
 
 class Swaps(NamedTuple):
-    """Each swap's user, gap in priced score, the cells that rise and fall, and the amount that it moves."""
+    """One entry per swap. It happens once the rising cell's price gains `cost` on the falling cell's."""
 
     user: np.ndarray
-    gap: np.ndarray
-    up: np.ndarray
-    down: np.ndarray
-    stake: np.ndarray
+    # By how much the falling item's priced score now leads the rising item's.
+    cost: np.ndarray
+    rising: np.ndarray
+    falling: np.ndarray
+    # The slots or exposure that pass from the falling cell to the rising one.
+    amount: np.ndarray
 
 
-def joined(parts: list[Swaps]) -> Swaps:
+def concatenate(parts: list[Swaps]) -> Swaps:
     """Return several lists of swaps as one."""
-    none = np.zeros(0, dtype=np.intp)
-    return Swaps(
-        *map(np.concatenate, zip(Swaps(none, none + 0.0, none, none, none + 0.0), *parts, strict=True))
-    )
+    no_integers = np.zeros(0, dtype=np.intp)
+    no_floats = np.zeros(0)
+    empty = Swaps(user=no_integers, cost=no_floats, rising=no_integers, falling=no_integers, amount=no_floats)
+    return Swaps(*(np.concatenate(field) for field in zip(empty, *parts, strict=True)))
 
 
 def entry_swaps(
-    priced: np.ndarray, cell: np.ndarray, columns: np.ndarray, reach: np.ndarray, constraints: ListConstraints
+    priced: np.ndarray,
+    cell: np.ndarray,
+    columns: np.ndarray,
+    cell_radius: np.ndarray,
+    constraints: ListConstraints,
 ) -> Swaps:
-    """Pass 1: pair listed items with outsiders. `reach` is how far the price of each cell may move."""
+    """Pass 1: pair listed items, which could leave, with outsiders, which could enter.
+
+    `priced` and `cell` are users x candidates, and `columns` is users x k: the items that are listed now.
+    `cell_radius` is how far the price of each cell may move.
+    """
+    width = priced.shape[1]
     inside = np.zeros(priced.shape, dtype=bool)
-    inside.ravel()[columns + np.arange(0, priced.size, priced.shape[1])[:, None]] = True
+    row_starts = np.arange(0, priced.size, width)[:, None]
+    inside.ravel()[columns + row_starts] = True
     outside = ~inside
     inside[:, : constraints.protect_top] = False
     if not constraints.limits_newcomers:
-        return _across(priced, cell, reach, inside, outside)
+        return _pair_across_threshold(priced, cell, cell_radius, inside, outside)
+
     # Once a list has its fill of newcomers, another can only take the place of one of them.
-    new = np.arange(priced.shape[1]) >= constraints.k
-    barred = outside & new & ((columns >= constraints.k).sum(axis=1, keepdims=True) >= constraints.newcomers)
-    contests = (inside, outside & ~barred), (inside & new, barred)
-    return joined([_across(priced, cell, reach, *sides) for sides in contests])
+    is_new = np.arange(width) >= constraints.k
+    is_full = (columns >= constraints.k).sum(axis=1, keepdims=True) >= constraints.newcomers
+    barred = outside & is_new & is_full
+    against_any = _pair_across_threshold(priced, cell, cell_radius, inside, outside & ~barred)
+    against_newcomers = _pair_across_threshold(priced, cell, cell_radius, inside & is_new, barred)
+    return concatenate([against_any, against_newcomers])
 
 
-def _across(
-    priced: np.ndarray, cell: np.ndarray, reach: np.ndarray, inside: np.ndarray, outside: np.ndarray
+def _pair_across_threshold(
+    priced: np.ndarray, cell: np.ndarray, cell_radius: np.ndarray, inside: np.ndarray, outside: np.ndarray
 ) -> Swaps:
-    """Pair the n-th nearest item of a cell with the n-th nearest on the other side of the user's cut."""
-    within, without = np.where(inside, priced, np.inf), np.where(outside, priced, -np.inf)
-    weakest, strongest = (ends[:, None] for ends in (within.argmin(axis=1), without.argmax(axis=1)))
-    room = reach.take(cell)
-    # An item is near if it could meet the first on the other side.
-    near = without + room > pick(within, weakest) - pick(room, weakest)
-    near |= within - room < pick(without, strongest) + pick(room, strongest)
+    """Pair the items `inside` each list with those `outside`. All but `cell_radius` are users x candidates.
+
+    As one cell's price rises, its best outsider replaces the weakest listed item of another cell, its second
+    best replaces the second weakest, and so on. A falling price does the reverse. The plain loop would be:
+
+        for each user:
+            leaving = the listed items near the threshold, weakest first
+            entering = the outsiders near the threshold, strongest first
+            for each item in either queue, which is the n-th of its cell there:
+                pair it with the n-th item of the opposite queue that is not of its cell
+            list each pair once
+
+    Here two items of cell 0 are listed, and two of cell 1 are not. The item at 3.5 would replace that
+    at 4, and then the item at 3 would replace that at 5:
+
+    >>> priced, cell = np.array([[5.0, 4.0, 3.5, 3.0]]), np.array([[0, 0, 1, 1]])
+    >>> inside = np.array([[True, True, False, False]])
+    >>> swaps = _pair_across_threshold(priced, cell, np.array([0.0, 3.0]), inside, ~inside)
+    >>> swaps.cost.tolist(), swaps.rising.tolist(), swaps.falling.tolist()
+    ([0.5, 2.0], [1, 1], [0, 0])
+    """
+    user_count, width = priced.shape
+
+    # 1. Find the items near the threshold. From here on, arrays have one entry for each of those.
+    offset = np.flatnonzero(_near_threshold(priced, cell_radius.take(cell), inside, outside))
+    listed = inside.take(offset)
+
+    # 2. Line them up, nearest first. Queue 2u has user u's outsiders, and queue 2u + 1 their listed items.
+    queue = offset // width * 2 + listed
+    order = sorted_within(queue, np.where(listed, 1, -1) * priced.take(offset))
+    offset, listed, queue = offset[order], listed[order], queue[order]
+    item_cell = cell.take(offset)
+
+    # 3. Find each item's partner in the opposite queue.
+    partner = _partners(queue, item_cell, user_count=user_count, cell_count=len(cell_radius), width=width)
+
+    # 4. List each pair once. Where two items chose each other, the outsider's entry stands for both.
+    item = np.arange(len(offset))
+    chosen_back = partner[partner] == item
+    kept = np.flatnonzero((partner != item) & ~(listed & chosen_back))
+    entering = np.where(listed[kept], partner[kept], kept)
+    leaving = np.where(listed[kept], kept, partner[kept])
+    return Swaps(
+        user=queue[kept] // 2,
+        cost=priced.take(offset[leaving]) - priced.take(offset[entering]),
+        rising=item_cell[entering],
+        falling=item_cell[leaving],
+        amount=np.ones(len(kept)),
+    )
+
+
+def _near_threshold(
+    priced: np.ndarray, radius: np.ndarray, inside: np.ndarray, outside: np.ndarray
+) -> np.ndarray:
+    """Mark the items that could meet the first item on the other side. All arrays are users x candidates."""
+    priced_inside = np.where(inside, priced, np.inf)
+    priced_outside = np.where(outside, priced, -np.inf)
+    weakest_inside = priced_inside.argmin(axis=1)[:, None]
+    strongest_outside = priced_outside.argmax(axis=1)[:, None]
+    weakest_may_fall_to = pick(priced_inside, weakest_inside) - pick(radius, weakest_inside)
+    strongest_may_rise_to = pick(priced_outside, strongest_outside) + pick(radius, strongest_outside)
+    near = priced_outside + radius > weakest_may_fall_to
+    near |= priced_inside - radius < strongest_may_rise_to
+
+    # Whoever has an item near the threshold needs the first of both queues, as its partner.
     users = np.flatnonzero(near.any(axis=1))
-    near[users, weakest[users, 0]] = near[users, strongest[users, 0]] = True
-    spot = np.flatnonzero(near)
-    listed = inside.take(spot)
-    side = spot // priced.shape[1] * 2 + listed
-    order = sorted_within(side, np.where(listed, 1, -1) * priced.take(spot))
-    spot, listed, side = spot[order], listed[order], side[order]
-    own, index, width = cell.take(spot), np.arange(len(spot)), priced.shape[1]
-    key = (side * len(reach) + own) * width
-    order, nth = stable_order(key), np.empty_like(index)
-    nth[order] = places(key[order])
-    starts = np.append(0, np.bincount(side, minlength=2 * len(priced)).cumsum())
-    # An item cannot pass one of its own cell, so those do not count on the other side.
-    others_before, opposite = (
-        (key + index - starts[side] - nth)[order],
-        ((side ^ 1) * len(reach) + own) * width,
-    )
-    skipped = np.searchsorted(others_before, opposite + nth, "right") - np.searchsorted(
-        others_before, opposite
-    )
-    other = starts[side ^ 1] + nth + skipped
-    other = np.where(other < starts[(side ^ 1) + 1], other, index)
-    kept = np.flatnonzero((other != index) & ~(listed & (other[other] == index)))
-    up, down = np.where(listed[kept], other[kept], kept), np.where(listed[kept], kept, other[kept])
-    gap = priced.take(spot[down]) - priced.take(spot[up])
-    return Swaps(side[kept] // 2, gap, own[up], own[down], np.ones(len(kept)))
+    near[users, weakest_inside[users, 0]] = True
+    near[users, strongest_outside[users, 0]] = True
+    return near
 
 
-def order_swaps(priced: np.ndarray, cell: np.ndarray, reach: np.ndarray, exposure: np.ndarray) -> Swaps:
-    """Pass 2: pair each item of a list with those above it. The arrays are in the order shown."""
-    found, (users, k) = [], priced.shape
-    # With one row per rank, the items that are so many ranks apart lie in two whole stretches.
-    priced, cell = priced.T.ravel(), cell.T.ravel()
-    room = reach.take(cell)
-    highest, lowest = priced + room, priced - room
-    for apart in range(1, k):
-        step = apart * users
-        down = np.flatnonzero(highest[step:] > lowest[:-step])
-        if not len(down):
+def _partners(
+    queue: np.ndarray, cell: np.ndarray, *, user_count: int, cell_count: int, width: int
+) -> np.ndarray:
+    """Return the index of each item's partner, or its own if it has none. The items are sorted by queue.
+
+    The n-th item of a cell pairs with the n-th item of the opposite queue that is not of that cell, since
+    two items with the same price never pass each other. No queue is as long as `width`.
+
+    Here the outsider, of cell 1, passes over the listed item of its own cell:
+
+    >>> _partners(np.array([0, 1, 1]), np.array([1, 1, 0]), user_count=1, cell_count=2, width=3).tolist()
+    [2, 1, 0]
+    """
+    item = np.arange(len(queue))
+    opposite = queue ^ 1
+    queue_starts = np.append(0, np.bincount(queue, minlength=2 * user_count).cumsum())
+
+    # Count the items ahead of each in its queue: those of its own cell, and the others.
+    key = (queue * cell_count + cell) * width
+    by_key = stable_order(key)
+    same_ahead = np.empty_like(item)
+    same_ahead[by_key] = places(key[by_key])
+    others_ahead = item - queue_starts[queue] - same_ahead
+
+    # With n = same_ahead, an item passes over those of its cell in the opposite queue that have at most
+    # n others ahead of them. Keys are `width` apart, so one sorted array serves every queue and cell.
+    sorted_counts = (key + others_ahead)[by_key]
+    opposite_key = (opposite * cell_count + cell) * width
+    first_passed = np.searchsorted(sorted_counts, opposite_key)
+    passed_over = np.searchsorted(sorted_counts, opposite_key + same_ahead, "right") - first_passed
+
+    partner = queue_starts[opposite] + same_ahead + passed_over
+    return np.where(partner < queue_starts[opposite + 1], partner, item)
+
+
+def order_swaps(priced: np.ndarray, cell: np.ndarray, cell_radius: np.ndarray, exposure: np.ndarray) -> Swaps:
+    """Pass 2: pair each item of a list with those above it that it could pass.
+
+    `priced` and `cell` are users x ranks, in the order shown, and `exposure` is by rank. The plain loop goes
+    over every two ranks of every list, and keeps those of different cells whose priced scores could meet.
+
+    >>> priced, cell = np.array([[5.0, 4.0, 1.0]]), np.array([[0, 1, 1]])
+    >>> swaps = order_swaps(priced, cell, np.array([0.0, 2.0]), np.array([1.0, 0.75, 0.5]))
+    >>> swaps.cost.tolist(), swaps.amount.tolist()
+    ([1.0], [0.25])
+    """
+    user_count, rank_count = priced.shape
+    # Laid out rank after rank, the items that are so many ranks apart lie in two whole stretches.
+    priced = priced.T.ravel()
+    cell = cell.T.ravel()
+    radius = cell_radius.take(cell)
+    may_rise_to = priced + radius
+    may_fall_to = priced - radius
+    found = []
+    for ranks_apart in range(1, rank_count):
+        stride = ranks_apart * user_count
+        upper = np.flatnonzero(may_rise_to[stride:] > may_fall_to[:-stride])
+        if not len(upper):
             break
-        down = down[cell.take(down + step) != cell.take(down)]
-        rank, user = np.divmod(down, users)
+        upper = upper[cell.take(upper + stride) != cell.take(upper)]
+        lower = upper + stride
+        rank, user = np.divmod(upper, user_count)
         # By the time the two meet they will be neighbours, somewhere between their ranks.
-        stake = ((exposure[:-apart] - exposure[apart:]) / apart).take(rank)
-        gap = priced.take(down) - priced.take(down + step)
-        found.append(Swaps(user, gap, cell.take(down + step), cell.take(down), stake))
-    return joined(found)
+        exposure_per_rank = (exposure[:-ranks_apart] - exposure[ranks_apart:]) / ranks_apart
+        swaps = Swaps(
+            user=user,
+            cost=priced.take(upper) - priced.take(lower),
+            rising=cell.take(lower),
+            falling=cell.take(upper),
+            amount=exposure_per_rank.take(rank),
+        )
+        found.append(swaps)
+    return concatenate(found)

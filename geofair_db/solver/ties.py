@@ -7,10 +7,12 @@ import numpy as np
 
 from geofair_db.solver.members import Members
 
+# A prime, 2**31 - 1. With hashes of seven hex digits, a hash times a key fits every engine's 64-bit integer.
 MODULUS = 2147483647
 HASH_DIGITS = 7
 # The part that differs by user, and the part that falls with rank, as parts of the usual step between scores.
-WIDTH = SLOPE = 0.05
+WIDTH = 0.05
+SLOPE = 0.05
 # Two swaps cost the same if they differ by no more than this part of the scale.
 EQUAL = 1e-9
 
@@ -26,11 +28,13 @@ def text_hashes(names: Iterable[object]) -> np.ndarray:
     [150031941, 150031941, 166284053]
     """
     digests = b"".join([md5(str(name).encode(), usedforsecurity=False).digest() for name in names])
-    return (np.frombuffer(digests, ">u4")[::4] >> (32 - 4 * HASH_DIGITS)).astype(np.int64)
+    # A digest is four big-endian words of 32 bits, and a hex digit is four bits.
+    first_words = np.frombuffer(digests, ">u4")[::4]
+    return (first_words >> (32 - 4 * HASH_DIGITS)).astype(np.int64)
 
 
 def group_keys(groups: Iterable[str]) -> np.ndarray:
-    """Return each group's key."""
+    """Return each group's key, which is never 0 and below 2**31."""
     return 8 * text_hashes(groups) + 1
 
 
@@ -48,4 +52,6 @@ def tie_term(
     k: int,
 ) -> np.ndarray:
     """Return what to add to the scores. Every engine must do these operations in this order."""
-    return width * (user_hash * key % MODULUS) / MODULUS + slope * k / (k + rank)
+    by_user = width * (user_hash * key % MODULUS) / MODULUS
+    by_rank = slope * k / (k + rank)
+    return by_user + by_rank

@@ -16,7 +16,8 @@ from geofair_db.report import terminal_tables
 from geofair_db.reranking.preparing import prepared
 from geofair_db.result_frame import ResultFrame
 from geofair_db.solver.cost import cost
-from geofair_db.solver.repair import PoolLists, repair
+from geofair_db.solver.repair import repair
+from geofair_db.solver.solution import PoolLists
 from geofair_db.store.store import Store
 
 MOST_STEPS = 100

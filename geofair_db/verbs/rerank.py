@@ -16,7 +16,8 @@ from geofair_db.reranking import making_up, reuse, stored_candidates
 from geofair_db.reranking.preparing import Prepared, prepared
 from geofair_db.reranking.summary import Reranked
 from geofair_db.solver.limits import MET
-from geofair_db.solver.repair import Solution, apply
+from geofair_db.solver.repair import apply
+from geofair_db.solver.solution import Solution
 from geofair_db.store import runs
 from geofair_db.store.store import Store
 from geofair_db.text import quoted

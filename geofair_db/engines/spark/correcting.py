@@ -10,7 +10,8 @@ from geofair_db.solver import feasibility, statuses
 from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.limits import ROUNDING, SLOTS, Limits, Tally
 from geofair_db.solver.pool import Pool
-from geofair_db.solver.repair import Solution, repair
+from geofair_db.solver.repair import repair
+from geofair_db.solver.solution import Solution
 
 MOST_ROUNDS = 8
 

@@ -1,0 +1,28 @@
+"""Add up the slots and exposure that lists give to each cell."""
+
+import numpy as np
+
+from geofair_db.solver.indexing import BLOCK, blocks
+
+
+def count_amounts(
+    cells: np.ndarray, traffic: np.ndarray | None, rank_weights: np.ndarray, cell_count: int
+) -> np.ndarray:
+    """Return measures x cells, given `cells` as users x ranks and `rank_weights` as measures x ranks.
+
+    The plain loop is `amounts[measure, cells[user, rank]] += traffic[user] * rank_weights[measure, rank]`.
+
+    >>> count_amounts(np.array([[0, 1], [1, 1]]), None, np.array([[1, 1], [1, 0.5]]), 2).tolist()
+    [[1.0, 3.0], [1.0, 2.0]]
+    """
+    amounts = np.zeros((len(rank_weights), cell_count))
+    # Each block makes an array of all cells, so with very many cells the blocks are made longer.
+    width = max(1, cells.shape[1] * BLOCK // max(cell_count, BLOCK))
+    for block in blocks(len(cells), width):
+        flat_cells = cells[block].ravel().astype(np.intp)
+        user_weights = np.ones(len(cells[block])) if traffic is None else traffic[block]
+        for measure, by_rank in enumerate(rank_weights):
+            unweighted = traffic is None and (by_rank == 1).all()
+            weights = None if unweighted else np.outer(user_weights, by_rank).ravel()
+            amounts[measure] += np.bincount(flat_cells, weights, cell_count)
+    return amounts
