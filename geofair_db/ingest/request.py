@@ -47,7 +47,7 @@ class ReadRequest:
     layout: Layout | None
     options: ReadOptions
     # The columns that a partitioned table keeps in the names of its folders.
-    constants: Mapping[str, str | None] = field(default_factory=dict)
+    folder_columns: Mapping[str, str | None] = field(default_factory=dict)
 
     @property
     def takes_lists(self) -> bool:

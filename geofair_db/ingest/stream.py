@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -12,24 +11,33 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.ingest import sources
 from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
-from geofair_db.ingest.columns.lists import ListExpander, cells_of
+from geofair_db.ingest.columns.extracting import cells_of
+from geofair_db.ingest.columns.lists import ColumnMap, ListExpander
 from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
 from geofair_db.ingest.columns.times import REST, TimeReader, rest_of
-from geofair_db.ingest.formats.frames import BLOCK_BYTES, SourcePart
+from geofair_db.ingest.formats.frames import SourcePart, may_be_followed
 from geofair_db.ingest.request import ReadOptions, ReadRequest, Source
 from geofair_db.progress import task
 from geofair_db.store.store import Store
 from geofair_db.text import counted, printable, quoted
 
-# Below this, starting threads takes longer than they save.
+# The columns of a larger block are converted side by side. Below this, threads cost more than they save.
 THREADED_BYTES = 2**22
+LIBRARY_ERRORS = (
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+    duckdb.Error,
+    OSError,
+    RecursionError,
+)
 
 
 class SourceStream:
     """A source whose rows pass once. Ids are Int64 or String, which may differ from block to block.
 
-    `label` names the source and is safe to store. `headers` has its own name for each role that has passed.
+    `label` names the source and is safe to store. `headers` has the source's own name for each role that
+    has passed, and `str(stream)` tells the user what has been read.
     """
 
     def __init__(
@@ -45,91 +53,128 @@ class SourceStream:
         if reading.get("decimal") not in (None, ".", ","):
             raise InputError(f'--decimal is "." or ",", not {quoted(reading["decimal"])}.')
         self.label = sources.label(source, reading)
-        self.rows = self._empty_lists = 0
+        self.rows = 0
         self.headers: dict[str, str] = {}
-        # For each optional column that was empty in a block, the refusal that is due if another fills it.
-        self._blank: dict[str, str] = {}
+        self._empty_lists = 0
+        self._first_roles: set[str] = set()
+        # For each optional role that was empty in a block, the refusal that is due if another block fills it.
+        self._refusal_if_filled: dict[str, str] = {}
         self._request = ReadRequest(quoted(self.label), roles, layout, reading)
         self._parts = sources.parts(store, source, self._request)
 
     def __str__(self) -> str:
         columns = ", ".join(f"{noun_of(role)} from {quoted(header)}" for role, header in self.headers.items())
-        empty = f" Passed over {counted(self._empty_lists, 'empty list')}." if self._empty_lists else ""
-        return f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}.{empty}"
+        sentences = [f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}."]
+        if self._empty_lists:
+            sentences.append(f"Passed over {counted(self._empty_lists, 'empty list')}.")
+        return " ".join(sentences)
 
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
-        label, found = self._request.label, set[str]()
+        label = self._request.label
         with read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
-                for block in filter(len, self._checked(part)):
-                    roles = set(block.columns) - {REST}
-                    self.headers |= {role: pick.header for role, pick in part.picks.items() if role in roles}
-                    if both := self._blank.keys() & self.headers:
-                        raise InputError(self._blank[min(both)])
-                    if odd := (found := found or roles) ^ roles:
-                        raise InputError(
-                            f"{part.label} and earlier files differ: only some have a {min(odd)} column."
-                        )
+                reader = _PartReader(part, self._request, self._refusal_if_filled)
+                for block in reader.blocks():
+                    if block.is_empty():
+                        continue
+                    self._note_roles(block, part)
                     self.rows += block.height
                     yield block
                     advance(block.height)
+                self._empty_lists += reader.lists.empty_lists
         if not self.rows:
             raise InputError(f"There are no rows in {label}.")
 
-    def _checked(self, part: SourcePart) -> Iterator[pl.DataFrame]:
-        """Yield the part's rows. The columns of a large block are worked on side by side."""
-        request, picks, before = self._request, part.picks, 0
-        readers = {role.name: _reader(role, request.options) for role in request.roles}
-        exact = [role.name for role in request.roles if role.kind == "exact time"]
-        lists = ListExpander(part.label, picks["item_id"].header if "item_id" in picks else "", request)
+    def _note_roles(self, block: pl.DataFrame, part: SourcePart) -> None:
+        """Record where the block's roles came from, and refuse it if earlier blocks had other roles."""
+        roles = set(block.columns) - {REST}
+        self.headers |= {role: found.header for role, found in part.locations.items() if role in roles}
+        if partly_empty := self._refusal_if_filled.keys() & self.headers:
+            raise InputError(self._refusal_if_filled[min(partly_empty)])
+        if not self.rows:
+            self._first_roles = roles
+        if differing := self._first_roles ^ roles:
+            raise InputError(
+                f"{part.label} and earlier files differ: only some have a {min(differing)} column."
+            )
+
+
+class _PartReader:
+    """Turns the raw blocks of one file or frame into checked blocks, with a column for each role."""
+
+    def __init__(self, part: SourcePart, request: ReadRequest, refusal_if_filled: dict[str, str]) -> None:
+        self._part = part
+        self._roles = request.roles
+        self._refusal_if_filled = refusal_if_filled
+        self._converters = {role.name: _converter(role, request.options) for role in request.roles}
+        self._rows_before = 0
+        self.lists = ListExpander(part.label, part.locations.get("item_id"), request)
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """Yield the part's rows."""
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            for columns in filter(len, part.blocks):
-                each: Any = threads.map if columns.estimated_size() > THREADED_BYTES else map
-                raw = pl.DataFrame(list(each(partial(cells_of, columns), picks, picks.values())))
-                describe = partial(_describe, part, lists, before)
-                try:
-                    raw = lists.rows(raw, each)
-                    block = pl.DataFrame(list(each(lambda cells: readers[cells.name](cells), raw)))
-                except BadCells as bad:
-                    raise InputError(describe(raw, bad)) from None
-                for name in set(exact) & set(picks):
-                    block = block.with_columns(rest_of(raw[name], block[name]))
-                has_gaps = any(block.null_count().row(0))
-                yield self._complete(block, part, partial(describe, raw)) if has_gaps else block
-                before += raw.height
-        self._empty_lists += lists.empty_lists
+            for raw in self._part.blocks:
+                if not raw.is_empty():
+                    yield self._checked(raw, threads.map if raw.estimated_size() > THREADED_BYTES else map)
 
-    def _complete(
-        self, block: pl.DataFrame, part: SourcePart, describe: Callable[[BadCells], str]
-    ) -> pl.DataFrame:
+    def _checked(self, raw: pl.DataFrame, map_columns: ColumnMap) -> pl.DataFrame:
+        locations = self._part.locations
+        cells = pl.DataFrame(list(map_columns(partial(cells_of, raw), locations.keys(), locations.values())))
+        try:
+            cells = self.lists.expand(cells, map_columns)
+            block = pl.DataFrame(list(map_columns(self._convert, cells)))
+        except BadCells as bad:
+            raise InputError(self._describe(bad, cells)) from None
+        for role in self._roles:
+            if role.kind == "exact time" and role.name in locations:
+                block = block.with_columns(rest_of(cells[role.name], block[role.name]))
+        if any(column.has_nulls() for column in block):
+            block = self._without_gaps(block, cells)
+        self._rows_before += cells.height
+        return block
+
+    def _convert(self, cells: pl.Series) -> pl.Series:
+        return self._converters[cells.name](cells)
+
+    def _without_gaps(self, block: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
         """Return the block without rows and optional columns that are wholly empty, and refuse other gaps."""
-        own = [role for role, pick in part.picks.items() if pick.places and role in block]
-        filled = block.select(pl.any_horizontal(pl.col(own).is_not_null())).to_series()
-        for role in (role for role in self._request.roles if role.complete and role.name in block):
-            if (gaps := block[role.name].is_null() & filled).any():
-                fault = "is empty or NaN" if role.kind in ("number", "score") else "is empty"
-                refusal = describe(BadCells(gaps, fault, "Fill it in, or leave out the row."))
-                if role.required or role.given is not None or role.kind == "id" or block[role.name].count():
-                    raise InputError(refusal)
-                self._blank.setdefault(role.name, refusal)
-                block = block.drop(role.name)
-        return block.filter(filled)
+        # A value from a folder's name is in every row, so it does not make a row filled.
+        in_file = [role for role, found in self._part.locations.items() if found.places and role in block]
+        is_filled = block.select(pl.any_horizontal(pl.col(in_file).is_not_null())).to_series()
+        for role in self._roles:
+            if not role.complete or role.name not in block:
+                continue
+            gaps = block[role.name].is_null() & is_filled
+            if not gaps.any():
+                continue
+            fault = "is empty or NaN" if role.kind in ("number", "score") else "is empty"
+            refusal = self._describe(BadCells(gaps, fault, "Fill it in, or leave out the row."), cells)
+            has_values = block[role.name].count() > 0
+            if role.needed or role.kind == "id" or has_values:
+                raise InputError(refusal)
+            self._refusal_if_filled.setdefault(role.name, refusal)
+            block = block.drop(role.name)
+        return block.filter(is_filled)
+
+    def _describe(self, bad: BadCells, cells: pl.DataFrame) -> str:
+        """Word a refusal: the column, the fault, how many rows have it, and the first of them."""
+        role = bad.mask.name
+        first = int(bad.mask.arg_true()[0])
+        texts = {column.name: as_text(column)[0] or column[0] or "" for column in cells[first]}
+        example = ", ".join(f"{noun_of(name)} {quoted(text, 40)}" for name, text in texts.items())
+        count = counted(int(bad.mask.sum()), "row")
+        if self._rows_before or may_be_followed(cells):
+            count = f"at least {count}"
+        return (
+            f"In {self._part.label}, the {noun_of(role)} ({quoted(self._part.locations[role].header)}) "
+            f"{bad.fault} in {count} (first: {self.lists.row_noun} {self._rows_before + first + 1:,}, "
+            f"with {example}). {bad.remedy}"
+        )
 
 
-def _describe(part: SourcePart, lists: ListExpander, before: int, raw: pl.DataFrame, bad: BadCells) -> str:
-    first, role = int(bad.mask.arg_true()[0]), bad.mask.name
-    texts = {cells.name: as_text(cells)[0] or cells[0] for cells in raw[first]}
-    row = ", ".join(f"{noun_of(name)} {quoted(text or '', 40)}" for name, text in texts.items())
-    more = before or raw.height >= 2**19 or raw.estimated_size() >= BLOCK_BYTES
-    rows = f"{'at least ' if more else ''}{counted(int(bad.mask.sum()), 'row')}"
-    return (
-        f"In {part.label}, the {noun_of(role)} ({quoted(part.picks[role].header)}) {bad.fault} in "
-        f"{rows} (first: {lists.unit} {before + first + 1:,}, with {row}). {bad.remedy}"
-    )
-
-
-def _reader(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Series]:
+def _converter(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Series]:
+    """Return what turns raw cells into the role's kind. It may keep what it learns for later blocks."""
     if role.kind in ("number", "score"):
         return NumberReader(options.get("decimal"), masks=role.kind == "score").read
     if role.kind in ("time", "exact time"):
@@ -142,13 +187,7 @@ def read_errors(label: str) -> Iterator[None]:
     """Turn a library's failure to read a source into our own error."""
     try:
         yield
-    except (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        duckdb.Error,
-        OSError,
-        RecursionError,
-    ) as error:
+    except LIBRARY_ERRORS as error:
         first_line = str(error).partition("\n")[0].removeprefix("got external error: ")
         reason = printable(first_line[:300]).rstrip(". ")
         raise InputError(f"Cannot read {label}: {reason}.") from error

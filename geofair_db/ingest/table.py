@@ -1,7 +1,7 @@
 """Begin a load, and keep the checked rows of its source: in memory while they are few, and then on disk."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,30 +11,38 @@ import duckdb
 import polars as pl
 
 from geofair_db.ingest.columns.roles import Layout, Role
-from geofair_db.ingest.formats.frames import BLOCK_ROWS, scratch
+from geofair_db.ingest.formats.frames import BLOCK_ROWS
+from geofair_db.ingest.formats.scratch import scratch_connection
 from geofair_db.ingest.request import ReadOptions, Source
 from geofair_db.ingest.stream import SourceStream, read_errors
 from geofair_db.store import ids
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 
+# Blocks stay in memory up to this size, which spares most loads a copy on disk.
 MEMORY_BYTES = 400 * 2**20
+# Polars points at each cell of text with this many bytes, which its estimate of a frame's size leaves out.
+TEXT_POINTER_BYTES = 16
 
 
 @dataclass(frozen=True)
 class SourceTable:
     """The checked rows of a source, in their order. Each column has the name of its role.
 
-    `label` names the source and is safe to store, and `read` says what was read. `headers` has the source's
-    own name for each role that was found, and `role in table` says whether one was.
+    `role in table` says whether a role was found.
     """
 
+    # Names the source, and is safe to store.
     label: str
+    # Tells the user what was read.
     read: str
+    # The source's own name for each role that was found.
     headers: dict[str, str]
     rows: int
     lazy: pl.LazyFrame
+    # The id columns that the database stores as text.
     text_in_store: list[str]
+    # For temporary files, which last as long as the table.
     folder: Path
 
     def __contains__(self, role: str) -> bool:
@@ -49,12 +57,13 @@ class SourceTable:
 
     def values(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
         """Return aggregates of all rows."""
-        named = (each.alias(str(number)) for number, each in enumerate(aggregates))
+        named = (aggregate.alias(str(number)) for number, aggregate in enumerate(aggregates))
         return self.lazy.select(named).collect(engine="streaming").row(0)
 
     def query(self, name: str, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """Run a file in sql/loading, which knows these rows as `source` and their order as row_no."""
-        con = scratch(self.folder / name if self.rows > BLOCK_ROWS else None).register("source", self)
+        spill_folder = self.folder / name if self.rows > BLOCK_ROWS else None
+        con = scratch_connection(spill_folder).register("source", self)
         return con.sql(statements("loading")[name], params=parameters)
 
 
@@ -67,16 +76,18 @@ def loading(store: Store, source: Source | None) -> Iterator[Source | None]:
 
 @contextmanager
 def detached(store: Store, source: Source | None) -> Iterator[Source | None]:
-    """Yield a source that outlives the reopening of the file, which ends every relation made from `db.con`.
+    """Yield the source, or a copy of it if it is a DuckDB relation that writing could close.
 
-    Opening `db.con` to write would spare the copy, but lock every other reader out of the file.
+    The database is reopened to write, which ends every relation made from `db.con`. Opening `db.con` to
+    write in the first place would spare the copy, but lock every other reader out of the file.
     """
     if not isinstance(source, duckdb.DuckDBPyRelation) or not store.reopens_to_write:
         yield source
         return
     with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "relation.arrow")
         with read_errors("the relation"):
-            pl.scan_arrow_c_stream(source).sink_ipc(copy := Path(folder, "relation.arrow"), compression="lz4")
+            pl.scan_arrow_c_stream(source).sink_ipc(copy, compression="lz4")
         yield pl.scan_ipc(copy, glob=False)
 
 
@@ -92,25 +103,41 @@ def open_source(
 ) -> Iterator[SourceTable]:
     """Read the columns of these roles, inside `store.writing()`. A source without rows is refused.
 
-    The store's ids are widened to text if a role named user_id or item_id needs it. `layout` gives the order
-    of the columns in a file with no header; without it, they come in the order of `roles`.
+    `layout` gives the order of the columns in a file with no header. Without it, they come in the order of
+    `roles`. With `widen`, the database's ids become text if a role named user_id or item_id needs that.
     Without `widen` nothing is written, and `store.reading()` will do.
     """
-    stream, kept, size = SourceStream(store, source, roles, layout, reading), list[pl.LazyFrame](), 0.0
-    beside = store.path.parent if widen and store.path else None
-    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=beside) as folder:
+    stream = SourceStream(store, source, roles, layout, reading)
+    database_folder = store.path.parent if widen and store.path else None
+    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=database_folder) as folder:
         with closing(stream.blocks()) as blocks:
-            for block in blocks:
-                # Polars does not count the 16 bytes with which it points at each cell of text.
-                size += block.estimated_size() + 16 * block.height * block.dtypes.count(pl.String())
-                if size > MEMORY_BYTES:
-                    block.write_ipc(file := Path(folder, str(len(kept))), compression="lz4")
-                kept.append(pl.scan_ipc(file, glob=False) if size > MEMORY_BYTES else block.lazy())
-        rows = pl.concat(kept, how="diagonal_relaxed")  # Ids are text if they are in any block.
-        types = {
-            name: rows.collect_schema()[name] for name in get_args(ids.IdColumn) if name in stream.headers
-        }
-        for name in (name for name in types if widen and types[name] == pl.String):
-            ids.widen(store, name)
-        text = [name for name in types if ids.is_text(store, name)]
-        yield SourceTable(stream.label, str(stream), stream.headers, stream.rows, rows, text, Path(folder))
+            rows = _keep(blocks, Path(folder))
+        id_columns = [name for name in get_args(ids.IdColumn) if name in stream.headers]
+        for name in id_columns:
+            if widen and rows.collect_schema()[name] == pl.String:
+                ids.widen(store, name)
+        yield SourceTable(
+            label=stream.label,
+            read=str(stream),
+            headers=stream.headers,
+            rows=stream.rows,
+            lazy=rows,
+            text_in_store=[name for name in id_columns if ids.is_text(store, name)],
+            folder=Path(folder),
+        )
+
+
+def _keep(blocks: Iterable[pl.DataFrame], folder: Path) -> pl.LazyFrame:
+    """Return the blocks as one frame. Those that come after the first `MEMORY_BYTES` go to the folder."""
+    kept = []
+    size = 0.0
+    for number, block in enumerate(blocks):
+        text_cells = block.height * block.dtypes.count(pl.String())
+        size += block.estimated_size() + TEXT_POINTER_BYTES * text_cells
+        if size <= MEMORY_BYTES:
+            kept.append(block.lazy())
+        else:
+            file = folder / str(number)
+            block.write_ipc(file, compression="lz4")
+            kept.append(pl.scan_ipc(file, glob=False))
+    return pl.concat(kept, how="diagonal_relaxed")  # Ids are text if they are in any block.

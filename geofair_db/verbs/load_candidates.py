@@ -1,19 +1,15 @@
 """Load each user's candidates as a run."""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import compress
-from typing import Unpack, cast, get_args
+from typing import Unpack, cast
 
 import polars as pl
 from numpy.typing import ArrayLike
 
-from geofair_db import limits
-from geofair_db.errors import InputError
 from geofair_db.ingest import Column, ReadOptions, Source, SourceTable, open_source
-from geofair_db.ingest.candidates import masks
+from geofair_db.ingest.candidates import algorithms, masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
 from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
 from geofair_db.ingest.candidates.traffic import read_traffic
@@ -24,7 +20,7 @@ from geofair_db.ingest.ordering import by_user
 from geofair_db.ingest.table import detached, loading
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
-from geofair_db.store import ids, lists, memory, runs, weights
+from geofair_db.store import lists, memory, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -100,97 +96,107 @@ def load_candidates(
     rank_weights = checked(rank_weights)
     columns = {"user": user, "item": item, "score": score, "rank": rank, "algorithm": algorithm}
     roles = roles_of(columns, order, min_score, one_run=one_run)
-    source = (
-        grid.frame(order)
-        if (grid := CandidateMatrix.of(source, user_ids, order))
-        else cast(Source | None, source)
-    )
+    matrix = CandidateMatrix.of(source, user_ids, order)
+    source = matrix.frame(order) if matrix else cast(Source | None, source)
     with (
         detached(store, traffic) as traffic,
         loading(store, source) as readable,
         memory.bounded(store),
         open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
     ):
-        visits = None if traffic is None else read_traffic(store, traffic)
-        by, algorithms = order_of(table, order), _algorithms(table, run)
-        for name in algorithms:
+        options = _RunOptions(
+            k=k,
+            traffic=None if traffic is None else read_traffic(store, traffic),
+            order=order_of(table, order),
+            order_was_given=order is not None,
+            min_score=None if min_score is None else float(min_score),
+            rank_weights=rank_weights,
+            allow_seen=allow_seen,
+            allow_mismatch=allow_mismatch,
+            replace=replace,
+        )
+        algorithm_by_run = algorithms.algorithm_by_run(table, run)
+        for name in algorithm_by_run:
             runs.check_free(store, name, replace=replace)
-        loaded = []
-        for name, value in algorithms.items():
-            given = table if value is None else _share(table, value)
-            rows, cut, notes = masks.leave_out(given, name, None if min_score is None else float(min_score))
-            run_id, ranker = runs.claim(store, name, replace=replace), Ranker(name, rows, k)
-            with closing(by_user(rows, by)) as groups:
-                lists.append_all(store, run_id, k, ranker.ranked(groups))
-            if by == "score":
-                bands = (
-                    f"from {store.ns}.geofair_{band} where run_id = {run_id}" for band in ("top", "deep")
-                )
-                notes += check_ties(store, name, k, *bands, settled=bool(order))
-            stored = runs.Run(
-                run_id=run_id,
-                run=name,
-                k=k,
-                kind="loaded",
-                users=ranker.users,
-                rows=ranker.rows,
-                ranked_by="score" if by == "score" else "input",
-                score_order=ranker.score_order,
-                allow_seen=allow_seen,
-                min_score=cut,
-                rank_weights=rank_weights,
-            )
-            runs.register(store, stored, {"source": table.label, "columns": table.headers, "order": by})
-            match = matching.check_run(store, run_id, allow_mismatch=allow_mismatch)
-            notes += [*_order_notes(ranker, by), *match.notes, *_weigh(store, stored, visits, allow_mismatch)]
-            sizes = (ranker.rows, ranker.users, match.items, ranker.short_lists)
-            loaded.append(LoadedRun(name, k, *sizes, tuple(notes), given.rows - ranker.rows, cut))
+        loaded = [
+            _load_run(store, name, algorithms.rows_of(table, value), options)
+            for name, value in algorithm_by_run.items()
+        ]
         return LoadedCandidates(table.read, tuple(loaded))
 
 
-def _algorithms(table: SourceTable, run: str | None) -> dict[str, str | None]:
-    """Return the algorithm of each run by the run's name, or None for a run of all rows."""
-    names = pl.col("algorithm").unique().head(limits.MAX_RUNS_PER_LOAD + 1).implode()
-    found = table.values(names)[0] if "algorithm" in table else []
-    if len(found) > limits.MAX_RUNS_PER_LOAD:
-        raise InputError(
-            f"Column {quoted(table.headers['algorithm'])} names more than {limits.MAX_RUNS_PER_LOAD} "
-            "algorithms, the limit for one load. Pass --one-run if it does not tell runs apart."
-        )
-    if run is None and not found:
-        raise InputError("Name the run with --run.")
-    if len(found) < 2:
-        return {found.pop() if run is None else run: None}
-    return {name if run is None else f"{run}_{name}": name for name in sorted(found)}
+@dataclass(frozen=True, kw_only=True)
+class _RunOptions:
+    """What holds for every run of one load."""
+
+    k: int
+    order: ListOrder
+    order_was_given: bool
+    min_score: float | None
+    rank_weights: str
+    traffic: pl.DataFrame | None
+    allow_seen: bool
+    allow_mismatch: bool
+    replace: bool
 
 
-def _share(table: SourceTable, algorithm: str) -> SourceTable:
-    """Return one algorithm's rows. Its ids are integers if they can be, whatever the others' are."""
-    own = dataclasses.replace(table, lazy=table.lazy.filter(algorithm=algorithm).drop("algorithm"))
-    text = [name for name in get_args(ids.IdColumn) if own.lazy.collect_schema()[name] == pl.String]
-    again = [
-        pl.col(name).cast(pl.Int64, strict=False).cast(pl.String).eq_missing(pl.col(name)) for name in text
-    ]
-    rows, *plain = own.values(pl.len(), *(same.all() for same in again))
-    integers = dict.fromkeys(compress(text, plain), pl.Int64)
-    return dataclasses.replace(own, lazy=own.lazy.cast(integers), rows=rows)
+def _load_run(store: Store, name: str, given: SourceTable, options: _RunOptions) -> LoadedRun:
+    """Leave out the masked rows, rank and store the others, and check them against the database."""
+    k = options.k
+    table, min_score, notes = masks.leave_out(given, name, options.min_score)
+    run_id = runs.claim(store, name, replace=options.replace)
+    ranker = Ranker(name, table, k)
+    with closing(by_user(table, options.order)) as blocks:
+        lists.append_all(store, run_id, k, ranker.ranked(blocks))
+    if options.order == "score":
+        top = f"from {store.ns}.geofair_top where run_id = {run_id}"
+        deep = f"from {store.ns}.geofair_deep where run_id = {run_id}"
+        notes += check_ties(store, name, k, top, deep, settled=options.order_was_given)
+    stored = runs.Run(
+        run_id=run_id,
+        run=name,
+        k=k,
+        kind="loaded",
+        users=ranker.users,
+        rows=ranker.rows,
+        ranked_by="score" if options.order == "score" else "input",
+        score_order=ranker.score_order,
+        allow_seen=options.allow_seen,
+        min_score=min_score,
+        rank_weights=options.rank_weights,
+    )
+    runs.register(store, stored, {"source": table.label, "columns": table.headers, "order": options.order})
+    match = matching.check_run(store, run_id, allow_mismatch=options.allow_mismatch)
+    notes += _order_notes(ranker, options.order)
+    notes += match.notes
+    if options.traffic is not None:
+        notes += _save_traffic(store, stored, options.traffic, allow_mismatch=options.allow_mismatch)
+    return LoadedRun(
+        run=name,
+        k=k,
+        rows=ranker.rows,
+        users=ranker.users,
+        items=match.items,
+        short_lists=ranker.short_lists,
+        notes=tuple(notes),
+        masked=given.rows - ranker.rows,
+        min_score=min_score,
+    )
 
 
-def _order_notes(ranker: Ranker, by: ListOrder) -> Iterator[str]:
+def _order_notes(ranker: Ranker, order: ListOrder) -> Iterator[str]:
     if ranker.gapped_lists:
         yield (
             f"Closed gaps in the ranks of {counted(ranker.gapped_lists, 'user')}, which moves items up. "
             "If these are the positions at which items were served, use load-log."
         )
     if ranker.score_order == "rising":
-        yield f"Scores rise down some lists, which follow the {'rows' if by == 'rows' else 'ranks'}."
+        yield f"Scores rise down some lists, which follow the {'rows' if order == 'rows' else 'ranks'}."
 
 
-def _weigh(store: Store, run: runs.Run, visits: pl.DataFrame | None, allow_mismatch: bool) -> list[str]:
-    if visits is None:
-        return []
-    match = matching.check_traffic(store, run.run_id, visits["user_id"], allow_mismatch=allow_mismatch)
-    missing = weights.save_traffic(store, run, visits)
+def _save_traffic(store: Store, run: runs.Run, traffic: pl.DataFrame, *, allow_mismatch: bool) -> list[str]:
+    match = matching.check_traffic(store, run.run_id, traffic["user_id"], allow_mismatch=allow_mismatch)
+    missing = weights.save_traffic(store, run, traffic)
     users = f"{missing:,} of {counted(run.users, 'user')}"
     return [
         *match.notes,

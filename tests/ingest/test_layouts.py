@@ -12,11 +12,12 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from geofair_db.ingest import open_source, stream
+from geofair_db.ingest.candidates.choices import order_of
 from geofair_db.ingest.candidates.ranking import Ranker
-from geofair_db.ingest.columns.layouts import candidate_roles, candidates_layout
+from geofair_db.ingest.columns.layouts import candidates_layout
+from geofair_db.ingest.columns.usual_roles import candidate_roles
 from geofair_db.ingest.formats import frames
 from geofair_db.ingest.ordering import by_user
-from geofair_db.verbs.load_candidates import order_of
 from tests.ingest.forms import FORMS, as_text
 from tests.ingest.layouts import FLAT, IN_TEXT, NESTED, UNSCORED
 from tests.refusals import says

@@ -36,8 +36,8 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
     if seed % 2:
         monkeypatch.setattr(frames, "BLOCK_ROWS", 97)
         monkeypatch.setattr(stream, "THREADED_BYTES", 0)
-        monkeypatch.setattr(ordering, "GROUP_ROWS", 20)
-        monkeypatch.setattr(ordering, "SHELF_ROWS", 50)
+        monkeypatch.setattr(ordering, "USER_BLOCK_ROWS", 20)
+        monkeypatch.setattr(ordering, "PARTITION_ROWS", 50)
         monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
         monkeypatch.setattr(lists, "ROW_GROUP", 64)
         monkeypatch.setattr(lists, "WRITE_ROWS", 200)
@@ -70,7 +70,7 @@ def test_lists_match_a_plain_sort_whatever_the_order_and_the_blocks(db, seed, mo
 
 
 def test_near_ranks_are_stored_together_and_in_user_order(db, monkeypatch):
-    monkeypatch.setattr(ordering, "GROUP_ROWS", 100)
+    monkeypatch.setattr(ordering, "USER_BLOCK_ROWS", 100)
     db.load_candidates(frame([(u, i, -i) for u in range(9, 0, -1) for i in range(100)], "score"), run="a")
     rows = db._store.rows("select rank > 64, user_no, rank from geofair_deep order by rowid")
     assert len(rows) == 9 * 90 and rows == sorted(rows)

@@ -23,8 +23,8 @@ def split_id(db):
 def test_the_latest_rating_of_each_pair_counts_and_the_repeats_stay(db, timed, monkeypatch):
     monkeypatch.setattr(frames, "BLOCK_ROWS", 70)
     monkeypatch.setattr(held, "MEMORY_BYTES", 3000)
-    monkeypatch.setattr(ordering, "GROUP_ROWS", 30)
-    monkeypatch.setattr(ordering, "SHELF_ROWS", 40)
+    monkeypatch.setattr(ordering, "USER_BLOCK_ROWS", 30)
+    monkeypatch.setattr(ordering, "PARTITION_ROWS", 40)
     chance = random.Random(0)
     rows = [(chance.randrange(20), chance.randrange(15), float(n), chance.randrange(4)) for n in range(500)]
     latest = {row[:2]: row[2] for row in (sorted(rows, key=lambda row: row[3]) if timed else rows)}

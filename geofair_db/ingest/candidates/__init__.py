@@ -1,1 +1,1 @@
-"""From rows to ranked lists: masks, order and traffic."""
+"""From rows to ranked lists: algorithms, masks, order, ties and traffic."""

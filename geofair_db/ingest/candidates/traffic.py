@@ -9,6 +9,7 @@ from geofair_db.ingest.table import open_source
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
+# No option names these columns, so messages give this in the place of one.
 _WAY_OUT = 'the first line "user_id,weight"'
 _ROLES = [
     Role("user_id", USER_NAMES, kind="id", option=_WAY_OUT),
@@ -30,7 +31,8 @@ def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.Data
         (pl.col("weight") < 0, "a negative weight", "Give weights of 0 or more."),
         (pl.col("user_id").is_duplicated(), "several rows", "Add them up, to one row per user."),
     ):
-        if len(users := rows.filter(wrong)["user_id"].unique()):
+        users = rows.filter(wrong)["user_id"].unique()
+        if not users.is_empty():
             raise InputError(
                 f"The traffic in {quoted(table.label)} has {fault} for {counted(len(users), 'user')} "
                 f"(first: user {quoted(users.min())}). {remedy}"

@@ -1,66 +1,21 @@
-"""The usual columns of ratings and of candidates: their names, and their order where a file has no header."""
+"""Say what the columns of ratings or candidates are, in a file with no header.
+
+Each layout takes the first rows. It returns a role or None for each column, or [] if it cannot tell.
+"""
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from itertools import pairwise
 
-from geofair_db.ingest.columns.roles import ITEM_NAMES, Column, Role, TextRows, item_role, user_role
+from geofair_db.ingest.columns.roles import TextRows
 from geofair_db.ingest.formats.heading import NUMBER
 
-RATING_NAMES = ("rating", "ratings", "book_rating", "user_rating", "stars", "overall")
-RATING_FALLBACKS = ("score", "weight", "value", "preference", "label")
-TIME_NAMES = ("timestamp", "tstamp", "ts", "unix_timestamp", "unix_review_time", "rated_at", "event_time")
-TIME_FALLBACKS = ("time", "date", "datetime", "created_at")
-SCORE_NAMES = ("score", "prediction", "predicted_score", "predicted_rating", "pred", "est")
-SCORE_FALLBACKS = ("model_score", "rating", "relevance", "similarity", "probability", "scores", "predictions")
-# Our own export, whose `score` is only 1 / rank.
-SCORE_IN_EXPORT = ("model_score", "rank", "score")
-RANK_NAMES = ("rank", "ranking", "rnk")
-RANK_FALLBACKS = ("position", "pos", "ranks")
-ALGORITHM_NAMES = ("algorithm", "algo", "recommender", "run", "run_name")
-ALGORITHM_FALLBACKS = ("model", "model_name")
-
-LIST_NAMES = (
-    *("recommendations", "recommended_items", "recs", "candidates", "top_items", "top_k", "top_n"),
-    *("item_list", "item_id_list", *(f"{name}s" for name in ITEM_NAMES)),
-)
-Given = dict[str, Column | None]
 IDS: list[str | None] = ["user_id", "item_id"]
-
-
-def rating_roles(given: Given, *, rated: bool) -> list[Role]:
-    """Return the columns of ratings, given the user's choice for each option."""
-    return [
-        *_ids(given),
-        Role("rating", RATING_NAMES, given["rating"], "number", rated, False, RATING_FALLBACKS, listed=True),
-        Role(
-            "timestamp",
-            TIME_NAMES,
-            given["timestamp"],
-            "exact time",
-            False,
-            True,
-            TIME_FALLBACKS,
-            listed=True,
-        ),
-        Role("part", ("part", "split"), given["part_column"], required=False, option="--part-column"),
-    ]
-
-
-def candidate_roles(given: Given, *, scored: bool) -> list[Role]:
-    """Return the columns of candidates, given the user's choice for each option."""
-    score = Role("score", SCORE_NAMES, given["score"], "score", scored, fallback=SCORE_FALLBACKS, listed=True)
-    return [
-        *_ids(given),
-        replace(score, preferred=SCORE_IN_EXPORT),
-        Role("rank", RANK_NAMES, given["rank"], "number", False, fallback=RANK_FALLBACKS, listed=True),
-        Role("algorithm", ALGORITHM_NAMES, given["algorithm"], required=False, fallback=ALGORITHM_FALLBACKS),
-    ]
-
-
-def _ids(given: Given) -> list[Role]:
-    return [user_role(given["user"]), replace(item_role(given["item"], fallback=LIST_NAMES), listed=True)]
+TREC_RUN: list[str | None] = ["user_id", None, "item_id", "rank", "score", "algorithm"]
+# Eight digits or more, as seconds since 1970 have, or a date such as 2024-03-01 or 1/Mar/24.
+TIME = re.compile(r"\d{8}|\d+[-/. ]\w+[-/. ]\d")
+# Such as 3, or 3.0 from a column of floats.
+WHOLE_NUMBER = re.compile(r"(?P<digits>-?[0-9]{1,18})([.,]0+)?")
 
 
 def ratings_layout(rows: TextRows) -> list[str | None]:
@@ -69,12 +24,13 @@ def ratings_layout(rows: TextRows) -> list[str | None]:
     >>> ratings_layout([["1", "7", "978300760"]])
     ['user_id', 'item_id', 'timestamp']
     """
-    others: list[str | None] = [
-        "timestamp" if all(map(_is_time, cells)) else "rating" for cells in _columns(rows)[2:]
-    ]
+    columns = _columns(rows)
+    if len(columns) < 2:
+        return []
+    others = ["timestamp" if all(map(TIME.match, cells)) else "rating" for cells in columns[2:]]
     if others == ["rating", "rating"]:  # The order of MovieLens, with times in another unit.
-        others[1] = "timestamp"
-    return IDS + others if len(set(others)) == len(others) and max(map(len, rows)) > 1 else []
+        others = ["rating", "timestamp"]
+    return [*IDS, *others] if len(set(others)) == len(others) else []
 
 
 def candidates_layout(rows: TextRows) -> list[str | None]:
@@ -84,53 +40,74 @@ def candidates_layout(rows: TextRows) -> list[str | None]:
     scores only if they never rise.
     """
     columns = _columns(rows)
-    if len(columns) == 6 and {cell.upper() for cell in columns[1]} in ({"Q0"}, {"0"}):
-        return ["user_id", None, "item_id", "rank", "score", "algorithm"]
-    if len(columns) not in (3, 4):
-        return IDS if len(columns) == 2 else []
-    counting = [place for place in range(1, len(columns)) if _counts_up(_lists(rows, place))]
+    if len(columns) == len(TREC_RUN) and _is_trec_filler(columns[1]):
+        return TREC_RUN
+    if len(columns) == 2:
+        return IDS
     if len(columns) == 3:
-        return [*IDS, "rank" if 2 in counting else "score" if _are_scores(_lists(rows, 2)) else None]
-    ranks = counting if len(counting) == 1 else [place for place in counting if place > 1]
-    if len(ranks) == 1 and _are_scores(_lists(rows, 2 if ranks == [3] else 3)):
-        layout = [*IDS, "score"]
-        layout.insert(ranks[0], "rank")
-        return layout
+        if _are_ranks(rows, 2):
+            return [*IDS, "rank"]
+        return [*IDS, "score" if _are_scores(rows, 2) else None]
+    if len(columns) == 4:
+        return _with_rank_and_score(rows)
     return []
 
 
-def _columns(rows: TextRows) -> TextRows:
+def _with_rank_and_score(rows: TextRows) -> list[str | None]:
+    """Return user, item and score in this order, with the rank wherever it is."""
+    rank_places = [place for place in (1, 2, 3) if _are_ranks(rows, place)]
+    if len(rank_places) > 1:  # Item ids in the second column may count up by chance.
+        rank_places = [place for place in rank_places if place > 1]
+    if len(rank_places) != 1:
+        return []
+    layout = [*IDS, "score"]
+    layout.insert(rank_places[0], "rank")
+    return layout if _are_scores(rows, layout.index("score")) else []
+
+
+def _is_trec_filler(cells: list[str]) -> bool:
+    """TREC's files have a second column that means nothing."""
+    return {cell.upper() for cell in cells} in ({"Q0"}, {"0"})
+
+
+def _columns(rows: TextRows) -> list[list[str]]:
+    """Return the filled cells of each column."""
     width = max(map(len, rows))
-    return [[row[place] for row in rows if any(row[place : place + 1])] for place in range(width)]
+    return [[row[place] for row in rows if place < len(row) and row[place]] for place in range(width)]
 
 
-def _lists(rows: TextRows, place: int) -> TextRows:
-    lists: dict[str, list[str]] = defaultdict(list)
+def _cells_by_user(rows: TextRows, place: int) -> list[list[str]]:
+    by_user: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        lists[row[0]] += row[place : place + 1]
-    return list(lists.values())
+        by_user[row[0]] += row[place : place + 1]
+    return list(by_user.values())
 
 
-def _is_time(cell: str) -> bool:
-    return bool(re.match(r"\d{8}|\d+[-/. ]\w+[-/. ]\d", cell))
+def _whole_numbers(lists: list[list[str]]) -> list[list[int]] | None:
+    """Return the cells as integers, or None if one is anything else."""
+    numbers: list[list[int]] = []
+    for cells in lists:
+        numbers.append([])
+        for cell in cells:
+            whole = WHOLE_NUMBER.fullmatch(cell)
+            if not whole:
+                return None
+            numbers[-1].append(int(whole["digits"]))
+    return numbers
 
 
-def _whole(lists: TextRows) -> list[list[int]] | None:
-    if not all(re.fullmatch(r"-?[0-9]{1,18}([.,]0+)?", cell) for cells in lists for cell in cells):
-        return None
-    return [[int(re.split("[.,]", cell)[0]) for cell in cells] for cells in lists]
+def _are_ranks(rows: TextRows, place: int) -> bool:
+    lists = _whole_numbers(_cells_by_user(rows, place))
+    if lists is None or all(len(ranks) <= 1 for ranks in lists):
+        return False
+    return any(all(ranks == list(range(first, first + len(ranks))) for ranks in lists) for first in (0, 1))
 
 
-def _counts_up(lists: TextRows) -> bool:
-    numbers = _whole(lists) or []
-    return any(len(ranks) > 1 for ranks in numbers) and any(
-        all(ranks == list(range(first, first + len(ranks))) for ranks in numbers) for first in (0, 1)
-    )
-
-
-def _are_scores(lists: TextRows) -> bool:
-    if (numbers := _whole(lists)) is None:
-        return any(NUMBER.fullmatch(cell) for cells in lists for cell in cells)
-    steps = [after - before for scores in numbers for before, after in pairwise(scores)]
+def _are_scores(rows: TextRows, place: int) -> bool:
+    cells_by_user = _cells_by_user(rows, place)
+    lists = _whole_numbers(cells_by_user)
+    if lists is None:
+        return any(NUMBER.fullmatch(cell) for cells in cells_by_user for cell in cells)
+    steps = [after - before for scores in lists for before, after in pairwise(scores)]
     # In a shuffled file the first rows hold too few of any one list to tell.
-    return len(steps) >= len(numbers) and max(steps) <= 0
+    return len(steps) >= len(lists) and max(steps) <= 0

@@ -16,47 +16,42 @@ Arrays: TypeAlias = tuple[ArrayLike, ArrayLike] | np.ndarray
 
 @dataclass(frozen=True)
 class CandidateMatrix:
-    """Item ids and scores of one shape. `in_order` says that the columns are ranks: no score rises."""
+    """Item ids and scores, both of the shape (users, candidates)."""
 
     user_ids: pl.Series
     items: np.ndarray
     scores: np.ndarray | None
+    # Whether each column is one item, scored for every user.
     dense: bool
+    # Whether the columns are ranks: no score rises along its row.
     in_order: bool
 
     @classmethod
     def of(cls, source: object, user_ids: ArrayLike | None, order: str | None) -> Self | None:
-        """Return the grid of `(item_ids, scores)`, of a matrix of scores or of a matrix of ids, else None."""
+        """Take `(item_ids, scores)`, a matrix of scores or a matrix of ids. For other sources return None."""
         if not isinstance(source, tuple | np.ndarray):
             if user_ids is not None:
                 raise InputError("user_ids names the rows of arrays. Any other source has a column for that.")
             return None
-        items, scores = _split(source)
-        shape = (items if scores is None else scores).shape
-        if len(shape) != 2 or not all(shape) or items.shape not in (shape, shape[1:]):
-            raise InputError(
-                f"The item ids have the shape {items.shape}, and the scores {shape}. Give both as users x "
-                "candidates, or one id for each column of scores."
-            )
+        items, scores = _items_and_scores(source)
+        shape = _common_shape(items, scores)
         if scores is None and not order and items.dtype.kind in "iub":
             raise InputError(
                 "A matrix of integers could hold item ids or scores. For ids, best first, pass --order rank. "
                 "Give scores as floats."
             )
-        dense, items = items.ndim == 1, np.broadcast_to(items, shape)
+        dense = items.ndim == 1
+        items = np.broadcast_to(items, shape)
+        in_order = not dense
         if scores is not None and not dense:
-            scores = _without_zero_padding(items, scores)
-        in_order = not dense and (scores is None or bool((scores[:, 1:] <= scores[:, :-1]).all()))
-        if (
-            scores is not None
-            and not (dense or in_order or order)
-            and (scores[:, 1:] >= scores[:, :-1]).all()
-        ):
-            raise InputError(
-                "The scores rise along every row, as distances do. If the first column is best, negate them. "
-                "If higher is better, pass --order score."
-            )
-        return cls(_users(user_ids, shape[0]), items, scores, dense, in_order)
+            scores = _mask_zero_padding(items, scores)
+            in_order = bool((scores[:, 1:] <= scores[:, :-1]).all())
+            if not in_order and not order and (scores[:, 1:] >= scores[:, :-1]).all():
+                raise InputError(
+                    "The scores rise along every row, as distances do. If the first column is best, negate "
+                    "them. If higher is better, pass --order score."
+                )
+        return cls(_checked_user_ids(user_ids, shape[0]), items, scores, dense, in_order)
 
     def frame(self, order: str | None) -> pl.DataFrame:
         """Return one row per cell, with ranks if the columns are in order or are to be trusted."""
@@ -72,17 +67,19 @@ class CandidateMatrix:
         return pl.DataFrame(columns | {"score": self.scores.ravel().astype(float, copy=False)})
 
 
-def _split(source: tuple | np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def _items_and_scores(source: tuple | np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """A lone array of floats holds scores for the items 0, 1, 2 and so on. Any other holds ids."""
     if isinstance(source, np.ndarray):
         if source.dtype.kind != "f":
             return np.asarray(source), None
-        source = np.arange(source.shape[-1] if source.ndim else 0), source
+        item_count = source.shape[-1] if source.ndim else 0
+        source = (np.arange(item_count), source)
     try:
         items, scores = source
-        # A masked cell would come back with whatever lies under its mask.
         scores = np.ma.asarray(scores)
-        scores = scores if scores.dtype in (np.float32, np.float64) else scores.astype(float)
+        if scores.dtype not in (np.float32, np.float64):
+            scores = scores.astype(float)
+        # Unless it is filled, a masked cell comes back with whatever lies under its mask.
         return np.asarray(items), np.asarray(np.ma.filled(scores, -np.inf))
     except (TypeError, ValueError) as error:
         raise InputError(
@@ -90,23 +87,39 @@ def _split(source: tuple | np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         ) from error
 
 
-def _without_zero_padding(items: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _common_shape(items: np.ndarray, scores: np.ndarray | None) -> tuple[int, ...]:
+    shape = items.shape if scores is None else scores.shape
+    if len(shape) != 2 or 0 in shape or items.shape not in (shape, shape[1:]):
+        raise InputError(
+            f"The item ids have the shape {items.shape}, and the scores {shape}. Give both as users x "
+            "candidates, or one id for each column of scores."
+        )
+    return shape
+
+
+def _mask_zero_padding(items: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Mask what sql/loading/zero_padding.sql finds, since it would hide that a row is in order."""
-    if items.dtype.kind not in "iu" or not ((items[:, -1] == 0) & (scores[:, -1] == 0)).any():
+    if items.dtype.kind not in "iu":
         return scores
-    zeros = (items == 0) & (scores == 0)
-    has_other = ((items == 0) & ~zeros).any(axis=1, keepdims=True)
-    return np.where(zeros & (has_other | (zeros.cumsum(axis=1) > 1)), -np.inf, scores)
+    any_row_ends_in_padding = ((items[:, -1] == 0) & (scores[:, -1] == 0)).any()
+    if not any_row_ends_in_padding:
+        return scores
+    like_padding = (items == 0) & (scores == 0)
+    # The real item 0 is the one with another score, or else the first.
+    row_has_real_zero = ((items == 0) & ~like_padding).any(axis=1, keepdims=True)
+    is_repeat = like_padding.cumsum(axis=1) > 1
+    return np.where(like_padding & (row_has_real_zero | is_repeat), -np.inf, scores)
 
 
-def _users(given: ArrayLike | None, rows: int) -> pl.Series:
+def _checked_user_ids(given: ArrayLike | None, rows: int) -> pl.Series:
     if given is None:
         return pl.Series("user_id", np.arange(rows))
     try:
         users = as_ids(_series(np.asarray(given).ravel())).alias("user_id")
     except BadCells as error:
         raise InputError(f"One of user_ids {error.fault}. {error.remedy}") from error
-    if not len(users) == (distinct := users.drop_nulls().n_unique()) == rows:
+    distinct = users.drop_nulls().n_unique()
+    if len(users) != rows or distinct != rows:
         raise InputError(
             f"The arrays have {rows:,} rows, and user_ids has {len(users):,} entries, {distinct:,} of them "
             "distinct. Give each row an id of its own."

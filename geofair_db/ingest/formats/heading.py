@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import mode
+from typing import Literal, NamedTuple
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.locating import Locations, locate_by_header, locate_without_header
@@ -12,9 +13,14 @@ from geofair_db.ingest.columns.roles import Role, TextRows
 from geofair_db.ingest.request import ReadRequest
 from geofair_db.text import quoted
 
+# So many rows are looked at to find the form of a table, and so many of those for its header.
 HEAD_ROWS = 200
+HEADER_SEARCH_ROWS = 50
+MAX_SKIP = 10_000
 FENCE = "```"  # Around a table that was copied from Markdown.
+# Digits with any points and commas among them, and perhaps a sign, an exponent and a percent sign.
 NUMBER = re.compile(r"[+-]?([.,]?\d++)++([eE][+-]?\d+)?%?")
+STARTS_WITH_A_WORD = re.compile(r"[^\d\s]+(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -33,104 +39,139 @@ class Heading:
     def locate(self, request: ReadRequest) -> Locations:
         """Return where each role is."""
         if self.names:
-            return locate_by_header(request, self.names, list(zip_longest(*self.rows))[: self.width])
-        used = 1 + max(n for row in self.rows for n, cell in enumerate(row[: self.width]) if cell or not n)
-        return locate_without_header(request, [row[:used] for row in self.rows])
+            columns = list(zip_longest(*self.rows))[: self.width]
+            return locate_by_header(request, self.names, columns)
+        # A separator at the end of every row leaves an empty column, which is no part of the layout.
+        filled_places = [place for row in self.rows for place, cell in enumerate(row[: self.width]) if cell]
+        filled_width = max(filled_places, default=0) + 1
+        return locate_without_header(request, [row[:filled_width] for row in self.rows])
 
 
-def filled(row: Sequence[str]) -> int:
-    """Count the cells that are not empty."""
-    return sum(map(bool, row))
+class NamedHeader(NamedTuple):
+    """How many roles a header names, and its row from 0. Both are 0 if no row names any."""
 
-
-def named_header(rows: TextRows, request: ReadRequest) -> tuple[int, int]:
-    """Return how many roles the likeliest header names, and its row. No header scores 0."""
-    named = top = 0
-    for number, row in enumerate(rows[:50] if request.options.get("header") is not False else []):
-        if (count := _names_in(row, request.roles)) > named:
-            named, top = count, number
-        if named and _is_surely_data(row):
-            break
-    # One known word under rows of data is more likely a value, such as the genre "Country".
-    above = [row for row in rows[:top] if filled(row) >= max(filled(rows[top]), 2)]
-    return (0, 0) if above and (named < 2 or any(map(_is_surely_data, above))) else (named, top)
-
-
-def _names_in(row: Sequence[str], roles: Sequence[Role]) -> int:
-    """Count the cells that name a role. A position names nothing: a cell that equals it is data.
-
-    Positions also suggest a file with no header, where a stray word such as "movie" or "run" is data. So a
-    role with a position counts only if it is named there, and then the optional roles do not count alone.
-    """
-    named = {}
-    for role in roles:
-        places = replace(role, given=None).matches(row) if role.position is not None else role.matches(row)
-        if places := [place for place in places if role.position in (None, place + 1)]:
-            named[places[0]] = role.required or role.given is not None
-    by_position = any(role.position is not None for role in roles)
-    return 0 if by_position and not any(named.values()) else len(named)
+    roles_named: int = 0
+    row: int = 0
 
 
 def find_heading(rows: TextRows, request: ReadRequest) -> Heading:
     """Read the first rows, whose cells have no outer spaces."""
-    header = request.options.get("header")
     if not any(map(filled, rows)):
         raise InputError(f"There are no rows in {request.label}.")
-    named, top = named_header(rows, request)
-    if not named:
-        top = _first_table_row(rows, request)
+    named = named_header(rows, request)
+    top = named.row if named.roles_named else _first_table_row(rows, request)
     body = [row for row in rows[top + 1 :] if filled(row)]
-    if header is None:
-        header = bool(named) or _is_header(rows[top], body, request)
-    return Heading(top + 1, rows[top], body) if header else Heading(top, [], [rows[top], *body])
+    has_header = request.options.get("header")
+    if has_header is None:
+        has_header = named.roles_named > 0 or _is_header(rows[top], body, request)
+    if has_header:
+        return Heading(top + 1, rows[top], body)
+    return Heading(top, [], [rows[top], *body])
+
+
+def named_header(rows: TextRows, request: ReadRequest) -> NamedHeader:
+    """Return the row that names the most roles, unless it looks like data."""
+    best = NamedHeader()
+    if request.options.get("header") is False:
+        return best
+    for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        roles_named = _count_roles_named(row, request.roles)
+        if roles_named > best.roles_named:
+            best = NamedHeader(roles_named, number)
+        if best.roles_named and _is_all_numbers(row):
+            break
+    # One known word under rows of data is more likely a value, such as the genre "Country".
+    full_rows_above = [row for row in rows[: best.row] if filled(row) >= max(filled(rows[best.row]), 2)]
+    if full_rows_above and (best.roles_named < 2 or any(map(_is_all_numbers, full_rows_above))):
+        return NamedHeader()
+    return best
+
+
+def filled(row: Sequence[str]) -> int:
+    """Count the cells that are not empty."""
+    return sum(1 for cell in row if cell)
 
 
 def lines_to_skip(request: ReadRequest) -> int:
     """Return the value of --skip."""
     skip = request.options.get("skip") or 0
-    if not isinstance(skip, int) or not 0 <= skip <= 10_000:
-        raise InputError(f"--skip is a number of lines from 0 to 10,000, not {quoted(skip)}.")
+    if not isinstance(skip, int) or not 0 <= skip <= MAX_SKIP:
+        raise InputError(f"--skip is a number of lines from 0 to {MAX_SKIP:,}, not {quoted(skip)}.")
     return skip
 
 
+def _count_roles_named(row: Sequence[str], roles: Sequence[Role]) -> int:
+    """Count the cells that name a role. A position names nothing: a cell that equals it is data."""
+    role_at = {}
+    for role in roles:
+        if role.position is None:
+            places = role.matches(row)
+        else:
+            places = [place for place in replace(role, given=None).matches(row) if place + 1 == role.position]
+        if places:
+            role_at[places[0]] = role
+    # Positions suggest a file with no header, where a stray word such as "run" is data.
+    by_position = any(role.position is not None for role in roles)
+    if by_position and not any(role.needed for role in role_at.values()):
+        return 0
+    return len(role_at)
+
+
 def _first_table_row(rows: TextRows, request: ReadRequest) -> int:
-    """Pass over empty rows and titles. A lone word may be an id with nothing beside it, so it stays."""
-    wide = mode(filled(row) for row in reversed(rows) if filled(row)) > 1
-    for number, row in enumerate(rows):
-        text = " ".join(row).strip()
+    """Pass over empty rows and, unless --skip says how many there are, titles."""
+    numbers = [number for number, row in enumerate(rows) if filled(row)]
+    if request.options.get("skip") is not None:
+        return numbers[0]
+    has_several_columns = mode(filled(rows[number]) for number in reversed(numbers)) > 1
+    for number in numbers:
+        text = " ".join(rows[number]).strip()
         gap_below = number + 1 < len(rows) and not filled(rows[number + 1])
-        lone = wide and filled(row) == 1 and re.match(r"[^\d\s]+(\s|$)", text) and (" " in text or gap_below)
-        title = (lone or text.startswith(("# ", FENCE))) and request.options.get("skip") is None
-        if text and not title:
+        lone_text = has_several_columns and filled(rows[number]) == 1 and STARTS_WITH_A_WORD.match(text)
+        # A single word right above the rows may be an id with nothing beside it, so it is no title.
+        is_title = lone_text and (" " in text or gap_below)
+        if not is_title and not text.startswith(("# ", FENCE)):
             return number
-    return next(number for number, row in enumerate(rows) if filled(row))
+    return numbers[0]
 
 
-def _is_surely_data(row: Sequence[str]) -> bool:
+def _is_all_numbers(row: Sequence[str]) -> bool:
     return filled(row) > 1 and all(NUMBER.fullmatch(cell) for cell in row if cell)
 
 
 def _is_header(first: list[str], body: TextRows, request: ReadRequest) -> bool:
     """Tell a header of unknown names from a first row of data, by the cells below it."""
-    like_data = unlike_data = False
-    for place, cell in enumerate(first):
-        below = [row[place] for row in body if row[place : place + 1] not in ([], [""])]
-        if cell and (NUMBER.fullmatch(cell) or cell in below):
-            like_data = True
-        elif cell and below and all(map(NUMBER.fullmatch, below)):
-            unlike_data = True
-        elif re.search(r"\d", cell) and all(re.search(r"\d", other) for other in below):
-            like_data = True
-    # pandas heads the columns of a frame without names 0, 1, 2.
-    counting = len(first) > 2 and [cell for cell in first if cell] == list(map(str, range(filled(first))))
-    if like_data and not counting:
-        return False
-    if unlike_data and not counting:
-        return True
+    # pandas heads the columns of a frame without names 0, 1, 2, which could be data too.
+    counts_from_zero = [cell for cell in first if cell] == [str(number) for number in range(filled(first))]
+    if not (counts_from_zero and len(first) > 2):
+        signs = {_sign_of(cell, _cells_below(body, place)) for place, cell in enumerate(first) if cell}
+        if "data" in signs:
+            return False
+        if "header" in signs:
+            return True
     if any(role.matches(first) for role in request.roles if role.given is not None and role.position is None):
         return True
+    flags = ", ".join(role.flag for role in request.roles if role.required) or request.roles[0].flag
     raise InputError(
         f"Cannot tell whether the first row of {request.label}, {quoted(', '.join(first))}, is a header: "
-        "it has none of the usual names. Pass --no-header, or pass --header and name the columns with "
-        f"{', '.join(role.flag for role in request.roles if role.required) or request.roles[0].flag}."
+        f"it has none of the usual names. Pass --no-header, or pass --header and name the columns with "
+        f"{flags}."
     )
+
+
+def _cells_below(body: TextRows, place: int) -> list[str]:
+    return [row[place] for row in body if place < len(row) and row[place]]
+
+
+def _sign_of(cell: str, below: list[str]) -> Literal["data", "header"] | None:
+    """Say what the top cell of a column suggests about its row."""
+    if NUMBER.fullmatch(cell) or cell in below:
+        return "data"
+    if below and all(map(NUMBER.fullmatch, below)):
+        return "header"
+    if _has_digit(cell) and all(map(_has_digit, below)):
+        return "data"
+    return None
+
+
+def _has_digit(cell: str) -> bool:
+    return re.search(r"\d", cell) is not None

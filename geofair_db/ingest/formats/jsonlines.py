@@ -4,52 +4,95 @@ import json
 import re
 from typing import Any
 
+import duckdb
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.locating import locate_by_header, places_of
 from geofair_db.ingest.formats.decoding import TextFile
-from geofair_db.ingest.formats.frames import SourcePart, exact_path, in_blocks, scratch
+from geofair_db.ingest.formats.frames import SourcePart, in_blocks
 from geofair_db.ingest.formats.heading import HEAD_ROWS
+from geofair_db.ingest.formats.scratch import exact_path, scratch_connection
 from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.text import quoted
 
-START = re.compile(r'\s*((#|//|```).*\s+)?(\[\s*)?\{\s*"')
+START = re.compile(
+    r"""
+    \s*
+    ((\#|//|```).*\s+)?   # Perhaps a comment or a Markdown fence, so that we can name it in a refusal.
+    (\[\s*)?              # Perhaps the start of a list,
+    \{\s*"                # and then that of an object.
+    """,
+    re.VERBOSE,
+)
+# An object may leave out a key, but the first so many objects must show each.
+KEY_SEARCH_OBJECTS = 100_000
+# The first entries of a list stand for the rest.
+SAMPLED_ENTRIES = 10
 
 
 def part(text: TextFile, request: ReadRequest) -> SourcePart:
-    """An object may leave out a key, but the first 100,000 must show each."""
-    if not (start := text.head.lstrip()).startswith(("[", "{")):
-        above = quoted(start.partition("\n")[0])
-        raise InputError(f"{request.label} has {above} above its JSON. Keep only the objects.")
+    """Return the part for a JSON file, whose columns are the keys of its objects."""
+    con = scratch_connection()
+    file = _reader_arguments(text, request.label)
+    keys = _keys(con, file)
+    objects = _first_objects(con, file, text) if request.takes_lists else []
+    samples = [[each.get(key) for each in objects] for key in keys]
+    locations = locate_by_header(request, keys, samples)
+    places = places_of(locations)
+    types = ", ".join(f"{literal(keys[place])}: {literal(_sql_type(samples[place]))}" for place in places)
+    rows = con.sql(f"from read_json({file}, records = true, columns = {{{types}}})")
+    renamed = ", ".join(f"#{number} as c{place}" for number, place in enumerate(places, 1))
+    return SourcePart(request.label, locations, in_blocks(rows.project(renamed)))
+
+
+def _reader_arguments(text: TextFile, label: str) -> str:
+    """Return the file and its options, as DuckDB's JSON readers take them."""
+    head = text.head.strip()
+    if not head.startswith(("[", "{")):
+        first_line = head.partition("\n")[0]
+        raise InputError(f"{label} has {quoted(first_line)} above its JSON. Keep only the objects.")
     # Only a file with an object to each line can be parsed on every thread.
-    by_line = all(line.endswith("}") for line in start.rstrip().split("\n"))
-    con, form = scratch(), "auto" if by_line or start[0] == "[" else "unstructured"
-    file = (
+    object_per_line = all(line.endswith("}") for line in head.split("\n"))
+    form = "auto" if object_per_line or head.startswith("[") else "unstructured"
+    return (
         f"{exact_path(text.file)}, format = '{form}', compression = 'uncompressed', hive_partitioning = false"
     )
-    seen = con.sql(f"select unnest(json_keys(json)) from (from read_json_objects({file}) limit 100000)")
-    keys = pl.DataFrame(seen).to_series().unique(maintain_order=True).to_list()
-    # An object may hold a long list, so the sample is of those that start in the head.
-    count = min(HEAD_ROWS, text.head.count("{")) if request.takes_lists else 0
-    head = con.sql(f"select json(json) from read_json_objects({file}) limit {count}").fetchall()
-    first = [json.loads(line, parse_int=str) for (line,) in head]
-    samples = [[each.get(key) for each in first if isinstance(each, dict)] for key in keys]
-    picks = locate_by_header(request, keys, samples)
-    types = ", ".join(f"{literal(keys[at])}: {literal(_type(samples[at]))}" for at in places_of(picks))
-    rows = con.sql(f"from read_json({file}, records = true, columns = {{{types}}})")
-    names = ", ".join(f"#{number} as c{at}" for number, at in enumerate(places_of(picks), 1))
-    return SourcePart(request.label, picks, in_blocks(rows.project(names)))
 
 
-def _type(values: list[Any], *, listed: bool = False) -> str:
-    """Return the shape of these values in SQL, with text at its ends. Only floats in a list stay floats."""
+def _keys(con: duckdb.DuckDBPyConnection, file: str) -> list[str]:
+    objects = f"from read_json_objects({file}) limit {KEY_SEARCH_OBJECTS}"
+    keys = pl.DataFrame(con.sql(f"select unnest(json_keys(json)) from ({objects})"))
+    return keys.to_series().unique(maintain_order=True).to_list()
+
+
+def _first_objects(con: duckdb.DuckDBPyConnection, file: str, text: TextFile) -> list[dict[str, Any]]:
+    # An object may hold a long list, so the sample has no more objects than start in the head.
+    count = min(HEAD_ROWS, text.head.count("{"))
+    lines = con.sql(f"select json(json) from read_json_objects({file}) limit {count}").fetchall()
+    values = [json.loads(line, parse_int=str) for (line,) in lines]
+    return [value for value in values if isinstance(value, dict)]
+
+
+def _sql_type(values: list[Any], *, in_list: bool = False) -> str:
+    """Return the shape of these values in SQL, with text at its ends.
+
+    Only floats in a list stay floats: those are scores, and DuckDB parses them faster than it prints them.
+
+    >>> _sql_type([{"items": ["11"], "scores": [0.5]}])
+    'struct("items" varchar[], "scores" double[])'
+    """
     values = [value for value in values if value is not None]
-    kinds = set(map(type, values))
+    kinds = {type(value) for value in values}
     if kinds == {list}:
-        return _type([entry for value in values for entry in value[:10]], listed=True) + "[]"
-    if kinds == {dict} and (keys := dict.fromkeys(key for value in values for key in value if key)):
-        fields = {key: _type([value.get(key) for value in values], listed=listed) for key in keys}
-        return f"struct({', '.join(f'{identifier(key)} {kind}' for key, kind in fields.items())})"
-    return "double" if listed and kinds == {float} else "varchar"
+        entries = [entry for value in values for entry in value[:SAMPLED_ENTRIES]]
+        return _sql_type(entries, in_list=True) + "[]"
+    if kinds == {dict}:
+        keys = dict.fromkeys(key for value in values for key in value if key)
+        fields = [
+            f"{identifier(key)} {_sql_type([value.get(key) for value in values], in_list=in_list)}"
+            for key in keys
+        ]
+        return f"struct({', '.join(fields)})" if fields else "varchar"
+    return "double" if in_list and kinds == {float} else "varchar"
