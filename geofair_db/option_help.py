@@ -123,6 +123,7 @@ VALUES = {
     "basis": 'the targets: shares of "items" or "ratings", or the name of your own',
     "into": "the name of the new run",
     "rerank.k": "the length of the new lists (default: the run's)",
+    "repair.k": "how many items each user sees (default: 10)",
     "frontier.k": "the length of the new lists (default: the run's)",
     "passes": 'repair "visibility" alone and keep the model\'s order, or make "both" passes (default)',
     "tolerance": "stop once every share is this near to its target",

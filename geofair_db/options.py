@@ -1,16 +1,22 @@
-"""Read a verb's options from its signature, and add what they mean to its docstring."""
+"""Read a verb's options from its signature, for the parser, for Python's `help` and for the reference."""
 
+import difflib
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
 from geofair_db import option_help
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-REQUIRED = inspect.Parameter.empty
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+REQUIRED = Parameter.empty
+HELP_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -26,48 +32,116 @@ class Option:
     @property
     def choices(self) -> tuple[Any, ...]:
         """The values that it may have, if those are few."""
-        return next((get_args(kind) for kind in self.types if get_origin(kind) is Literal), ())
+        return choices_in(self.types)
 
     @property
     def repeats(self) -> bool:
-        """Whether it takes one value or several."""
-        lists = [kind for kind in self.types if get_origin(kind) in (Iterable, Sequence)]
-        return any(get_args(kind)[0] in self.types for kind in lists)
+        """Whether it takes one value or several, as `str | Sequence[str]` does."""
+        sequences = [member for member in self.types if get_origin(member) in (Iterable, Sequence)]
+        return any(get_args(sequence)[0] in self.types for sequence in sequences)
+
+
+def members_of(annotation: Any) -> tuple[Any, ...]:
+    """Return the members of a union, or any other annotation alone."""
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def choices_in(types: Iterable[Any]) -> tuple[Any, ...]:
+    """Return the values of the `Literal` among some types, if there is one."""
+    return next((get_args(member) for member in types if get_origin(member) is Literal), ())
 
 
 def options_of(verb: Callable[..., Any]) -> Iterator[Option]:
     """Yield a verb's options. Of those that it takes through `**`, only the ones that option_help.py has."""
-    for given in inspect.signature(verb).parameters.values():
-        positional = given.kind is given.POSITIONAL_OR_KEYWORD
-        if given.kind is given.VAR_KEYWORD:
-            for name, (kind, default) in _further(given.annotation).items():
-                if option_help.meaning(verb.__name__, name):
-                    yield _option(verb, name, kind, default, positional)
-        elif given.kind is not given.VAR_POSITIONAL and given.name not in ("store", "self"):
-            yield _option(verb, given.name, given.annotation, given.default, positional)
+    for parameter in inspect.signature(verb).parameters.values():
+        if parameter.kind is Parameter.VAR_KEYWORD:
+            for keyword in _keywords_behind(parameter):
+                if option_help.meaning(verb.__name__, keyword.name):
+                    yield _option(verb, keyword)
+        elif parameter.kind is not Parameter.VAR_POSITIONAL and parameter.name not in ("store", "self"):
+            yield _option(verb, parameter)
 
 
 def explained(verb: Function, like: Callable[..., Any] | None = None) -> Function:
-    """List the options at the end of the docstring, for `help`. They may be `like` another's."""
-    lines = [
-        textwrap.fill(f"{each.name}: {each.meaning}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8)
-        for each in options_of(like or verb)
-    ]
-    verb.__doc__ = "\n".join([inspect.getdoc(verb) or "", *(["", "Args:", *lines] if lines else [])])
+    """List the options at the end of the docstring, for `help`. They may be `like` another function's."""
+    lines = [inspect.getdoc(verb) or ""]
+    options = list(options_of(like or verb))
+    if options:
+        lines += ["", "Args:"]
+    for option in options:
+        text = f"{option.name}: {option.meaning}"
+        lines.append(textwrap.fill(text, HELP_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8))
+    verb.__doc__ = "\n".join(lines)
     return verb
 
 
-def _further(annotation: Any) -> dict[str, tuple[Any, Any]]:
-    """Return the types and defaults of `**` options, from `Annotated[..., these]` or a TypedDict."""
-    if get_origin(annotation) is Annotated:
-        return get_args(annotation)[1]
-    return {name: (kind, None) for name, kind in get_args(annotation)[0].__annotations__.items()}
+def with_unpacked_options(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Make a function that ends in `**options: Unpack[SomeTypedDict]` act as if it spelled those out.
+
+    Editors and mypy read the TypedDict by themselves. This lists its keys in the signature that `help` and
+    notebooks show, after the positional parameters, and refuses any other keyword.
+    """
+    signature = inspect.signature(function)
+    *named, unpacked = signature.parameters.values()
+    positional = [parameter for parameter in named if parameter.kind is not Parameter.KEYWORD_ONLY]
+    keywords = [parameter for parameter in named if parameter.kind is Parameter.KEYWORD_ONLY]
+    parameters = [*positional, *_keywords_behind(unpacked), *keywords]
+    return _with_signature(function, signature.replace(parameters=parameters))
 
 
-def _option(verb: Callable[..., Any], name: str, kind: Any, default: Any, positional: bool) -> Option:
-    meaning = option_help.meaning(verb.__name__, name)
-    assert meaning, f"option_help.py lacks {verb.__name__}.{name}"
-    if default is not REQUIRED and not isinstance(default, bool | NoneType):
-        meaning += f" (default: {default})"
-    types = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
-    return Option(name, meaning, types, default, positional)
+def with_options_of(
+    model: Callable[Arguments, Any],
+) -> Callable[[Callable[..., Returned]], Callable[Arguments, Returned]]:
+    """Give the parameters of `model` to a function that passes all its arguments on to it."""
+
+    def decorate(function: Callable[..., Returned]) -> Callable[Arguments, Returned]:
+        returns = inspect.signature(function).return_annotation
+        return _with_signature(function, inspect.signature(model).replace(return_annotation=returns))
+
+    return decorate
+
+
+def _with_signature(
+    function: Callable[..., Returned], signature: inspect.Signature
+) -> Callable[..., Returned]:
+    @wraps(function)
+    def checked(*arguments: Any, **options: Any) -> Returned:
+        for name in options:
+            if name not in signature.parameters:
+                similar = difflib.get_close_matches(name, signature.parameters, n=1)
+                hint = f". Did you mean {similar[0]!r}?" if similar else ""
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
+        return function(*arguments, **options)
+
+    vars(checked)["__signature__"] = signature
+    return checked
+
+
+def _keywords_behind(parameter: Parameter) -> list[Parameter]:
+    """Return the options that a `**` parameter stands for.
+
+    Its annotation is `Unpack[SomeTypedDict]`, or `Annotated[..., {name: (type, default)}]`.
+    """
+    if get_origin(parameter.annotation) is Annotated:
+        declared = get_args(parameter.annotation)[1]
+    else:
+        (typed_dict,) = get_args(parameter.annotation)
+        declared = {name: (annotation, None) for name, annotation in typed_dict.__annotations__.items()}
+    return [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, (annotation, default) in declared.items()
+    ]
+
+
+def _option(verb: Callable[..., Any], parameter: Parameter) -> Option:
+    meaning = option_help.meaning(verb.__name__, parameter.name)
+    assert meaning, f"Say in option_help.py what the option {parameter.name!r} of {verb.__name__} means."
+    if parameter.default is not REQUIRED and not isinstance(parameter.default, bool | NoneType):
+        meaning += f" (default: {parameter.default})"
+    return Option(
+        name=parameter.name,
+        meaning=meaning,
+        types=members_of(parameter.annotation),
+        default=parameter.default,
+        positional=parameter.kind is Parameter.POSITIONAL_OR_KEYWORD,
+    )

@@ -7,12 +7,11 @@ from typing import Self
 from geofair_db.errors import InputError
 from geofair_db.metrics.periods import Period
 from geofair_db.policies import audit, reranks
-from geofair_db.policies.policy import Policy
+from geofair_db.policies.policy import MEASURES, Policy
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-MEASURES = ("visibility", "exposure")
 WHOLE_RUN = Period()
 
 

@@ -1,12 +1,14 @@
-"""Check the options of a policy, and fill in their defaults."""
+"""Declare the options of a policy, check them, and make a `Policy` of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from typing import Any
+from dataclasses import asdict, fields
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from geofair_db.errors import InputError
+from geofair_db.option_help import flag
+from geofair_db.options import choices_in, members_of
 from geofair_db.policies import audit
 from geofair_db.policies.policy import Policy
 from geofair_db.store import runs
@@ -15,75 +17,130 @@ from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
-DEFAULTS: dict[str, Any] = {
-    "per_segment": False,
-    "passes": "both",
-    "tolerance": 0.0,
-    "protect_top": 0,
-    "max_changes": None,
-    "loss": "score",
-}
-CHOICES = {"passes": ("visibility", "both"), "loss": ("score", "relative"), "order": ("rank", "score")}
-OPTIONS = ("scheme", "basis", "k", *DEFAULTS, "order")
+DEFAULT_SCHEME = "majority"
+DEFAULT_BASIS = "items"
+# The type of `order`, which says what to trust where the ranks and the scores disagree.
+RankOrScore = Literal["rank", "score"]
+
+
+class PolicyOptions(TypedDict, total=False):
+    """The options that `rerank`, `frontier`, the one call and Spark all take, as `**policy`.
+
+    None means that an option was not given. `Policy` has the defaults, and option_help.py the meanings.
+    """
+
+    scheme: str | Sequence[str] | None
+    basis: str | None
+    k: int | None
+    passes: Literal["visibility", "both"] | None
+    per_segment: bool | None
+    protect_top: int | None
+    max_changes: int | None
+    loss: Literal["score", "relative"] | None
+
+
+class RepairOptions(PolicyOptions, total=False):
+    """The options of a single repair. `frontier` lacks the tolerance, since that is what it varies."""
+
+    tolerance: float | None
+
+
+_TYPES = RepairOptions.__annotations__ | {"order": RankOrScore}
 
 
 def asked_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options of a policy that a verb was given, checked as far as that needs no database."""
-    asked = {name: arguments[name] for name in OPTIONS if arguments.get(name) is not None}
-    asked = {name: value.item() if isinstance(value, np.generic) else value for name, value in asked.items()}
-    if not isinstance(asked.get("scheme", ""), str):
-        schemes = list(dict.fromkeys(asked.pop("scheme")))
-        asked |= {"scheme": schemes if len(schemes) > 1 else schemes[0]} if schemes else {}
-    for name, choices in CHOICES.items():
-        if asked.get(name, choices[0]) not in choices:
-            raise InputError(f"--{name} is {' or '.join(choices)}, not {quoted(asked[name])}.")
-    tolerance = asked.get("tolerance", 0)
-    if not isinstance(tolerance, int | float) or not 0 <= tolerance <= 1:
-        raise InputError(f"--tolerance is a share from 0 to 1, such as 0.01, not {tolerance!r}.")
-    for name in ("protect_top", "max_changes"):
-        if not isinstance(value := asked.get(name, 0), int) or value < 0:
-            raise InputError(f"--{name.replace('_', '-')} is a whole number from 0, not {quoted(value)}.")
-    runs.check_k(asked.get("k", 1))
+    """Return the options of a policy, and `order`, that are among some arguments and are not None.
+
+    They are checked as far as that needs no database.
+    """
+    asked = {}
+    for name, annotation in _TYPES.items():
+        value = arguments.get(name)
+        if isinstance(value, np.generic):
+            value = value.item()
+        if name == "scheme":
+            value = _one_or_several(value)
+        if value is not None:
+            _check(name, value, members_of(annotation))
+            asked[name] = value
     return asked
 
 
-def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], usual: Policy | None = None) -> Policy:
-    """Return the policy that these options mean for a run. `usual` is the one that it was made for.
+def _one_or_several(schemes: str | Sequence[str] | None) -> str | list[str] | None:
+    """Return one scheme as its name, several as a list without repeats, and none as None."""
+    if schemes is None or isinstance(schemes, str):
+        return schemes
+    distinct = list(dict.fromkeys(schemes))
+    if len(distinct) == 1:
+        return distinct[0]
+    return distinct or None
 
-    What is not asked for is as usual, or else the default. A basis of the user's own that is asked for by
-    name brings all of its schemes. The usual basis gives way to `items` for a scheme that lacks it.
+
+def _check(name: str, value: Any, types: tuple[Any, ...]) -> None:
+    """Refuse a value that its type rules out. Here an `int` is a count, and a `float` is a share."""
+    choices = choices_in(types)
+    if choices and value not in choices:
+        raise InputError(f"{flag(name)} is {' or '.join(choices)}, not {quoted(value)}.")
+    if name == "k":
+        runs.check_k(value)
+    if int in types and not (isinstance(value, int) and value >= 0):
+        raise InputError(f"{flag(name)} is a whole number from 0, not {quoted(value)}.")
+    if float in types and not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise InputError(f"{flag(name)} is a share from 0 to 1, such as 0.01, not {value!r}.")
+
+
+def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], made_for: Policy | None = None) -> Policy:
+    """Return the policy that these options mean for a run, which may have been `made_for` a policy.
+
+    An option that was not asked for is as the run was made, or else the default.
     """
-    basis = asked.get("basis") or (usual.basis if usual else "items")
-    own = (
-        []
-        if basis in BUILT_IN_BASES
-        else [scheme for scheme, name in audit.own_bases(store) if name == basis]
-    )
-    if schemes := asked.get("scheme"):
-        schemes = [schemes] if isinstance(schemes, str) else schemes
-        basis = "items" if own and "basis" not in asked and not set(schemes) <= set(own) else basis
-    elif usual and not (own and "basis" in asked):
-        schemes = usual.schemes
-    options: dict[str, Any] = DEFAULTS | (
-        {each.name: getattr(usual, each.name) for each in fields(usual)} if usual else {}
-    )
-    options |= {"schemes": tuple(sorted(schemes or own or ["majority"])), "basis": basis, "k": run.k}
-    options |= {name: value for name, value in asked.items() if name in ("k", *DEFAULTS)}
-    options |= {"rank_weights": run.rank_weights, "protect_top": min(options["protect_top"], options["k"])}
-    options["per_segment"] = bool(options["per_segment"])
-    return Policy(**options)
+    schemes, basis = _schemes_and_basis(store, asked, made_for)
+    values = asdict(made_for) if made_for else {}
+    values |= {"k": run.k, "rank_weights": run.rank_weights}
+    values |= {field.name: asked[field.name] for field in fields(Policy) if field.name in asked}
+    values |= {"schemes": tuple(sorted(schemes)), "basis": basis}
+    if "protect_top" in values:
+        values["protect_top"] = min(values["protect_top"], values["k"])
+    if "per_segment" in values:
+        values["per_segment"] = bool(values["per_segment"])
+    return Policy(**values)
+
+
+def _schemes_and_basis(
+    store: Store, asked: Mapping[str, Any], made_for: Policy | None
+) -> tuple[Sequence[str], str]:
+    basis = asked.get("basis") or (made_for.basis if made_for else DEFAULT_BASIS)
+    # The schemes in which a basis of the user's own has targets.
+    own_schemes = []
+    if basis not in BUILT_IN_BASES:
+        own_schemes = [scheme for scheme, name in audit.own_bases(store) if name == basis]
+
+    if asked.get("scheme"):
+        schemes = [asked["scheme"]] if isinstance(asked["scheme"], str) else asked["scheme"]
+        # The basis that the run was made for gives way to the default for a scheme that lacks it.
+        if own_schemes and "basis" not in asked and not set(schemes) <= set(own_schemes):
+            return schemes, DEFAULT_BASIS
+        return schemes, basis
+    if own_schemes and "basis" in asked:
+        return own_schemes, basis
+    if made_for:
+        return made_for.schemes, basis
+    return [DEFAULT_SCHEME], basis
 
 
 def for_repair(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:
-    """Return the policy of a new repair, whose basis is never guessed."""
-    if "basis" not in asked and (own := audit.own_bases(store)):
-        names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *(basis for _, basis in own)])))
-        raise InputError(
-            f"This file holds targets of your own, so say which to meet: pass --basis with one of {names}."
-        )
+    """Return the policy of a new repair. Where the user has targets of their own, it must name its basis."""
+    if "basis" not in asked:
+        own_bases = [basis for _, basis in audit.own_bases(store)]
+        if own_bases:
+            names = ", ".join(map(quoted, dict.fromkeys([*BUILT_IN_BASES, *own_bases])))
+            raise InputError(
+                "This file holds targets of your own, so say which to meet: "
+                f"pass --basis with one of {names}."
+            )
     return resolve(store, parent, asked)
 
 
 def among(schemes: Sequence[str]) -> str:
-    """Return the condition that a row's scheme is one of these."""
+    """Return the SQL condition that a row's scheme is one of these."""
     return f"scheme in ({', '.join(map(literal, schemes))})"

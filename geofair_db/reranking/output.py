@@ -1,4 +1,4 @@
-"""Give lists back in the kind in which their candidates came."""
+"""Give lists back to the caller, in the kind of frame or array in which their candidates came."""
 
 import sys
 from typing import Any
@@ -7,41 +7,75 @@ import numpy as np
 import polars as pl
 
 from geofair_db.ingest.formats.arrays import CandidateMatrix
+from geofair_db.reranking import list_rows
+from geofair_db.reranking.in_memory_run import InMemoryRun
+from geofair_db.reranking.repairing import RepairedRun
 
 # What fills a short list of integer ids, as in implicit.
 NO_ITEM = -1
+ID_COLUMNS = ["user_id", "item_id"]
 
 
-def as_array(lists: pl.DataFrame, grid: CandidateMatrix, k: int) -> np.ndarray:
-    """Return users x k ids, in the grid's order of rows. Text ids are padded with None."""
-    items, kind = lists["item_id"], grid.items.dtype
-    if items.dtype.is_integer() and not isinstance(grid.items.flat[0], str):
-        shown = np.full((len(grid.items), k), NO_ITEM, kind if kind.kind == "i" else np.int64)
+def lists_of(repaired: RepairedRun, run: InMemoryRun) -> pl.DataFrame:
+    """Return the repaired lists of a run in memory: user_id, item_id, rank and model_score."""
+    rows = list_rows.shown(repaired.prepared, repaired.lists)
+    offsets = run.starts[rows["user_no"].to_numpy()] + rows["parent_rank"].to_numpy() - 1
+    scores = pl.lit(None) if run.scores is None else pl.Series(run.scores[offsets])
+    item_ids = run.items.gather(offsets).alias("item_id")
+    return rows.select("user_id", item_ids, "rank", model_score=scores.cast(pl.Float64))
+
+
+def as_array(lists: pl.DataFrame, matrix: CandidateMatrix, k: int) -> np.ndarray:
+    """Return users x k ids, in the matrix's order of rows. Text ids are padded with None."""
+    items = lists["item_id"]
+    shape = (len(matrix.items), k)
+    if items.dtype.is_integer() and not isinstance(matrix.items.flat[0], str):
+        is_signed = matrix.items.dtype.kind == "i"
+        array = np.full(shape, NO_ITEM, matrix.items.dtype if is_signed else np.int64)
     else:
-        shown, items = np.full((len(grid.items), k), None), items.cast(pl.String)
-    by_id = grid.user_ids.arg_sort()
-    rows = by_id.gather(grid.user_ids.gather(by_id).search_sorted(lists["user_id"]))
-    shown[rows.to_numpy(), lists["rank"].to_numpy() - 1] = items.to_numpy()
-    return shown
+        array = np.full(shape, None)
+        items = items.cast(pl.String)
+    rows_by_id = matrix.user_ids.arg_sort()
+    sorted_ids = matrix.user_ids.gather(rows_by_id)
+    rows = rows_by_id.gather(sorted_ids.search_sorted(lists["user_id"]))
+    array[rows.to_numpy(), lists["rank"].to_numpy() - 1] = items.to_numpy()
+    return array
 
 
 def as_frame(rows: pl.DataFrame, source: Any, headers: dict[str, str]) -> Any:
-    """Return a pandas frame for pandas, and else one of Polars. Ids get the type that they came in."""
-    ids = {name: headers[name] for name in ("user_id", "item_id") if name in rows and name in headers}
+    """Return a pandas frame if the source was one, and else a Polars frame.
+
+    Ids get the type that they had in the source. `headers` has the source's name for each of our columns.
+    """
+    id_headers = {name: headers[name] for name in ID_COLUMNS if name in rows and name in headers}
+    # pandas is optional, and a caller who has a pandas frame has imported it.
     pandas: Any = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
         frame = pandas.DataFrame({column.name: column.to_numpy() for column in rows})
-        for name, header in ids.items():
-            if header in source and np.ndim(first := source[header].iloc[0]) == 0:
-                text = frame[name].astype(str) if isinstance(first, str) else frame[name]
-                frame[name] = text.astype(source[header].dtype)
-        return frame
-    if not isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return rows
-    types = {name: source.collect_schema().get(header, pl.Null()) for name, header in ids.items()}
-    for name, kind in types.items():
-        if kind.is_numeric():
-            rows = rows.cast({name: kind})
-        elif kind in (pl.String, pl.Categorical, pl.Enum):
-            rows = rows.with_columns(pl.col(name).cast(pl.String).cast(kind))
-    return rows.lazy() if isinstance(source, pl.LazyFrame) else rows
+        return _with_pandas_types(frame, source, id_headers)
+    if isinstance(source, pl.DataFrame):
+        return _with_polars_types(rows, source.schema, id_headers)
+    if isinstance(source, pl.LazyFrame):
+        return _with_polars_types(rows, source.collect_schema(), id_headers).lazy()
+    return rows
+
+
+def _with_pandas_types(frame: Any, source: Any, id_headers: dict[str, str]) -> Any:
+    for name, header in id_headers.items():
+        if header not in source:
+            continue
+        first = source[header].iloc[0]
+        if np.ndim(first) == 0:  # A column that holds whole lists has no type for one id.
+            ids = frame[name].astype(str) if isinstance(first, str) else frame[name]
+            frame[name] = ids.astype(source[header].dtype)
+    return frame
+
+
+def _with_polars_types(rows: pl.DataFrame, schema: pl.Schema, id_headers: dict[str, str]) -> pl.DataFrame:
+    for name, header in id_headers.items():
+        id_type = schema.get(header, pl.Null())
+        if id_type.is_numeric():
+            rows = rows.cast({name: id_type})
+        elif id_type in (pl.String, pl.Categorical, pl.Enum):
+            rows = rows.with_columns(pl.col(name).cast(pl.String).cast(id_type))
+    return rows

@@ -1,104 +1,46 @@
-"""Read a stored run for the re-ranker: first the near ranks, then only the deep rows that prices call for."""
+"""Read a stored run for the solver: first the top ranks, then only the deeper rows that prices call for.
+
+Reading every candidate at once takes 2.3 to 7.3 times as long.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-import duckdb
 import numpy as np
 import polars as pl
 
-from geofair_db.reranking.item_profiles import Items
+from geofair_db.reranking.item_profiles import ItemProfiles
 from geofair_db.store import ids
-from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.lists import NEAR_RANKS
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 
+# The first has a run's top k, and the second all its other candidates.
+LIST_TABLES = ("geofair_top", "geofair_deep")
 # About how many stored rows one query goes through, which bounds the memory of its result.
 ROWS_AT_ONCE = 8_000_000
+# The first read keeps every row that it goes through, so it takes blocks this many times smaller.
+FIRST_READ_DIVISOR = 4
 
 
 def has_numeric_items(store: Store, run: Run) -> bool:
     """Say whether all of the run's item ids are plain integers, which settle equal scores as numbers."""
-    return not ids.is_text(store, "item_id") or not any(
+    if not ids.is_text(store, "item_id"):
+        return True
+    return not any(
         store.rows(
             f"select 1 from {store.ns}.{table} where run_id = {run.run_id} "
             "and item_id is distinct from try_cast(item_id as bigint)::varchar limit 1"
         )
-        for table in ("geofair_top", "geofair_deep")
+        for table in LIST_TABLES
     )
-
-
-def read_users(store: Store, run: Run, *, per_segment: bool) -> pl.DataFrame:
-    """Return the user_id and segment of each user of a run, in the order of their numbers."""
-    segment, join = "null::varchar", ""
-    if per_segment:
-        segment, join = (
-            f"coalesce(segment, '{UNASSIGNED}')",
-            f"left join {store.ns}.geofair_segments using (user_id)",
-        )
-    return store.frame(
-        f"select user_no, user_id, {segment} as segment from {store.ns}.geofair_top {join} "
-        f"where run_id = {run.run_id} and rank = 1"
-    ).sort("user_no")
-
-
-def scores_below(store: Store, run: Run, protected: int) -> tuple[bool, int]:
-    """Say whether unprotected scores vary, and give the deepest rank at which one rises, or else 0."""
-    rows, deepest = f"(select * from ({_rows(store, run)}) where rank > {protected})", 0
-    if run.score_order == "rising":
-        before = "lag(model_score) over (partition by user_no order by rank)"
-        deepest = store.value(f"select max(rank) from (from {rows} qualify model_score > {before})") or 0
-    if run.score_order == "flat" or not protected or deepest:
-        return run.score_order != "flat", deepest
-    firsts = f"(select user_no, model_score as first from {rows} where rank = {protected + 1})"
-    return bool(
-        store.rows(f"from {rows} inner join {firsts} using (user_no) where model_score <> first limit 1")
-    ), 0
-
-
-def has_score_below(store: Store, run: Run, score: float, protected: int = 0) -> bool:
-    """Say whether any candidate below the protected ranks has a lower score than this."""
-    return bool(
-        store.rows(
-            f"from ({_rows(store, run)}) where rank > {protected} and model_score < ? limit 1", [score]
-        )
-    )
-
-
-def _rows(store: Store, run: Run) -> str:
-    return " union all ".join(
-        f"select user_no, item_id, rank, model_score from {store.ns}.{table} where run_id = {run.run_id}"
-        for table in ("geofair_top", "geofair_deep")
-    )
-
-
-@contextmanager
-def ranked_rows(store: Store, run: Run, *, by_score: bool) -> Iterator[str]:
-    """Yield SQL for the run's rows. With `by_score`, they are ranked afresh by score and item id."""
-    rows = _rows(store, run)
-    if not by_score:
-        yield f"({rows})"
-        return
-    item = "item_id::bigint" if has_numeric_items(store, run) else "item_id"
-    store.execute(
-        f"""
-        create temp table geofair_by_score as select * replace (row_number() over (partition by user_no order
-        by model_score desc, {item})::int as rank) from ({rows})
-        """
-    )
-    try:
-        yield "temp.main.geofair_by_score"
-    finally:
-        with suppress(duckdb.Error):  # The rollback of a failed transaction removes the table.
-            store.execute("drop table temp.main.geofair_by_score")
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCandidates:
-    """The `Candidates` of solver/candidates.py, read from the file. They carry item_id and model_score."""
+    """The solver's `Candidates`, read from the file. Their rows carry item_id and model_score along."""
 
     store: Store
     run: Run
@@ -108,81 +50,101 @@ class StoredCandidates:
     segment: np.ndarray
     traffic: np.ndarray | None
     pattern_of_profile: np.ndarray
-    by_rank: bool
+    scored_by_rank: bool
 
     def first(self, depth: int) -> Iterator[pl.DataFrame]:
-        for start, stop in self._blocks(4 * depth):
+        for start, stop in self._user_blocks(FIRST_READ_DIVISOR * depth):
             yield self._read(f"where rank <= {depth} and user_no between {start} and {stop - 1}")
 
     def deeper(
         self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[pl.DataFrame]:
-        near_end = max(depth, self.run.k + NEAR_RANKS)
-        for start, stop in self._blocks(self.run.rows // self.run.users):
+        for start, stop in self._user_blocks(self.run.rows // self.run.users):
             users = start + np.flatnonzero(thresholds[start:stop] < np.inf)
-            if not len(users):
-                continue
-            # The near ranks are cheap to read, and the last of them shows who needs which deep ones.
-            with self._among(users, thresholds, units) as (join, where):
-                ranks = f"rank between {min(depth + 1, near_end)} and {near_end}"
-                near = self._read(f"{join} where {where} and {ranks}")
-            user = near["user_no"].to_numpy()
-            lacking, price = (
-                thresholds[user] - near["score"].to_numpy() / units[user],
-                prices[near["pattern"].to_numpy()],
-            )
-            found = [near.filter((price >= lacking) & (price > -np.inf) & (near_end > depth))]
-            last = np.flatnonzero((near["rank"] == near_end).to_numpy() & (prices.max() >= lacking))
-            if len(last):
-                useful = np.where(prices >= lacking[last].min(), prices, -np.inf)
-                found.append(self._deep(near_end, np.sort(user[last]), useful, thresholds, units))
-            yield pl.concat(found)
+            if len(users):
+                yield self._deeper_for(users, depth, prices, thresholds, units)
+
+    def _deeper_for(
+        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+    ) -> pl.DataFrame:
+        """Return these users' candidates below `depth` whose priced score reaches their threshold.
+
+        The near ranks are stored together and are cheap to read. The last of them shows which users need
+        ranks beyond, and of which patterns. So it is read even if `depth` is already past it.
+        """
+        last_near_rank = max(depth, self.run.k + NEAR_RANKS)
+        first_rank = min(depth + 1, last_near_rank)
+        with self._only(users, thresholds, units) as (join, where):
+            near = self._read(f"{join} where {where} and rank between {first_rank} and {last_near_rank}")
+        user = near["user_no"].to_numpy()
+        price = prices[near["pattern"].to_numpy()]
+        price_needed = thresholds[user] - near["score"].to_numpy() / units[user]
+        is_new = last_near_rank > depth
+        found = near.filter((price >= price_needed) & (price > -np.inf) & is_new)
+
+        # Scores do not rise further down, so a candidate there needs at least the price of the last near one.
+        is_last = (near["rank"] == last_near_rank).to_numpy()
+        goes_on = np.flatnonzero(is_last & (prices.max() >= price_needed))
+        if not len(goes_on):
+            return found
+        high_prices = np.where(prices >= price_needed[goes_on].min(), prices, -np.inf)
+        deep = self._deep(np.sort(user[goes_on]), last_near_rank, high_prices, thresholds, units)
+        return pl.concat([found, deep])
 
     def _deep(
-        self, below: int, users: np.ndarray, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> pl.DataFrame:
-        """Read the rows below a rank whose priced score reaches their user's floor."""
-        prices = prices[self.pattern_of_profile]
-        profile = np.flatnonzero(prices > -np.inf).astype(np.int32)
-        priced = pl.DataFrame({"profile": profile, "price": prices[profile]})
-        with self.store.registered(priced) as table, self._among(users, thresholds, units) as (join, where):
-            # Most rows are of items with no high price. Dropping them first takes a third of the time.
+        """Read the rows below `depth` whose priced score reaches the threshold, filtering them in SQL."""
+        price_of_profile = prices[self.pattern_of_profile]
+        profiles = np.flatnonzero(price_of_profile > -np.inf).astype(np.int32)
+        priced = pl.DataFrame({"profile": profiles, "price": price_of_profile[profiles]})
+        with self.store.registered(priced) as table, self._only(users, thresholds, units) as (join, where):
             items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
-            items += "" if 0 in profile else f" semi join {table} on profile = profile_id"
+            if 0 in profiles:  # The profile of the items that no table lists.
+                join_items = f"left join ({items})"
+            else:
+                # Most rows are of items with no high price. Dropping them first takes a third of the time.
+                join_items = f"inner join ({items} semi join {table} on profile = profile_id)"
             return self._read(
                 f"""
-                {"left" if 0 in profile else "inner"} join ({items}) using (item_id) {join}
+                {join_items} using (item_id) {join}
                 inner join {table} as priced on priced.profile = coalesce(profile_id, 0)
-                where {where} and rank > {below} and {self._score} / unit + price >= floor
+                where {where} and rank > {depth} and {self._score} / unit + price >= threshold
                 """
             )
 
-    def _blocks(self, rows_per_user: int) -> Iterator[tuple[int, int]]:
+    def _user_blocks(self, rows_per_user: int) -> Iterator[tuple[int, int]]:
+        """Yield the start and stop of ranges of user numbers, each with about ROWS_AT_ONCE rows."""
         size = max(1, ROWS_AT_ONCE // max(1, rows_per_user))
-        return ((start, min(start + size, self.run.users)) for start in range(0, self.run.users, size))
+        for start in range(0, self.run.users, size):
+            yield start, min(start + size, self.run.users)
 
     @contextmanager
-    def _among(
+    def _only(
         self, users: np.ndarray, thresholds: np.ndarray, units: np.ndarray
     ) -> Iterator[tuple[str, str]]:
-        """Yield a join and a filter that keep these users' rows, and give them a floor and a unit."""
-        wanted = {"user_no": users.astype(np.int32), "floor": thresholds[users], "unit": units[users]}
+        """Yield a join and a filter that keep these users' rows, and give them a threshold and a unit.
+
+        The join alone would do. The filter lets DuckDB skip the blocks of other users.
+        """
+        wanted = {"user_no": users.astype(np.int32), "threshold": thresholds[users], "unit": units[users]}
         with self.store.registered(pl.DataFrame(wanted)) as name:
-            yield (
-                f"inner join {name} as wanted using (user_no)",
-                f"user_no between {users[0]} and {users[-1]}",
-            )
+            join = f"inner join {name} as wanted using (user_no)"
+            yield join, f"user_no between {users[0]} and {users[-1]}"
 
     @property
     def _score(self) -> str:
-        return "-ln(rank)" if self.by_rank else "model_score"
+        return "-ln(rank)" if self.scored_by_rank else "model_score"
 
     @cached_property
-    def _items(self) -> Items:
-        return Items(self.store, pl.String() if ids.is_text(self.store, "item_id") else pl.Int64())
+    def _item_profiles(self) -> ItemProfiles:
+        id_type = pl.String() if ids.is_text(self.store, "item_id") else pl.Int64()
+        return ItemProfiles(self.store, id_type)
 
-    def _read(self, rest: str) -> pl.DataFrame:
-        scores = f"{self._score} as score{', model_score' * self.by_rank}"
-        frame = self.store.frame(f"select user_no, item_id, rank, {scores} from {self.rows} {rest}")
-        profile = self._items.profiles.take(self._items.numbers(frame["item_id"]), mode="clip")
-        return frame.hstack([pl.Series("pattern", self.pattern_of_profile.take(profile))])
+    def _read(self, joins_and_filter: str) -> pl.DataFrame:
+        columns = f"user_no, item_id, rank, {self._score} as score"
+        if self.scored_by_rank:
+            columns += ", model_score"
+        rows = self.store.frame(f"select {columns} from {self.rows} {joins_and_filter}")
+        profiles = self._item_profiles.of_numbers(self._item_profiles.numbers(rows["item_id"]))
+        return rows.hstack([pl.Series("pattern", self.pattern_of_profile.take(profiles))])

@@ -6,7 +6,8 @@ import pytest
 
 import geofair_db
 from geofair_db.engines.spark import correcting
-from geofair_db.reranking.preparing import prepared
+from geofair_db.reranking.preparing import prepare
+from geofair_db.reranking.stored_source import StoredSource
 from geofair_db.solver.indexing import pick
 from geofair_db.solver.lists import admit, arrange
 from geofair_db.solver.repair import apply
@@ -48,8 +49,8 @@ def corrected(db, asked, precision=0.0003):
     """Fit on the run "sample" and count on the run "all". Return the outcomes and the number of counts."""
     with (
         db._store.reading(),
-        prepared(db._store, "sample", asked, allow_unlabelled=False) as sample,
-        prepared(db._store, "all", asked, allow_unlabelled=False) as whole,
+        prepare(StoredSource.named(db._store, "sample"), asked, allow_unlabelled=False) as sample,
+        prepare(StoredSource.named(db._store, "all"), asked, allow_unlabelled=False) as whole,
     ):
         everyone = InMemory(whole, sample.pool.price_step)
         found = correcting.correct(

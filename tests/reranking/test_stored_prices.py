@@ -160,6 +160,6 @@ def test_every_verb_takes_the_same_defaults_from_a_basis(db):
         == db.gate("plain", tolerance=0, basis="law").scheme
         == "continent"
     )
-    assert 'Scheme "continent"' in db.sql(
+    assert 'scheme "continent"' in db.sql(
         "plain", dialect="duckdb", disparity=True, basis="law", candidates="c", countries="n"
     )

@@ -3,7 +3,7 @@ import pytest
 
 import geofair_db
 from geofair_db.metrics import ndcg
-from geofair_db.reranking import preparing
+from geofair_db.reranking import stored_source
 from geofair_db.store import memory
 from tests.cases import generate
 
@@ -38,7 +38,7 @@ def test_accuracy_is_not_scored_under_the_small_cache_of_a_large_fit(tmp_path, m
         return rows_that_count(store, *given)
 
     monkeypatch.setattr(ndcg, "_rows_that_count", noting)
-    monkeypatch.setattr(preparing, "LARGE_RUN", 0)
+    monkeypatch.setattr(stored_source, "LARGE_RUN", 0)
     with geofair_db.connect(tmp_path / "db.duckdb") as db:
         case.load(db).load_ratings(case.candidates.select("user_id", "item_id")[::5], part="test")
         db._store.execute("set memory_limit = '64GiB'; set threads = 2")

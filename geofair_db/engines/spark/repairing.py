@@ -1,10 +1,9 @@
 """Fit prices on a sample of a frame, correct them over all of it, and apply them."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,15 +15,15 @@ from geofair_db.engines.spark.pool import SparkPool
 from geofair_db.engines.spark.ratings import count_ratings
 from geofair_db.engines.spark.sample import Sampler, prepared_sample
 from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.options import with_options_of, with_unpacked_options
 from geofair_db.policies import policy_options
+from geofair_db.policies.policy_options import RankOrScore, RepairOptions
 from geofair_db.rank_weights import LOG, RankWeights
 from geofair_db.solver.statuses import sentences
 from geofair_db.warehouse.specs import RerankSpec
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
-
-Options = ParamSpec("Options")
 
 
 @dataclass(frozen=True)
@@ -37,19 +36,12 @@ class SparkRepaired:
     sampled_users: int
 
 
+@with_unpacked_options
 def repair(
     candidates: "DataFrame",
     labels: Any,
     *,
-    scheme: str | Sequence[str] | None = None,
-    basis: str | None = None,
-    k: int = 10,
-    passes: Literal["visibility", "both"] | None = None,
-    tolerance: float | None = None,
-    protect_top: int | None = None,
-    max_changes: int | None = None,
-    loss: Literal["score", "relative"] | None = None,
-    order: Literal["rank", "score"] | None = None,
+    order: RankOrScore | None = None,
     segments: "DataFrame | None" = None,
     ratings: "DataFrame | None" = None,
     rank_weights: RankWeights = LOG,
@@ -60,18 +52,25 @@ def repair(
     strict: bool = False,
     allow_unlabelled: bool = False,
     allow_mismatch: bool = False,
+    **policy: Unpack[RepairOptions],
 ) -> SparkRepaired:
     """Fit prices on a sample, correct them by counts over all users, and apply them.
 
-    The options of a policy are those of `Database.rerank`. An exact target is met to within `precision`,
-    and a floor or a cap to the letter. The sample has about `sample_rows` rows at most.
+    The options of a policy are those of `Database.rerank`, and `k` is 10 by default. An exact target is met
+    to within `precision`, and a floor or a cap to the letter. The sample has about `sample_rows` rows
+    at most.
     """
-    asked = policy_options.asked_among(locals() | {"per_segment": segments is not None})
+    asked = policy_options.asked_among({**policy, "order": order})
+    if asked.setdefault("per_segment", segments is not None) != (segments is not None):
+        raise InputError(
+            "In Spark, lists are repaired per segment if segments are given. Leave out per_segment."
+        )
     if not 0 < precision < 1 or sample_rows < 1:
         raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
     with SparkJob.opened(candidates, labels, segments, traffic) as job:
-        rated = count_ratings(job, ratings, labels, basis or "items")
-        stats, schemes = InputStats.of(job, min_score), np.atleast_1d(asked.get("scheme", "")).tolist()
+        rated = count_ratings(job, ratings, labels, asked.get("basis") or "items")
+        stats = InputStats.of(job, min_score)
+        schemes = np.atleast_1d(asked.get("scheme", "")).tolist()
         groups = job.db._store.value(
             f"select count(*) from geofair_groups where {policy_options.among(schemes)}"
         )
@@ -109,13 +108,7 @@ def repair(
                     return SparkRepaired(all_users.lists(), found.outcomes, stats.users, sample.parent.users)
 
 
-def _with_options_of(
-    _: Callable[Options, SparkRepaired],
-) -> Callable[[Callable[..., "DataFrame"]], Callable[Options, "DataFrame"]]:
-    return lambda function: function
-
-
-@_with_options_of(repair)
+@with_options_of(repair)
 def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
     """Return each user's re-ranked top k: user_id, item_id, rank and model_score.
 
@@ -123,5 +116,5 @@ def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
     """
     repaired = repair(candidates, labels, **options)
     for line in sentences(repaired.outcomes):
-        warnings.warn(line, stacklevel=2)
+        warnings.warn(line, stacklevel=3)  # The caller is above the decorator's wrapper.
     return repaired.lists

@@ -13,7 +13,8 @@ from geofair_db.ingest.columns.cells import as_ids
 from geofair_db.metrics.selection import CountedUsers, Selection
 from geofair_db.metrics.views import Views
 from geofair_db.policies import grouping
-from geofair_db.reranking.preparing import Prepared, prepared
+from geofair_db.reranking.preparing import Prepared, prepare
+from geofair_db.reranking.stored_source import StoredSource
 
 # A first sample has at least this many users of each segment, this many for each group, and this many rows.
 FIRST_USERS = 500
@@ -99,9 +100,8 @@ def prepared_sample(
             db._store.execute(f"delete from {db._store.ns}.geofair_segments")
             db._store.insert("geofair_segments", users.select(as_ids(users["user_id"]), "segment"))
         # The ratings stay in Spark, so their shares are put in afterwards.
-        with prepared(
-            db._store,
-            "sample",
+        with prepare(
+            StoredSource.named(db._store, "sample"),
             asked if rated is None else asked | {"basis": "items"},
             allow_unlabelled=allow_unlabelled,
         ) as ready:

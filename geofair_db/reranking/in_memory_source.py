@@ -1,0 +1,96 @@
+"""Candidates in memory as the source of a repair."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from geofair_db.ingest import Source
+from geofair_db.reranking import label_lookup
+from geofair_db.reranking.in_memory_run import NAME, InMemoryRun
+from geofair_db.reranking.sources import ReadPlan, RunUsers
+from geofair_db.solver.array_candidates import ArrayCandidates
+from geofair_db.solver.pool import Pool
+from geofair_db.store.runs import Run
+from geofair_db.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class InMemorySource:
+    """The `CandidateSource` of a frame or of arrays. The store holds only labels, and is only read."""
+
+    store: Store
+    rows: InMemoryRun
+    # What a load would have been given, and would have stored with the run.
+    k: int
+    rank_weights: str
+    traffic: Source | None
+    allow_mismatch: bool
+    is_stored = False
+
+    @cached_property
+    def run(self) -> Run:
+        return Run(
+            run_id=0,
+            run=NAME,
+            k=self.k,
+            kind="loaded",
+            users=len(self.rows.lengths),
+            rows=int(self.rows.lengths.sum()),
+            ranked_by=self.rows.ranked_by,
+            score_order=self.rows.score_order,
+            rank_weights=self.rank_weights,
+        )
+
+    def users(self, *, per_segment: bool) -> RunUsers:
+        return label_lookup.look_up_users(
+            self.store,
+            self.rows,
+            per_segment=per_segment,
+            traffic=self.traffic,
+            allow_mismatch=self.allow_mismatch,
+        )
+
+    @contextmanager
+    def score_rows(self, protect_top: int) -> Iterator[str]:
+        rows = self.rows
+        assert rows.scores is not None, "A run without scores is flat, and nothing is asked about its scores."
+        if rows.score_order == "rising":
+            user, rank, _ = rows.top()
+        else:
+            # Two rows for each user spare a copy of all candidates.
+            users = np.flatnonzero(rows.lengths > protect_top)
+            user = np.concatenate([users, users])
+            rank = np.concatenate([np.full(len(users), protect_top + 1), rows.lengths[users]])
+        scores = rows.scores[rows.starts[user] + rank - 1]
+        with self.store.registered(
+            pl.DataFrame({"user_no": user, "rank": rank, "model_score": scores})
+        ) as name:
+            yield name
+
+    @contextmanager
+    def candidates(self, plan: ReadPlan) -> Iterator[ArrayCandidates]:
+        rows = self.rows
+        assert not plan.rank_by_score, "Under --order score, the rows were sorted as they were read."
+        profiles, items = label_lookup.look_up_items(
+            self.store, rows, self.k, allow_mismatch=self.allow_mismatch
+        )
+        yield ArrayCandidates(
+            user_ids=rows.user_ids,
+            starts=rows.starts,
+            lengths=rows.lengths,
+            scores=rows.scores_from_ranks() if plan.scored_by_rank or rows.scores is None else rows.scores,
+            items=items,
+            patterns=plan.pattern_of_profile.take(profiles.profiles),
+            segment=plan.segment_numbers,
+            traffic=plan.users.traffic,
+        )
+
+    def refuse_repeats(self, pool: Pool) -> None:
+        """Look only among the candidates that the solver read, since no other could reach a list."""
+        if self.rows.may_repeat:
+            rank = pool.rows(pool.row.ravel())["rank"].to_numpy().reshape(pool.row.shape)
+            self.rows.refuse_repeats(rank - 1, pool.score > -np.inf)
