@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from geofair_db.report.rules import MEASURES, Row, limits_in_percent
+from geofair_db.metrics.scope import MEASURES
+from geofair_db.report.rules import Row, limits_in_percent
 from geofair_db.report.templating import environment
 from geofair_db.report.wording import number
 
@@ -19,6 +20,7 @@ TOP = 26
 BOTTOM = 198
 # Keeps a value that lies on a tick, but for floating-point error, from adding a tick.
 EPSILON = 1e-9
+LONGEST_UNIT_IN_DAYS = {"day": 1, "week": 7, "month": 31}
 
 
 class Point(NamedTuple):
@@ -42,6 +44,19 @@ class Line:
     points: Sequence[Point]
     style: str = "now"
     label: int | None = None
+    # Two points that lie further apart on the x axis than this are not joined.
+    longest_step: float = math.inf
+
+    @property
+    def pieces(self) -> list[list[Point]]:
+        """The runs of points that are joined."""
+        pieces: list[list[Point]] = []
+        for point in self.points:
+            if pieces and point.x - pieces[-1][-1].x <= self.longest_step:
+                pieces[-1].append(point)
+            else:
+                pieces.append([point])
+        return pieces
 
 
 @dataclass(frozen=True)
@@ -92,14 +107,20 @@ def plot(
     limits: Sequence[float] = (),
     y_includes: Sequence[float] = (0,),
     x: Axis | None = None,
+    shaded: Sequence[tuple[float, float]] = (),
 ) -> str:
-    """Return an SVG of the lines, with a horizontal rule at each of the `limits`."""
+    """Return an SVG of the lines, with a horizontal rule at each of the `limits`.
+
+    `shaded` has the start and end of each stretch of the x axis that has no data.
+    """
     points = [point for line in lines for point in line.points]
     heights = [height for point in points for height in point.heights]
     x = x or axis([0, *(point.x for point in points)], LEFT, RIGHT)
     y = axis([*heights, *limits, *y_includes], BOTTOM, TOP)
     template = environment().get_template("plot.svg")
-    return template.render(lines=lines, x=x, y=y, x_title=x_title, y_title=y_title, limits=limits)
+    return template.render(
+        lines=lines, x=x, y=y, x_title=x_title, y_title=y_title, limits=limits, shaded=shaded
+    )
 
 
 def frontier_svg(frame: pl.DataFrame, *, of: str = "loss", measures: Sequence[str] = MEASURES) -> str:
@@ -144,19 +165,29 @@ def by_rank(rule: Row) -> str:
 
 
 def over_time(panel: Row, panels: Sequence[Row], unit: str) -> str:
-    """Return a rule's shares over time with their margins, on axes that suit all of the rule's `panels`."""
-    lines = [Line([_dated(row, measure) for row in panel["series"]], style=measure) for measure in MEASURES]
+    """Return a rule's shares over time with their margins, on axes that suit all of the rule's `panels`.
+
+    Missing days are shaded, and no line crosses a day, week or month without impressions.
+    """
+    lines = [
+        Line(
+            [_dated(row, measure) for row in panel["series"]],
+            measure,
+            longest_step=LONGEST_UNIT_IN_DAYS[unit],
+        )
+        for measure in MEASURES
+    ]
     every_point = [_dated(row, measure) for each in panels for row in each["series"] for measure in MEASURES]
-    heights = [height for point in every_point for height in point.heights]
-    days = [int(point.x) for point in every_point]
-    x = _date_axis(min(days), max(days), unit)
+    gaps = [(gap.first.toordinal(), gap.last.toordinal()) for gap in panel["gaps"]]
+    days = [int(point.x) for point in every_point] + [day for gap in gaps for day in gap]
     return plot(
         lines,
         f"{unit.capitalize()}, UTC",
         "Share, %",
         limits=limits_in_percent(panel),
-        y_includes=heights,
-        x=x,
+        y_includes=[height for point in every_point for height in point.heights],
+        x=_date_axis(min(days), max(days), unit),
+        shaded=[(first - 0.5, last + 0.5) for first, last in gaps],
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from geofair_db.metrics.periods import Period
+from geofair_db.metrics.scope import Scope
 from geofair_db.policies import audit, reranks
 from geofair_db.policies.policy import Policy
 from geofair_db.report.rules import Row
@@ -35,9 +37,16 @@ def default_run(runs: list[Row], asked: Row, ndcg: Callable[[str], float]) -> Ro
     return newest
 
 
-def repair_of(name: str, runs: list[Row], asked: Row) -> Row | None:
-    """Return the best stored repair of a run among those that fit the options, if there is one."""
-    repairs = [run for run in _fitting_repairs(runs, asked) if run["parent_run"] == name]
+def repair_of(run: Run, runs: list[Row], policy: Policy) -> Row | None:
+    """Return the best up-to-date repair of a run for this very policy, if one is stored."""
+    wanted = (run.run, policy.k, policy.schemes, policy.basis, policy.per_segment)
+    repairs = [
+        row
+        for row in runs
+        if row["kind"] == "reranked"
+        and not row["stale"]
+        and (row["parent_run"], row["k"], tuple(row["schemes"]), row["basis"], row["per_segment"]) == wanted
+    ]
     return _most_preferred(repairs)[-1] if repairs else None
 
 
@@ -67,19 +76,24 @@ def _preference(run: Row) -> tuple[bool, ...]:
     return not run["stale"], run["passes"] == "both", run["basis"] not in BUILT_IN_BASES, is_default
 
 
-def policy(store: Store, run: Run, asked: Mapping[str, Any]) -> Policy:
-    """Return the policy that `gate` would take or, if the file has no targets for that, one that it has."""
+def scope(store: Store, run: Run, asked: Mapping[str, Any], period: Period) -> Scope:
+    """Return what `gate` would check or, if the file has no targets for that, something that it has."""
     schemes = store.rows(f"select distinct scheme from {store.ns}.geofair_groups order by all")
-    # Every scheme and basis that has targets, and whether those name segments.
-    names_segments = {(scheme, basis): False for (scheme,) in schemes for basis in BUILT_IN_BASES}
-    names_segments |= audit.own_bases(store)
-    found = reranks.policy_for(store, run, asked)
-    if names_segments and any((scheme, found.basis) not in names_segments for scheme in found.schemes):
-        has_default = DEFAULT_SCHEME_AND_BASIS in names_segments
-        scheme, basis = DEFAULT_SCHEME_AND_BASIS if has_default else next(iter(names_segments))
-        found = reranks.policy_for(store, run, {"scheme": scheme, "basis": basis, **asked})
-    # Targets that name segments need no --per-segment here.
-    if any(names_segments.get((scheme, found.basis)) for scheme in found.schemes):
-        found = replace(found, per_segment=True)
-    audit.check_policy(store, found, served=run.kind == "served")
-    return found
+    with_targets = [(scheme, basis) for (scheme,) in schemes for basis in BUILT_IN_BASES]
+    with_targets += audit.own_bases(store)
+    usual = reranks.policy_for(store, run, asked)
+    if with_targets and any((scheme, usual.basis) not in with_targets for scheme in usual.schemes):
+        has_default = DEFAULT_SCHEME_AND_BASIS in with_targets
+        scheme, basis = DEFAULT_SCHEME_AND_BASIS if has_default else with_targets[0]
+        asked = {"scheme": scheme, "basis": basis, **asked}
+    found = Scope.of(
+        store,
+        run,
+        scheme=asked.get("scheme"),
+        basis=asked.get("basis"),
+        per_segment=asked.get("per_segment"),
+        period=period,
+    )
+    # The page draws this tolerance, and prices a repair at it.
+    tolerance = asked.get("tolerance", found.policy.tolerance)
+    return replace(found, policy=replace(found.policy, tolerance=tolerance))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from geofair_db.metrics.scope import MEASURES
 from geofair_db.report.report_data import ReportData
-from geofair_db.report.rules import MEASURES, Row, Rules, key
+from geofair_db.report.rules import Row, Rules, key
 from geofair_db.store.labels import BUILT_IN_BASES
 
 MOST_CHARTED_RUNS = 12

@@ -6,19 +6,21 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row
-from geofair_db.report.wording import cause
+from geofair_db.report.wording import first_sentence
 from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.sqltext import literal
 
 
 def cost(data: ReportData, rules: list[Row], steps: int) -> Row | None:
-    """Return what the judged repair cost or, for plain lists that miss a rule, what a repair would cost.
+    """Return what the judged repair cost or, for plain lists that miss a rule, what their repair costs.
 
-    With `steps` at 0, nothing is re-ranked.
+    If they have no stored repair, a dry run prices one, unless `steps` is 0.
     """
     if data.repair:
-        return _stored_cost(data)
+        return _stored_cost(data, data.run_row)
+    if data.stored_repair:
+        return _stored_cost(data, data.run_rows[data.stored_repair.run.run])
     needed = any(rule["has_gap"] and rule["state"] in ("broken", "unchecked") for rule in rules)
     if not steps or data.is_log or not needed:
         return None
@@ -30,14 +32,13 @@ def _dry_run_cost(data: ReportData) -> Row:
     try:
         made = data.call(data.verbs.rerank, data.run.run, dry_run=True, tolerance=data.policy.tolerance)
     except InputError as error:
-        return {"refused": cause(error)}
+        return {"refused": first_sentence(error)}
     unmet = made.outcomes.filter(pl.col("status").is_in([OUT_OF_REACH, MISSED, "adjusted"])).to_dicts()
     return vars(made) | {"relative_score_loss": made.relative_score_loss, "unmet": unmet}
 
 
-def _stored_cost(data: ReportData) -> Row:
-    """Return the repair's row of `runs`, with how its loss is spread over users and segments."""
-    run = data.run_row
+def _stored_cost(data: ReportData, run: Row) -> Row:
+    """Return a repair's row of `runs`, with how its loss is spread over users and segments."""
     users = data.store.frame(
         f"""
         select user_loss.*, coalesce(segment, '{UNASSIGNED}') as segment

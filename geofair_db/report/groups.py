@@ -1,7 +1,8 @@
 """A closer look at the groups: their sizes and members, and their shares by segment and by rank."""
 
+from geofair_db.metrics.scope import MEASURES
 from geofair_db.report.report_data import ReportData
-from geofair_db.report.rules import MEASURES, Row, key, side
+from geofair_db.report.rules import Row, key, side
 
 MOST_RANK_CHARTS = 2
 
@@ -44,7 +45,7 @@ def members(data: ReportData) -> list[Row]:
         select scheme, group_name, limits, countries, coalesce(item_count, 0) as item_count, representation
         from (
             select scheme, group_name, list(own order by segment) as limits
-            from {ns}.geofair_own_targets as own where basis = ? and list_contains(?, scheme) group by all
+            from {ns}.geofair_own_targets as own where basis = ? group by all
         )
         left join (
             select scheme, group_name, list(name order by name) as countries
@@ -59,7 +60,6 @@ def members(data: ReportData) -> list[Row]:
         order by scheme, group_name
         """,
         data.policy.basis,
-        list(data.policy.schemes),
     )
 
 

@@ -2,19 +2,23 @@
 
 import json
 
-from geofair_db.policies import audit
-from geofair_db.report import charts, comparison, costs, groups, trend, world
-from geofair_db.report.judging import judge
+from geofair_db.metrics.scope import MEASURES
+from geofair_db.report import charts, comparison, costs, groups, judged_rules, opening, trend, wording, world
+from geofair_db.report.opening import Opening
+from geofair_db.report.opening.summary import MARGINS_NEED
 from geofair_db.report.report_data import ReportData
-from geofair_db.report.rules import MEASURES, Row, side
+from geofair_db.report.rules import Row, side
 from geofair_db.report.templating import environment
 from geofair_db.version import VERSION
 
 
-def render(data: ReportData, *, title: str, note: str | None, steps: int) -> tuple[str, list[str], list[str]]:
-    """Return the page, and as plain text the sentences and the cautions that it opens with."""
-    rules, unchecked = judge(data)
-    log = trend.extent(data) if data.is_log else None
+def render(data: ReportData, *, title: str, note: str | None, steps: int) -> tuple[str, Opening]:
+    """Return the page, and the sentences that it opens with."""
+    rules = judged_rules.for_page(data)
+    measured = [rule for rule in rules if rule["measured"]]
+    cost = costs.cost(data, rules, steps)
+    other_basis = groups.other_basis(data)
+    first_screen = opening.write(data, rules, cost, other_basis)
     settings = _settings(data)
     context = {
         "title": title,
@@ -32,17 +36,21 @@ def render(data: ReportData, *, title: str, note: str | None, steps: int) -> tup
         "side": side,
         "largest_gap": comparison.largest_gap,
         "MEASURES": MEASURES,
-        # The first screen.
-        "rules": rules,
-        "unchecked": unchecked,
-        "log": log,
-        "cost": costs.cost(data, rules, steps),
-        "other_basis": groups.other_basis(data),
+        "BASES": wording.BASES,
+        "STANDINGS": wording.STANDINGS,
+        "MARGINS_NEED": MARGINS_NEED,
+        "now_label": "after" if data.repair else "served" if data.is_log else "now",
+        "limit_label": "limit" if data.has_own_targets else "target",
+        # The first screen. `rules` are those that have figures.
+        "opening": first_screen,
+        "rules": measured,
+        "coverage": data.verdict.coverage if data.verdict else None,
+        "cost": cost,
+        "other_basis": other_basis,
         "unlabelled": data.unlabelled(data.run.run, data.policy.schemes) if data.run_row else 0,
-        "other_policies": sorted({basis for _, basis in audit.own_bases(data.store)} - {data.policy.basis}),
         # The sections. One whose figures are None or empty is left out.
-        "trend": trend.trend(data, rules, log) if log and rules else None,
-        "world": world.countries(data) if rules else None,
+        "trend": trend.trend(data, measured) if data.is_log and measured else None,
+        "world": world.countries(data) if measured else None,
         "sizes": [] if data.has_own_targets and data.run_row else groups.sizes(data),
         "segments": groups.segments(data),
         "ranks": groups.ranks(data),
@@ -52,11 +60,7 @@ def render(data: ReportData, *, title: str, note: str | None, steps: int) -> tup
         "members": groups.members(data) if data.has_own_targets else [],
         "split": json.loads(settings["split_options"] or "{}"),
     }
-    opening = environment().get_template("opening.html").make_module(context)
-    page = environment().get_template("page.html").render(context, opening=opening)
-    lines = [text.striptags() for text in vars(opening)["lines"]]
-    cautions = [text.striptags() for text in vars(opening)["cautions"]]
-    return page, [line for line in lines if line], cautions
+    return environment().get_template("page.html").render(context), first_screen
 
 
 def _settings(data: ReportData) -> Row:

@@ -12,7 +12,9 @@ from geofair_db.errors import InputError
 from geofair_db.metrics import ndcg
 from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.metrics.periods import Period
+from geofair_db.metrics.scope import Scope
 from geofair_db.metrics.selection import ListsBeforeRepair, Selection
+from geofair_db.metrics.verdict import MAX_UNLABELLED, PolicyVerdict, judge
 from geofair_db.metrics.views import Views
 from geofair_db.policies import audit, reranks
 from geofair_db.report import choice
@@ -27,13 +29,12 @@ from geofair_db.store.store import Store
 class PageVerbs:
     """The verbs that the page calls. They are passed in, since this package may not import them."""
 
-    gate: Callable[..., Any]
     rerank: Callable[..., Any]
     frontier: Callable[..., Any]
 
 
 class ReportData:
-    """The run that the page judges, its policy, and their figures. Use it inside `store.reading()`.
+    """The run that the page judges, its policy, its verdict and its figures. Use it inside `store.reading()`.
 
     `name` is the run that the user named, if any, and `asked` has the options of a policy that they gave.
     """
@@ -46,12 +47,17 @@ class ReportData:
         asked: Row,
         period: Period,
         *,
+        max_missing_days: float,
         allow_unlabelled: bool,
     ) -> None:
         self.store = store
         self.verbs = verbs
         self.period = period
+        self.max_missing_days = max_missing_days
         self.allow_unlabelled = allow_unlabelled
+        self.max_unlabelled = 1 if allow_unlabelled else MAX_UNLABELLED
+        self.run_was_named = name is not None
+        self._asked_tolerance = asked.get("tolerance")
         self._disparity = cache(self._read_disparity)
 
         # Every run, oldest first: as the store knows it, and as its row of the view `runs`.
@@ -67,17 +73,18 @@ class ReportData:
             order by run_id
             """
         )
-        self._run_rows = {row["run"]: row for row in self.runs}
+        self.run_rows = {row["run"]: row for row in self.runs}
 
         # The judged run, in the same two forms. If it is a repair, `repair` says how it was made.
         self.run_row = self._choose_run(name, asked)
         self.run = self._stored[self.run_row["run"]] if self.run_row else choice.NO_RUN
-        period.check(store, self.run)
         self.is_log = self.run.kind == "served"
         self.options = json.loads(self.run_row.get("options", "{}"))
         self.repair = reranks.read(store, self.run)
-        self.policy = choice.policy(store, self.run, asked)
+        self.scope = choice.scope(store, self.run, asked, period)
+        self.policy = self.scope.policy
         self.has_own_targets = self.policy.basis not in BUILT_IN_BASES
+        self.verdict = self._judge(self.run, self.scope) if self.run_row else None
 
         self.representation = self.query(
             "select * from {ns}.representation order by scheme, item_count desc, group_name"
@@ -88,14 +95,24 @@ class ReportData:
         self.coproductions = dict(store.rows(f"select scheme, coproductions from {store.ns}.geofair_groups"))
         countries = dict(store.rows(f"select country, name from {store.ns}.geofair_countries"))
         groups = {(row["scheme"], row["group_name"]) for row in self.representation}
-        self.names = DisplayNames(countries, groups, self.policy.schemes)
+        shown_schemes = {*self.policy.schemes, *(self.verdict.rules["scheme"] if self.verdict else [])}
+        self.names = DisplayNames(countries, groups, sorted(shown_schemes))
+
+    def _judge(self, run: runs.Run, scope: Scope) -> PolicyVerdict:
+        return judge(
+            self.store,
+            run,
+            scope,
+            tolerance=self._asked_tolerance,
+            max_missing_days=self.max_missing_days,
+            max_unlabelled=self.max_unlabelled,
+            margins=self.is_log,
+        )
 
     def _choose_run(self, name: str | None, asked: Row) -> Row:
         if name is not None:
             runs.find(self.store, name, allow_log=True)  # This refuses an unknown name.
-            if self._run_rows[name]["kind"] == "reranked":
-                return self._run_rows[name]
-            return choice.repair_of(name, self.runs, asked) or self._run_rows[name]
+            return self.run_rows[name]
         logs = [row for row in self.runs if row["kind"] == "served"]
         if self.period and logs:
             return logs[-1]
@@ -164,11 +181,11 @@ class ReportData:
 
         The parent is measured anyway, so this saves rebuilding those lists.
         """
-        row = self._run_rows[run.run]
+        row = self.run_rows[run.run]
         parent = self._stored.get(row["parent_run"])
         if parent is None or row["parent_changed"]:
             return None
-        if parent.kind == "reranked" or self._run_rows[parent.run]["split_changed"]:
+        if parent.kind == "reranked" or self.run_rows[parent.run]["split_changed"]:
             return None
         return parent if parent.k == run.k and parent.score_order != "rising" else None
 
@@ -179,6 +196,17 @@ class ReportData:
             wanted = [run for run in wanted if run.kind != "served" or run == self.run]
         views = self.views(wanted, segmented_schemes, before=before)
         return views.public("disparity_by_segment" if segmented_schemes else "disparity")
+
+    @cached_property
+    def stored_repair(self) -> PolicyVerdict | None:
+        """The verdict on a stored repair of the judged run, if that is plain lists which need one."""
+        if self.verdict is None or self.verdict.passed or self.repair:
+            return None
+        row = choice.repair_of(self.run, self.runs, self.policy)
+        if row is None:
+            return None
+        repair = self._stored[row["run"]]
+        return self._judge(repair, Scope(policy=reranks.policy_for(self.store, repair, {})))
 
     @cached_property
     def rules_before(self) -> list[Row]:

@@ -8,13 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from geofair_db.solver.limits import MET
+from geofair_db.metrics.scope import MEASURES
+from geofair_db.solver import limits
 
 Row = dict[str, Any]
 # The segment, or None for all users, then the scheme and the group.
 RuleKey = tuple[str | None, str, str]
 Rules = dict[RuleKey, Row]
-MEASURES = ("visibility", "exposure")
+# The page calls a share on target if it is this near to an exact one.
+EXACT_SLACK = limits.MET
 
 
 def key(rule: Row) -> RuleKey:
@@ -24,10 +26,10 @@ def key(rule: Row) -> RuleKey:
 def side(rule: Row, measure: str) -> int:
     """Return -1, 0 or 1 as a share is under, on or over its limits.
 
-    An exact target counts as hit within MET. A floor or a cap allows no slack.
+    An exact target counts as hit within EXACT_SLACK. A floor or a cap allows no slack.
     """
     is_exact = rule["min_share"] == rule["max_share"] > 0
-    slack = MET if is_exact else 0
+    slack = EXACT_SLACK if is_exact else 0
     gap = rule[f"disparate_{measure}"]
     if abs(gap) <= slack:
         return 0
@@ -55,9 +57,9 @@ def worst_first(disparity: pl.DataFrame) -> list[Row]:
 
 def limits_in_percent(rule: Row) -> list[float]:
     """Return a rule's floor and cap in per cent, as far as it has them."""
-    limits = set()
+    found = set()
     if rule["min_share"] > 0:
-        limits.add(100 * rule["min_share"])
+        found.add(100 * rule["min_share"])
     if rule["max_share"] < 1:
-        limits.add(100 * rule["max_share"])
-    return sorted(limits)
+        found.add(100 * rule["max_share"])
+    return sorted(found)

@@ -10,6 +10,7 @@ from geofair_db.text import counted, printable
 FILTERS = {
     "counted": counted,
     "day": wording.day,
+    "in_points": wording.in_points,
     "limit": wording.limit,
     "limits_in_percent": rules.limits_in_percent,
     "listed": wording.listed,

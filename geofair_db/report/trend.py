@@ -12,50 +12,57 @@ from geofair_db.store.labels import UNASSIGNED
 MOST_DAYS_BY_UNIT = {"day": 100, "week": 700, "month": float("inf")}
 
 
-def extent(data: ReportData) -> Row:
-    """Return the first and last day that the page counts, its impressions, and its surfaces by size."""
-    rows = data.store.frame(
-        f"""
-        select coalesce(surface, '{UNASSIGNED}') as surface, min("day") as first, max("day") as last,
-            sum("rows")::bigint as impressions
-        from {data.store.ns}.geofair_batches where run_id = {data.run.run_id} and {data.period.where}
-        group by all order by impressions desc, surface
-        """
-    )
-    return {
-        "first": rows["first"].min(),
-        "last": rows["last"].max(),
-        "impressions": rows["impressions"].sum(),
-        "surfaces": rows["surface"].to_list(),
-    }
-
-
-def trend(data: ReportData, rules: list[Row], log: Row) -> Row:
+def trend(data: ReportData, rules: list[Row]) -> Row:
     """Return the unit of time, and a list of panels for each rule.
 
-    A panel is the rule's row for the whole period, and its `series` has a row for each day, week or month.
+    A panel is the rule's row for the whole period. Its `series` has a row for each day, week or month with
+    impressions, and its `gaps` are the days that the log, or the rule's segment, lacks.
     The first panel is of all surfaces. If the log has several, one follows for each.
     """
-    days = (log["last"] - log["first"]).days
-    unit = next(unit for unit, most_days in MOST_DAYS_BY_UNIT.items() if days < most_days)
-    by_surface = len(log["surfaces"]) > 1
+    assert data.verdict and data.verdict.coverage.days, "Only a log has a trend."
+    days = data.verdict.coverage.days
+    days_by_segment = data.verdict.coverage.days_by_segment
+    unit = next(unit for unit, most_days in MOST_DAYS_BY_UNIT.items() if days.due <= most_days)
+    named_surfaces = _surfaces(data)
+    by_surface = len(named_surfaces) > 1
     totals = _measured(data, by=())
     series = _measured(data, by=(unit,))
-    surfaces = [None]
+    surfaces: list[str | None] = [None]
     if by_surface:
         totals |= _measured(data, by=("surface",))
         series |= _measured(data, by=(unit, "surface"))
-        surfaces += log["surfaces"]
+        surfaces += named_surfaces
 
     def panels(rule: Row) -> list[Row]:
+        gaps = days_by_segment.get(rule["segment"], days).gaps
+        shared = {"decimals": rule["decimals"], "gaps": gaps}
         found = []
         for surface in surfaces:
             over_time = sorted(series[key(rule), surface], key=lambda row: row["period"])
             for total in totals[key(rule), surface]:
-                found.append(total | {"surface": surface, "decimals": rule["decimals"], "series": over_time})
+                found.append(total | shared | {"surface": surface, "series": over_time})
         return found
 
-    return {"unit": unit, "by_surface": by_surface, "panels": [panels(rule) for rule in rules]}
+    return {
+        "unit": unit,
+        "surfaces": named_surfaces,
+        "by_surface": by_surface,
+        "panels": [panels(rule) for rule in rules],
+    }
+
+
+def _surfaces(data: ReportData) -> list[str]:
+    """Return the surfaces that have impressions in the period, the largest first."""
+    rows = data.store.rows(
+        f"""
+        select coalesce(surface, '{UNASSIGNED}') as name
+        from {data.store.ns}.geofair_batches
+        where run_id = {data.run.run_id} and {data.period.where}
+        group by name
+        order by sum("rows") desc, name
+        """
+    )
+    return [name for (name,) in rows]
 
 
 def _measured(data: ReportData, by: tuple[str, ...]) -> defaultdict[tuple[RuleKey, str | None], list[Row]]:

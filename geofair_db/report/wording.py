@@ -9,6 +9,11 @@ from datetime import date
 from geofair_db.report.rules import Row
 from geofair_db.store.labels import BUILT_IN_SCHEMES, REST, UNASSIGNED
 
+BASES = {"items": "the catalogue", "ratings": "the ratings"}
+# What it means to be on each side of a target.
+STANDINGS = {-1: "under-recommended", 0: "on target", 1: "over-recommended"}
+# Up to the first period that ends a word, outside quotes.
+FIRST_SENTENCE = re.compile(r'(?:"[^"]*"|[^"])*?\.(?= |$)')
 # A share this small is floating-point error.
 NEGLIGIBLE = 1e-12
 MOST_DECIMALS = 6
@@ -28,9 +33,14 @@ def day(when: date) -> str:
     return f"{when.day} {when:%b %Y}"
 
 
-def cause(error: Exception) -> str:
-    """Return an error's first sentence. The others advise on options, and may quote ids."""
-    return str(error).partition(". ")[0].rstrip(".") + "."
+def first_sentence(message: object) -> str:
+    """Return a message's first sentence. Those that follow advise on options, and may quote ids.
+
+    >>> first_sentence('Segment "St. Lucia" has 0.5% of the lists. Pass --segment.')
+    'Segment "St. Lucia" has 0.5% of the lists.'
+    """
+    sentence = FIRST_SENTENCE.match(str(message))
+    return sentence[0] if sentence else str(message)
 
 
 def number(value: float | None, form: str = ",.0f") -> str:
@@ -86,6 +96,16 @@ def points(gap: float | None, sign: str = "") -> str:
     return number(100 * shown, f"{sign}.{places(gap)}f")
 
 
+def in_points(tolerance: float) -> str:
+    """Return a tolerance with its unit.
+
+    >>> in_points(0.01), in_points(0.0001), in_points(1 / 1590)
+    ('1 point', '0.01 points', '0.0629 points')
+    """
+    size = f"{100 * tolerance:.3g}"
+    return "1 point" if size == "1" else f"{size} points"
+
+
 def listed(parts: Iterable[str], most: int | None = None) -> str:
     """Join words as a sentence does.
 
@@ -108,6 +128,8 @@ def limit(rule: Row) -> str:
     """
     low = rule["min_share"]
     high = rule["max_share"]
+    if low is None:  # A built-in target is a figure itself, and a rule that was not checked may lack it.
+        return ""
     if low == high:
         return f"(target {percent(low, rule.get('decimals'))})"
     if low and high < 1:
@@ -141,9 +163,18 @@ class DisplayNames:
         return "Unassigned users" if segment == UNASSIGNED else segment
 
     def rule(self, row: Row) -> str:
-        """Return a rule as one would say it, such as "France, EU at least 30%"."""
-        where = f"{self.segment(row['segment'])}, " if row["segment"] else ""
-        return f"{where}{self.group(row)} {limit(row)}"
+        """Return a rule as one would say it, such as "In FR: EU at least 30%"."""
+        rule = f"{self.group(row)} {limit(row)}".rstrip()
+        if row["segment"] == UNASSIGNED:
+            return f"For unassigned users: {rule}"
+        return f"In {row['segment']}: {rule}" if row["segment"] else rule
+
+    def groups_of(self, scheme: str) -> str:
+        """Return all groups of a scheme, as the subject of a sentence."""
+        if scheme == "majority":
+            return f"{self._in_sentence(REST)} and the rest of the world"
+        built_in = {"continent": "the continents", "country": "the countries"}
+        return built_in.get(scheme, f"the groups of {name(scheme)}")
 
     def items(self, row: Row) -> str:
         """Return a group's items as the subject of a sentence."""
@@ -158,7 +189,7 @@ class DisplayNames:
     def _plain(self, scheme: str, group: str) -> str:
         if group == REST:
             return f"Outside {self._in_sentence(group)}" if scheme == "majority" else "All others"
-        return self.countries[group] if scheme in ("majority", "country") else group
+        return self.countries.get(group, group) if scheme in ("majority", "country") else group
 
     def _in_sentence(self, code: str) -> str:
         """Return a country's name with its article. For the rest, that is the majority country."""

@@ -8,24 +8,30 @@ from pathlib import Path
 
 from geofair_db.errors import InputError
 from geofair_db.metrics.periods import Period
+from geofair_db.metrics.verdict import MAX_MISSING_DAYS, NOT_CHECKED, Status, check_share
 from geofair_db.policies import policy_options
 from geofair_db.report.report_data import PageVerbs, ReportData
 from geofair_db.results import Result
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
 from geofair_db.verbs.frontier import MOST_STEPS, frontier
-from geofair_db.verbs.gate import gate
 from geofair_db.verbs.rerank import rerank
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Result):
-    """Where the page is, what leads it, and the sentences that it opens with."""
+    """Where the page is, which run it judges, its verdict, and the sentences that it opens with.
+
+    `status` and `passed` speak for what was checked, and `qualifications` say what that leaves out.
+    """
 
     path: Path
     run: str | None
     scheme: str
     basis: str
+    status: Status
+    passed: bool
+    qualifications: tuple[str, ...]
     opening: tuple[str, ...]
     cautions: tuple[str, ...]
 
@@ -45,6 +51,7 @@ def report(
     since: date | str | None = None,
     until: date | str | None = None,
     surface: str | None = None,
+    max_missing_days: float = MAX_MISSING_DAYS,
     steps: int = 10,
     title: str = "Geographic disparity in recommendations",
     note: str | None = None,
@@ -53,12 +60,15 @@ def report(
 ) -> Report:
     """Write one HTML page with a verdict on a run or a log, and with what its repair costs.
 
-    The page leads with `run` or its repair, by default a recent repair. The verdict is that of `gate`, at the
-    run's own `tolerance` or else at 0. Of a log it takes one `surface` or all, from the day `since` to the
-    day before `until`. `steps` are those of the frontier, and 0 leaves it out. The database is only read.
+    It judges `run`, by default a recent repair. The verdict is that of `gate`, at the run's own `tolerance`
+    or else at 0. Of a log it takes one `surface` or all, from the day `since` to the day before `until`.
+    `steps` are those of the frontier, and 0 leaves it out. The database is only read.
     """
-    asked = policy_options.asked_among(locals() | {"per_segment": per_segment or None})
+    asked = policy_options.asked_among(
+        {"scheme": scheme, "basis": basis, "per_segment": per_segment or None, "tolerance": tolerance}
+    )
     period = Period.of(since, until, surface)
+    check_share("--max-missing-days", max_missing_days)
     path = Path(out).expanduser()
     # A slip of the hand with --replace must not put a page over the database or its input.
     if path.resolve().suffix.lower() not in (".html", ".htm"):
@@ -68,15 +78,26 @@ def report(
     with store.reading(), store.output(path, replace=replace) as scratch:
         from geofair_db.report.page import render
 
-        verbs = PageVerbs(gate=gate, rerank=rerank, frontier=frontier)
-        data = ReportData(store, verbs, run, asked, period, allow_unlabelled=allow_unlabelled)
-        page, opening, cautions = render(data, title=title, note=note, steps=steps)
+        verbs = PageVerbs(rerank=rerank, frontier=frontier)
+        data = ReportData(
+            store,
+            verbs,
+            run,
+            asked,
+            period,
+            max_missing_days=max_missing_days,
+            allow_unlabelled=allow_unlabelled,
+        )
+        page, opening = render(data, title=title, note=note, steps=steps)
         scratch.write_text(page, encoding="utf-8")
     return Report(
         path=path,
         run=data.run_row.get("run"),
         scheme=data.policy.scheme,
         basis=data.policy.basis,
-        opening=tuple(opening),
-        cautions=tuple(cautions),
+        status=data.verdict.status if data.verdict else NOT_CHECKED,
+        passed=data.verdict is not None and data.verdict.passed,
+        qualifications=tuple(opening.qualifications),
+        opening=tuple(opening.lines()),
+        cautions=tuple(opening.cautions),
     )

@@ -1,9 +1,11 @@
 import statistics
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
 
-from tests.report.pages import load_lists, load_log, words
+from geofair_db.store import runs
+from tests.report.pages import load_countries, load_lists, load_log, targets, words
 from tests.served import wilson
 
 MINUS = "\N{MINUS SIGN}"
@@ -11,12 +13,14 @@ MINUS = "\N{MINUS SIGN}"
 
 def test_a_log_is_judged_over_its_whole_period(log_page):
     assert log_page.result.opening[:3] == (
-        "The policy “own” is not met: both of its rules are broken.",
-        "This is what was served from 1 Mar 2026 to 3 Mar 2026.",
+        "The policy “own” is not met by “served”: both of its rules are broken, "
+        "though by no more than chance could explain.",
+        "The log has 60 impressions, on 3 of the 3 days from 1 Mar 2026 to 3 Mar 2026. "
+        "Every gap is within chance, by the 95% margins, but the verdict goes by the shares as served.",
         "United States at most 60%: not met, 80.0% of slots and 80.0% of exposure. "
-        "It is 20.0 points over its cap.",
+        "It is 20.0 points over its cap. That is within chance: the 95% margin is 28.2 points.",
     )
-    assert "60 items shown" in log_page.header and "cost" not in log_page.header
+    assert "60 impressions · 10 users · 3 of 3 days" in log_page.header and "cost" not in log_page.header
 
 
 def test_each_rule_stands_on_each_surface_with_its_margin(log_page):
@@ -60,7 +64,11 @@ def test_a_period_or_a_surface_gets_the_gates_verdict(db, report, options, state
 def test_a_period_without_impressions_gets_no_verdict(db, report):
     load_log(db)
     page = report(since="2026-04-01")
-    assert page.result.opening == ("No verdict.", 'Log "served" has no impressions since 2026-04-01.')
+    assert page.result.opening[:2] == (
+        "No verdict on “served”.",
+        'Log "served" has no impressions since 2026-04-01.',
+    )
+    assert set(page.rules.values()) == {"unchecked"}
 
 
 def test_a_long_log_goes_by_weeks_and_one_without_users_has_no_margins(db, report):
@@ -83,3 +91,82 @@ def test_lists_that_make_up_for_a_log_are_not_taken_for_it(db, report):
     page = report()
     assert page.result.run == "owed" and page.state == "met" and "60.0% of slots" in page.header
     assert "make up for the log “served”" in page.header and "served (log)" in page.table("plain-runs")
+
+
+def daily_log(db, days, french=40, users=100, keep=None):
+    """On each of these days of March, every user sees one item. A floor asks for 30% French ones."""
+    load_countries(db)
+    targets(db, scheme="country", group_name=["FR"], min_share=[0.3])
+    rows = [
+        (date(2026, 3, day), day * users + user, 7 if user < french else 1, 1)
+        for day in days
+        for user in range(users)
+    ]
+    log = pl.DataFrame(rows, ["timestamp", "user_id", "item_id", "rank"], orient="row")
+    db.load_log(log.select(keep or log.columns), run="served")
+
+
+def test_tolerated_missing_days_are_named_on_the_first_line_and_drawn_as_gaps(db, report):
+    daily_log(db, [day for day in range(1, 21) if day not in (5, 6)])
+    page = report("served", basis="own")
+    assert page.result.opening[:2] == (
+        "The rules of the policy “own” hold for “served” on the days with data. "
+        "The log lacks 2 days (2026-03-05 to 2026-03-06).",
+        "The log has 1,800 impressions, on 18 of the 20 days from 1 Mar 2026 to 20 Mar 2026.",
+    )
+    assert (page.state, page.result.passed) == ("partial", True)
+    assert words(page.find("verdict")[0]) == page.result.opening[0]
+
+    chart = page.find("trend").find(".//figure/svg")
+    early, late = (
+        [float(point.split(",")[0]) for point in line.get("points").split()]
+        for line in chart.findall("polyline")[:2]
+    )
+    (gap,) = chart.findall("rect[@class='gap']")
+    one_day = early[1] - early[0]
+    assert (len(early), len(late)) == (4, 14)
+    assert float(gap.get("x")) == pytest.approx(early[-1] + one_day / 2, abs=0.05)
+    assert float(gap.get("width")) == pytest.approx(2 * one_day, abs=0.05)
+
+
+def test_too_many_missing_days_leave_no_verdict_unless_they_are_allowed(db, report):
+    daily_log(db, [1])
+    month = {"basis": "own", "since": "2026-03-01", "until": "2026-04-01"}
+    page = report(**month)
+    assert (page.state, page.result.status, page.result.passed) == ("unchecked", "not checked", False)
+    assert "1 of the 31 days" in page.header and "raise --max-missing-days" in page.header
+    assert report(max_missing_days=1, **month).state == "partial"
+
+
+def test_a_period_that_has_not_ended_is_met_so_far(db, report):
+    today = runs.now().date()
+    load_log(db)
+    rows = {"timestamp": [today - timedelta(1), today], "item_id": 7, "rank": 1}
+    db.load_log(pl.DataFrame(rows), run="running")
+    page = report("running", basis="own", until=today + timedelta(9))
+    assert page.state == "partial" and page.result.opening[0] == (
+        "The policy “own” is met by “running” so far: both of its rules hold. "
+        "The period has not ended: 2 of 10 days so far."
+    )
+
+
+@pytest.mark.parametrize(
+    ("french", "headline"),
+    [
+        # Of 1,000 users, a share near 40% has a margin of about 1.96 * sqrt(0.4 * 0.6 / 1000) = 3 points.
+        (39, "the United States and the rest of the world are off their shares by no more than chance could"),
+        (35, "items from outside the United States are under-recommended, by 5.0 points."),
+    ],
+)
+def test_a_gap_within_chance_is_not_called_under_recommendation(db, report, french, headline):
+    daily_log(db, range(1, 11), french=french)
+    page = report("served")
+    assert page.result.opening[0].startswith(f"In “served”, {headline}")
+    assert page.result.status == "not met"
+    assert ("within chance: the 95% margin is 3.1 points" in page.header) == (french == 39)
+
+
+def test_without_ids_the_opening_says_what_margins_need(db, report):
+    daily_log(db, range(1, 11), french=39, keep=["timestamp", "item_id", "rank"])
+    summary = report("served").result.opening[1]
+    assert "Chance cannot be ruled out for these gaps. Margins need a user_id or a request_id" in summary

@@ -227,7 +227,9 @@ def test_a_file_without_runs_or_countries_still_gets_a_page(db, report):
     db.load_groups(pl.DataFrame({"item_id": [1, 2, 3, 4], "group_name": list("aaab")}), scheme="size")
     assert report().table("sizes")["b"]["Share of items"] == "25.00%"
     load_lists(db, [[1, 2]] * 3)
-    assert report().result.opening[0] == "Items in group “b” are under-recommended, by 25.0 points."
+    assert (
+        report().result.opening[0] == "In “model”, items in group “b” are under-recommended, by 25.0 points."
+    )
 
 
 def test_many_groups_and_runs_are_all_there(db, report):
@@ -252,7 +254,11 @@ def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path)
         small(db).rerank("model", into="repaired")
     stored, command = path.read_bytes(), ("report", path, "--schema", "audit", "--steps", 0, "--out", out)
     code, printed, _ = geofair(*command)
-    assert code == 0 and printed.startswith("Every group now") and path.read_bytes() == stored
+    assert (
+        code == 0
+        and printed.startswith("In “repaired”, the United States and")
+        and path.read_bytes() == stored
+    )
     first = out.read_bytes()
     code, _, errors = geofair(*command)
     assert code == 2 and "--replace" in errors
@@ -269,6 +275,7 @@ def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path)
         ({"per_segment": True}, "No user has a segment"),
         ({"since": "2026-03-01"}, "is not a log"),
         ({"tolerance": 2}, "--tolerance is a share"),
+        ({"max_missing_days": 3}, "--max-missing-days is a number from 0 to 1"),
         ({"steps": -1}, "--steps is a whole number"),
         ({"out": "ratings.csv"}, "must name an .html file"),
         ({"out": "missing/page.html"}, "does not exist"),

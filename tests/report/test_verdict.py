@@ -24,7 +24,7 @@ NAMES = {"US": "United States", "FR": "France", "JP": "Japan", "CL": "Chile", "K
 def test_plain_lists_are_told_what_a_repair_would_cost(db, report):
     made = small(db).rerank("model", dry_run=True)
     assert report(steps=1).result.opening == (
-        "Items from outside the United States are under-recommended, by 32.3 points.",
+        "In “model”, items from outside the United States are under-recommended, by 32.3 points.",
         "A group's target is its share of the catalogue.",
         "Outside the United States (target 40.0%): not met, 10.0% of slots and 7.7% of exposure. "
         "It is 32.3 points under its target.",
@@ -43,7 +43,7 @@ def test_a_broken_cap_comes_before_a_floor_that_is_missed_by_less(db, report):
     targets(db, scheme="country", group_name=["US", "JP"], min_share=[None, 0.04], max_share=[0.5, None])
     page = report(basis="own")
     assert page.result.opening == (
-        "The policy “own” is not met: both of its rules are broken.",
+        "The policy “own” is not met by “model”: both of its rules are broken.",
         "United States at most 50%: not met, 90.0% of slots and 92.3% of exposure. "
         "It is 42.3 points over its cap.",
         "Japan at least 4%: not met, 0.0% of slots and 0.0% of exposure. It is 4.0 points under its floor.",
@@ -61,9 +61,9 @@ def test_a_policy_that_is_met_leads_with_that(db, report):
     targets(db, scheme="country", group_name=["FR"], segment=["Paris"], min_share=[0.3])
     db.rerank("model", into="repaired", basis="own", per_segment=True)
     assert report().result.opening[:3] == (
-        "The policy “own” is met.",
+        "The policy “own” is met by “repaired”.",
         "Before the repair, 1 rule was missed, by 20.0 points.",
-        "Paris, France at least 30%: met, 30.0% of slots and 30.0% of exposure (was 10.0% and 10.0%).",
+        "In Paris: France at least 30%: met, 30.0% of slots and 30.0% of exposure (was 10.0% and 10.0%).",
     )
 
 
@@ -74,8 +74,16 @@ def test_a_floor_that_takes_the_tolerance_says_so_here_and_in_rerank(db, report)
     made = db.rerank("model", into="near", basis="own", tolerance=0.02)
     page, said = report(), "under its floor, within the tolerance of 2 points"
     assert made.outcomes.filter(group_name="FR").select("status", "reason").row(0) == ("met", said)
-    assert said in str(made) and said in page.header and "met, 28.0% of slots" in page.result.opening[2]
-    assert page.result.opening[0] == "The policy “own” is met, but only within a tolerance of 2 points."
+    assert (
+        said in str(made)
+        and said in page.header
+        and ": met within the tolerance, 28.0% of slots" in page.result.opening[2]
+    )
+    assert words(page.root.find(".//mark")) == "met within the tolerance"
+    assert (
+        page.result.opening[0]
+        == "The policy “own” is met by “near”, but only within a tolerance of 2 points."
+    )
     assert (page.state, report(tolerance=0).state) == ("tolerated", "broken")
 
 
@@ -123,8 +131,10 @@ def test_what_gate_cannot_check_gets_no_verdict_and_too_few_labels_no_figure(db,
     load_countries(db, ["US", "FR", *[None] * 8])
     load_lists(db, [[3, 4]] * 3 + [[1, 4]])
     page = report(steps=2)
-    assert page.result.opening[0] == "No verdict." and page.result.opening[1].startswith("Only 12.5% of the")
-    assert len(page.result.opening) == 2 and list(page.sections) == ["groups", "method"]
+    assert page.result.opening[0] == "No verdict on “model”."
+    assert page.result.opening[1].startswith("Only 12.5% of the")
+    assert set(page.rules.values()) == {"unchecked"} and "of exposure" not in page.header
+    assert list(page.sections) == ["groups", "method"]
     assert report(allow_unlabelled=True).state != "unchecked"
 
 
@@ -141,9 +151,9 @@ def test_a_market_without_lists_leaves_no_verdict_but_the_other_rules_are_shown(
     targets(db, group_name=["rest", "rest"], min_share=[0.6, 0.3], segment=["north", "south"])
     page = report(basis="own")
     assert page.state == "unchecked" and 'no lists in 1 segment: "south".' in page.header
-    assert (
-        "not checked 50.0% of slots and 38.7% of exposure. It is 21.3 points under its floor." in page.header
-    )
+    assert "not met 50.0% of slots and 38.7% of exposure. It is 21.3 points under its floor." in page.header
+    assert page.rules["In south: Outside the United States at least 30%"] == "unchecked"
+    assert "Of the rules that could be checked, 1 is broken." in page.header
 
 
 def test_before_is_what_the_repair_started_from(db, report):
@@ -152,7 +162,11 @@ def test_before_is_what_the_repair_started_from(db, report):
     page = report("longer", steps=2)
     assert "(was 33.3% and" in page.header and "“longer” is out of date" in page.result.cautions[0]
     assert "frontier" not in page.sections
-    assert report().result.opening[0].startswith("Items from the United States are under-recommended")
+    assert (
+        report()
+        .result.opening[0]
+        .startswith("In “model”, items from the United States are under-recommended")
+    )
 
 
 def test_before_has_the_k_and_the_order_of_the_repair_while_its_parent_is_there(db, report):
@@ -188,7 +202,7 @@ def test_a_change_in_accuracy_is_worded_by_its_interval(db, report, liked, expec
     assert f"{expected} accuracy" in report().header
 
 
-def test_the_lead_is_a_full_repair_that_fits_the_request(db, report):
+def test_the_default_run_is_a_full_repair_that_fits_the_request(db, report):
     def lead(run=None, **options):
         result = report(run, **options).result
         return result.run, result.scheme, result.basis
@@ -196,13 +210,72 @@ def test_the_lead_is_a_full_repair_that_fits_the_request(db, report):
     small(db).rerank("model", into="full")
     db.rerank("model", into="countries", scheme="country")
     db.rerank("model", into="half", passes="visibility")
-    assert lead() == lead("model") == ("full", "majority", "items")
+    assert lead() == ("full", "majority", "items")
+    assert lead("model") == ("model", "majority", "items")
     assert lead(scheme="country") == ("countries", "country", "items")
     assert lead(scheme="continent") == ("model", "continent", "items")
     targets(db, group_name=["rest"], min_share=[0.3])
     db.rerank("model", into="policy", basis="own")
     db.rerank("model", into="newest", basis="items")
     assert (lead(), lead(basis="items")[0]) == (("policy", "majority", "own"), "newest")
+
+
+def test_a_named_run_is_judged_itself_and_its_repair_is_what_a_repair_gives(db, report):
+    load_countries(db)
+    load_lists(db, [[7, 1]] + [[1, 7]] * 9, k=1)
+    targets(db, scheme="country", group_name=["FR"], min_share=[0.3])
+    made = db.rerank("model", into="repaired", basis="own")
+    page = report("model", basis="own")
+    assert (page.result.run, page.result.status, page.state) == ("model", "not met", "broken")
+    assert page.result.opening == (
+        "The policy “own” is not met by “model”: its one rule is broken.",
+        "France at least 30%: not met, 10.0% of slots and 10.0% of exposure. "
+        "It is 20.0 points under its floor. The repair gives 30.0% and 30.0%.",
+        f"What the repair “repaired” gives: 1 of 1 rules met; {made.relative_score_loss:.2%} less predicted "
+        f"relevance overall; {made.worst_relative_loss:.1%} less for the worst-off user; "
+        "20.0% of the 10 lists changed.",
+    )
+    # A repair for other targets says nothing about these.
+    assert "“repaired”" not in report("model").header
+
+
+def test_with_no_name_newer_lists_are_pointed_out(db, report):
+    small(db).rerank("model", into="repaired")
+    assert report().result.cautions == ()
+    load_lists(db, [[1, 2]], run="tonight")
+    assert report().result.cautions == ("This judges “repaired”. The file has newer lists, in “tonight”.",)
+    assert report("repaired").result.cautions == ()
+
+
+def test_a_narrowed_check_counts_its_rules_and_never_calls_the_policy_met(db, report):
+    small(db).load_groups(
+        pl.DataFrame({"item_id": range(1, 11), "group_name": ["old"] * 9 + ["new"]}), scheme="age"
+    )
+    rules = {"scheme": ["country", "age"], "group_name": ["FR", "new"], "min_share": [0.2, 0.1]}
+    db.load_targets(pl.DataFrame(rules), basis="house")
+    db.rerank("model", into="part", basis="house", scheme="country")
+    for page in (report(), report("part", basis="house", scheme="country")):
+        assert page.result.opening[0] == (
+            "Only part of the policy “house” was checked. That part holds for “part”. "
+            'This check covers 1 of the 2 rules, and leaves out scheme "age".'
+        )
+        assert page.state == "partial"
+        assert page.rules == {"new at least 10%": "unchecked", "France at least 20%": "met"}
+        assert set(page.table("limits")) == {"new", "France"}
+    whole = report(basis="house").result
+    assert whole.opening[0] == "The policy “house” is not met by “part”: 1 of its 2 rules is broken."
+    assert (whole.passed, whole.qualifications) == (False, ())
+
+
+def test_the_headline_names_the_groups_that_get_their_share(db, report):
+    load_countries(db)
+    load_lists(db, [[1]] * 6 + [[7]] * 4, k=1)  # Japan has a tenth of the catalogue, and no slot.
+    assert report().result.opening[:2] == (
+        "In “model”, the United States and the rest of the world "
+        "each get their share of the recommendations.",
+        "A group's target is its share of the catalogue. "
+        "This says nothing about single continents and countries within those groups.",
+    )
 
 
 def test_a_study_opens_with_its_most_accurate_model(db, report):
@@ -219,7 +292,7 @@ def test_past_the_rules_that_are_drawn_the_broken_ones_are_still_named(db, repor
     db.load_segments(pl.DataFrame({"user_id": range(1, 321), "segment": [f"s{n}" for n in range(320)]}))
     targets(db, scheme="country", group_name=["FR"], min_share=[0.1])
     page = report(basis="own", per_segment=True)
-    assert all(f"s{n}, France at least 10%" in page.header for n in range(320))
+    assert all(f"In s{n}: France at least 10%" in page.header for n in range(320))
 
 
 @pytest.mark.parametrize("seed", range(8 * int(os.environ.get("GEOFAIR_SEEDS", 1))))
@@ -254,7 +327,8 @@ def test_the_verdict_is_the_gates_and_names_every_broken_rule(db, report, seed):
             near = (
                 row["min_share"] == row["max_share"] and gap - tolerance <= top_slot and tolerance < top_slot
             )
-            name = ", ".join(filter(None, [row["segment"], NAMES.get(row["group_name"], "new")]))
+            where = f"In {row['segment']}: " if row["segment"] else ""
+            name = where + NAMES.get(row["group_name"], "new")
             expected[name] = row["passed"] or near, gap
     shown = {
         next(name for name in expected if rule.startswith(name)): state for rule, state in page.rules.items()
