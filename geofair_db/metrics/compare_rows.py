@@ -16,11 +16,12 @@ COLUMNS = pl.Schema(
     | dict.fromkeys(("value", "change", "low", "high", "p_value", "p_holm"), pl.Float64)
     | {"users": pl.Int64, "note": pl.String}
 )
+# A sentence for each of some runs, by the id of the run.
 Notes = Mapping[int, str]
 Row = dict[str, Any]
 
 
-class Values(NamedTuple):
+class RunValues(NamedTuple):
     """A run's value for each of its users, or without users its one value."""
 
     users: pl.Series | None
@@ -31,14 +32,14 @@ class Values(NamedTuple):
 class Metric:
     """A column of a frame that has a row for each run, or for each run and user_id, and is sorted by those.
 
-    Notes go by run id. A `withheld` run has no value, an `unlike` one no change, and `remarks` only inform.
+    A `withheld` run gets no value, and an `incomparable` one no change. `remarks` only inform.
     With `is_change`, the values are already differences from the base, which has no rows.
     """
 
     name: str
     frame: pl.DataFrame
     withheld: Notes = field(default_factory=dict)
-    unlike: Notes = field(default_factory=dict)
+    incomparable: Notes = field(default_factory=dict)
     remarks: Notes = field(default_factory=dict)
     note: str = ""
     is_change: bool = False
@@ -53,42 +54,45 @@ class Metric:
     def rows(self, runs: Sequence[Run], k: int) -> list[Row]:
         """Return a row for each run, of which the first is the base."""
         by_run = self._by_run()
-        base, *others = (None if run.run_id in self.withheld else by_run.get(run.run_id) for run in runs)
-        first: Row = {"value": 0.0} if self.is_change else self._value(runs[0], base)
-        rows = [first] + [
-            self._value(run, own) | ({} if own is None else self._change(run, own, base))
-            for run, own in zip(runs[1:], others, strict=True)
-        ]
-        for run, row, p_holm in zip(runs, rows, holm([row.get("p_value") for row in rows]), strict=True):
-            note = "; ".join(filter(None, (self.note, row.get("note") or self.remarks.get(run.run_id))))
+        base = by_run.get(runs[0].run_id)
+        rows: list[Row] = [{"value": 0.0} if self.is_change else self._value(runs[0], base)]
+        for run in runs[1:]:
+            own = by_run.get(run.run_id)
+            row = self._value(run, own)
+            if own is not None:
+                row |= self._change(run, own, base)
+            rows.append(row)
+        adjusted = holm([row.get("p_value") for row in rows])
+        for run, row, p_holm in zip(runs, rows, adjusted, strict=True):
+            of_run = row.get("note") or self.remarks.get(run.run_id)
+            note = "; ".join(part for part in (self.note, of_run) if part)
             row |= {"run": run.run, "metric": self.name, "k": k, "p_holm": p_holm, "note": note or None}
         return rows
 
-    def _by_run(self) -> dict[int, Values]:
+    def _by_run(self) -> dict[int, RunValues]:
+        """Return the values of each run that has some and is not withheld, as slices that copy nothing."""
         frame = self.frame.drop_nulls(self.name) if self.frame[self.name].has_nulls() else self.frame
-        users, values, found, start = (
-            frame.get_column("user_id", default=None),
-            frame[self.name].to_numpy(),
-            {},
-            0,
-        )
-        for size, run in frame["run"].rle().struct.unnest().rows():
-            found[run] = Values(
-                None if users is None else users.slice(start, size), values[start : start + size]
-            )
+        by_run = {}
+        start = 0
+        for size, run_id in frame["run"].rle().struct.unnest().rows():
+            rows = frame.slice(start, size)
             start += size
-        return found
+            if run_id not in self.withheld:
+                users = rows.get_column("user_id", default=None)
+                by_run[run_id] = RunValues(users, rows[self.name].to_numpy())
+        return by_run
 
-    def _value(self, run: Run, own: Values | None) -> Row:
+    def _value(self, run: Run, own: RunValues | None) -> Row:
         if own is None:
             return {"note": f"withheld: {self.withheld.get(run.run_id, 'nothing to measure it on')}"}
         return {"value": own.values.mean(), "users": None if own.users is None else len(own.users)}
 
-    def _change(self, run: Run, own: Values, base: Values | None) -> Row:
+    def _change(self, run: Run, own: RunValues, base: RunValues | None) -> Row:
+        """Return the change from the base, with a paired test if users have values of their own."""
         if self.is_change:
             return _tested(np.zeros_like(own.values), own.values)
-        if base is None or run.run_id in self.unlike:
-            return {"note": f"no change: {self.unlike.get(run.run_id, 'the base has no figure')}"}
+        if base is None or run.run_id in self.incomparable:
+            return {"note": f"no change: {self.incomparable.get(run.run_id, 'the base has no figure')}"}
         if own.users is None or base.users is None:
             return {"change": own.values.item() - base.values.item()}
         if own.users.equals(base.users):

@@ -5,12 +5,11 @@ import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 import duckdb
 
 from geofair_db.errors import StoreError
-from geofair_db.store import ids, memory, opening, schema
+from geofair_db.store import ids, memory, opening, schema, self_references
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -26,18 +25,27 @@ OBJECTS = {
     "trigger": ("trigger_name", "sql, comment"),
 }
 LABEL_TABLES = (
-    *("countries", "item_countries", "item_labels", "catalogue", "schemes"),
-    *("country_groups", "items", "profiles", "groups", "own_targets"),
+    "geofair_countries",
+    "geofair_item_countries",
+    "geofair_item_labels",
+    "geofair_catalogue",
+    "geofair_schemes",
+    "geofair_country_groups",
+    "geofair_items",
+    "geofair_profiles",
+    "geofair_groups",
+    "geofair_own_targets",
 )
 
 
-def copy_labels(source: Store, target: Store, *more: str) -> None:
-    """Fill an empty store with the labels and targets of another, and with these further tables."""
+def copy_labels(source: Store, target: Store, *user_tables: str) -> None:
+    """Fill an empty store with the labels and targets of another, and with these tables about users."""
+    id_columns: list[ids.IdColumn] = ["user_id", "item_id"] if user_tables else ["item_id"]
     with source.reading(), target.writing(create=True):
-        for column in get_args(ids.IdColumn):
-            if (more or column == "item_id") and ids.is_text(source, column):
+        for column in id_columns:
+            if ids.is_text(source, column):
                 ids.widen(target, column)
-        for table in (*(f"geofair_{name}" for name in LABEL_TABLES), *more):
+        for table in (*LABEL_TABLES, *user_tables):
             target.insert(table, source.frame(f"select * from {source.ns}.{table}"))
 
 
@@ -47,7 +55,8 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
     Use it inside `store.session()`. The copy is refused if it lacks an object of a kind in `must_keep`.
     """
     copy = f"geofair_{uuid.uuid4().hex}"
-    store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {_layout(store)})")
+    options = _attach_options(store)
+    store.execute(f"attach {literal(str(target))} as {copy} (type duckdb, read_write, {options})")
     try:
         with memory.bounded(store), store.reading():
             if schema.in_memory(store.con, store.home):
@@ -62,59 +71,18 @@ def copy_database(store: Store, target: Path, *, must_keep: Iterable[str] = ()) 
 
 
 def _copy(store: Store, copy: str) -> None:
-    """DuckDB's own copy fails on a foreign key to the same table, since it checks against earlier inserts."""
-    catalog = store.home.catalog
-    own_keys = store.rows(
-        """
-        select table_oid, constraint_column_names, referenced_column_names from duckdb_constraints()
-        where database_name = ? and lower(referenced_table) = lower(table_name)
-        """,
-        [catalog],
-    )
-    store.execute(f"copy from database {identifier(catalog)} to {copy} {'(schema)' * bool(own_keys)}")
-    # A table is made after those that it refers to, and so has a higher id.
-    tables = """
-        select table_oid, schema_name, table_name, list(column_name order by column_index)
-        from duckdb_columns() semi join duckdb_tables() using (table_oid)
-        where database_name = ? and not is_generated group by all order by table_oid
-    """
-    for oid, folder, table, columns in store.rows(tables, [catalog]) if own_keys else ():
-        source, target = (".".join(map(identifier, (each, folder, table))) for each in (catalog, copy))
-        listed = ", ".join(map(identifier, columns))
-        insert = f"insert into {target} ({listed}) select {listed} from {source}"
-        if keys := [key[1:] for key in own_keys if key[0] == oid]:
-            _insert_parents_first(store, insert, source, target, keys)
-        else:
-            store.execute(insert)
+    """Let DuckDB copy everything, unless there is a table whose rows it would fail on."""
+    statement = f"copy from database {identifier(store.home.catalog)} to {copy}"
+    references = self_references.find(store)
+    if references:
+        store.execute(f"{statement} (schema)")
+        self_references.copy_rows(store, copy, references)
+    else:
+        store.execute(statement)
 
 
-def _insert_parents_first(
-    store: Store, insert: str, source: str, target: str, keys: list[tuple[list[str], list[str]]]
-) -> None:
-    def has_parent(columns: list[str], referenced: list[str]) -> str:
-        own = [f"child.{identifier(name)}" for name in columns]
-        equal = " and ".join(
-            f"parent.{identifier(name)} = {it}" for name, it in zip(referenced, own, strict=True)
-        )
-        return f"({' is null or '.join(own)} is null or exists (from {target} as parent where {equal}))"
-
-    ready = " and ".join(has_parent(*key) for key in keys)
-    waves, wave = "temp.main.geofair_waves", 0
-    store.execute(f"create or replace temporary table {waves} (row_no bigint, wave integer)")
-    while store.value(
-        f"insert into {waves} select rowid, {wave} from {source} as child "
-        f"where {ready} and rowid not in (select row_no from {waves})"
-    ):
-        store.execute(f"{insert} where rowid in (select row_no from {waves} where wave = {wave})")
-        wave += 1
-    if store.value(f"select count(*) - (select count(*) from {target}) from {source}"):
-        raise StoreError(
-            f"Rows of table {source} refer to themselves or in a circle, which DuckDB cannot write "
-            "into a copy. Move that table to another file."
-        )
-
-
-def _layout(store: Store) -> str:
+def _attach_options(store: Store) -> str:
+    """Return the options that give a new file the storage version and block size of the store's."""
     tags, encrypted, block_size = store.rows(
         """
         select tags, encrypted, block_size
@@ -126,14 +94,15 @@ def _layout(store: Store) -> str:
     if encrypted:
         raise StoreError("This database is encrypted, and its copy would not be.")
     version = re.match(r"v[\d.]+", tags.get("storage_version", ""))  # A database in memory has none.
-    layout = f"storage_version {literal(version[0] if version else opening.STORAGE_VERSION)}"
-    return f"{layout}, block_size {block_size}" if block_size else layout
+    options = f"storage_version {literal(version[0] if version else opening.STORAGE_VERSION)}"
+    return f"{options}, block_size {block_size}" if block_size else options
 
 
 def _check_kept(store: Store, copy: str, kind: str) -> None:
-    """DuckDB leaves some things out of a copy without a word, as 2.0 does with triggers."""
+    """Refuse a copy that lacks an object. DuckDB leaves some out without a word, as 2.0 does triggers."""
     name, details = OBJECTS[kind]
     listing = "duckdb_indexes" if kind == "index" else f"duckdb_{kind}s"
-    held = f"select {name}, schema_name, {details} from {listing}() where database_name = ?"
-    if lost := store.rows(f"{held} except {held} order by 1", [store.home.catalog, copy]):
+    objects = f"select {name}, schema_name, {details} from {listing}() where database_name = ?"
+    lost = store.rows(f"{objects} except {objects} order by 1", [store.home.catalog, copy])
+    if lost:
         raise StoreError(f"DuckDB's copy of the file would lose or alter the {kind} {quoted(lost[0][0])}.")

@@ -1,4 +1,8 @@
-"""Turn the loaded labels into memberships."""
+"""Turn the loaded labels into memberships, which say what part of an item counts for each group.
+
+The rules are in sql/labels. A catalogue has many items but few distinct *label sets*, so the rules run on one
+item of each set. Sets with the same memberships then share a *profile*, which is what the views count by.
+"""
 
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
@@ -13,6 +17,7 @@ REST = "rest"
 UNASSIGNED = "unassigned"
 GROUP_NAMES = ("group_name", "group", "groups", "label", "labels")
 
+# Fingerprints are sums of products modulo this prime, which keeps each product within 128 bits.
 _PRIME = 2**61 - 1
 
 
@@ -25,10 +30,13 @@ def select_on_tables(store: Store, *wanted: str, **instead: str) -> str:
 def rebuild(store: Store) -> None:
     """Derive items, profiles and groups again. Call it after a change to labels or the catalogue."""
     store.execute(f"delete from {store.ns}.geofair_items; delete from {store.ns}.geofair_profiles")
-    _sort_into_kinds(store)
+    _find_label_sets(store)
+    _find_groups_of_label_sets(store)
     _store_profiles(store)
-    store.execute("drop table temp.main.geofair_kinds; drop table temp.main.geofair_kind_groups")
+    store.execute("drop table temp.main.geofair_label_sets")
+    store.execute("drop table temp.main.geofair_label_set_groups")
     _store_groups(store, _fingerprints(store))
+    # The group `unknown` does not count towards the limit.
     sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
     for scheme, groups in sizes:
         check_size(scheme, groups)
@@ -48,10 +56,8 @@ def rules(store: Store) -> dict[str, str]:
 
 def item_schemes(store: Store) -> set[str]:
     """Return the schemes that give labels to items, rather than to their countries."""
-    return {
-        name
-        for (name,) in store.rows(f"select scheme from {store.ns}.geofair_schemes where grouped_by = 'item'")
-    }
+    rows = store.rows(f"select scheme from {store.ns}.geofair_schemes where grouped_by = 'item'")
+    return {scheme for (scheme,) in rows}
 
 
 def check_size(scheme: str, groups: int) -> None:
@@ -63,16 +69,17 @@ def check_size(scheme: str, groups: int) -> None:
         )
 
 
-def _sort_into_kinds(store: Store) -> None:
-    """Work out the memberships of one item of each kind. Items with the same labels are of one kind.
+def _find_label_sets(store: Store) -> None:
+    """Make the temporary table geofair_label_sets, with each listed item's set of labels.
 
     A set is known by the XOR of its members' 128-bit digests, which costs far less than sorting lists.
     """
     ns = store.ns
+    # Which label comes first matters only if some scheme counts that one alone.
     is_first = 'coalesce("position", 1) = 1' if "first" in rules(store).values() else "false"
     store.execute(
         f"""
-        create temp table geofair_kinds as
+        create temp table geofair_label_sets as
         {select_on_tables(store, "geofair_listed_items")},
         labels as not materialized (
             select item_id, '' as scheme, country as label, {is_first} as is_first
@@ -85,50 +92,59 @@ def _sort_into_kinds(store: Store) -> None:
             select *, md5_number(concat_ws('|', length(scheme), scheme, label, is_first)) as digest
             from (select distinct scheme, label, is_first from labels)
         )
-        select item_id, in_catalogue, coalesce(kind, 0) as kind
+        select item_id, in_catalogue, coalesce(label_set, 0) as label_set
         from geofair_listed_items
         left join (
-            select item_id, bit_xor(digest) as kind
+            select item_id, bit_xor(digest) as label_set
             from labels inner join digests using (scheme, label, is_first) group by item_id
         ) using (item_id)
         """
     )
-    # The majority is a matter of all items, so it is settled before they are thinned out.
-    listed = "select item_id, in_catalogue from temp.main.geofair_kinds"
+
+
+def _find_groups_of_label_sets(store: Store) -> None:
+    """Make the temporary table geofair_label_set_groups, with the memberships of one item of each set."""
+    # The majority country depends on all items, so it is found before they are narrowed to one per set.
+    listed = "select item_id, in_catalogue from temp.main.geofair_label_sets"
     named = select_on_tables(store, "geofair_scheme_countries", geofair_listed_items=listed)
-    store.execute(f"create temp table geofair_named as {named} select * from geofair_scheme_countries")
+    store.execute(
+        f"create temp table geofair_named_countries as {named} select * from geofair_scheme_countries"
+    )
+    one_per_set = "select min(item_id) as item_id, label_set from temp.main.geofair_label_sets group by all"
     memberships = select_on_tables(
         store,
         "geofair_memberships",
-        geofair_listed_items="select min(item_id) as item_id, kind from temp.main.geofair_kinds group by all",
-        geofair_scheme_countries="select * from temp.main.geofair_named",
+        geofair_listed_items=one_per_set,
+        geofair_scheme_countries="select * from temp.main.geofair_named_countries",
     )
     store.execute(
         f"""
-        create temp table geofair_kind_groups as
+        create temp table geofair_label_set_groups as
         {memberships}
-        select kind, scheme, group_name, weight
+        select label_set, scheme, group_name, weight
         from geofair_listed_items left join geofair_memberships using (item_id);
-        drop table temp.main.geofair_named
+        drop table temp.main.geofair_named_countries
         """
     )
 
 
 def _store_profiles(store: Store) -> None:
+    """Number the distinct sets of memberships, and fill geofair_items and geofair_profiles."""
     store.execute(
         f"""
-        create temp table geofair_kind_profiles as
+        create temp table geofair_label_set_profiles as
         with digests as (
             select *, md5_number(concat_ws('|', length(scheme), scheme, group_name, weight)) as digest
-            from (select distinct scheme, group_name, weight from temp.main.geofair_kind_groups)
+            from (select distinct scheme, group_name, weight from temp.main.geofair_label_set_groups)
         )
-        select kind, dense_rank() over (order by bit_xor(digest)) as profile_id
-        from temp.main.geofair_kind_groups left join digests using (scheme, group_name, weight)
-        group by kind;
+        select label_set, dense_rank() over (order by bit_xor(digest)) as profile_id
+        from temp.main.geofair_label_set_groups left join digests using (scheme, group_name, weight)
+        group by label_set;
 
         insert into {store.ns}.geofair_items
         select item_id, profile_id, in_catalogue
-        from temp.main.geofair_kinds inner join temp.main.geofair_kind_profiles using (kind)
+        from temp.main.geofair_label_sets
+        inner join temp.main.geofair_label_set_profiles using (label_set)
         order by item_id;
 
         insert into {store.ns}.geofair_profiles
@@ -136,15 +152,18 @@ def _store_profiles(store: Store) -> None:
         select *, group_name = min(group_name) over (partition by profile_id, scheme) as counts_item
         from (
             select profile_id, scheme, group_name, weight
-            from (select profile_id, min(kind) as kind from temp.main.geofair_kind_profiles group by all)
-            inner join temp.main.geofair_kind_groups using (kind)
+            from (
+                select profile_id, min(label_set) as label_set
+                from temp.main.geofair_label_set_profiles group by all
+            )
+            inner join temp.main.geofair_label_set_groups using (label_set)
             where scheme is not null
             union all
             select 0, scheme, '{UNKNOWN}', 1 from geofair_scheme_rules
         )
         order by scheme, profile_id, group_name;
 
-        drop table temp.main.geofair_kind_profiles
+        drop table temp.main.geofair_label_set_profiles
         """
     )
 

@@ -30,7 +30,6 @@ def bounded(store: Store, mebibytes: int = BASE_MEBIBYTES) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(
-            duckdb.Error
-        ):  # A failed transaction takes no statement; the limit then lasts until close.
+        # A failed transaction takes no statement. The limit then lasts until the connection is closed.
+        with suppress(duckdb.Error):
             store.execute("set memory_limit = ?", [before])

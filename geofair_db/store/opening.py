@@ -52,9 +52,10 @@ def open_file(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
                 ) from error
             read_only = False  # This process has the file open for writing, and we must share that mode.
         except (duckdb.Error, UnicodeDecodeError) as error:
-            locked = re.search("Could not set lock|already open in", str(error))
-            if not locked or time.monotonic() > deadline:
-                raise StoreError(_locked(path, error) if locked else _unreadable(path, error)) from error
+            if not re.search("Could not set lock|already open in", str(error)):
+                raise StoreError(_unreadable(path, error)) from error
+            if time.monotonic() > deadline:
+                raise StoreError(_locked(path, error)) from error
             time.sleep(0.1)
         else:
             # `prune` may have swapped the file between DuckDB's opening and locking it.
@@ -86,7 +87,11 @@ def _check_file(path: Path, *, read_only: bool) -> None:
 
 
 def _first_bytes(path: Path) -> bytes:
-    """Closing any descriptor of a file lifts the process's locks on it, so one that is open is reused."""
+    """Return the start of a file, which in DuckDB's has a checksum of 8 bytes and then "DUCK".
+
+    If this process has the file open, its descriptor is reused. To close a second one would lift the
+    process's locks on the file, as POSIX has it.
+    """
     wanted = path.stat()
     for entry in Path("/dev/fd").glob("[0-9]*"):
         with suppress(OSError):

@@ -30,26 +30,27 @@ def session(url: str, doing: str) -> Iterator[Any]:
         from adbc_driver_postgresql import dbapi
     except ImportError as error:
         raise GeofairError('PostgreSQL needs an extra: pip install "geofair_db[postgres]".') from error
-    scheme, _, rest = url.partition("://")
+    scheme, _, address = url.partition("://")
     # With a stray @ or /, part of the password would be taken for the host, and be sent to a name server.
-    if not re.fullmatch(r"(?:[^@/?]*@)?[^@]*", rest) or not rest.isprintable():
+    if not re.fullmatch(r"(?:[^@/?]*@)?[^@]*", address) or not address.isprintable():
         raise InputError(_NOT_A_URL)
     try:
-        connection = dbapi.connect(f"{scheme.lower()}://{rest}")
+        connection = dbapi.connect(f"{scheme.lower()}://{address}")
     except dbapi.Error as error:
         # The driver's complaints about the URL itself quote it. `from None` keeps them out of tracebacks too.
-        if wrong := _wrong_option(str(error), rest):
+        wrong = _wrong_option(str(error), address)
+        if wrong:
             raise InputError(f"PostgreSQL does not know {wrong} in the URL. Check its spelling.") from None
-        if not (found := re.search(r"(connection to server|could not translate).*", str(error))):
+        found = re.search(r"(connection to server|could not translate).*", str(error))
+        if not found:
             raise InputError(_NOT_A_URL) from None
-        raise StoreError(f"Cannot connect to PostgreSQL: {_without_secrets(found[0], rest)}.") from None
+        raise StoreError(f"Cannot connect to PostgreSQL: {_without_secrets(found[0], address)}.") from None
     try:
         with connection.cursor() as cursor:
             yield cursor
     except dbapi.Error as error:
-        reason = _without_secrets(
-            re.sub(r"(?s)^.*?(ERROR|FATAL): +", "", str(error)).partition("\n")[0], rest
-        )
+        from_server = re.sub(r"(?s)^.*?(ERROR|FATAL): +", "", str(error))
+        reason = _without_secrets(from_server.partition("\n")[0], address)
         raise StoreError(f"Cannot {doing} in PostgreSQL: {reason}.") from None
     finally:
         with suppress(dbapi.Error):
@@ -62,21 +63,23 @@ def frame(cursor: Any, select: str) -> pl.DataFrame:
     return pl.DataFrame(cursor.fetch_arrow())
 
 
-def _wrong_option(message: str, rest: str) -> str | None:
+def _wrong_option(message: str, address: str) -> str | None:
     """Name the option that the driver refused, unless that could be the tail of a password with an &."""
     if value := re.search(r'for connection option "(\w+)"|invalid "?(\w+)"? value:', message):
         return f"the value of {value[1] or value[2]}"
     name = re.search(r'invalid URI query parameter: "(\w+)"', message)
-    return f"the option {name[1]}" if name and "password=" not in rest else None
+    return f"the option {name[1]}" if name and "password=" not in address else None
 
 
-def _without_secrets(message: str, rest: str) -> str:
+def _without_secrets(message: str, address: str) -> str:
     """Return a message without the passwords of a URL, given without its scheme.
 
     >>> _without_secrets('role "s3 cret" does not exist.', "me:s3%20cret@host/db")
     'role "***" does not exist'
     """
-    for secret in re.findall(r"^[^:@/]*:([^@]+)(?=@)", rest) + re.findall(r"password=([^&]+)", rest):
+    after_user = re.findall(r"^[^:@/]*:([^@]+)(?=@)", address)
+    as_option = re.findall(r"password=([^&]+)", address)
+    for secret in after_user + as_option:
         # A password such as "a" must not show through the gaps that it leaves in other words.
         for spelt in (secret, unquote(secret)):
             message = re.sub(rf"(?<!\w){re.escape(spelt)}(?!\w)", "***", message)

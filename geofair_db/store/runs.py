@@ -13,6 +13,8 @@ from geofair_db.store.store import Store
 from geofair_db.text import quoted
 from geofair_db.version import VERSION
 
+# A message about an unknown run names this many of the newest.
+_MOST_NAMED = 10
 RUN_TABLES = (
     "geofair_top",
     "geofair_deep",
@@ -59,11 +61,11 @@ def every(store: Store) -> list[Run]:
 
 
 def find(store: Store, run: str, *, allow_log: bool = False) -> Run:
-    """Return the run of this name, or say which runs there are. A log has no lists, and must be asked for."""
+    """Return the run of this name, or say which runs there are. A log is refused without `allow_log`."""
     names.check(run, "run")
     found = _read(store, "run = ?", [run])
     if not found:
-        known = [quoted(other.run) for other in every(store)[:-11:-1]]
+        known = [quoted(other.run) for other in reversed(every(store)[-_MOST_NAMED:])]
         others = f"Its runs include {', '.join(known)}." if known else "It has none."
         raise InputError(f"There is no run {quoted(run)} in this database. {others}")
     if found[0].kind == "served" and not allow_log:
@@ -84,7 +86,7 @@ def _read(store: Store, where: str, parameters: list[str]) -> list[Run]:
 
 
 def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime] | None:
-    """Refuse a name that is empty, or taken without `replace`. Return its run's id and time."""
+    """Refuse a name that is empty, or taken without `replace`. Return the id and time of its run, if any."""
     names.check(run, "run")
     found = store.rows(f"select run_id, created_at from {store.ns}.geofair_runs where run = ?", [run])
     if found and not replace:
@@ -95,10 +97,12 @@ def check_free(store: Store, run: str, *, replace: bool) -> tuple[int, datetime]
 def claim(store: Store, run: str, *, replace: bool) -> int:
     """Free the name and return a new run id. Store the lists under it, then call `register`."""
     today = now().date()
-    if taken := check_free(store, run, replace=replace):
-        if taken[1].date() != today:
+    taken = check_free(store, run, replace=replace)
+    if taken:
+        old_run_id, created_at = taken
+        if created_at.date() != today:
             history.record(store, run)
-        delete(store, taken[0])
+        delete(store, old_run_id)
     # The history has one entry per name and day, so a job that is run twice leaves one.
     store.execute(f"delete from {store.ns}.geofair_history where run = ? and created_at >= ?", [run, today])
     return store.value(
@@ -122,6 +126,7 @@ def save_rank_weights(store: Store, run: Run) -> None:
     from geofair_db.rank_weights import weights  # It needs NumPy, which `export` and `drop` do not.
 
     by_rank = enumerate(weights(run.rank_weights, run.k).tolist(), 1)
+    # The weights go as text, since DuckDB would read a bare number as a decimal, and lose digits.
     rows = ", ".join(f"({run.run_id}, {rank}, '{weight!r}')" for rank, weight in by_rank)
     store.execute(f"insert into {store.ns}.geofair_run_weights values {rows}")
 

@@ -10,7 +10,9 @@ from geofair_db.store.sqltext import heading, identifier, in_dependency_order, l
 from geofair_db.text import printable, quoted
 
 FORMAT_VERSION = 3
+# The comment of each table and view of ours starts with this.
 MARK = "[geofair_db] "
+# The first column of each public table or view. It is cached, since to look it up binds a view.
 _FIRST_COLUMNS: dict[str, str] = {}
 _OWN_SCHEMA = "Pass --schema to keep geofair_db's tables in a schema of their own."
 
@@ -86,10 +88,12 @@ def create_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
 def bind_views(con: duckdb.DuckDBPyConnection, ns: Namespace) -> None:
     """Give the views their column types, without which DuckDB 1.4 cannot read them from a file.
 
-    This is most of the time that a new store takes. To bind a view binds those that it reads.
+    This is most of the time that a new store takes, so a store in memory binds a view only when it is read.
+    Without that, a call that stores nothing would take about 1.5 times as long.
     """
     views = statements("views")
-    for name in views.keys() - {name for select in views.values() for name in sources(select)}:
+    read_by_others = {name for select in views.values() for name in sources(select)}
+    for name in views.keys() - read_by_others:  # To bind a view binds those that it reads.
         con.sql(f"from {ns}.{name}")
 
 
@@ -100,38 +104,45 @@ def in_memory(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
 
 
 def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
-    """Create one view, marked as ours, and leave it unbound."""
+    """Create one view, marked as ours, and leave it for `bind_views` or its first reader to bind."""
     view = f"{_kind(ns, 'view')} {ns}.{name} with (defer_binding)"
     con.execute(f"create or replace {view} as\n{_guarded(con, ns, select)}")
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
 
 
 def _guarded(con: duckdb.DuckDBPyConnection, ns: Namespace, select: str) -> str:
-    """Make a view fail to bind while a temporary object hides one that it reads, such as `ratings`.
+    """Make a view fail while a temporary object of the user's hides one that it reads, such as `ratings`.
 
-    DuckDB looks there first, and a name with the catalog would not outlast a rename of the file. The path
-    "temp".main.NAME.COLUMN leads to a temporary object's column, which has no fields, or else into a struct
-    of ours. The join has no rows, and leaves no trace in the plan.
+    DuckDB looks among temporary objects first, so the view would silently read the wrong rows. It cannot name
+    its catalog instead, because that name changes when the file is renamed or attached under an alias.
     """
+    if ns == TEMPORARY:
+        return select
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
-    joins = []
-    for name in sorted(set(sources(select)).intersection(public) if ns != TEMPORARY else ()):
-        if name not in _FIRST_COLUMNS:
-            _FIRST_COLUMNS[name] = con.sql(f"from {ns}.{name}").columns[0]
-        path = [
-            "main",
-            name,
-            _FIRST_COLUMNS[name],
-            f"geofair_db: rename your temporary table or frame {name}",
-        ]
-        struct = "".join(f"{{{literal(part)}: " for part in path) + "1" + "}" * len(path)
-        found = f'select "temp".{".".join(map(identifier, path))} from {name}, (select {struct} as "temp")'
-        joins.append(f"anti join ({found} where false) on true")
-    return f"select * from (\n{select}\n) {' '.join(joins)}" if joins else select
+    guards = [_guard(con, ns, name) for name in sorted(public) if name in sources(select)]
+    return f"select * from (\n{select}\n) {' '.join(guards)}" if guards else select
+
+
+def _guard(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str) -> str:
+    """Return a join that changes nothing, but fails to bind if `name` is a temporary object.
+
+    It selects the path "temp".main.NAME.COLUMN."advice". If NAME is temporary, DuckDB takes the first four
+    parts for its column, which has no field "advice", and quotes the advice in its error. Otherwise the path
+    leads into a nested struct that we supply as "temp". The join has no rows, and is optimised away.
+    """
+    if name not in _FIRST_COLUMNS:
+        _FIRST_COLUMNS[name] = con.sql(f"from {ns}.{name}").columns[0]
+    advice = f"geofair_db: rename your temporary table or frame {name}"
+    fields = ["main", name, _FIRST_COLUMNS[name], advice]
+    struct = "1"
+    for field in reversed(fields):
+        struct = f"{{{literal(field)}: {struct}}}"
+    path = ".".join(map(identifier, ["temp", *fields]))
+    return f'anti join (select {path} from {name}, (select {struct} as "temp") where false) on true'
 
 
 def text_ids(con: duckdb.DuckDBPyConnection, ns: Namespace, table: str = "geofair_top") -> list[str]:
-    """Return the table's columns of ids that are stored as VARCHAR rather than BIGINT, as in every table."""
+    """Return the table's columns of ids that are VARCHAR rather than BIGINT. All tables agree on that."""
     ids = con.sql(f"select columns('_id$') from {ns}.{table}")
     return [column for column, kind in zip(ids.columns, ids.types, strict=True) if str(kind) == "VARCHAR"]
 
@@ -143,8 +154,8 @@ def ours(con: duckdb.DuckDBPyConnection, ns: Namespace, kind: str) -> list[str]:
 
 def foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str]) -> list[str]:
     """Return the user's tables and views that have one of these names."""
-    held = _objects(con, ns, "table") + _objects(con, ns, "view")
-    return [name for name, marked in held if not marked and name.lower() in names]
+    objects = _objects(con, ns, "table") + _objects(con, ns, "view")
+    return [name for name, marked in objects if not marked and name.lower() in names]
 
 
 def refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[str], way_out: str) -> None:
@@ -157,6 +168,7 @@ def refuse_foreign(con: duckdb.DuckDBPyConnection, ns: Namespace, names: list[st
 
 
 def _objects(con: duckdb.DuckDBPyConnection, ns: Namespace, kind: str) -> list[tuple[str, bool]]:
+    """Return the name of each table or view in the schema, and whether it has our mark."""
     return con.execute(
         f"""
         select {kind}_name, starts_with(coalesce(comment, ''), ?) from duckdb_{kind}s()

@@ -41,7 +41,7 @@ class Session:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._ours, name)
 
-    def settle(self) -> None:
+    def use_defaults(self) -> None:
         """Go back to DuckDB's defaults where they matter, in this session alone."""
         current = self._ours.execute(_CURRENT).fetchall()[0]
         for (name, wanted), value in zip(SETTINGS.items(), current, strict=True):
@@ -56,7 +56,7 @@ class Session:
                         f"{literal(wanted)}. Add it to allowed_configs before locking."
                     ) from error
 
-    def save(self) -> None:
+    def commit(self) -> None:
         """Commit. On a full disk the change may fit in the log but not in the file, and is safe there."""
         try:
             self._ours.commit()
@@ -64,7 +64,7 @@ class Session:
             if "COMMIT succeeded" not in str(error):
                 raise
 
-    def undo(self) -> None:
+    def abort(self) -> None:
         """Stop what is running and roll back."""
         with suppress(duckdb.Error):  # A failed commit has already rolled back.
             self._ours.interrupt()
@@ -84,11 +84,11 @@ class Session:
 def in_transaction(con: duckdb.DuckDBPyConnection) -> bool:
     """Say whether the connection has begun a transaction. Outside one, each statement has its own id."""
     try:
-        return (
-            con.execute("select txid_current()").fetchall() == con.execute("select txid_current()").fetchall()
-        )
+        first = con.execute("select txid_current()").fetchall()
+        second = con.execute("select txid_current()").fetchall()
     except duckdb.TransactionException:  # It has, and an error has aborted it.
         return True
+    return first == second
 
 
 @contextmanager

@@ -10,38 +10,18 @@ OUTDATED = "made under another split"
 
 
 def refresh(store: Store, options: Mapping[str, Any], *, same_training: bool = False) -> None:
-    """Record which pairs are in training and which are in test, and how they came to be.
+    """Record which pairs are in training and which are in test, and the options that made that split.
 
-    The fingerprint depends on neither the order of the rows nor the type of the ids, and is null when there
-    are no test rows. It uses MD5 because DuckDB's own `hash` may change between releases.
+    Runs that were stored under the old split become outdated, unless its training ratings are the same.
     """
-    split_id = None
-    if store.value(f"select 1 from {store.ns}.ratings where part = 'test' and is_latest limit 1"):
-        split_id = store.value(
-            f"""
-            with users as ({_hashes(store, "user_id")}), items as ({_hashes(store, "item_id")})
-            select md5(string_agg(part || total, ' ' order by part))
-            from (
-                select part, sum(users.hashed * items.hashed) as total
-                from {store.ns}.ratings join users using (user_id) join items using (item_id)
-                where is_latest group by part
-            )
-            """
-        )
+    split_id = _fingerprint(store)
     if not same_training:
-        store.execute(
-            f"""
-            insert into {store.ns}.geofair_outdated
-            select runs.run_id, coalesce(settings.split_id, runs.split_id) as stored_under
-            from {store.ns}.geofair_runs as runs cross join {store.ns}.geofair_settings as settings
-            where runs.kind <> 'served' and stored_under is not null
-                and runs.run_id not in (select run_id from {store.ns}.geofair_outdated)
-            """
-        )
+        _mark_outdated(store)
+    # A run is up to date again when the split that it was stored under comes back.
     store.execute(f"delete from {store.ns}.geofair_outdated where split_id = ?", [split_id or ""])
+    split_options = None if split_id is None else json.dumps(dict(options), default=str)
     store.execute(
-        f"update {store.ns}.geofair_settings set split_id = ?, split_options = ?",
-        [split_id, None if split_id is None else json.dumps(dict(options), default=str)],
+        f"update {store.ns}.geofair_settings set split_id = ?, split_options = ?", [split_id, split_options]
     )
 
 
@@ -61,6 +41,39 @@ def outdated_notes(count: int) -> tuple[str, ...]:
         "The view disparity_history keeps their figures."
     )
     return (note,) if count else ()
+
+
+def _fingerprint(store: Store) -> str | None:
+    """Return a text that stands for the split, or None if there are no test rows.
+
+    It depends on neither the order of the rows nor the type of the ids. It uses MD5 because DuckDB's own
+    `hash` may change between releases.
+    """
+    if not store.value(f"select 1 from {store.ns}.ratings where part = 'test' and is_latest limit 1"):
+        return None
+    return store.value(
+        f"""
+        with users as ({_hashes(store, "user_id")}), items as ({_hashes(store, "item_id")})
+        select md5(string_agg(part || total, ' ' order by part))
+        from (
+            select part, sum(users.hashed * items.hashed) as total
+            from {store.ns}.ratings join users using (user_id) join items using (item_id)
+            where is_latest group by part
+        )
+        """
+    )
+
+
+def _mark_outdated(store: Store) -> None:
+    store.execute(
+        f"""
+        insert into {store.ns}.geofair_outdated
+        select runs.run_id, coalesce(settings.split_id, runs.split_id) as stored_under
+        from {store.ns}.geofair_runs as runs cross join {store.ns}.geofair_settings as settings
+        where runs.kind <> 'served' and stored_under is not null
+            and runs.run_id not in (select run_id from {store.ns}.geofair_outdated)
+        """
+    )
 
 
 def _hashes(store: Store, column: str) -> str:

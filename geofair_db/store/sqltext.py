@@ -10,6 +10,7 @@ from itertools import takewhile
 from geofair_db.errors import InputError
 from geofair_db.text import quoted
 
+# One part of a dotted name: in double quotes, in backticks or bare.
 _NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`]+'
 
 
@@ -25,12 +26,13 @@ def identifier(name: str) -> str:
 def table_name(name: str, quote: str = '"', *, fold: bool = False) -> str:
     """Quote a user's NAME or SCHEMA.NAME. With `fold`, bare parts go to lower case, as in PostgreSQL."""
     valid = isinstance(name, str) and re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART})){{0,2}}", name)
-    if not valid or not name.isprintable() or "${" in name:
+    if not valid or not name.isprintable() or "${" in name:  # Spark expands ${...} even inside quotes.
         raise InputError(f"{quoted(name)} is not the name of a table. Write NAME or SCHEMA.NAME.")
     parts = []
     for part in re.findall(_NAME_PART, name):
         if part[0] in '"`':
-            part = part[1:-1].replace(2 * part[0], part[0])
+            their_quote = part[0]
+            part = part[1:-1].replace(2 * their_quote, their_quote)
         elif fold:
             part = re.sub("[A-Z]+", lambda letters: letters[0].lower(), part)
         parts.append(quote + part.replace(quote, 2 * quote) + quote)
@@ -72,7 +74,8 @@ def heading(statement: str) -> str:
 
 def sources(select: str) -> list[str]:
     """Return the bare names that a select reads from."""
-    return re.findall(r"\b(?:from|join) (\w+)(?![\w.])", re.sub("--.*", "", select))
+    without_comments = re.sub("--.*", "", select)
+    return re.findall(r"\b(?:from|join) (\w+)(?![\w.])", without_comments)
 
 
 def in_dependency_order(wanted: Iterable[str], selects: Mapping[str, str]) -> list[str]:

@@ -36,7 +36,7 @@ class Store:
     """A file that we open on demand, or a connection that we borrow.
 
     Queries run inside `reading()` or `writing()`, and name our objects as `f"{store.ns}.ratings"`.
-    That is `home`, where they are stored, except while a store of an older format is read through a copy.
+    That is `home`, where they are stored, except while a store of an older format is read through an overlay.
     """
 
     home: schema.Namespace
@@ -53,7 +53,7 @@ class Store:
         self._session: Session | None = None
         self._writable = True
         self._in_verb = False
-        self._shown_version: int | None = None
+        self._shown_version: int | None = None  # The store's format when `con` was last asked for.
         with translated():
             if isinstance(target, duckdb.DuckDBPyConnection):
                 self._use(target)
@@ -73,7 +73,8 @@ class Store:
     def close(self) -> None:
         """Let go of the file. A borrowed connection stays open."""
         if self._con is not None and not self.borrowed:
-            con, self._con = self._con, None
+            con = self._con
+            self._con = None
             con.close()
 
     @property
@@ -126,13 +127,15 @@ class Store:
                     "The connection is inside a transaction, and DuckDB has no savepoints with which "
                     "to undo a failed verb alone. Commit or roll back first. Your transaction is intact."
                 )
-            self._session = session = Session(con)
+            session = Session(con)
+            self._session = session
             try:
-                session.settle()
+                session.use_defaults()
                 yield
             finally:
                 self._session = None
-                if not session.end() and self.path is not None:
+                is_usable = session.end()
+                if not is_usable and self.path is not None:
                     self.close()  # The next verb opens the file afresh, which is how DuckDB recovers.
 
     @contextmanager
@@ -190,10 +193,12 @@ class Store:
 
     def insert_row(self, table: str, row: Mapping[str, Any]) -> None:
         """Append one row to one of our tables."""
-        columns, marks = ", ".join(map(identifier, row)), ", ".join("?" * len(row))
+        columns = ", ".join(map(identifier, row))
+        marks = ", ".join("?" for _ in row)
         self.execute(f"insert into {self.ns}.{table} ({columns}) values ({marks})", list(row.values()))
 
     def _connection(self, *, write: bool) -> duckdb.DuckDBPyConnection:
+        """Return the connection, after opening the file, or opening it again to write."""
         if self._con is None or (write and not self._writable):
             if self.path is None:
                 raise StoreError("This database in memory has been closed.")
@@ -202,9 +207,11 @@ class Store:
         return self._con
 
     def _use(self, con: duckdb.DuckDBPyConnection, *, writable: bool = True) -> duckdb.DuckDBPyConnection:
-        self._con, self._writable = con, writable
+        self._con = con
+        self._writable = writable
         catalog = con.execute("select current_database()").fetchall()[0][0]
-        self.home = self.ns = schema.Namespace(catalog, self.schema)
+        self.home = schema.Namespace(catalog, self.schema)
+        self.ns = self.home
         self._shown_version = None
         if not self.borrowed:
             # Left alone, DuckDB hears Ctrl-C only between tasks, and one task can be a whole query.
@@ -230,6 +237,7 @@ class Store:
 
     @contextmanager
     def _created_if_missing(self, path: Path) -> Iterator[None]:
+        """Build a missing file under a scratch name, and move it into place only if the verb succeeds."""
         with translated(), ExitStack() as stack:
             if path.exists():
                 yield
@@ -251,6 +259,7 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, write: bool, create: bool = False) -> Iterator[None]:
+        """Run one transaction on a store of the current format, which is first made, migrated or overlaid."""
         assert self._con is not None and self._session is not None
         found = schema.version(self.con, self.home)
         if found is None and not create:
@@ -271,13 +280,14 @@ class Store:
             yield
             if self.ns != self.home:
                 migration.remove_overlay(self.con)
-            self._session.save()
+            self._session.commit()
             if write:
                 self.finished_writes += 1
         except BaseException:
-            self._session.undo()
+            self._session.abort()
             raise
         finally:
-            self._in_verb, self.ns = False, self.home
+            self._in_verb = False
+            self.ns = self.home
         if write and self._shown_version is not None:
             self._show_current_format(self._con)

@@ -1,4 +1,4 @@
-"""Store and read how much each rank and each user of a run counts."""
+"""Store and read the traffic of a run: how much each of its users counts."""
 
 import numpy as np
 import polars as pl
@@ -56,7 +56,7 @@ def relative(store: Store, listed: str, given: pl.DataFrame, run: str) -> pl.Dat
 
 def check_segments(store: Store, run: Run) -> None:
     """Refuse a run in which all users of a segment weigh nothing, since that segment has no shares."""
-    empty = store.rows(
+    weightless = store.rows(
         f"""
         select coalesce(segments.segment, 'unassigned')
         from {store.ns}.geofair_traffic as traffic
@@ -65,7 +65,7 @@ def check_segments(store: Store, run: Run) -> None:
         group by all having max(traffic.weight) = 0 order by all
         """
     )
-    refuse_idle(run.run, [name for (name,) in empty])
+    refuse_idle(run.run, [name for (name,) in weightless])
 
 
 def refuse_idle(run: str, segments: list[str]) -> None:

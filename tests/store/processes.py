@@ -66,7 +66,7 @@ def _command(arguments, pipe, kill_at, file_limit, die_at_limit, unprivileged):
         setattr(Session, call.__name__, method)
 
     watched(None, Session.__getattr__)
-    watched("commit", Session.save)
+    watched("commit", Session.commit)
     watched("end", Session.end)
     sys.addaudithook(lambda event, _: event in ("os.rename", "shutil.rmtree") and step(event))
     if file_limit is not None:
