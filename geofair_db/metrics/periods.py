@@ -14,14 +14,13 @@ from geofair_db.store.store import Store
 from geofair_db.text import listed, quoted
 
 UNITS = ("day", "week", "month")
-CUTS = (*UNITS, "surface")
 
 
 @dataclass(frozen=True)
 class Period:
-    """The impressions from `since` to the day before `until`, on one surface or all, and how to cut them.
+    """The impressions from `since` to the day before `until`, on one surface or all.
 
-    It is false if it is a whole run, uncut.
+    `by` breaks the figures down by a unit of time, by surface or by both. With nothing set, it is false.
     """
 
     since: date | None = None
@@ -38,15 +37,16 @@ class Period:
         by: str | Sequence[str] | None = None,
     ) -> Self:
         """Return the period that these options ask for, or say what is wrong with them."""
-        cuts = tuple(dict.fromkeys([by] if isinstance(by, str) else by or ()))
-        if not set(cuts) <= set(CUTS) or len(set(cuts) & set(UNITS)) > 1:
-            raise InputError(f"--by is one of day, week and month, or surface, or both, not {listed(cuts)}.")
+        keys = tuple(dict.fromkeys([by] if isinstance(by, str) else by or ()))
+        if not set(keys) <= {*UNITS, "surface"} or len(set(keys) & set(UNITS)) > 1:
+            raise InputError(f"--by is one of day, week and month, or surface, or both, not {listed(keys)}.")
         if surface is not None and not isinstance(surface, str):
             raise InputError(f"--surface is the name of one surface, not {quoted(surface)}.")
-        first, end = _day("--since", since), _day("--until", until)
+        first = _day("--since", since)
+        end = _day("--until", until)
         if first and end and first >= end:
             raise InputError(f"There is no day from {first} until {end}: --until does not include its date.")
-        return cls(first, end, surface, cuts)
+        return cls(first, end, surface, keys)
 
     def __bool__(self) -> bool:
         return self != Period()
@@ -61,23 +61,27 @@ class Period:
 
     @property
     def unit(self) -> str | None:
-        """Day, week or month, if the period is cut in time."""
-        return next((cut for cut in self.by if cut in UNITS), None)
+        """Day, week or month, if the figures are broken down by time."""
+        return next((key for key in self.by if key in UNITS), None)
 
     @property
     def granularity(self) -> str:
-        """The rows of the views that hold its figures."""
-        return "surface" if "surface" in self.by else "day" if self.unit else "run"
+        """The granularity of the rows that hold its figures. A week or month counts as one day."""
+        if "surface" in self.by:
+            return "surface"
+        return "day" if self.unit else "run"
 
     @property
     def where(self) -> str:
         """The condition on rows of geofair_impressions or geofair_batches."""
-        parts = [
-            self.since and f"\"day\" >= date '{self.since}'",
-            self.until and f"\"day\" < date '{self.until}'",
-            self.surface is not None and f"coalesce(surface, '{UNASSIGNED}') = {literal(self.surface)}",
-        ]
-        return " and ".join(part for part in parts if part) or "true"
+        conditions = []
+        if self.since:
+            conditions.append(f"\"day\" >= date '{self.since}'")
+        if self.until:
+            conditions.append(f"\"day\" < date '{self.until}'")
+        if self.surface is not None:
+            conditions.append(f"coalesce(surface, '{UNASSIGNED}') = {literal(self.surface)}")
+        return " and ".join(conditions) or "true"
 
     def check(self, store: Store, run: Run) -> None:
         """Refuse a run that is no log, a surface that it never had, and days that were pruned from it."""
@@ -93,14 +97,14 @@ class Period:
                 f"The days of log {quoted(run.run)} before {kept_from} were pruned. Pass that date or a "
                 "later one as --since. The view disparity_history has the earlier days."
             )
-        held = store.rows(
+        rows = store.rows(
             f"select distinct coalesce(surface, '{UNASSIGNED}') from {store.ns}.geofair_batches "
             f"where run_id = {run.run_id} order by 1"
         )
-        if self.surface is not None and (self.surface,) not in held:
+        surfaces = [name for (name,) in rows]
+        if self.surface is not None and self.surface not in surfaces:
             raise InputError(
-                f"Log {quoted(run.run)} has no surface {quoted(self.surface)}. "
-                f"It has {listed([name for (name,) in held])}."
+                f"Log {quoted(run.run)} has no surface {quoted(self.surface)}. It has {listed(surfaces)}."
             )
 
 
@@ -108,6 +112,7 @@ WHOLE = Period()
 
 
 def _day(option: str, given: date | str | None) -> date | None:
+    """Return the date that an option gives. A time is allowed only if it is midnight in UTC."""
     if given is None:
         return None
     try:

@@ -43,7 +43,7 @@ PublicView = Literal[
     "user_popularity",
 ]
 
-# The day of figures that are not cut by day. It is not null, because nulls do not join.
+# The day of figures that are not broken down by day. It is not null, because nulls do not join.
 _NO_DAY = "date '0001-01-01'"
 _WHOLE_RUN = f"""'run' as granularity, {_NO_DAY} as "day", cast(null as varchar) as surface"""
 
@@ -60,7 +60,7 @@ class Views:
     ) -> pl.DataFrame:
         """Return the columns of `disparity`, or of `disparity_by_segment`, for one basis or all.
 
-        A period that is cut adds `period` or `surface`, a log with clicks adds `click_share`, and `margins`
+        The period's `by` adds `period` or `surface`, a log with clicks adds `click_share`, and `margins`
         adds `visibility_margin` and `exposure_margin`.
         """
         period = self.selection.period

@@ -77,6 +77,13 @@ def test_every_public_view_keeps_its_figures(path, schema):
             assert [a for a, _ in differing] == pytest.approx([b for _, b in differing], abs=1e-12), view
 
 
+@pytest.mark.parametrize("schema", SAID)
+def test_the_files_own_views_still_run_under_the_overlay(old, schema):
+    with geofair_db.connect(old, schema=schema) as db:
+        for view, then in SAID[schema]["views"].items():
+            assert len(db.con.sql(f"from {schema}.{view}").fetchall()) == len(then["rows"]), view
+
+
 @pytest.fixture(scope="module")
 def serving_of(path):
     """Return a reader of a store: an engine with its tables, its segments, and each run's prices and SQL."""
