@@ -219,12 +219,12 @@ class Store:
         return con
 
     def _show_current_format(self, con: duckdb.DuckDBPyConnection) -> None:
-        """Let a connection of our own read a store of format 1 through an overlay, until it is migrated.
+        """Let the user's queries see a store of format 1 through an overlay, until it is migrated.
 
-        Later formats keep their own views between verbs. Those refuse to run under an overlay, since it
-        hides what they read, and so a query of `SCHEMA.disparity` would fail.
+        Any other store shows its own views between verbs. An overlay would break those, by hiding what they
+        read. A store outside `main` is queried as SCHEMA.VIEW, which finds them and not the overlay.
         """
-        if self.borrowed or self._shown_version == schema.FORMAT_VERSION:
+        if self.borrowed or self.schema.lower() != "main" or self._shown_version == schema.FORMAT_VERSION:
             return
         with translated():
             with con.cursor() as aside:  # A query on `con` would end a result that is yet to be fetched.

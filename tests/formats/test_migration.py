@@ -78,7 +78,7 @@ def test_every_public_view_keeps_its_figures(path, schema):
 
 
 @pytest.mark.parametrize("schema", SAID)
-def test_the_files_own_views_still_run_under_the_overlay(old, schema):
+def test_a_users_query_finds_every_view_under_the_name_of_its_schema(old, schema):
     with geofair_db.connect(old, schema=schema) as db:
         for view, then in SAID[schema]["views"].items():
             assert len(db.con.sql(f"from {schema}.{view}").fetchall()) == len(then["rows"]), view
