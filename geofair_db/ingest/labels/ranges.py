@@ -93,6 +93,8 @@ def _fractions(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | No
 
 
 def _numbers(cells: pl.Series, header: str, decimal: str | None) -> pl.Series:
+    # No share is in the thousands, so "12.345%" and "12,345%" are clear.
+    decimal = decimal or ("," if cells.str.contains(",", literal=True).any() else ".")
     try:
         return NumberReader(decimal).read(cells)
     except BadCells as bad:
