@@ -1,5 +1,6 @@
 """The command and Python offer the same verbs and options, in the same words."""
 
+import dataclasses
 import inspect
 import pickle
 import re
@@ -13,7 +14,10 @@ import geofair_db
 from geofair_db import option_help
 from geofair_db.cli import main
 from geofair_db.cli.parser import verb_named
+from geofair_db.engines import spark
 from geofair_db.options import options_of
+from geofair_db.policies.policy_options import RepairOptions
+from geofair_db.policies.reranks import STORED_WITH_RUN
 from geofair_db.verbs import VERBS
 from tests.cases import generate
 
@@ -39,6 +43,26 @@ def test_the_glossary_has_each_option_in_its_place_and_nothing_else():
         assert all(f'"{word}"' in option.meaning for word in option.choices if isinstance(word, str)), key
         used.add(key)
     assert used == set(option_help.MEANINGS)
+
+
+def test_each_option_of_a_policy_has_a_default_and_a_column(db):
+    options = {"schemes" if name == "scheme" else name for name in RepairOptions.__annotations__}
+    fields = {field.name for field in dataclasses.fields(geofair_db.Policy)}
+    assert options == fields - {"rank_weights"}, "PolicyOptions and Policy must have the same options."
+    columns = set(generate(0, 20).load(db).frame("from geofair_reranks").columns)
+    assert fields - columns == set(STORED_WITH_RUN), "sql/schema/geofair_reranks.sql lacks a column."
+
+
+def test_every_way_to_repair_shows_the_options_of_a_policy_and_refuses_a_misspelt_one(db):
+    for call in (db.rerank, db.frontier, geofair_db.repair, geofair_db.rerank, spark.repair, spark.rerank):
+        lacking = set(RepairOptions.__annotations__) - set(inspect.signature(call).parameters)
+        assert lacking == ({"tolerance"} if call == db.frontier else set())
+        with pytest.raises(
+            TypeError, match=rf"^{call.__name__}\(\) .* 'protect_to'. Did you mean 'protect_top'"
+        ):
+            call("plain", protect_to=1)
+    with pytest.raises(TypeError, match="'tolerance'"):
+        db.frontier("plain", tolerance=0.01)
 
 
 def test_tab_completion_finds_the_public_names_and_every_result_type():

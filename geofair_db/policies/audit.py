@@ -35,14 +35,13 @@ def check_request(
 
     With `served`, the request is about a log, whose rows may have segments of their own.
     """
+    segments = "geofair_populations where not pooled" if served else "geofair_segments"
     schemes, has_ratings, has_segments = store.rows(
         f"""
         select
             (select list(distinct scheme order by scheme) from {store.ns}.geofair_groups),
             exists (from {store.ns}.ratings where part = 'train'),
-            exists (
-                from {store.ns}.{"geofair_populations where not pooled" if served else "geofair_segments"}
-            )
+            exists (from {store.ns}.{segments})
         """
     )[0]
     if not schemes:
@@ -57,17 +56,24 @@ def check_request(
         raise InputError(
             'Basis "ratings" needs training ratings. Run load-ratings first, or use basis "items".'
         )
-    if basis is None or basis in BUILT_IN_BASES:
-        return
-    own = {key: by_segment for key, by_segment in own_bases(store).items() if scheme in (None, key[0])}
-    matches = [by_segment for (_, name), by_segment in own.items() if name == basis]
-    if not matches:
-        known = dict.fromkeys([*BUILT_IN_BASES, *(name for _, name in own)])
+    if basis is not None and basis not in BUILT_IN_BASES:
+        _check_own_basis(store, scheme, basis, per_segment=per_segment)
+
+
+def _check_own_basis(store: Store, scheme: str | None, basis: str, *, per_segment: bool) -> None:
+    bases = [
+        (name, by_segment)
+        for (of_scheme, name), by_segment in own_bases(store).items()
+        if scheme in (None, of_scheme)
+    ]
+    names_segments = [by_segment for name, by_segment in bases if name == basis]
+    if not names_segments:
+        known = dict.fromkeys([*BUILT_IN_BASES, *(name for name, _ in bases)])
         where = "" if scheme is None else f" for scheme {quoted(scheme)}"
         raise InputError(
             f"There is no basis {quoted(basis)}{where}. Choose from {', '.join(map(quoted, known))}."
         )
-    if any(matches) and not per_segment:
+    if any(names_segments) and not per_segment:
         raise InputError(
             f"The targets of {quoted(basis)} name segments, and cannot be pooled. Pass --per-segment."
         )
@@ -83,12 +89,16 @@ def check_labelled(
     most: float = MOST_UNLABELLED,
     way_out: str = "pass --allow-unlabelled",
 ) -> None:
-    """Refuse lists when no slot has a label or, unless allowed, over `most` lack one. They may be no run."""
+    """Refuse lists in which no slot has a label or, unless that is allowed, a share over `most` has none.
+
+    `run` is None for lists that are not stored. `way_out` is the advice that ends the message.
+    """
     if unknown_share < 1 and (allow_unlabelled or unknown_share <= most + ROUNDING):
         return
     slots = f"top-{run.k} slots of run {quoted(run.run)}" if run else "top-k slots"
     example = f"{matching.example_mismatch(store, run.run_id)} " if run else ""
+    advice = f"Make the ids agree, or {way_out}." if unknown_share < 1 else "Make the ids agree."
     raise InputError(
         f"Only {1 - unknown_share:.1%} of the {slots} have a label in scheme {quoted(scheme)}. "
-        f"{example}Make the ids agree{f', or {way_out}' * (unknown_share < 1)}."
+        f"{example}{advice}"
     )

@@ -1,4 +1,4 @@
-"""Read a policy's groups, with their members and ranges, as the arrays that the fit takes."""
+"""Read a policy's groups, with their members and ranges, as the arrays that the solver takes."""
 
 from collections.abc import Sequence
 from statistics import mode
@@ -17,6 +17,7 @@ from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
+# A group's scheme and its name.
 Group = tuple[str, str]
 
 
@@ -25,21 +26,31 @@ def read_groups(store: Store, schemes: Sequence[str]) -> tuple[list[Group], str]
     rows = store.rows(
         f"select scheme, group_name, coproductions from {store.ns}.geofair_groups where {among(schemes)}"
     )
-    rules = dict(sorted({(scheme, rule) for scheme, _, rule in rows}))
-    usual = mode(rules.values()) if rules else ""
-    named = ", ".join(
-        [usual, *(f"{rule} in {quoted(name)}" for name, rule in rules.items() if rule != usual)]
-    )
-    return in_order([row[:2] for row in rows]), named
+    groups = in_order([(scheme, name) for scheme, name, _ in rows])
+    return groups, _coproductions_in_words({scheme: rule for scheme, _, rule in sorted(rows)})
+
+
+def _coproductions_in_words(rule_of_scheme: dict[str, str]) -> str:
+    """Return the commonest rule, followed by the schemes that have another.
+
+    >>> print(_coproductions_in_words({"continent": "split", "country": "split", "genre": "whole"}))
+    split, whole in "genre"
+    """
+    usual = mode(rule_of_scheme.values()) if rule_of_scheme else ""
+    exceptions = [f"{rule} in {quoted(scheme)}" for scheme, rule in rule_of_scheme.items() if rule != usual]
+    return ", ".join([usual, *exceptions])
 
 
 def in_order(groups: Sequence[Group]) -> list[Group]:
-    """Return distinct groups as `Limits` wants them."""
+    """Return distinct groups as `Limits` wants them: by scheme and name, with each `unknown` last."""
     return sorted(set(groups), key=lambda group: (group[0], group[1] == UNKNOWN, group[1]))
 
 
 def read_members(store: Store, schemes: Sequence[str], groups: list[Group]) -> tuple[Members, np.ndarray]:
-    """Return the patterns of membership in these schemes, and the pattern of each profile."""
+    """Return the patterns of membership in these schemes, and the pattern of each profile.
+
+    Profiles that differ only in other schemes have the same pattern.
+    """
     rows = store.frame(
         f"select profile_id, scheme, group_name, weight from {store.ns}.geofair_profiles "
         f"where {among(schemes)}"
@@ -48,7 +59,10 @@ def read_members(store: Store, schemes: Sequence[str], groups: list[Group]) -> t
 
 
 def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tuple[Members, np.ndarray]:
-    """Return the patterns in rows of scheme, group_name and weight, and each owner's. Those count from 0."""
+    """Return the patterns in rows of scheme, group_name and weight, and the pattern of each owner.
+
+    `owner` has the number, from 0, of the item or the profile that each row belongs to.
+    """
     return Members.distinct(
         owner, _group_numbers(rows, groups), rows["weight"].to_numpy(), owner.max() + 1, len(groups)
     )
@@ -56,10 +70,13 @@ def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tu
 
 def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
     """Return the lowest and highest share of each segment and group."""
-    # For a built-in basis, the simpler view takes half the time to plan.
-    columns, view = "min_share, max_share", "geofair_target_ranges"
     if policy.basis in BUILT_IN_BASES:
-        columns, view = "share as min_share, share as max_share", "geofair_basis_shares"
+        # This simpler view takes half the time to plan.
+        view = "geofair_basis_shares"
+        columns = "share as min_share, share as max_share"
+    else:
+        view = "geofair_target_ranges"
+        columns = "min_share, max_share"
     # As rows, since a frame would have the view planned twice.
     rows = store.rows(
         f"""
@@ -68,9 +85,8 @@ def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
             and pooled = {not policy.per_segment}
         """
     )
-    schema = dict.fromkeys(("segment", "scheme", "group_name"), pl.String) | dict.fromkeys(
-        ("min_share", "max_share"), pl.Float64
-    )
+    texts = dict.fromkeys(("segment", "scheme", "group_name"), pl.String)
+    schema = {**texts, "min_share": pl.Float64, "max_share": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row")
 
 
@@ -78,7 +94,7 @@ def as_limits(
     policy: Policy, ranges: pl.DataFrame, members: Members, groups: list[Group], segments: list[str | None]
 ) -> Limits:
     """Return the limits that these rows of ranges set."""
-    low, high = grids(ranges, segments, groups, "min_share", "max_share")
+    low, high = as_arrays(ranges, segments, groups, "min_share", "max_share")
     if np.isnan(low).all():
         raise InputError(
             f"Basis {quoted(policy.basis)} gives no targets, since none of its {policy.basis} has a label."
@@ -94,19 +110,28 @@ def as_limits(
     )
 
 
-def grids(rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *columns: str) -> np.ndarray:
-    """Return columns of rows by segment, scheme and group_name as arrays, with NaN where there is no row."""
-    segment, group = segment_numbers(rows["segment"], segments), _group_numbers(rows, groups)
-    known = (segment >= 0) & (group >= 0)
-    found = np.full((len(columns), len(segments), len(groups)), np.nan)
-    found[:, segment[known], group[known]] = np.array([rows[name].to_numpy() for name in columns])[:, known]
-    return found
+def as_arrays(
+    rows: pl.DataFrame, segments: list[str | None], groups: list[Group], *columns: str
+) -> np.ndarray:
+    """Return some columns as an array of the shape (column, segment, group), with NaN where there is no row.
+
+    The rows are keyed by segment, scheme and group_name. Those of other segments or groups are left out.
+    """
+    segment = segment_numbers(rows["segment"], segments)
+    group = _group_numbers(rows, groups)
+    is_known = (segment >= 0) & (group >= 0)
+    values = np.array([rows[name].to_numpy() for name in columns])
+    arrays = np.full((len(columns), len(segments), len(groups)), np.nan)
+    arrays[:, segment[is_known], group[is_known]] = values[:, is_known]
+    return arrays
 
 
 def as_tally(policy: Policy, served: pl.DataFrame, segments: list[str | None], groups: list[Group]) -> Tally:
-    """Return the rows of `figures.served` as the fit counts lists, with a top slot's exposure as 1."""
-    sums = np.nan_to_num(grids(served, segments, groups, "slots", "exposure", "all_slots", "all_exposure"))
-    amounts, totals = np.split(sums / np.array([1, policy.weights[0]] * 2)[:, None, None], 2)
+    """Return the rows of `figures.served` as the solver counts lists, with a top slot's exposure as 1."""
+    units = np.array([1, policy.weights[0]])[:, None, None]
+    amounts = np.nan_to_num(as_arrays(served, segments, groups, "slots", "exposure")) / units
+    # Every row of a segment repeats its totals.
+    totals = np.nan_to_num(as_arrays(served, segments, groups, "all_slots", "all_exposure")) / units
     return Tally(amounts, totals.max(axis=2))
 
 
@@ -122,5 +147,5 @@ def _group_numbers(rows: pl.DataFrame, groups: list[Group]) -> np.ndarray:
 
 
 def _numbers(names: list[Any], known: list[Any]) -> np.ndarray:
-    find = {name: place for place, name in enumerate(known)}.get
-    return np.array([find(name, -1) for name in names], dtype=np.int32)
+    place_of = {name: place for place, name in enumerate(known)}
+    return np.array([place_of.get(name, -1) for name in names], dtype=np.int32)

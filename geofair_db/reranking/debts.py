@@ -40,7 +40,19 @@ class RepaymentPlan:
         """Return the result of a fit to the shifted limits, with what it repays of each debt."""
         debts = self._debts(result.outcomes)
         outcomes = self._with_shifted_limits_named(result.outcomes)
-        return replace(result, outcomes=outcomes, making_up=debts, making_up_notes=self._notes(debts))
+        notes = self._notes(debts)
+        unchecked = self.served.unchecked_notes()
+        if self.served.has_just_begun:
+            # A small segment may have no impressions yet, which is no reason for --strict to fail.
+            notes += unchecked
+            unchecked = []
+        return replace(
+            result,
+            outcomes=outcomes,
+            making_up=debts,
+            making_up_notes=tuple(notes),
+            making_up_unchecked=tuple(unchecked),
+        )
 
     def _debts(self, outcomes: pl.DataFrame) -> pl.DataFrame:
         """Return a row for each limit that the log is short of or past, given the outcomes of the new lists.
@@ -94,20 +106,16 @@ class RepaymentPlan:
             "words"
         )
 
-    def _notes(self, debts: pl.DataFrame) -> tuple[str, ...]:
+    def _notes(self, debts: pl.DataFrame) -> list[str]:
         """Return sentences on what the log covers, and on whether it owes anything."""
-        served = self.served
-        notes = [*served.notes]
-        if served.impressions and debts.is_empty():
-            if served.is_complete:
-                notes.append("The log is within every limit: nothing to make up for.")
-            else:
-                notes.append("No limit was shifted, but what could not be checked may hold a debt.")
+        notes = self.served.coverage_notes()
+        if self.served.impressions and debts.is_empty():
+            notes.append(self.served.no_debt_note())
         if debts.filter(IS_BRAKED).height:
             notes.append(
                 f"A limit moves by at most {self.max_shift:g}, and never past the other end of a band."
             )
-        return tuple(notes)
+        return notes
 
     def _owed(self) -> pl.DataFrame:
         """Return the limits that the log breaks, largest gap first."""

@@ -67,11 +67,11 @@ class MakeUp:
         }
         return {name: value for name, value in given.items() if value is not None}
 
-    def plan(self, store: Store, prepared: Prepared) -> RepaymentPlan:
+    def plan(self, store: Store, prepared: Prepared, *, allow_unlabelled: bool) -> RepaymentPlan:
         """Read the log, and work out how far each limit of a prepared run shifts."""
         limits = prepared.limits
         plain = prepared.pool.plain
-        served = served_log.read(store, self.log, self.period, prepared)
+        served = served_log.read(store, self.log, self.period, prepared, allow_unlabelled=allow_unlabelled)
         remaining_per_served = self.remaining / served.impressions if served.impressions else 0.0
         to_come = shifted_limits.still_to_come(limits, plain, served.tally, remaining_per_served)
         needed = shifted_limits.needed_shifts(limits, served.tally, to_come, served.checked)

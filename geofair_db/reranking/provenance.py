@@ -36,7 +36,7 @@ def described(policy: Policy) -> dict[str, Any]:
     }
 
 
-def score_range(store: Store, run: runs.Run, rerank: reranks.Rerank) -> ScoreRange | None:
+def score_range(store: Store, run: runs.Run, rerank: reranks.RerankRecord) -> ScoreRange | None:
     """Return the range of the scores that a run's prices were fitted on, or None if no score counted."""
     if rerank.scored_by != "score":
         return None
@@ -85,7 +85,7 @@ def _fitted_run(store: Store, run: runs.Run) -> runs.Run:
         run = source
 
 
-def unlabelled_items(store: Store, run: runs.Run, rerank: reranks.Rerank) -> list[str]:
+def unlabelled_items(store: Store, run: runs.Run, rerank: reranks.RerankRecord) -> list[str]:
     """Return the run's candidates that no table of labels lists. With its parent gone, those of its lists."""
     rows = " union all ".join(
         f"select item_id from {store.ns}.{table} where run_id in ({run.run_id}, {rerank.parent_run_id})"

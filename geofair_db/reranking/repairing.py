@@ -46,7 +46,7 @@ def repair_run(
     """
     store = source.store
     with prepare(source, options, allow_unlabelled=allow_unlabelled) as prepared:
-        plan = make_up.plan(store, prepared) if make_up else None
+        plan = make_up.plan(store, prepared, allow_unlabelled=allow_unlabelled) if make_up else None
         if plan:
             prepared = replace(prepared, limits=plan.limits)
         solution = saved_prices.apply(source, prepared) if saved_prices else prepared.fit()

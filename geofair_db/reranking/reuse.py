@@ -28,7 +28,7 @@ class SavedPrices:
     """A re-ranked run, how it was made, and its outcomes, which hold the prices."""
 
     run: Run
-    record: reranks.Rerank
+    record: reranks.RerankRecord
     outcomes: pl.DataFrame
 
     @classmethod
@@ -79,7 +79,7 @@ class SavedPrices:
         return f"The prices of {quoted(self.run.run)}"
 
     def _arrays(self, limits: Limits, *columns: str) -> np.ndarray:
-        return grouping.grids(self.outcomes, limits.segments, limits.groups, *columns)
+        return grouping.as_arrays(self.outcomes, limits.segments, limits.groups, *columns)
 
     def _check_meaning(self, source: CandidateSource, prepared: Prepared) -> None:
         """Refuse scores or groups that are not of the kind that the prices were fitted on."""

@@ -42,10 +42,10 @@ def save(
     reranks.write(store, run, _record(store, repaired), options, tables, overwrite=overwrite)
 
 
-def _record(store: Store, repaired: RepairedRun) -> reranks.Rerank:
+def _record(store: Store, repaired: RepairedRun) -> reranks.RerankRecord:
     prepared = repaired.prepared
     summary = repaired.summary
-    return reranks.Rerank(
+    return reranks.RerankRecord(
         policy=prepared.policy,
         parent_run=prepared.parent.run,
         parent_run_id=prepared.parent.run_id,

@@ -21,8 +21,8 @@ MOST_DEBT_SENTENCES = 10
 class Reranked(Cost, Result):
     """The outcome of a re-rank. `run` is None after a dry run. `outcomes` is as in `rerank_outcomes`.
 
-    With `make_up`, `making_up` has a row for each limit that the log is short of or past, and
-    `making_up_notes` say what the log covers and what could not be checked.
+    With `make_up`, `making_up` has a row for each limit that the log is short of or past.
+    `making_up_notes` say what the log covers, and `making_up_unchecked` which rules could not be checked.
     """
 
     run: str | None
@@ -36,6 +36,7 @@ class Reranked(Cost, Result):
     loss_bound: float | None
     making_up: pl.DataFrame | None = None
     making_up_notes: tuple[str, ...] = ()
+    making_up_unchecked: tuple[str, ...] = ()
     ndcg: NdcgChange | None = None
     ndcg_withheld: str | None = None
 
@@ -52,8 +53,8 @@ class Reranked(Cost, Result):
         return self.policy.k
 
     def misses(self) -> list[str]:
-        """Return a sentence for each target that was not met, and for each debt that will remain."""
-        return statuses.sentences(self.outcomes) + self._unpaid_debts()
+        """Return a sentence for each target that was not met, and each debt that will or may remain."""
+        return [*statuses.sentences(self.outcomes), *self._unpaid_debts(), *self.making_up_unchecked]
 
     def __str__(self) -> str:
         lines = [

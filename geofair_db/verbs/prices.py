@@ -44,7 +44,7 @@ def _read_prices(store: Store, name: str) -> Prices:
     keys = [segment or ALL_USERS for segment in segments]
     # Each of these is segments x groups.
     columns = ("admit_price", "position_price", "tie_width", "tie_slope")
-    admit, position, width, slope = np.nan_to_num(grouping.grids(outcomes, segments, groups, *columns))
+    admit, position, width, slope = np.nan_to_num(grouping.as_arrays(outcomes, segments, groups, *columns))
 
     def by_pattern(by_group: np.ndarray) -> dict[str, list[float]]:
         return {
@@ -77,13 +77,13 @@ def _read_prices(store: Store, name: str) -> Prices:
     )
 
 
-def _ties_by(rerank: reranks.Rerank) -> str:
+def _ties_by(rerank: reranks.RerankRecord) -> str:
     if rerank.parent_ranked_by == "input":
         return "input"
     return "number" if rerank.numeric_items else "text"
 
 
-def _memberships(store: Store, rerank: reranks.Rerank) -> pl.DataFrame:
+def _memberships(store: Store, rerank: reranks.RerankRecord) -> pl.DataFrame:
     """Return today's items in the groups that were priced, with the countries that those had then."""
     ns = store.ns
     schemes = rerank.policy.schemes

@@ -59,7 +59,7 @@ def _for_any_fit(spec: RerankSpec) -> RerankSpec:
     return replace(spec, **settings, tie_falls_with_rank=True)
 
 
-def _comments(store: Store, run: str, rerank: reranks.Rerank, *, from_table: bool) -> list[str]:
+def _comments(store: Store, run: str, rerank: reranks.RerankRecord, *, from_table: bool) -> list[str]:
     policy = rerank.policy
     schemes = named(policy.schemes)
     if from_table:

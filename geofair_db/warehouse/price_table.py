@@ -25,7 +25,7 @@ _ROUNDING_ROOM = 1 + 1e-9
 class PriceTable:
     """A run's re-ranking, the spec that applies its prices, and the rows of its table."""
 
-    rerank: reranks.Rerank
+    rerank: reranks.RerankRecord
     spec: RerankSpec
     rows: pl.DataFrame
 
@@ -68,7 +68,7 @@ class PriceTable:
         return cls(rerank, spec, rows.select(pl.lit(run).alias("run"), pl.all()))
 
 
-def _settings(rerank: reranks.Rerank, spec: RerankSpec) -> dict[str, object]:
+def _settings(rerank: reranks.RerankRecord, spec: RerankSpec) -> dict[str, object]:
     settings = {name: getattr(spec, name) for name in FIT_SETTINGS}
     if spec.min_score is None:
         settings["min_score"] = LOWEST_SCORE
@@ -81,7 +81,9 @@ def _settings(rerank: reranks.Rerank, spec: RerankSpec) -> dict[str, object]:
     }
 
 
-def _needs(store: Store, rerank: reranks.Rerank, spec: RerankSpec, label_rows: pl.DataFrame) -> list[str]:
+def _needs(
+    store: Store, rerank: reranks.RerankRecord, spec: RerankSpec, label_rows: pl.DataFrame
+) -> list[str]:
     """Return all that decides the text of the query. A query stops at a need that it was not written for."""
     policy = rerank.policy
     ties_by_id = "number" if spec.numeric_items else "text"

@@ -148,8 +148,9 @@ def test_masks_never_reach_a_list_and_an_unlisted_negative_id_has_no_country():
     countries = pl.DataFrame({"item_id": range(40), "country": ["US"] * 21 + ["FR"] * 19})
     for mask in (-np.inf, -1e9):
         masked = np.where(np.arange(40) > 25, mask, scores)
-        with pytest.warns(UserWarning, match="Out of reach"):
+        with pytest.warns(UserWarning, match="Out of reach") as caught:
             assert geofair_db.rerank(masked, countries, k=20).max() == 25
+        assert caught[0].filename == __file__
         with pytest.raises(OutOfReachError):
             geofair_db.rerank(masked, countries, k=20, strict=True)
     rows = geofair_db.measure(
@@ -177,6 +178,37 @@ def test_bad_arrays_are_refused(small, spoil, words):
     _, ids, scores = as_arrays(generate(1, 80, countries=3, coproduced=0.2, unknown=0.05))
     with pytest.raises(InputError, match=words):
         geofair_db.rerank(spoil(ids, scores), small[1])
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "expected"),
+    [
+        ([9, 5, 4, 3], {"protect_top": 1}, "score"),
+        ([9, 5, 5, 5], {"protect_top": 1}, "rank"),
+        ([9, 5, 5, 4], {"protect_top": 1}, "score"),
+        ([0, 5, 4, 3], {"protect_top": 1}, "score"),
+        ([0, 5, 4, 3], {}, "pass protect_top=1"),
+        ([5, 4, 2, 3], {"protect_top": 1}, "scores rise with rank"),
+        ([5, 4, 2, 3], {"order": "rank"}, "rank"),
+        ([-1, 5, 4, 3], {"protect_top": 1, "loss": "relative"}, "score"),
+        ([9, 5, 4, -1], {"protect_top": 1, "loss": "relative"}, "has negative scores"),
+        ([9, 5, 4, 3], {"protect_top": 2}, "score"),
+    ],
+)
+def test_scores_are_judged_alike_in_memory_and_in_a_file(db, scores, options, expected):
+    db.load_countries(pl.DataFrame({"item_id": [11, 23, 37, 41], "country": ["US", "US", "FR", "US"]}))
+    rows = {"item_id": [11, 23, 37, 41], "rank": [1, 2, 3, 4], "score": np.array(scores, float)}
+    candidates = pl.DataFrame({"user_id": [1, 2]}).join(pl.DataFrame(rows), how="cross")
+    db.load_candidates(candidates, run="plain", k=2)
+    for call in (
+        lambda: db.rerank("plain", dry_run=True, **options),
+        lambda: geofair_db.repair(candidates, db, k=2, **options),
+    ):
+        if expected in ("score", "rank"):
+            assert call().scored_by == expected
+        else:
+            with pytest.raises(InputError, match=expected):
+                call()
 
 
 def test_a_file_of_labels_is_only_read(small, tmp_path):

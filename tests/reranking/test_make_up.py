@@ -210,11 +210,57 @@ def test_impressions_without_a_segment_are_refused_unless_such_users_have_lists(
         db.rerank("plain", dry_run=True, basis="policy", per_segment=True, make_up="log", remaining=1000)
 
 
-def test_a_segment_without_impressions_is_named_and_does_not_read_as_within_its_limits(db, case):
+def test_a_segment_without_impressions_is_named_and_does_not_read_as_within_its_limits(db, case, monkeypatch):
     part = with_segments(db, case, ["north", "south"])
     load_targets(db, {"GB": (0.25, 1)})
     options = {"basis": "policy", "per_segment": True}
     db.rerank("plain", into="usual", **options)
     log(db, part(lists_of(db, "usual"), "north"))
-    words = str(db.rerank("plain", dry_run=True, make_up="log", remaining=1000, **options))
-    assert "Not checked" in words and '"south"' in words and "nothing to make up for" not in words
+    options |= {"dry_run": True, "make_up": "log", "remaining": 1000}
+    words = str(db.rerank("plain", **options))
+    assert 'Not checked, and not made up for: the rules for "GB" in "south"' in words
+    assert "nothing to make up for" not in words
+    with pytest.raises(OutOfReachError, match="Not checked"):
+        db.rerank("plain", strict=True, **options)
+    monkeypatch.setattr(runs, "now", lambda: datetime(2026, 3, 1, 6))
+    assert "Not checked" in str(db.rerank("plain", strict=True, since="2026-03-01", **options))
+
+
+def test_a_log_whose_items_lack_labels_shifts_nothing_and_says_so(db, case):
+    load_targets(case.load(db), {"GB": (0.25, 1)})
+    db.rerank("plain", into="usual", basis="policy")
+    strangers = {
+        user: [item + 10**6 for item in items[:8]] + items[8:]
+        for user, items in lists_of(db, "plain").items()
+    }
+    log(db, strangers, allow_mismatch=True)
+    options = {"basis": "policy", "make_up": "log", "remaining": 1000}
+    words = str(db.rerank("plain", into="fair", **options))
+    assert "too many slots have no label" in words and "nothing to make up for" not in words
+    assert lists_of(db, "fair") == lists_of(db, "usual")
+    assert db.rerank("plain", dry_run=True, allow_unlabelled=True, **options).making_up.height == 2
+
+
+def test_missing_days_and_rules_that_the_repair_leaves_out_are_named(db, case, monkeypatch):
+    load_targets(case.load(db), {"GB": (0.25, 1)})
+    db.rerank("plain", into="usual", basis="policy")
+    for day in (2, 5):
+        log(db, lists_of(db, "usual"), day=day)
+    options = {"dry_run": True, "basis": "policy", "make_up": "log", "remaining": 1000, "since": "2026-03-01"}
+    monkeypatch.setattr(runs, "now", lambda: datetime(2026, 3, 9))
+    assert db.rerank("plain", **options).making_up_notes == (
+        'Log "log" has 24,000 impressions on 2 of the 5 days of the period 2026-03-01 to 2026-03-05.',
+        "The log lacks 3 days (2026-03-01, 2026-03-03 to 2026-03-04).",
+        "The log ends on 2026-03-05, and lacks the 3 days from then until today.",
+        "On the days that it has, the log is within every limit: nothing to make up for.",
+    )
+    monkeypatch.setattr(runs, "now", lambda: datetime(2026, 3, 6))
+    options["since"] = "2026-03-05"
+    assert db.rerank("plain", **options).making_up_notes[1:] == (
+        "The log is within every limit: nothing to make up for.",
+    )
+
+    rules = {"scheme": ["country", "continent"], "group_name": ["GB", "Europe"], "min_share": [0.25, 0.9]}
+    db.load_targets(pl.DataFrame(rules), basis="wider")
+    words = str(db.rerank("plain", **options | {"basis": "wider", "scheme": "country"}))
+    assert "covers 1 of the 2 rules" in words and "nothing to make up for" not in words
