@@ -19,68 +19,79 @@ import polars as pl
 import geofair_db
 from benchmarks import inputs
 
-PERIODS, FLOOR, DEPTH, K = 24, 0.4, 150, 10
+PERIODS = 24
+FLOOR = 0.4
+DEPTH = 150
+K = 10
 WEIGHTS = 1 / np.log2(np.arange(2, K + 2))
+FIRST_DAY = datetime(2026, 3, 1)
 
 
 def periods(candidates: pl.DataFrame, european: dict[int, float], seed: int) -> list[pl.DataFrame]:
     """Return the candidates of each period's visits, starting with the period before the month."""
-    random, users, found = np.random.default_rng(seed), candidates["user_id"].unique().sort(), []
-    fall = (
-        candidates.group_by("user_id")
-        .agg(pl.max("score") - pl.col("score").top_k(2 * K).min())["score"]
-        .median()
-    )
+    random = np.random.default_rng(seed)
+    users = candidates["user_id"].unique().sort()
+    # The drift is measured against how far a usual user's scores fall over the first 2k ranks.
+    falls = candidates.group_by("user_id").agg(pl.max("score") - pl.col("score").top_k(2 * K).min())
+    usual_fall = falls["score"].median()
+    european_part = pl.col("item_id").replace_strict(european, default=0)
+    month = []
     for period in range(-1, PERIODS):
-        visitors = users.gather(
-            random.choice(len(users), int(len(users) / 8 * (2 + np.sin(period))), replace=False)
-        )
-        stretch, drift = 1 + 0.5 * np.clip(period / 11, 0, 1), 0.25 * fall * np.clip((period - 11) / 12, 0, 1)
-        part = pl.col("item_id").replace_strict(european, default=0)
+        visits = int(len(users) / 8 * (2 + np.sin(period)))
+        visitors = users.gather(random.choice(len(users), visits, replace=False))
+        stretch = 1 + 0.5 * np.clip(period / 11, 0, 1)
+        drift = 0.25 * usual_fall * np.clip((period - 11) / 12, 0, 1)
         rows = candidates.filter(pl.col("user_id").is_in(visitors.to_list()))
-        found.append(
-            rows.with_columns(
-                pl.col("user_id") * 100 + period + 1, score=stretch * pl.col("score") - drift * part
-            )
-        )
-    return found
+        # Each visit gets an id of its own, so that one fit can take the whole month.
+        visit_id = pl.col("user_id") * 100 + period + 1
+        month.append(rows.with_columns(visit_id, score=stretch * pl.col("score") - drift * european_part))
+    return month
+
+
+def serve(prices: geofair_db.Prices, candidates: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+    """Serve one period a user at a time. Return its impressions and its loss, by a plain count."""
+    impressions = []
+    loss = 0.0
+    requests = candidates.group_by("user_id", maintain_order=True).agg("item_id", "score")
+    for user, items, scores in requests.rows():
+        shown = prices.rerank(user, items, scores)
+        score_of = dict(zip(items, scores, strict=True))
+        best_scores = np.sort(scores)[::-1][:K]
+        loss += (best_scores - [score_of[item] for item in shown]) @ WEIGHTS
+        impressions += [(user, item, rank) for rank, item in enumerate(shown, 1)]
+    return pl.DataFrame(impressions, ["user_id", "item_id", "rank"], orient="row"), loss
 
 
 def replay(
     db: geofair_db.Database, month: list[pl.DataFrame], way: str, european: dict[int, float]
-) -> tuple[np.ndarray, float]:
-    """Serve the month one user at a time. Return its shares and its loss, by a plain count."""
-    shown, loss, visits = [], 0.0, [rows["user_id"].n_unique() for rows in month]
+) -> tuple[float, float, float]:
+    """Serve the month in one way. Return Europe's visibility and exposure, and the loss."""
+    visits = [rows["user_id"].n_unique() for rows in month]
+    european_slots = []
+    total_loss = 0.0
     for period, today in enumerate(month[1:]):
         if period == 0 or way != "Fixed prices":
             db.load_candidates(month[period], run="recent", replace=True)
-            owed = (
-                {"make_up": way, "remaining": K * sum(visits[period + 1 :])}
-                if way == "Making up" and period
-                else {}
-            )
-            db.rerank("recent", into="fair", basis="floor", replace=True, **owed)
+            make_up = {}
+            if way == "Making up" and period > 0:
+                make_up = {"make_up": way, "remaining": K * sum(visits[period + 1 :])}
+            db.rerank("recent", into="fair", basis="floor", replace=True, **make_up)
             prices = db.prices("fair")
-        served = []
-        for user, items, scores in (
-            today.group_by("user_id", maintain_order=True).agg("item_id", "score").rows()
-        ):
-            listed, score_of = prices.rerank(user, items, scores), dict(zip(items, scores, strict=True))
-            loss += (np.sort(scores)[: -K - 1 : -1] - [score_of[item] for item in listed]) @ WEIGHTS
-            shown.append([european.get(item, 0) for item in listed])
-            served += [(user, item, rank) for rank, item in enumerate(listed, 1)]
-        log = pl.DataFrame(served, ["user_id", "item_id", "rank"], orient="row")
-        db.load_log(
-            log.with_columns(timestamp=datetime(2026, 3, 1) + timedelta(period)), run=way, append=True
-        )
-    by_rank = np.mean(shown, axis=0)
-    return np.array([by_rank.mean(), by_rank @ WEIGHTS / WEIGHTS.sum()]), loss
+        log, loss = serve(prices, today)
+        total_loss += loss
+        european_slots += [european.get(item, 0) for item in log["item_id"]]
+        db.load_log(log.with_columns(timestamp=FIRST_DAY + timedelta(period)), run=way, append=True)
+    by_rank = np.reshape(european_slots, (-1, K)).mean(axis=0)
+    return by_rank.mean(), by_rank @ WEIGHTS / WEIGHTS.sum(), total_loss
 
 
 def main(data: Path | None, seed: int) -> None:
     """Print where each way ends, and its loss against one fit made in hindsight."""
-    given = data and nullcontext(inputs.Files(data / "item_countries.csv", data / "bpr.parquet"))
-    with given or inputs.generated(inputs.Shape(depth=DEPTH)) as files, geofair_db.connect(":memory:") as db:
+    if data is None:
+        source = inputs.generated(inputs.Shape(depth=DEPTH))
+    else:
+        source = nullcontext(inputs.Files(data / "item_countries.csv", data / "bpr.parquet"))
+    with source as files, geofair_db.connect(":memory:") as db:
         db.load_countries(files.countries)
         db.load_targets(
             pl.DataFrame({"group_name": ["Europe"], "min_share": FLOOR}), scheme="continent", basis="floor"
@@ -94,7 +105,7 @@ def main(data: Path | None, seed: int) -> None:
         hindsight = db.rerank("month", basis="floor", dry_run=True).score_loss
         print("| Way | Visibility | Exposure | Loss against hindsight |\n|---|--:|--:|--:|")
         for way in ("Fixed prices", "Refitting each period", "Making up"):
-            (visibility, exposure), loss = replay(db, month, way, european)
+            visibility, exposure, loss = replay(db, month, way, european)
             print(f"| {way} | {visibility:.4f} | {exposure:.4f} | {loss / hindsight:.3f} |", flush=True)
 
 
