@@ -1,6 +1,5 @@
 """Read a whole column of country cells, each distinct cell once, and settle what NA means in it."""
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -59,7 +58,7 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
     """
     cells = table["country"].drop_nulls().value_counts().sort("country")
     texts = cells["country"].to_list()
-    mentions, notes = places.settle_places(texts, _recognise(texts, recogniser))
+    mentions, notes = places.settle_commas(texts, _recognise(texts, recogniser), recogniser)
     names = _one_row_for_each_name(cells, mentions)
     if not recogniser.has_alias("NA"):
         names, about_na = _settle_na(names)
@@ -73,7 +72,7 @@ def read_column(table: pl.DataFrame, recogniser: Recogniser) -> CountryColumn:
 def describe(name: str) -> str:
     """Return a name that was not recognised, for a message."""
     shown = quoted(name, 60)
-    if re.search(r", \S+$", name):
+    if ", " in name:
         return f"{shown} (a place, and not a country?)"
     if name.lower() in AMBIGUOUS:
         return f"{shown} (ambiguous: write {AMBIGUOUS[name.lower()]})"

@@ -46,7 +46,7 @@ def spelling(name: str) -> str:
 @cache
 def countries() -> list[dict[str, str]]:
     """Return the code, English name and continent of each country, and of each former state that split."""
-    return _rows("cldr_countries.csv") + _rows("former_states.csv")
+    return data_rows("cldr_countries.csv") + data_rows("former_states.csv")
 
 
 @cache
@@ -60,7 +60,7 @@ def codes() -> dict[str, str]:
 def english_names() -> dict[str, str]:
     """Return the country of each spelling of an English name or built-in alias."""
     names = [(row["name"], row["country"]) for row in countries()]
-    names += [(name, row["country"]) for row in _rows("aliases.csv") for name in row["names"].split("|")]
+    names += [(name, row["country"]) for row in data_rows("aliases.csv") for name in row["names"].split("|")]
     return _unambiguous(names)
 
 
@@ -69,7 +69,7 @@ def other_names() -> dict[str, str]:
     """Return the country of each spelling that CLDR gives to only one country in all our languages."""
     from babel import Locale
 
-    names = [(row["name"], row["country"]) for row in _rows("cldr_variants.csv")]
+    names = [(row["name"], row["country"]) for row in data_rows("cldr_variants.csv")]
     for language in LANGUAGES:
         territories = Locale.parse(language).territories
         names += [(name, code) for code, name in territories.items() if codes().get(code) == code]
@@ -85,6 +85,7 @@ def _unambiguous(names: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {key: found.pop() for key, found in meanings.items() if len(found) == 1}
 
 
-def _rows(name: str) -> list[dict[str, str]]:
+def data_rows(name: str) -> list[dict[str, str]]:
+    """Return the rows of one of the CSV files beside this module."""
     with (files("geofair_db.ingest.countries") / name).open(encoding="utf-8") as file:
         return list(csv.DictReader(file))

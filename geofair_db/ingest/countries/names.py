@@ -3,6 +3,7 @@
 import re
 
 from geofair_db.ingest.countries.gazetteer import codes, english_names, other_names, spelling
+from geofair_db.ingest.countries.regions import is_territory_of
 
 _NOTHING = re.compile(
     r"\W*|\W*(n[/.] ?a|nan|null|none|nil|unknown|undefined|unspecified|missing|empty|blank|xx|zz|zzz"
@@ -14,6 +15,7 @@ _NUMERIC_CODE = re.compile(r"([0-9]{1,3})(?:\.0+)?")
 _NAME_WITH_REMARK = re.compile(r"([^()]+)\(([^()]*)\)")
 _YEARS = re.compile(r"[0-9]{4}(?: [0-9]{4})?")
 _LONGEST_NAME = 200
+MAX_WORDS_IN_A_NAME = 8
 
 
 def is_nothing(text: str) -> bool:
@@ -37,6 +39,8 @@ def country_of(text: str) -> str | None:
     if len(text) > _LONGEST_NAME:
         return None
     country = _by_code(text) or _by_name(text)
+    if not country and "." in text:  # People leave out the space in "St. Lucia" and "EE. UU.".
+        country = _by_name(text.replace(".", ". "))
     if country:
         return country
     parts = _NAME_WITH_REMARK.fullmatch(text)
@@ -51,6 +55,25 @@ def country_of_halves(head: str, tail: str) -> str | None:
     if len(head) + len(tail) > _LONGEST_NAME or (country_of(head) and country_of(tail)):
         return None
     return _by_name(f"{tail} {head}") or _by_name(f"{head} {tail}")
+
+
+def country_of_inverted(text: str) -> str | None:
+    """Return the country of a name that an index has turned round, and that has lost its comma.
+
+    >>> country_of_inverted("Korea South"), country_of_inverted("Virgin Islands British")
+    ('KR', 'VG')
+    """
+    words = text.split()
+    if len(words) > MAX_WORDS_IN_A_NAME:
+        return None
+    for cut in range(1, len(words)):
+        head = " ".join(words[:cut])
+        tail = " ".join(words[cut:])
+        # Most texts fail the first test, which is the cheaper one.
+        country = _by_name(f"{tail} {head}") and country_of_halves(head, tail)
+        if country:
+            return country
+    return None
 
 
 def _by_code(text: str) -> str | None:
@@ -68,10 +91,14 @@ def _by_name(text: str) -> str | None:
 
 
 def _with_remark(name: str, remark: str) -> str | None:
-    """Read "name (remark)", where the remark is "the", years, the same country or the rest of the name."""
+    """Read "name (remark)".
+
+    The remark may be "the", years, the same country, the country of a territory or the rest of the name.
+    """
     country = country_of(name)
     if not spelling(remark) or _YEARS.fullmatch(spelling(remark)):
         return country
-    if country and country == country_of(remark):
+    remarked = country_of(remark)
+    if country and (country == remarked or is_territory_of(country, remarked)):
         return country
     return country_of_halves(name, remark)

@@ -11,12 +11,34 @@ def read(cell):
 
 
 NAMES = {
-    "US": ["us", "USA", "uSa", "840", "840.0", "U.S.A.", "U. S.", "United States Of America", "美国", "США"],
+    "US": [
+        "us",
+        "USA",
+        "uSa",
+        "840",
+        "840.0",
+        "U.S.A.",
+        "U. S.",
+        "United States Of America",
+        "美国",
+        "США",
+        "EE.UU.",
+        "EE. UU.",
+        "EEUU",
+    ],
     "GB": ["UK", "U.K.", "England", "Wales", "Great Britain", "Royaume-Uni", "Vereinigtes Königreich"],
     "AF": ["4", "004", "AFG"],
     "CI": ["Ivory Coast", "Côte d\u2019Ivoire", "Cote D'Ivoire", "Co\u0302te d'Ivoire", "Elfenbeinküste"],
     "TR": ["Turkey", "Türkiye", "TURKIYE", "TÜRKİYE"],
-    "KR": ["Korea, Republic of", "Korea (the Republic of)", "Korea, South", "Korea, Rep.", "South Korea"],
+    "KR": [
+        "Korea, Republic of",
+        "Korea (the Republic of)",
+        "Korea, South",
+        "Korea, Rep.",
+        "South Korea",
+        "Korea South",
+        "Корея Южная",
+    ],
     "KP": ["Korea, Democratic People's Republic of", "Korea (North)", "Korea, Dem. People's Rep."],
     "CD": [
         "Congo, The Democratic Republic of the",
@@ -32,6 +54,13 @@ NAMES = {
     "BQ": ["Bonaire, Sint Eustatius and Saba"],
     "BS": ["The Bahamas", "Bahamas, The", "Bahamas (the)"],
     "KN": ["Saint Kitts and Nevis", "St. Kitts & Nevis", "St Kitts-Nevis"],
+    "AE": ["阿联酋", "U.A.E."],
+    "LC": ["St.Lucia", "St. Lucia"],
+    "MO": ["Macau SAR (China)", "Macao (China)"],
+    "PR": ["Puerto Rico (US)"],
+    "ST": ["Sao Tome", "São Tomé and Príncipe"],
+    "VG": ["Virgin Islands British"],
+    "ZA": ["Africa South", "ЮАР"],
     "NE": ["Niger"],
     "NO": ["NO", "no", "Norway"],
     "FR": [
@@ -114,7 +143,13 @@ def test_marks_for_an_empty_cell_are_no_country(cell):
             "New Mexico",
             "1",
             "8400",
-            "France and Narnia",
+            "Congo - Leopoldville",
+            "Georgia USA",
+            "Hong Kong China",
+            "Lebanon TN",
+            "Chad in Paris",
+            "New Jersey USA",
+            "Narnia and Oz",
             "Democratic Republic of Korea",
             "Congo, Dem. Republic",
             "né",
@@ -163,8 +198,37 @@ def test_na_in_an_object_is_namibia_and_an_alias_settles_any_other():
         ("美国 / 中国大陆 / 中国香港 / 中國台灣", "US CN HK TW"),
         ("西德 苏联 南斯拉夫", "DE SU YU"),
         ("日本\u3000フランス", "JP FR"),
-        ("美国 纳尼亚", "?美国 纳尼亚"),
+        ("美国 纳尼亚", "US ?纳尼亚"),
     ],
 )
 def test_places_entities_and_chinese_lists(cell, found):
     assert read(cell) == found
+
+
+@pytest.mark.parametrize(
+    ("cell", "found"),
+    [
+        ("Spain Portugal", "ES PT"),
+        ("United Kingdom South Africa USA", "GB ZA US"),
+        ("Papua New Guinea Guinea Bissau Niger", "PG GW NE"),
+        ("Trinidad and Tobago Japan", "TT JP"),
+        ("Россия Франция", "RU FR"),
+    ],
+)
+def test_names_may_have_only_spaces_between_them(cell, found):
+    assert read(cell) == found
+
+
+@pytest.mark.parametrize("separator", ["|", ", ", " / ", "; ", " and ", " & ", " + "])
+@pytest.mark.parametrize("place", range(3))
+def test_an_unknown_name_does_not_hide_the_others(separator, place):
+    names, found = ["Spain", "Japan"], ["ES", "JP"]
+    names.insert(place, "Narnia")
+    found.insert(place, "?Narnia")
+    assert read(separator.join(names)) == " ".join(found)
+
+
+def test_an_unknown_code_does_not_hide_the_others():
+    assert read("ES QQ JP") == "ES ?QQ JP"
+    assert read("ESP QQQ JPN") == "ES ?QQQ JP"
+    assert read("Perth, WA, AU") == "?Perth, WA AU"

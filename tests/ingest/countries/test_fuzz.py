@@ -46,7 +46,7 @@ def test_any_list_in_any_form_gives_back_its_countries():
     names = [(row[key], row["country"]) for row in gazetteer.countries() for key in keys if row[key]]
     names += [
         (name, row["country"])
-        for row in gazetteer._rows("aliases.csv")
+        for row in gazetteer.data_rows("aliases.csv")
         for name in row["names"].split("|")
         # Beside "China", these two are rightly read as one name.
         if not name.startswith(("Hong Kong S", "Macao S", "Macau S"))

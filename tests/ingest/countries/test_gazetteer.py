@@ -32,7 +32,7 @@ def test_codes_agree_with_babel():
 
 
 def test_no_built_in_alias_is_lost_to_a_clash():
-    for row in gazetteer._rows("aliases.csv"):
+    for row in gazetteer.data_rows("aliases.csv"):
         assert row["country"] in ROWS
         for name in row["names"].split("|"):
             assert [found for _, found in Recogniser().mentions(name)] == [row["country"]], name
