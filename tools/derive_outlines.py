@@ -39,7 +39,9 @@ def read_rings(path: Path) -> dict[str, list[np.ndarray]]:
     table = (files("geofair_db.ingest.countries") / "cldr_countries.csv").read_text(encoding="utf-8")
     codes = {row["numeric"]: row["country"] for row in csv.DictReader(table.splitlines())}
     topology = json.loads(path.read_text(encoding="utf-8"))
-    scale, shift = topology["transform"]["scale"], topology["transform"]["translate"]
+    scale = topology["transform"]["scale"]
+    shift = topology["transform"]["translate"]
+    # TopoJSON stores each arc as steps from point to point, and a ring names a reversed arc as ~n.
     arcs = [np.cumsum(arc, axis=0) * scale + shift for arc in topology["arcs"]]
     rings = defaultdict(list)
     for shape in topology["objects"]["countries"]["geometries"]:

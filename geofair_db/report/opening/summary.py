@@ -18,7 +18,7 @@ def sentences(data: ReportData, rules: list[Row]) -> list[str]:
     if verdict is None:
         return []
     broken = [rule for rule in rules if rule["status"] == NOT_MET]
-    found = []
+    found: list[str] = []
     if verdict.status == NOT_CHECKED:
         found += _obstacles(data, verdict, rules, broken)
     if any(rule["reason"] == OTHER_SCHEME for rule in rules):
