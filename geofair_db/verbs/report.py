@@ -22,7 +22,8 @@ from geofair_db.verbs.rerank import rerank
 class Report(Result):
     """Where the page is, which run it judges, its verdict, and the sentences that it opens with.
 
-    `status` and `passed` speak for what was checked, and `qualifications` say what that leaves out.
+    `status` speaks for what was checked, and `qualifications` say what that leaves out. There is no `passed`,
+    which would set the exit code of the command. Stopping a job is for `gate`.
     """
 
     path: Path
@@ -30,7 +31,6 @@ class Report(Result):
     scheme: str
     basis: str
     status: Status
-    passed: bool
     qualifications: tuple[str, ...]
     opening: tuple[str, ...]
     cautions: tuple[str, ...]
@@ -96,7 +96,6 @@ def report(
         scheme=data.policy.scheme,
         basis=data.policy.basis,
         status=data.verdict.status if data.verdict else NOT_CHECKED,
-        passed=data.verdict is not None and data.verdict.passed,
         qualifications=tuple(opening.qualifications),
         opening=tuple(opening.lines()),
         cautions=tuple(opening.cautions),

@@ -38,7 +38,7 @@ def test_the_report_agrees_and_names_what_is_missing(db, tmp_path, seed):
     for name, case in cases.items():
         db.load_log(case.log, run=name)
         report = db.report(name, out=tmp_path / f"{name}.html", **options | case.asked)
-        if report.passed:
+        if report.status == "met":
             outcome = "in part" if report.qualifications else "passed"
         else:
             outcome = {"not met": "failed", "not checked": "unchecked"}[report.status]

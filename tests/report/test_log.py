@@ -114,7 +114,7 @@ def test_tolerated_missing_days_are_named_on_the_first_line_and_drawn_as_gaps(db
         "The log lacks 2 days (2026-03-05 to 2026-03-06).",
         "The log has 1,800 impressions, on 18 of the 20 days from 1 Mar 2026 to 20 Mar 2026.",
     )
-    assert (page.state, page.result.passed) == ("partial", True)
+    assert (page.state, page.result.status) == ("partial", "met")
     assert words(page.find("verdict")[0]) == page.result.opening[0]
 
     chart = page.find("trend").find(".//figure/svg")
@@ -133,7 +133,7 @@ def test_too_many_missing_days_leave_no_verdict_unless_they_are_allowed(db, repo
     daily_log(db, [1])
     month = {"basis": "own", "since": "2026-03-01", "until": "2026-04-01"}
     page = report(**month)
-    assert (page.state, page.result.status, page.result.passed) == ("unchecked", "not checked", False)
+    assert (page.state, page.result.status) == ("unchecked", "not checked")
     assert "1 of the 31 days" in page.header and "raise --max-missing-days" in page.header
     assert report(max_missing_days=1, **month).state == "partial"
 

@@ -264,6 +264,9 @@ def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path)
     assert code == 2 and "--replace" in errors
     assert geofair(*command, "--replace")[0] == 0
     assert out.read_bytes() == first
+    # Only `gate` fails a job over a broken rule.
+    code, printed, _ = geofair("report", path, "model", *command[2:], "--replace")
+    assert code == 0 and "are under-recommended" in printed
 
 
 @pytest.mark.parametrize(

@@ -264,7 +264,7 @@ def test_a_narrowed_check_counts_its_rules_and_never_calls_the_policy_met(db, re
         assert set(page.table("limits")) == {"new", "France"}
     whole = report(basis="house").result
     assert whole.opening[0] == "The policy “house” is not met by “part”: 1 of its 2 rules is broken."
-    assert (whole.passed, whole.qualifications) == (False, ())
+    assert (whole.status, whole.qualifications) == ("not met", ())
 
 
 def test_the_headline_names_the_groups_that_get_their_share(db, report):
