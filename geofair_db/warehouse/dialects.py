@@ -36,6 +36,8 @@ class Dialect:
     # The text, sorted by its bytes.
     by_bytes: str = '{} collate "C"'
     floor: str = "floor({})"
+    # Whether a join has a row. It is to end at the first, and to take linear time if there is none.
+    any_row: str = "exists (\n{}\n)"
     # What makes the planner compute a small select once, if the engine needs telling.
     once: str = ""
     # Whether the planner forgets the key of a step that is read twice, and then chooses a slow join.
@@ -141,6 +143,8 @@ DIALECTS = {
             "chr(962), chr(963)), '[[:space:]]+', ' ', 'g')"
         ),
         likeness="{}",
+        # Asked for one row, the planner would compare every pair. A materialized step is planned for all rows.
+        any_row="exists (with found as materialized (\n{}\n) select 1 from found)",
         forgets_keys=True,
         maybe_integer=(
             "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) "

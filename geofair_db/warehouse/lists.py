@@ -47,7 +47,8 @@ def lists_query(
         spec = _for_any_fit(spec)
         steps = render_steps(dialect, "fit_step", price_table, FIT_SETTINGS, stored.quoted_names("needs"))
     steps |= render_steps(dialect, "list_steps", spec, ids, candidates, labels, segments, stored)
-    last = render(dialect, "lists_select", ["geofair_group_faults"] if labels.groups else [])
+    fault_steps = ["geofair_id_faults", "geofair_group_faults"] if labels.groups else ["geofair_id_faults"]
+    last = render(dialect, "lists_select", fault_steps)
     return Query(_comments(store, run, prices.rerank, from_table=bool(price_table)), steps, last)
 
 

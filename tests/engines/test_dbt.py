@@ -220,6 +220,8 @@ def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp
         call = f"geofair.rerank(ref('candidates{number}'), ref('prices{number}'), **{options})"
         models[f"lists{number}"] = f"{{{{ {call} }}}}"
     models["unsuited"] = "{{ geofair.rerank(ref('candidates1'), ref('prices1')) }}"
+    tables["other_ids"] = tables["candidates1"].with_columns(pl.col("item_id") + 1000)
+    models["unmatched"] = "{{ geofair.rerank(ref('other_ids'), ref('prices1'), loss='relative') }}"
     project.set_up(with_policy(tables), VARIABLES, models=models)
     project.dbt("run --empty")
     assert set(statuses(project.folder).values()) == {"success"}
@@ -227,6 +229,7 @@ def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp
     assert (
         "geofair: the table of prices needs loss=relative" in results(project.folder)["unsuited"]["message"]
     )
+    assert "geofair: no item of the candidates" in results(project.folder)["unmatched"]["message"]
     engine = project.engine()
     assert {name: in_order(engine.run(f"select * from {name}")) for name in right} == right
 

@@ -169,3 +169,49 @@ def test_a_row_that_a_load_would_refuse_stops_the_query(copy_of, engine, table, 
     engine.put(table, pl.concat([tables[table], pl.DataFrame(rows, tables[table].schema, orient="row")]))
     with pytest.raises(Exception, match=f"geofair: {message}"):
         selected(db, engine)
+
+
+def with_other_ids(rows):
+    return rows.with_columns(pl.col("item_id") + 1000)
+
+
+@pytest.mark.parametrize("prices", [None, "prices"])
+@pytest.mark.parametrize(
+    ("case", "table", "message"),
+    [
+        ("countries, guard rails", "candidates", "has a country"),
+        ("overlapping groups of items", "genres", "is in the table of groups"),
+    ],
+)
+def test_ids_that_match_no_label_stop_the_query(copy_of, engine, case, table, message, prices, tmp_path):
+    db, tables = copy_of(fit, case)
+    tables["prices"] = worlds.prices_of(db, "fair", tmp_path)
+    engine.put_all(tables | {table: with_other_ids(tables[table])})
+    with pytest.raises(Exception, match=f"geofair: no item of the candidates {message}. Make the ids agree"):
+        selected(db, engine, prices=prices)
+
+
+def test_one_labelled_candidate_is_enough_and_no_candidates_are_no_fault(copy_of, duckdb):
+    db, tables = copy_of(fit, "countries, guard rails")
+    duckdb.put_all(tables)
+    candidates, countries = tables["candidates"], tables["countries"]
+    labelled = candidates.join(countries, on="item_id", how="semi").head(1).with_columns(score=-99.0)
+    duckdb.put("candidates", pl.concat([with_other_ids(candidates), labelled]))
+    assert selected(db, duckdb)["user_id"].n_unique() == 120
+    duckdb.put("candidates", candidates.clear())
+    assert selected(db, duckdb).is_empty()
+
+    # Ids that match are of no use without a country.
+    duckdb.put_all(tables | {"countries": countries.with_columns(country=pl.lit(""))})
+    with pytest.raises(Exception, match="geofair: no item of the candidates has a country"):
+        selected(db, duckdb)
+
+
+def test_candidates_may_all_be_in_rest_if_their_ids_are_known(copy_of, duckdb):
+    db, tables = copy_of(fit, "overlapping groups of items")
+    in_rest = tables["candidates"].join(tables["genres"], on="item_id", how="anti")
+    duckdb.put_all(tables | {"candidates": in_rest})
+    assert selected(db, duckdb)["user_id"].n_unique() == in_rest["user_id"].n_unique()
+    duckdb.put("candidates", with_other_ids(in_rest))
+    with pytest.raises(Exception, match="geofair: no item of the candidates is in the table of groups"):
+        selected(db, duckdb)

@@ -4,8 +4,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from geofair_db import InputError
 from geofair_db.engines import spark as on_spark
 from geofair_db.warehouse import specs
+from tests.engines import worlds
 from tests.engines.policies import NAMES, POLICIES
 from tests.engines.worlds import in_order, lists_of, prices_of
 
@@ -58,3 +60,12 @@ def test_spark_gives_the_lists_and_the_figures(copy_of, spark, case):
     assert in_order(pl.DataFrame(lists.toArrow())) == lists_of(db, "fair")
     measured = on_spark.measure(candidates, db, basis=asked["basis"], scheme=asked.get("scheme"), **beside)
     assert_figures(pl.DataFrame(measured.toArrow()), db, "plain", case)
+
+
+@pytest.mark.xdist_group("spark")
+@pytest.mark.parametrize("allow_mismatch", [False, True])
+def test_spark_refuses_to_repair_candidates_whose_ids_match_no_label(spark, allow_mismatch):
+    tables = worlds.tables()
+    candidates = spark.frame(tables["candidates"].with_columns(pl.col("item_id") + 1000))
+    with pytest.raises(InputError, match="ids agree"):
+        on_spark.repair(candidates, tables["countries"], allow_mismatch=allow_mismatch, allow_unlabelled=True)

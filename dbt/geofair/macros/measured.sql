@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from bf1c0900d0123820. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from ec7a1ead541a0365. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -15,6 +15,7 @@
         "maybe_integer": "try_cast({0} as bigint)",
         "by_bytes": "{} collate \"C\"",
         "floor": "floor({})",
+        "any_row": "exists (\n{}\n)",
         "once": "",
         "forgets_keys": false,
         "takes_hints": false
@@ -32,6 +33,7 @@
         "maybe_integer": "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) between -9223372036854775808 and 9223372036854775807 then cast({0} as bigint) end end",
         "by_bytes": "{} collate \"C\"",
         "floor": "floor({})",
+        "any_row": "exists (with found as materialized (\n{}\n) select 1 from found)",
         "once": "",
         "forgets_keys": true,
         "takes_hints": false
@@ -703,6 +705,7 @@ geofair_listed_items as (
 ),
 {% endif %}
 
+{{ geofair.id_faults_step(ids, candidates, labels) }}
 {{ geofair.item_price_steps(spec, stored) }}
 
 {% if spec.per_segment %}
@@ -721,6 +724,53 @@ from geofair_checked_lists
 where {{ geofair.no_faults(fault_steps) }}
 {% endif %}
 {% endmacro %}
+
+{# geofair_id_faults. If ids do not match, every item gets the same price, and the lists stay unrepaired. #}
+{% macro id_faults_step(ids, candidates, labels) %}
+{% set item_id = "cast(item_id as " ~ ids.item ~ ")" %}
+{% set union = joiner("union all") %}
+geofair_id_faults as (
+    -- Candidates whose ids match no label would come back unrepaired.
+    {% if labels.countries %}
+    {{ union() }}
+    select 'no item of the candidates has a country. Make the ids agree' as fault
+    from geofair_scheme_rules
+    where grouped_by = 'country'
+        and exists (select 1 from {{ candidates }} as candidates)
+        and not {{ geofair.has_any(candidates, item_id, "geofair_item_countries where country is not null") | indent(8) }}
+    {% endif %}
+    {% if labels.groups %}
+    {{ union() }}
+    select 'no item of the candidates is in the table of groups. Make the ids agree' as fault
+    from geofair_scheme_rules
+    where grouped_by = 'item'
+        and exists (select 1 from {{ candidates }} as candidates)
+        and not {{ geofair.has_any(candidates, item_id, "geofair_item_labels") | indent(8) }}
+        -- All candidates may truly be in `rest`, if both they and the groups match the other tables.
+        and not (
+            {{ geofair.has_any(candidates, item_id, "geofair_known_items") | indent(12) }}
+            and {{ geofair.has_any("geofair_item_labels", "item_id", "geofair_known_items") | indent(12) }}
+        )
+    {% endif %}
+),
+
+geofair_known_items as (
+    -- The items that are listed apart from the table of groups.
+    select item_id from geofair_item_countries
+    union all
+    select item_id from geofair_catalogue
+),
+{% endmacro %}
+
+{# The condition that `item_id`, in some row of a table, is among the item ids of `listed`. #}
+{% macro has_any(table, item_id, listed) -%}
+{%- set select -%}
+select 1
+from {{ table }} as given
+where {{ item_id }} in (select item_id from {{ listed }})
+{%- endset -%}
+{{ geofair.engine().any_row.format(select | indent(4, first=true)) }}
+{%- endmacro %}
 
 {# Each item's prices, from those of its groups. The sums are those of solver/members.py and solver/ties.py. #}
 {% macro item_price_steps(spec, stored) %}

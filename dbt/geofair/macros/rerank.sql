@@ -43,7 +43,7 @@ geofair_table_prices as (
 {{ geofair.list_steps(spec, geofair.id_types(), candidates, labels, "geofair_table_segments", stored) }}
 {% endset %}
 
-{%- set fault_steps = geofair.unless_empty(["geofair_group_faults"]) %}
+{%- set fault_steps = geofair.unless_empty(["geofair_id_faults", "geofair_group_faults"]) %}
 {{ geofair.with_clause(["geofair_checked_lists"] + fault_steps, steps) }}
 
 {{ geofair.without_blank_lines(geofair.lists_select(fault_steps)) }}
