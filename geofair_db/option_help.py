@@ -132,6 +132,7 @@ VALUES = {
     "loss": 'give up the least "score" (default), or the least "relative" to each user\'s best',
     "rerank.order": 'where scores rise with rank, trust the "rank" or the "score"',
     "frontier.order": 'where scores rise with rank, trust the "rank" or the "score"',
+    "sql.order": 'with `disparity`: "score" lets item ids choose among candidates whose scores tie',
     "prices_from": "apply the prices and the options of this re-ranked run, without fitting",
     "make_up": "shift the limits to repay this log's shortfall",
     "remaining": "with `make_up`: the impressions still to come",

@@ -34,6 +34,7 @@ def sql(
     scheme: str | Sequence[str] | None = None,
     basis: str | None = None,
     per_segment: bool | None = None,
+    order: Literal["score"] | None = None,
     allow_unlabelled: bool = False,
 ) -> str:
     """Print one SELECT that applies a run's prices to a table of candidates in DuckDB, PostgreSQL or Spark.
@@ -51,11 +52,14 @@ def sql(
             "does not go with --disparity, which measures lists as they are.",
         )
     else:
-        measuring = {"lists": lists, "ratings": ratings, "traffic": traffic}
+        measuring = {"lists": lists, "ratings": ratings, "traffic": traffic, "order": order}
         _refuse_any(
             measuring | policy | {"allow_unlabelled": allow_unlabelled or None},
             "goes with --disparity. A run's prices settle the rest.",
         )
+
+    if order not in (None, "score"):
+        raise InputError(f"--order can only be score here, not {quoted(order)}. For ranks, use --lists.")
 
     engine = dialect_named(dialect)
     options = {
@@ -75,7 +79,14 @@ def sql(
         id_types = _id_types(store, engine)
         if disparity:
             query = disparity_query(
-                store, run, engine, id_types, tables, policy, allow_unlabelled=allow_unlabelled
+                store,
+                run,
+                engine,
+                id_types,
+                tables,
+                policy,
+                by_score=order == "score",
+                allow_unlabelled=allow_unlabelled,
             )
         else:
             query = lists_query(store, run, engine, id_types, tables, fallback)

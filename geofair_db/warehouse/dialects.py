@@ -143,7 +143,7 @@ DIALECTS = {
             "chr(962), chr(963)), '[[:space:]]+', ' ', 'g')"
         ),
         likeness="{}",
-        # Asked for one row, the planner would compare every pair. A materialized step is planned for all rows.
+        # Asked for one row, the planner would compare every pair. This plans the join for all rows.
         any_row="exists (with found as materialized (\n{}\n) select 1 from found)",
         forgets_keys=True,
         maybe_integer=(

@@ -36,9 +36,13 @@ def disparity_query(
     tables: UserTables,
     asked: Mapping[str, Any],
     *,
+    by_score: bool,
     allow_unlabelled: bool,
 ) -> Query:
-    """Return the query. The run gives k, the weights, and the parts of the policy that are not `asked`."""
+    """Return the query. The run gives k, the weights, and the parts of the policy that are not `asked`.
+
+    With `by_score`, candidates go by their scores, and item ids may settle any number of ties.
+    """
     made = runs.find(store, run)
     policy = reranks.policy_for(store, made, asked)
     counts_ratings = policy.basis == "ratings" and "ratings" in tables
@@ -46,7 +50,7 @@ def disparity_query(
     audit.check_policy(store, replace(policy, basis="items") if counts_ratings else policy)
 
     builder = _DisparityBuilder(store, made, policy, dialect, ids, tables)
-    builder.add_lists()
+    builder.add_lists(by_score)
     builder.add_ratings(counts_ratings)
     builder.add_weights()
     builder.add_groups(allow_unlabelled)
@@ -69,13 +73,15 @@ class _DisparityBuilder:
     fault_steps: list[str] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
 
-    def add_lists(self) -> None:
+    def add_lists(self, by_score: bool) -> None:
         """Add the top k of the table to measure."""
         if ("lists" in self.tables) == ("candidates" in self.tables):
             raise InputError(
                 "Name one table to measure: --lists for ranked lists, or --candidates for their plain top k."
             )
         option = "lists" if "lists" in self.tables else "candidates"
+        if by_score and option == "lists":
+            raise InputError("--order goes with --candidates. Lists are measured by their ranks.")
         rerank = reranks.read(self.store, self.run)
         if rerank:
             ranked_by = rerank.parent_ranked_by
@@ -84,7 +90,7 @@ class _DisparityBuilder:
             ranked_by = self.run.ranked_by
             numeric_items = stored_candidates.has_numeric_items(self.store, self.run)
 
-        has_ranks = option == "lists" or ranked_by == "input"
+        has_ranks = option == "lists" or (ranked_by == "input" and not by_score)
         order = PlainOrder(
             by_rank=has_ranks,
             input_order=has_ranks,
@@ -93,6 +99,9 @@ class _DisparityBuilder:
         )
         table = self.tables.optional(option, f"user_id, item_id and {'rank' if has_ranks else 'score'}")
         self._add("top_k_steps", self.ids, order, table, self.run.k)
+        if not has_ranks and not by_score:
+            self._add("tie_faults_step", self.ids, self.run.k)
+            self.fault_steps.append("geofair_tie_faults")
 
     def add_ratings(self, counts_ratings: bool) -> None:
         columns = "user_id and item_id, of training only"
@@ -184,9 +193,11 @@ class _DisparityBuilder:
         policy = self.policy
         view = "disparity_by_segment" if policy.per_segment else "disparity"
         _, coproductions = grouping.read_groups(self.store, policy.schemes)
+        schemes = named(policy.schemes)
         comments = [
             f"The disparity of the top {self.run.k}, in the columns of the view {view}.",
-            f"For {named(policy.schemes)}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
+            f"{schemes[0].upper()}{schemes[1:]}, basis {quoted(policy.basis)}. "
+            f"Co-productions: {coproductions}.",
             *self.comments,
         ]
         basis = self.dialect.constant(policy.basis)

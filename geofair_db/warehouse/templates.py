@@ -23,6 +23,7 @@ from typing import Any
 
 import jinja2
 
+from geofair_db.ingest.candidates.ranking import MAX_TIED_SHARE
 from geofair_db.ingest.countries import gazetteer
 from geofair_db.ingest.labels.own_labels import GAPS
 from geofair_db.limits import LOWEST_SCORE
@@ -73,6 +74,7 @@ def constants(dialect: Dialect) -> dict[str, Any]:
         "built_in_bases": BUILT_IN_BASES,
         "lowest_score": LOWEST_SCORE,
         "most_unlabelled": MOST_UNLABELLED,
+        "max_tied_share": MAX_TIED_SHARE,
         "rounding": ROUNDING,
         "hash_digits": ties.HASH_DIGITS,
         "tie_modulus": ties.MODULUS,

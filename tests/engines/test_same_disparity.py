@@ -1,6 +1,7 @@
 """One suite for all engines: the disparity query against the views of a loaded database."""
 
 import re
+from contextlib import nullcontext
 
 import polars as pl
 import pytest
@@ -44,6 +45,8 @@ def assert_same(found, db, run, *, per_segment=False, **which):
 
 def measured(db, engine, tables, run, **options):
     engine.put_all(tables)
+    if "candidates" in options:
+        options.setdefault("order", "score")
     return engine.run(db.sql(run, dialect=engine.dialect, disparity=True, countries="countries", **options))
 
 
@@ -74,7 +77,7 @@ def test_rank_weights_and_traffic(db, engine, tables):
 def test_traffic_that_a_load_would_refuse_stops_the_query(db, duckdb, tables):
     names = {"candidates": "candidates", "countries": "countries", "traffic": "traffic"}
     select, traffic = (
-        db.sql("plain", dialect="duckdb", disparity=True, **names),
+        db.sql("plain", dialect="duckdb", disparity=True, order="score", **names),
         worlds.traffic(tables["candidates"]),
     )
     duckdb.put_all(tables)
@@ -138,7 +141,13 @@ def test_what_a_load_would_refuse_or_the_constants_lack_stops_the_query(db, duck
 def test_a_group_that_is_new_to_the_constants_gets_its_row(db, duckdb, tables):
     which = {"scheme": "country", "basis": "ratings"}
     select = db.sql(
-        "plain", dialect="duckdb", disparity=True, candidates="candidates", countries="countries", **which
+        "plain",
+        dialect="duckdb",
+        disparity=True,
+        candidates="candidates",
+        countries="countries",
+        order="score",
+        **which,
     )
     for name, row in (("countries", (900, "KE", 0)), ("candidates", (0, 900, 99.0))):
         tables[name] = pl.concat([tables[name], pl.DataFrame([row], tables[name].schema, orient="row")])
@@ -173,3 +182,37 @@ def test_targets_are_the_same_whether_counted_or_constants(
     assert_same(measured(db, duckdb, tables, "plain", **names, **which), db, "plain", **which)
     text = db.sql("plain", dialect="duckdb", disparity=True, countries="countries", **names, **which)
     assert ("The targets are constants" in text) == (not given)
+
+
+def test_ties_that_a_load_refuses_stop_the_query_and_both_ways_out_work(db, engine, tables):
+    with pytest.raises(InputError, match="tied with an item left out") as refusal:
+        db.load_candidates(tables["candidates"], run="again")
+    share, user = re.search(r'(\S+%) of the top-k .* user "?(\d+)', str(refusal.value)).groups()
+    message = rf"geofair: {share} of the top-k slots are tied with an item left out \(first: user {user}\)"
+    with pytest.raises(Exception, match=message):
+        measured(db, engine, tables, "plain", candidates="candidates", order=None)
+    if engine.dialect == "duckdb":
+        tables["lists"] = db.frame("select user_id, item_id, rank from top_k where run = 'plain'")
+        for way_out in ({"candidates": "candidates", "order": "score"}, {"lists": "lists"}):
+            found = measured(db, engine, tables, "plain", **way_out)
+            assert_same(found, db, "plain", scheme="majority", basis="items")
+
+
+@pytest.mark.parametrize(("tied_users", "is_refused"), [(0, False), (10, False), (11, True)])
+def test_the_query_and_a_load_allow_a_tenth_of_the_slots_to_tie(db, duckdb, tables, tied_users, is_refused):
+    """Of 20 users' 200 slots, each tied user has two with the score of the eleventh item."""
+    rows = [
+        (user, item, -float(min(item, 8) if user < tied_users else item))
+        for user in range(20)
+        for item in range(12)
+    ]
+    tables["candidates"] = pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row")
+    refusal = pytest.raises(Exception, match=r"11\.0% of the top-k") if is_refused else nullcontext()
+    with refusal:
+        db.load_candidates(tables["candidates"], run="tied", allow_mismatch=True)
+    with refusal:
+        found = measured(
+            db, duckdb, tables, "plain" if is_refused else "tied", candidates="candidates", order=None
+        )
+    if not is_refused:
+        assert_same(found, db, "tied", scheme="majority", basis="items")

@@ -42,6 +42,7 @@ def test_the_select_gives_the_lists_and_the_figures(copy_of, engine, case, monke
     if engine.dialect == "spark" and not case.loading:
         return
     names |= {"traffic": "traffic" if case.traffic else None}
+    names |= {"order": None if "rank" in tables["candidates"] else "score"}
     measured = engine.run(db.sql("fair", disparity=True, **names))
     assert_figures(measured.drop("run"), db, "plain", case)
 
@@ -69,3 +70,13 @@ def test_spark_refuses_to_repair_candidates_whose_ids_match_no_label(spark, allo
     candidates = spark.frame(tables["candidates"].with_columns(pl.col("item_id") + 1000))
     with pytest.raises(InputError, match="ids agree"):
         on_spark.repair(candidates, tables["countries"], allow_mismatch=allow_mismatch, allow_unlabelled=True)
+
+
+@pytest.mark.xdist_group("spark")
+@pytest.mark.parametrize("order", [None, "rank"])
+def test_spark_offers_only_ways_out_of_ties_that_it_takes(spark, order):
+    tables = worlds.tables(scores="whole")
+    with pytest.raises(
+        InputError, match=r'Add a column rank, or pass order="score" to let the ids choose\.$'
+    ):
+        on_spark.measure(spark.frame(tables["candidates"]), tables["countries"], order=order)

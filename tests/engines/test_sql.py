@@ -60,6 +60,9 @@ def test_what_is_missing_or_makes_no_sense_is_refused(db, tables):
         ("fair", {"scheme": "country"}, "--scheme goes with --disparity"),
         ("fair", {"disparity": True, "lists": "lists"}, "Name one table to measure"),
         ("fair", {"disparity": True, "basis": "ratings"}, "needs training ratings"),
+        ("fair", {"order": "score"}, "--order goes with --disparity"),
+        ("fair", {"disparity": True, "order": "rows"}, "--order can only be score"),
+        ("fair", {"disparity": True, "order": "score", "candidates": None, "lists": "x"}, "by their ranks"),
         ("fair", {"candidates": 'a"b'}, "not the name of a table"),
         ("fair", {"countries": "geofair_item_countries"}, "Write the table with its schema"),
     ]:

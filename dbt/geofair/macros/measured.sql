@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from ec7a1ead541a0365. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from a977db966c505f54. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -114,6 +114,7 @@
     ],
     "lowest_score": -1e+38,
     "most_unlabelled": 0.5,
+    "max_tied_share": 0.1,
     "rounding": 1e-12,
     "hash_digits": 7,
     "tie_modulus": 2147483647,
@@ -951,6 +952,33 @@ geofair_top_k as (
     from geofair_checked_lists
     cross join geofair_runs
     where rank <= {{ k }}
+),
+{% endmacro %}
+
+{# geofair_tie_faults, for a top k by score. It is the rule of `check_ties` in ingest/candidates/ranking.py. #}
+{% macro tie_faults_step(ids, k) %}
+geofair_tie_faults as (
+    select
+        {{ geofair.as_text("cast(100.0 * tied / nullif(slots, 0) as decimal(4, 1))") }}
+        || '% of the top-k slots are tied with an item left out (first: user ' || first_user || '). '
+        || 'Item ids would choose among them, and could invent a disparity. Rank the candidates and measure '
+        || 'them with --lists, or write the query with --order score to let the ids choose' as fault
+    from (
+        select
+            count(*) as slots,
+            count(case when score = score_left_out then 1 end) as tied,
+            min(case when score = score_left_out then cast(user_id as {{ ids.user }}) end) as first_user
+        from (
+            select
+                user_id,
+                rank,
+                score,
+                max(case when rank > {{ k }} then score end) over (partition by user_id) as score_left_out
+            from geofair_lists
+        ) as lists
+        where rank <= {{ k }}
+    ) as ties
+    where tied > {{ geofair.double(geofair.constants().max_tied_share) }} * slots
 ),
 {% endmacro %}
 

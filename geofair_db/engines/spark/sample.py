@@ -9,6 +9,8 @@ import polars as pl
 
 from geofair_db.engines.spark.frames import SPARK, collect
 from geofair_db.engines.spark.job import SparkJob
+from geofair_db.errors import InputError
+from geofair_db.ingest.candidates.ranking import TiedScoresError
 from geofair_db.ingest.columns.cells import as_ids
 from geofair_db.metrics.selection import CountedUsers, Selection
 from geofair_db.metrics.views import Views
@@ -72,14 +74,25 @@ class Sampler:
 def load(job: SparkJob, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
     """Load a sample into the job's database, with all of a load's checks. Return its users."""
     users = sample.select("user_id", "^(segment|weight)$").unique()
-    job.db.load_candidates(
-        sample.drop("segment", "weight", strict=False),
-        run="sample",
-        order="rank" if "rank" in sample.columns else "score" if order else None,
-        traffic=users.select("user_id", "weight") if job.has_traffic else None,
-        replace=True,
-        **loading,
-    )
+    if "rank" in sample.columns:
+        order = "rank"
+    elif order != "score":
+        order = None
+    try:
+        job.db.load_candidates(
+            sample.drop("segment", "weight", strict=False),
+            run="sample",
+            order=order,
+            traffic=users.select("user_id", "weight") if job.has_traffic else None,
+            replace=True,
+            **loading,
+        )
+    except TiedScoresError as error:
+        # A load also offers the order of the rows, which a frame in Spark does not have.
+        raise InputError(
+            f"In a sample of the users, {error.finding} Add a column rank, or pass --order score to let the "
+            "ids choose."
+        ) from None
     return users
 
 

@@ -87,6 +87,12 @@ class Ranker:
         )
 
 
+class TiedScoresError(InputError):
+    """Too much of a top k is tied. `finding` says how much, for a caller that has other ways out to offer."""
+
+    finding = ""
+
+
 def check_ties(store: Store, run: str, k: int, top: str, deep: str, *, settled: bool) -> list[str]:
     """Say how much of a top k was decided by item ids, and refuse too much unless `settled`.
 
@@ -96,12 +102,16 @@ def check_ties(store: Store, run: str, k: int, top: str, deep: str, *, settled: 
     slots, chosen_by_id, placed_by_id, first_user = store.rows(query, {"k": k})[0]
     share = f"{chosen_by_id / slots:.1%} of the top-k slots ({chosen_by_id:,})"
     if chosen_by_id > MAX_TIED_SHARE * slots and not settled:
-        raise InputError(
-            f"In run {quoted(run)}, {share} are tied with an item left out (first: user "
-            f"{quoted(first_user)}). Item ids would choose among them, and could invent a disparity. Add a "
-            "column of ranks, pass --order rows if each user's rows come best first, or pass --order score "
-            "to let the ids choose."
+        finding = (
+            f"{share} are tied with an item left out (first: user {quoted(first_user)}). Item ids would "
+            "choose among them, and could invent a disparity."
         )
+        error = TiedScoresError(
+            f"In run {quoted(run)}, {finding} Add a column of ranks, pass --order rows if each user's rows "
+            "come best first, or pass --order score to let the ids choose."
+        )
+        error.finding = finding
+        raise error
     notes = []
     if chosen_by_id:
         notes.append(f"{share} are tied with an item left out, and went to the lower item id.")
