@@ -47,7 +47,7 @@ lint:
 
 # The files that are made from sql/ and the verbs.
 generated: $(VENV)/installed-test
-	$(BIN)/python -m geofair_db.engines.dbt dbt/geofair/macros/measured.sql
+	$(BIN)/python -m geofair_db.engines.dbt
 	$(BIN)/python -m geofair_db.cli.reference docs/reference.md
 
 bench: $(VENV)/installed-test

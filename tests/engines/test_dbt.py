@@ -22,7 +22,6 @@ from tests.engines.projects import Project, results, statuses
 from tests.engines.worlds import ODD, in_order, lists_of, prices_of
 
 pytestmark = pytest.mark.xdist_group("postgres")
-MACRO = "dbt/geofair/macros/measured.sql"
 BLOC = pl.DataFrame({"scheme": "bloc", "country": ["FR", "DE"], "group_name": ODD[1]})
 VARIABLES = {name: name for name in ("countries", "segments", "country_groups", "targets")}
 VARIABLES |= {"groups": "labels", "schemes": {"genre": "whole"}}
@@ -76,8 +75,8 @@ def verdicts(db, run, tests):
 
 
 def test_the_package_is_what_its_sources_give(monkeypatch):
-    first = (ROOT / MACRO).read_text().partition("\n")[0]
-    assert first == generator.heading(), f"Run: python -m geofair_db.engines.dbt {MACRO}"
+    first = (ROOT / generator.GENERATED_FILE).read_text().partition("\n")[0]
+    assert first == generator.heading(), "Run: python -m geofair_db.engines.dbt"
     # A change to a view shows, however far down it is read.
     files = formulas.statements
 

@@ -1,9 +1,6 @@
-"""python -m geofair_db.engines.dbt dbt/geofair/macros/measured.sql"""
+"""Run `python -m geofair_db.engines.dbt` at the root of a checkout."""
 
-import sys
-from pathlib import Path
-
-from geofair_db.engines.dbt.macros import macros
+from geofair_db.engines.dbt.macros import GENERATED_FILE, macros
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(macros(), encoding="utf-8")
+    GENERATED_FILE.write_text(macros(), encoding="utf-8")

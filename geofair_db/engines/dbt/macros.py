@@ -1,4 +1,4 @@
-"""Write dbt/geofair/macros/measured.sql.
+"""Write dbt/geofair/macros/generated.sql.
 
 It holds the templates of sql/warehouse as they are, and macros for what Python gives them in a command: the
 engine's entry, the constants and the formulas. The package's other macros are written by hand.
@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from hashlib import sha256
+from pathlib import Path
 
 from geofair_db.ingest.countries import gazetteer
 from geofair_db.store.sqltext import statements
@@ -15,6 +16,7 @@ from geofair_db.warehouse import templates
 from geofair_db.warehouse.dialects import DIALECTS
 from geofair_db.warehouse.formulas import formula, formulas, step_text, steps_read
 
+GENERATED_FILE = Path("dbt/geofair/macros/generated.sql")
 # DuckDB reads what is written for PostgreSQL, so one copy of the formulas and constants serves both.
 POSTGRES = DIALECTS["postgres"]
 # The package has the formulas of these views, of sql/labels, and of all that they read.
@@ -40,7 +42,7 @@ def heading() -> str:
     The digest is taken before translation, whose output differs between versions of sqlglot.
     """
     digest = sha256(_body(formulas().__getitem__).encode()).hexdigest()[:16]
-    return f"{{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from {digest}. Do not edit it. #}}"
+    return f"{{# Made by `python -m geofair_db.engines.dbt` from {digest}. Do not edit it. #}}"
 
 
 def _body(formula_text: Callable[[str], str]) -> str:

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt THIS_FILE` from a977db966c505f54. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from a977db966c505f54. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
