@@ -193,11 +193,9 @@ class _DisparityBuilder:
         policy = self.policy
         view = "disparity_by_segment" if policy.per_segment else "disparity"
         _, coproductions = grouping.read_groups(self.store, policy.schemes)
-        schemes = named(policy.schemes)
         comments = [
             f"The disparity of the top {self.run.k}, in the columns of the view {view}.",
-            f"{schemes[0].upper()}{schemes[1:]}, basis {quoted(policy.basis)}. "
-            f"Co-productions: {coproductions}.",
+            f"For {named(policy.schemes)}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
             *self.comments,
         ]
         basis = self.dialect.constant(policy.basis)

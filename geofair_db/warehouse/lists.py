@@ -68,7 +68,7 @@ def _comments(store: Store, run: str, rerank: reranks.RerankRecord, *, from_tabl
     _, coproductions = grouping.read_groups(store, policy.schemes)
     comments = [
         f"Each user's top {policy.k} under the prices of run {quoted(run)}: user_id, item_id and rank.",
-        f"{schemes[0].upper()}{schemes[1:]}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
+        f"For {schemes}, basis {quoted(policy.basis)}. Co-productions: {coproductions}.",
     ]
     if reranks.labels_id(store, policy) != rerank.labels_id:
         comments.append("The labels in the database have changed since these prices were fitted.")

@@ -68,7 +68,7 @@ def test_spark_gives_the_lists_and_the_figures(copy_of, spark, case):
 def test_spark_refuses_to_repair_candidates_whose_ids_match_no_label(spark, allow_mismatch):
     tables = worlds.tables()
     candidates = spark.frame(tables["candidates"].with_columns(pl.col("item_id") + 1000))
-    with pytest.raises(InputError, match="ids agree"):
+    with pytest.raises(InputError, match="Make the ids agree" if allow_mismatch else "None is in both"):
         on_spark.repair(candidates, tables["countries"], allow_mismatch=allow_mismatch, allow_unlabelled=True)
 
 
