@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from a977db966c505f54. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 0ab6e8ad2961f4e4. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -58,9 +58,13 @@
         "\u30bd\u9023": "SU",
         "\u4e1c\u5fb7": "DE",
         "\u5185\u5730": "CN",
+        "\u5317\u97e9": "KP",
+        "\u5357\u97e9": "KR",
         "\u5927\u9646": "CN",
         "\u5927\u9678": "CN",
         "\u6771\u5fb7": "DE",
+        "\u6c99\u7279": "SA",
+        "\u6ce2\u9ed1": "BA",
         "\u6fb3\u9580": "MO",
         "\u6fb3\u95e8": "MO",
         "\u81fa\u7063": "TW",
