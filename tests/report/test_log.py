@@ -168,5 +168,6 @@ def test_a_gap_within_chance_is_not_called_under_recommendation(db, report, fren
 
 def test_without_ids_the_opening_says_what_margins_need(db, report):
     daily_log(db, range(1, 11), french=39, keep=["timestamp", "item_id", "rank"])
-    summary = report("served").result.opening[1]
+    headline, summary = report("served").result.opening[:2]
+    assert headline == "In “served”, items from outside the United States are 1.0 points under their share."
     assert "Chance cannot be ruled out for these gaps. Margins need a user_id or a request_id" in summary

@@ -58,6 +58,10 @@ def _shares_missed(data: ReportData, verdict: PolicyVerdict, broken: list[Row]) 
     clear = [rule for rule in broken if not rule.get("within_chance")]
     short = [rule for rule in clear if rule["gap"] < 0]
     worst = (short or clear)[0]
+    if data.is_log and worst["within_chance"] is None:
+        # Without margins the gap may be chance, so it is stated and not blamed on the recommender.
+        gap = f"{points(worst['gap'])} points {'under' if short else 'over'}"
+        return f"{where}, {data.names.items(worst)} are {gap} their share."
     still = "still " if data.repair else ""
     standing = STANDINGS[-1 if short else 1]
     return f"{where}, {data.names.items(worst)} are {still}{standing}, by {points(worst['gap'])} points."
