@@ -132,7 +132,7 @@ def _missing_labels(store: Store, run: Run, groups: pl.DataFrame, most: float) -
         yield Obstacle(
             stops=(unlabelled > most + ROUNDING) | (unlabelled >= 1),
             reason="too many slots have no label",
-            message=where + error.message,
+            message=where + error.reason,
         )
 
 

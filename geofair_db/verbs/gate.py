@@ -119,4 +119,4 @@ def _could_not_check() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{error.message} The gate could not check.") from None
+        raise InputError(f"{error.reason} The gate could not check.") from None
