@@ -73,6 +73,7 @@ def load_targets(
         _make_room(store, basis, scheme, replace=replace)
         with open_source(store, readable, roles, layout=target_columns.layout, **reading) as table:
             rows = target_names.with_schemes(store, table.frame(), scheme)
+        ranges.refuse_spreadsheet_errors(rows, table.headers)
         rows, notes = segments.with_segments(rows)
         schemes = sorted(set(rows["scheme"]))
         rows = pl.concat(

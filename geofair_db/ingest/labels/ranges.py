@@ -12,6 +12,8 @@ from geofair_db.text import quoted
 
 SHARE_COLUMNS = ("min_share", "max_share", "share")
 PERCENT_HEADER = re.compile(r"%|pct|per.?cent", re.IGNORECASE)
+# Such as #N/A, #REF! and #NAME?, which a sheet also leaves in the CSV that it saves.
+SPREADSHEET_ERROR = r"(?i)^#(N/A|[A-Z/0]+[!?])$"
 # Shares are rounded to so many decimals, so that 33.3% and 0.333 are one number.
 DECIMALS = 12
 SCHEMA = {
@@ -21,6 +23,21 @@ SCHEMA = {
     "min_share": pl.Float64,
     "max_share": pl.Float64,
 }
+
+
+def refuse_spreadsheet_errors(rows: pl.DataFrame, headers: Mapping[str, str]) -> None:
+    """Other tables may write #N/A for an empty cell. Here that would lift a limit, or apply it everywhere."""
+    found = []
+    for name in (*SHARE_COLUMNS, "segment"):
+        if name in rows:
+            errors = rows.filter(pl.col(name).str.contains(SPREADSHEET_ERROR))
+            for error, group in errors.select(name, "group_name").head(1).iter_rows():
+                found.append(f"{quoted(error)} for {quoted(group)} in column {quoted(headers[name])}")
+    if found:
+        raise InputError(
+            f"The targets hold a spreadsheet's errors: {', '.join(found)}. "
+            "Correct each, or clear it if it is meant to be empty."
+        )
 
 
 def as_ranges(rows: pl.DataFrame, headers: Mapping[str, str], decimal: str | None) -> pl.DataFrame:

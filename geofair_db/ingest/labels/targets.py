@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from decimal import Decimal
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.countries.gazetteer import CONTINENTS, countries
@@ -13,6 +14,8 @@ from geofair_db.text import quoted
 Range = tuple[float, float]  # A floor and a cap.
 # A sum of floats may be so far from the sum of the numbers that were written.
 FLOAT_ERROR = 1e-9
+# Nobody rounds a share further than to a whole per cent, so 0.3 stands for 0.30.
+MIN_DECIMALS = 2
 
 
 def nameable_groups(store: Store, scheme: str) -> list[str]:
@@ -79,18 +82,44 @@ def contradiction(ranges: Mapping[str, Range], filled: Collection[str], *, whole
     floors = {group: floor for group, (floor, _) in ranges.items()}
     floor_of_rest = floors.pop(REST, 0)
     # Counted whole, one slot can serve every named group at once. It cannot serve 'rest' as well.
-    needed_by_named = max(floors.values(), default=0) if whole else sum(floors.values())
-    needed = floor_of_rest + needed_by_named
+    if whole:
+        floors_to_add = [floor_of_rest, max(floors.values(), default=0)]
+    else:
+        floors_to_add = [floor_of_rest, *floors.values()]
+    needed = sum(floors_to_add)
     if needed > 1 + FLOAT_ERROR:
         which = ""
         if whole:
             highest = max(floors, key=lambda group: floors[group])
             which = f'for "{REST}" and {quoted(highest)} '
-        return f"have floors {which}that add up to {needed:.10g}, which is over 1"
-    allowed = sum(cap for _, cap in ranges.values())
-    if filled and all(group in ranges for group in filled) and allowed < 1 - FLOAT_ERROR:
-        return f"cap every group that has items, and the caps add up to {allowed:.10g}, which is under 1"
+        hint = _hint_on_rounding(floors_to_add)
+        return f"have floors {which}that add up to {needed:.10g}, which is over 1{hint}"
+    caps = [cap for _, cap in ranges.values()]
+    if filled and all(group in ranges for group in filled) and sum(caps) < 1 - FLOAT_ERROR:
+        hint = _hint_on_rounding(caps)
+        return (
+            f"cap every group that has items, and the caps add up to {sum(caps):.10g}, which is under 1{hint}"
+        )
     return None
+
+
+def _hint_on_rounding(shares: list[float]) -> str:
+    """Say how to mend shares whose sum misses 1 by no more than rounding can explain.
+
+    We do not rescale them, since that would change limits that someone has agreed to.
+
+    >>> _hint_on_rounding([0.333, 0.333, 0.333]), _hint_on_rounding([0.3, 0.3, 0.3])
+    (' (rounding is the likely cause: raise one share by 0.001, which is 0.1%)', '')
+    """
+    written = [Decimal(repr(share)) for share in shares if share]
+    decimals = max([MIN_DECIMALS, *(-int(share.as_tuple().exponent) for share in written)])
+    largest_error = len(written) * Decimal("0.5").scaleb(-decimals)
+    excess = sum(written, Decimal(0)) - 1
+    if abs(excess) > largest_error:
+        return ""
+    verb = "lower" if excess > 0 else "raise"
+    amount = abs(excess).normalize()
+    return f" (rounding is the likely cause: {verb} one share by {amount:f}, which is {amount:%})"
 
 
 def recheck(store: Store, *, drop_targets: bool) -> tuple[str, ...]:

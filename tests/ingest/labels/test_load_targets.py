@@ -33,6 +33,8 @@ def load(films, csv):
         (["Group,Min %,Max %", "Europe,30%,40"], (0.3, 0.4)),
         (["Europe,0.3,0.5"], (0.3, 0.5)),
         (["group,share", "Europe,0"], (0, 0)),
+        (["group,min,max", "Europe,12.345%,50%"], (0.12345, 0.5)),
+        (["group;min", "Europe;12,345%"], (0.12345, 1)),
     ],
 )
 def test_ways_to_write_a_range(films, load, lines, ends):
@@ -196,3 +198,36 @@ def test_one_file_states_a_whole_policy_and_replaces_all_of_it(db):
             db.load_targets(source, basis="law", **options)
     db.load_targets(policy.head(1), basis="law", replace=True)
     assert db._store.rows(held) == [("continent", "Europe", 0.6)]
+
+
+@pytest.mark.parametrize(
+    ("shares", "advice", "mended"),
+    [
+        (["66.7%", "16.7%", "16.7%"], "lower one share by 0.001, which is 0.1%", "66.6%"),
+        (["0.33", "0.33", "0.33"], "raise one share by 0.01, which is 1%", "0.34"),
+    ],
+)
+def test_rounded_shares_get_advice_that_works(load, shares, advice, mended):
+    def lines(first):
+        return ["group,share", f"Europe,{first}", f"Asia,{shares[1]}", f"North America,{shares[2]}"]
+
+    with pytest.raises(InputError, match=f"rounding is the likely cause: {advice}"):
+        load(*lines(shares[0]))
+    assert load(*lines(mended)).targets["min_share"].sum() == pytest.approx(1)
+
+
+def test_rounding_is_not_blamed_for_more_than_it_can_explain(load):
+    with pytest.raises(InputError, match=r"add up to 1\.002, which is over 1\. No lists"):
+        load("group,min", "Europe,50.1%", "Asia,50.1%")
+
+
+@pytest.mark.parametrize(
+    ("row", "found"),
+    [
+        ("Europe,#N/A,#REF!,", '"#N/A" for "Europe" in column "min_share", "#REF!" for'),
+        ("Europe,0.3,,#N/A", '"#N/A" for "Europe" in column "segment"'),
+    ],
+)
+def test_errors_that_a_sheet_left_in_a_text_file_lift_no_limit(load, row, found):
+    with pytest.raises(InputError, match=found):
+        load(HEADER, row)
