@@ -6,6 +6,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
+from geofair_db import InputError
+
 FIRST_DAY, DAYS = date(2026, 3, 1), 20
 PERIOD = {"since": str(FIRST_DAY), "until": str(FIRST_DAY + timedelta(DAYS))}
 MARKETS = ["north", "south", "west"]
@@ -18,6 +20,7 @@ ITEMS = pl.DataFrame(
     }
 )
 USERS = pl.DataFrame({"user_id": range(30), "segment": MARKETS * 10})
+OUTCOMES = {"PASSED": "passed", "PASSED IN PART": "in part", "PASSED SO FAR": "so far", "FAILED": "failed"}
 RULED = {"country": "FR", "age": "new", "studio": "big"}
 
 
@@ -104,3 +107,15 @@ def _log(random, rows_name_segments):
     )
     segment = pl.Series(MARKETS).gather(users % 3) if rows_name_segments else pl.lit(None, pl.String)
     return log.with_columns(segment=segment)
+
+
+def gate_says(db, run, options):
+    """Return the gate's outcome and its first line."""
+    try:
+        verdict = db.gate(run, **options)
+    except InputError as error:
+        return "unchecked", str(error)
+    first_line = str(verdict).splitlines()[0]
+    outcome = OUTCOMES[first_line.split(":")[0]]
+    assert (verdict.passed, verdict.complete) == (outcome != "failed", outcome not in ("in part", "so far"))
+    return outcome, first_line

@@ -1,11 +1,14 @@
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from multiprocessing import get_context
 
 import pytest
 
 import geofair_db
 from tests.engines import servers
+from tests.engines.projects import Project
 
 
 @contextmanager
@@ -92,3 +95,18 @@ def duckdb():
 )
 def engine(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def dbt():
+    if reason := servers.missing("dbt"):
+        pytest.skip(reason)
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        yield process
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def project(dbt, request, tmp_path):
+    return Project(
+        tmp_path, dbt, request.getfixturevalue("postgres") if request.param == "postgres" else None
+    )

@@ -49,6 +49,10 @@ class Project:
         (folder / "dbt_packages").mkdir()
         (folder / "dbt/geofair").rename(folder / "dbt_packages/geofair")
 
+    @property
+    def on_postgres(self):
+        return self._postgres is not None
+
     def set_up(self, tables, variables, *, tests=None, models=None):
         """A variable that names a table gets that table. `tests` has the arguments by table and name."""
         engine = self.engine()

@@ -1,10 +1,8 @@
 """The dbt package and its example, run by dbt itself on DuckDB and on PostgreSQL."""
 
 import json
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
@@ -15,31 +13,16 @@ import geofair_db
 from geofair_db import GeofairError
 from geofair_db.engines.dbt import macros as generator
 from geofair_db.warehouse import formulas
-from tests.engines import servers, worlds
+from tests.engines import worlds
 from tests.engines.pages import ROOT, run_page, shell
 from tests.engines.policies import LAW, POLICIES, Case
-from tests.engines.projects import Project, results, statuses
+from tests.engines.projects import results, statuses
 from tests.engines.worlds import ODD, in_order, lists_of, prices_of
 
 pytestmark = pytest.mark.xdist_group("postgres")
 BLOC = pl.DataFrame({"scheme": "bloc", "country": ["FR", "DE"], "group_name": ODD[1]})
 VARIABLES = {name: name for name in ("countries", "segments", "country_groups", "targets")}
 VARIABLES |= {"groups": "labels", "schemes": {"genre": "whole"}}
-
-
-@pytest.fixture(scope="module")
-def dbt():
-    if reason := servers.missing("dbt"):
-        pytest.skip(reason)
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        yield process
-
-
-@pytest.fixture(params=["duckdb", "postgres"])
-def project(dbt, request, tmp_path):
-    return Project(
-        tmp_path, dbt, request.getfixturevalue("postgres") if request.param == "postgres" else None
-    )
 
 
 def with_policy(tables):
@@ -67,9 +50,10 @@ def verdicts(db, run, tests):
 
     def verdict(arguments):
         try:
-            return "pass" if db.gate(run, **{"basis": "items", "per_segment": False} | arguments) else "fail"
+            found = db.gate(run, **{"basis": "items"} | arguments)
         except GeofairError:
             return "fail"
+        return "fail" if not found else "pass" if found.complete else "warn"
 
     return {name: verdict({n: v for n, v in each.items() if n != "log"}) for name, each in tests.items()}
 
@@ -181,7 +165,7 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
         },
         "lists": {
             "no_such_scheme": loose | {"scheme": ["country", "it's"]},
-            "not_pooled": loose | {"basis": "law"},
+            "not_pooled": loose | {"basis": "law", "per_segment": False},
         },
         "from_zero": {"counts_from_zero": loose | {"log": True}},
     }

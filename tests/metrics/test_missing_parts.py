@@ -2,20 +2,7 @@
 
 import pytest
 
-from geofair_db import InputError
 from tests import verdicts
-
-
-def gate_says(db, run, options):
-    """Return the gate's outcome and its first line."""
-    try:
-        verdict = db.gate(run, **options)
-    except InputError as error:
-        return "unchecked", str(error)
-    first_line = str(verdict).splitlines()[0]
-    outcome = {"PASSED": "passed", "PASSED IN PART": "in part", "FAILED": "failed"}[first_line.split(":")[0]]
-    assert (verdict.passed, verdict.complete) == (outcome != "failed", outcome != "in part")
-    return outcome, first_line
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -25,7 +12,7 @@ def test_what_is_missing_is_named_and_never_a_plain_pass(db, seed):
     db.load_targets(targets, basis=options["basis"])
     for name, case in cases.items():
         db.load_log(case.log, run=name)
-        outcome, words = gate_says(db, name, options | case.asked)
+        outcome, words = verdicts.gate_says(db, name, options | case.asked)
         assert outcome == case.outcome, words
         assert case.names in words
 
