@@ -29,7 +29,7 @@ from geofair_db.metrics.selection import (
 )
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.runs import Run
-from geofair_db.store.sqltext import literal, statements, with_clause
+from geofair_db.store.sqltext import literal, one_of, statements, with_clause
 from geofair_db.store.store import Store
 
 # A select for each table or view that is replaced, by its name.
@@ -208,11 +208,11 @@ class Views:
     def _in_runs(self) -> str:
         if not isinstance(self.selection.lists, StoredLists | ListsBeforeRepair):
             return "true"  # The substitutes hold no other run.
-        return _one_of("run", [run.run for run in self.selection.runs])
+        return one_of("run", [run.run for run in self.selection.runs])
 
     @property
     def _in_schemes(self) -> str:
-        return _one_of("scheme", self.selection.schemes)
+        return one_of("scheme", self.selection.schemes)
 
     def _in_population(self, per_segment: bool) -> str:
         """Return the condition on a view that has rows for every granularity and population."""
@@ -330,7 +330,7 @@ def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:
 def _only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
     """Narrow the labels themselves, since a filter cannot pass the ranking in `user_calibration`."""
     return {
-        table: f"select * from {store.ns}.{table} where {_one_of('scheme', schemes)}"
+        table: f"select * from {store.ns}.{table} where {one_of('scheme', schemes)}"
         for table in ("geofair_profiles", "geofair_groups")
     }
 
@@ -390,11 +390,6 @@ def _run_weights(by_run_id: Mapping[int, Iterable[float]]) -> str:
         select run_id, generate_subscripts(weights, 1) as rank, unnest(weights) as weight
         from (values {", ".join(rows)}) as given (run_id, weights)
     """
-
-
-def _one_of(column: str, names: Sequence[str]) -> str:
-    """Return a condition that the column has one of these names. No names at all mean any."""
-    return f"{column} in ({', '.join(map(literal, names))})" if names else "true"
 
 
 def _has_id_of(runs: Sequence[Run]) -> str:

@@ -4,6 +4,7 @@ from geofair_db.errors import InputError
 from geofair_db.ingest.ids import matching
 from geofair_db.policies.policy import Policy
 from geofair_db.solver.limits import ROUNDING
+from geofair_db.store import derived
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
@@ -35,13 +36,12 @@ def check_request(
 
     With `served`, the request is about a log, whose rows may have segments of their own.
     """
-    segments = "geofair_populations where not pooled" if served else "geofair_segments"
     schemes, has_ratings, has_segments = store.rows(
         f"""
         select
             (select list(distinct scheme order by scheme) from {store.ns}.geofair_groups),
             exists (from {store.ns}.ratings where part = 'train'),
-            exists (from {store.ns}.{segments})
+            exists (from {store.ns}.geofair_segments)
         """
     )[0]
     if not schemes:
@@ -50,6 +50,8 @@ def check_request(
         raise InputError(
             f"There is no scheme {quoted(scheme)}. Choose from {', '.join(map(quoted, schemes))}."
         )
+    if per_segment and served:
+        has_segments = bool(derived.segments(store))
     if per_segment and not has_segments:
         raise InputError("No user has a segment yet. Run load-segments first, or leave out --per-segment.")
     if basis == "ratings" and not has_ratings:

@@ -12,8 +12,8 @@ from geofair_db.policies.policy import Policy
 from geofair_db.policies.policy_options import among
 from geofair_db.solver.limits import UNKNOWN, Limits, Tally
 from geofair_db.solver.members import Members
+from geofair_db.store import derived
 from geofair_db.store.labels import BUILT_IN_BASES
-from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
@@ -70,24 +70,7 @@ def as_members(owner: np.ndarray, rows: pl.DataFrame, groups: list[Group]) -> tu
 
 def read_ranges(store: Store, policy: Policy) -> pl.DataFrame:
     """Return the lowest and highest share of each segment and group."""
-    if policy.basis in BUILT_IN_BASES:
-        # This simpler view takes half the time to plan.
-        view = "geofair_basis_shares"
-        columns = "share as min_share, share as max_share"
-    else:
-        view = "geofair_target_ranges"
-        columns = "min_share, max_share"
-    # As rows, since a frame would have the view planned twice.
-    rows = store.rows(
-        f"""
-        select segment, scheme, group_name, {columns} from {store.ns}.{view}
-        where {among(policy.schemes)} and basis = {literal(policy.basis)}
-            and pooled = {not policy.per_segment}
-        """
-    )
-    texts = dict.fromkeys(("segment", "scheme", "group_name"), pl.String)
-    schema = {**texts, "min_share": pl.Float64, "max_share": pl.Float64}
-    return pl.DataFrame(rows, schema, orient="row")
+    return derived.target_ranges(store, policy.schemes, policy.basis, per_segment=policy.per_segment)
 
 
 def as_limits(

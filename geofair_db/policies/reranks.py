@@ -10,7 +10,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.policies import grouping, policy_options
 from geofair_db.policies.policy import Policy
-from geofair_db.store import labels, runs, weights
+from geofair_db.store import derived, labels, runs, weights
 from geofair_db.store.labels import REST, UNKNOWN
 from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
@@ -127,10 +127,7 @@ def countries_of(store: Store, groups: Sequence[grouping.Group]) -> Countries:
 
 def labels_id(store: Store, policy: Policy) -> str:
     """Return the fingerprint of today's memberships and segments, as far as a policy rests on them."""
-    return store.value(
-        f"select string_agg(labels_id, ' ' order by scheme) from {store.ns}.geofair_label_ids "
-        f"where {policy_options.among(policy.schemes)} and per_segment = {policy.per_segment}"
-    )
+    return derived.labels_id(store, policy.schemes, per_segment=policy.per_segment)
 
 
 def write(

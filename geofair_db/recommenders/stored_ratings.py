@@ -8,6 +8,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.recommenders.selection import Availability
 from geofair_db.recommenders.training import Training
+from geofair_db.store import derived
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.store import Store
 
@@ -79,12 +80,10 @@ def _read_availability(store: Store, user_ids: pl.Series, item_ids: pl.Series) -
     if not rows:
         return None
     users = store.frame(f"select user_id, segment from {ns}.geofair_segments where ?", [in_segments > 0])
-    offered = store.frame(
-        f"select segment, item_id from {ns}.geofair_segment_partitions "
-        f"join {ns}.geofair_availability using (partition_name)"
-        if len(users)
-        else f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue"
-    )
+    if len(users):
+        offered = derived.items_on_offer(store)
+    else:
+        offered = store.frame(f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue")
     segments = offered["segment"].unique()
     offered = offered.select(_number("segment", segments), _number("item_id", item_ids)).drop_nulls()
     items = np.zeros((len(segments), len(item_ids)), dtype=bool)

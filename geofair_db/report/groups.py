@@ -3,6 +3,7 @@
 from geofair_db.metrics.scope import MEASURES
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row, key, side
+from geofair_db.store import derived
 
 MOST_RANK_CHARTS = 2
 
@@ -68,7 +69,7 @@ def segments(data: ReportData) -> list[Row]:
 
     Its `rules_with_gaps` are all of the segment's rules that are off their limits, worst first.
     """
-    if data.policy.per_segment or len(data.query("select segment from {ns}.geofair_populations")) == 1:
+    if data.policy.per_segment or not derived.segments(data.store):
         return []
     by_segment: dict[str, list[Row]] = {}
     for rule in data.rules_with_before(per_segment=True).values():

@@ -1,7 +1,7 @@
 """Read the files in sql/, and put names into SQL safely."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -42,6 +42,11 @@ def table_name(name: str, quote: str = '"', *, fold: bool = False) -> str:
 def literal(text: str) -> str:
     """Quote text for the few places where DuckDB takes no parameter."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def one_of(column: str, names: Sequence[str]) -> str:
+    """Return a condition that the column has one of these names. No names at all mean any."""
+    return f"{column} in ({', '.join(map(literal, names))})" if names else "true"
 
 
 def statements(*folders: str) -> dict[str, str]:

@@ -1,8 +1,12 @@
 """A select that stands in for a table or view must keep up with it."""
 
+import re
+from pathlib import Path
+
 import polars as pl
 import pytest
 
+import geofair_db
 from geofair_db.metrics import views
 from geofair_db.metrics.periods import Period
 from geofair_db.metrics.selection import (
@@ -15,6 +19,7 @@ from geofair_db.metrics.selection import (
 )
 from geofair_db.metrics.views import Views
 from geofair_db.store import runs
+from geofair_db.store.sqltext import statements
 from tests.formats.make import fill
 
 REPLACED = {
@@ -68,3 +73,16 @@ def test_the_lists_before_a_repair_have_the_figures_of_its_parent(store):
         return rows.drop("run").sort("scheme", "basis", "group_name").rows()
 
     assert shares("fair", lists=ListsBeforeRepair()) == shares("plain") != shares("fair")
+
+
+def test_no_other_module_reads_an_internal_view_of_a_store():
+    names = statements("views/internal")
+    internal = re.compile(rf"(?<!/)\b({'|'.join(names)})\b")
+    root = Path(geofair_db.__file__).parent
+    modules = {
+        path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in root.rglob("*.py")
+    }
+    # Other engines have no store, and run the views' files as the steps of a query.
+    readers = {name for name in modules if not name.startswith(("engines/", "warehouse/"))}
+    readers = {name for name in readers if internal.search(modules[name])}
+    assert readers == {"metrics/views.py", "store/derived.py", "store/history.py"}

@@ -5,6 +5,7 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.ingest.labels.own_labels import tidied
 from geofair_db.limits import MAX_SEGMENTS
+from geofair_db.store import derived
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
 from geofair_db.text import counted, listed, quoted
@@ -58,8 +59,7 @@ def _check_have_users(store: Store, who: str, segments: list[str], allow_empty: 
     """
     if not segments:
         return ()
-    rows = store.rows(f"select segment from {store.ns}.geofair_populations where not pooled order by 1")
-    of_users = [name for (name,) in rows if name != UNASSIGNED]
+    of_users = [name for name in derived.segments(store) if name != UNASSIGNED]
     empty = set(segments) - {*of_users, UNASSIGNED} if of_users else set(segments)
     if not empty:
         return ()
