@@ -61,7 +61,7 @@ VALUES = {
     # Sources.
     "source": "a file, a folder or pattern of files, or a postgresql:// URL. In Python, a frame too",
     "table": "read this table or view, of the database or at the URL",
-    "query": "read the result of this SELECT at the URL",
+    "query": "read the result of this SELECT, on a file as the table source, or at the URL",
     "separator": f"{_SEPARATORS}, or the characters themselves",
     "quote": '"double" if quotes enclose cells, "none" if they are plain characters',
     "skip": "pass over so many lines at the start",

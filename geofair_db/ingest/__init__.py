@@ -14,6 +14,8 @@ A *role* is a column that a loader wants, such as the user id. A loader lists it
 6. `table` keeps the checked rows as a `SourceTable`, which the loader gets. A log is not kept: its loader
    reads the stream itself.
 
+With --query, steps 1 to 4 read every column, and `querying` hands the query's result to step 5 as one part.
+
 What follows depends on the loader. `ordering` sorts rows by user for `ratings` and `candidates`.
 `countries`, `labels` and `logs` serve the other loaders, and `ids` compares the ids of two tables.
 """

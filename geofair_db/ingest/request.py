@@ -1,12 +1,13 @@
 """What a loader asks for: a source, the roles of its columns, and the options that settle how to read it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 import polars as pl
 
+from geofair_db.ingest.columns.location import Location
 from geofair_db.ingest.columns.roles import Layout, Role
 
 # What --separator and --item-separator take, beside the marks themselves.
@@ -38,6 +39,19 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | int | None
 
 
+class UnusedColumnCheck(Protocol):
+    """Looks at columns that no role uses, to refuse a source whose meaning one of them changes."""
+
+    def wants(self, name: str, roles: Collection[str]) -> bool:
+        """Say whether to read this unused column too, given the names of the roles that were found."""
+
+    def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:
+        """Look at one block of the column, and perhaps raise InputError.
+
+        `role_cells` has the same rows, with a column for each role. All cells are raw, and lists are whole.
+        """
+
+
 @dataclass(frozen=True)
 class ReadRequest:
     """What is wanted of one file or frame. `label` names it in messages, quotes included."""
@@ -46,6 +60,9 @@ class ReadRequest:
     roles: Sequence[Role]
     layout: Layout | None
     options: ReadOptions
+    checks: Sequence[UnusedColumnCheck] = ()
+    # Whether all columns are wanted as they are, for a query, and no role is looked for.
+    every_column: bool = False
     # The columns that a partitioned table keeps in the names of its folders.
     folder_columns: Mapping[str, str | None] = field(default_factory=dict)
 

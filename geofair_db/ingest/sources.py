@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import duckdb
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest import folders
+from geofair_db.ingest import folders, querying
 from geofair_db.ingest.formats import files, frames, postgres
 from geofair_db.ingest.formats.frames import SourcePart
 from geofair_db.ingest.formats.scratch import scratch_connection
@@ -39,8 +40,15 @@ def parts(store: Store, source: Source | None, request: ReadRequest) -> Generato
     if postgres_session.is_url(source):
         yield from postgres.parts(str(source), request)
         return
-    if request.options.get("query") is not None:
-        raise InputError("--query goes with a URL that starts with postgresql://.")
+    query = request.options.get("query")
+    if query is None:
+        yield from _local_parts(store, source, request)
+        return
+    with closing(_local_parts(store, source, querying.request_for_source(request))) as source_parts:
+        yield from querying.result_of(query, source_parts, request)
+
+
+def _local_parts(store: Store, source: Source | None, request: ReadRequest) -> Generator[SourcePart]:
     table = request.options.get("table")
     if postgres_session.is_url(table):
         raise InputError("Give the URL as the source, and the name of its table with --table.")

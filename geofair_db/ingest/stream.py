@@ -13,17 +13,19 @@ from geofair_db.ingest import sources
 from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
 from geofair_db.ingest.columns.extracting import cells_of
 from geofair_db.ingest.columns.lists import ColumnMap, ListExpander
+from geofair_db.ingest.columns.locating import Locations
 from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
 from geofair_db.ingest.columns.times import REST, TimeReader, rest_of
 from geofair_db.ingest.formats.frames import SourcePart, may_be_followed
-from geofair_db.ingest.request import ReadOptions, ReadRequest, Source
+from geofair_db.ingest.request import ReadOptions, ReadRequest, Source, UnusedColumnCheck
 from geofair_db.progress import task
 from geofair_db.store.store import Store
-from geofair_db.text import counted, printable, quoted
+from geofair_db.text import counted, listed, printable, quoted
 
 # The columns of a larger block are converted side by side. Below this, threads cost more than they save.
 THREADED_BYTES = 2**22
+LISTED_COLUMNS = 30
 LIBRARY_ERRORS = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
@@ -37,7 +39,7 @@ class SourceStream:
     """A source whose rows pass once. Ids are Int64 or String, which may differ from block to block.
 
     `label` names the source and is safe to store. `headers` has the source's own name for each role that
-    has passed, and `str(stream)` tells the user what has been read.
+    has passed, and `str(stream)` tells the user what has been read, and what has not.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class SourceStream:
         roles: Sequence[Role],
         layout: Layout | None,
         reading: ReadOptions,
+        checks: Sequence[UnusedColumnCheck] = (),
     ) -> None:
         if unknown := reading.keys() - ReadOptions.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
@@ -55,25 +58,49 @@ class SourceStream:
         self.label = sources.label(source, reading)
         self.rows = 0
         self.headers: dict[str, str] = {}
+        # Those of the latest part.
+        self.locations = Locations({}, [], [])
+        self.had_lists = False
+        # A dict, since it keeps the order of the headers.
+        self._unused_headers: dict[str, None] = {}
+        self._notes: list[str] = []
         self._empty_lists = 0
         self._first_roles: set[str] = set()
         # For each optional role that was empty in a block, the refusal that is due if another block fills it.
         self._refusal_if_filled: dict[str, str] = {}
-        self._request = ReadRequest(quoted(self.label), roles, layout, reading)
+        self._request = ReadRequest(quoted(self.label), roles, layout, reading, checks)
         self._parts = sources.parts(store, source, self._request)
 
     def __str__(self) -> str:
         columns = ", ".join(f"{noun_of(role)} from {quoted(header)}" for role, header in self.headers.items())
-        sentences = [f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}."]
+        sentences = [
+            f"Read {counted(self.rows, 'row')} of {quoted(self.label)}, with {columns}.",
+            *self._notes,
+        ]
         if self._empty_lists:
             sentences.append(f"Passed over {counted(self._empty_lists, 'empty list')}.")
+        if self.unused_note:
+            sentences.append(self.unused_note)
         return " ".join(sentences)
+
+    @property
+    def unused_note(self) -> str:
+        """A sentence that names the columns which were not used, or "" if none was."""
+        unused = list(self._unused_headers)
+        if not unused:
+            return ""
+        return f"Did not use {counted(len(unused), 'column')}: {listed(unused, LISTED_COLUMNS)}."
 
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
         label = self._request.label
+        if self._request.options.get("query") is not None:
+            label = f"the query on {label}"
         with read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
+                self.locations = part.locations
+                self._notes += part.notes
+                self._unused_headers |= dict.fromkeys(column.header for column in part.locations.unused)
                 reader = _PartReader(part, self._request, self._refusal_if_filled)
                 for block in reader.blocks():
                     if block.is_empty():
@@ -83,13 +110,14 @@ class SourceStream:
                     yield block
                     advance(block.height)
                 self._empty_lists += reader.lists.empty_lists
+                self.had_lists |= bool(reader.lists.has_lists)
         if not self.rows:
-            raise InputError(f"There are no rows in {label}.")
+            raise InputError(f"There are no rows in {self._request.label}.")
 
     def _note_roles(self, block: pl.DataFrame, part: SourcePart) -> None:
         """Record where the block's roles came from, and refuse it if earlier blocks had other roles."""
         roles = set(block.columns) - {REST}
-        self.headers |= {role: found.header for role, found in part.locations.items() if role in roles}
+        self.headers |= {role: found.header for role, found in part.locations.roles.items() if role in roles}
         if partly_empty := self._refusal_if_filled.keys() & self.headers:
             raise InputError(self._refusal_if_filled[min(partly_empty)])
         if not self.rows:
@@ -106,10 +134,11 @@ class _PartReader:
     def __init__(self, part: SourcePart, request: ReadRequest, refusal_if_filled: dict[str, str]) -> None:
         self._part = part
         self._roles = request.roles
+        self._checks = request.checks
         self._refusal_if_filled = refusal_if_filled
         self._converters = {role.name: _converter(role, request.options) for role in request.roles}
         self._rows_before = 0
-        self.lists = ListExpander(part.label, part.locations.get("item_id"), request)
+        self.lists = ListExpander(part.label, part.locations.roles.get("item_id"), request)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Yield the part's rows."""
@@ -119,8 +148,9 @@ class _PartReader:
                     yield self._checked(raw, threads.map if raw.estimated_size() > THREADED_BYTES else map)
 
     def _checked(self, raw: pl.DataFrame, map_columns: ColumnMap) -> pl.DataFrame:
-        locations = self._part.locations
+        locations = self._part.locations.roles
         cells = pl.DataFrame(list(map_columns(partial(cells_of, raw), locations.keys(), locations.values())))
+        self._inspect_unused(raw, cells)
         try:
             cells = self.lists.expand(cells, map_columns)
             block = pl.DataFrame(list(map_columns(self._convert, cells)))
@@ -134,13 +164,21 @@ class _PartReader:
         self._rows_before += cells.height
         return block
 
+    def _inspect_unused(self, raw: pl.DataFrame, role_cells: pl.DataFrame) -> None:
+        locations = self._part.locations
+        for check in self._checks:
+            for column in locations.inspected:
+                if check.wants(column.name, locations.roles):
+                    check.inspect(column, cells_of(raw, column.name, column), role_cells, self._part.label)
+
     def _convert(self, cells: pl.Series) -> pl.Series:
         return self._converters[cells.name](cells)
 
     def _without_gaps(self, block: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
         """Return the block without rows and optional columns that are wholly empty, and refuse other gaps."""
         # A value from a folder's name is in every row, so it does not make a row filled.
-        in_file = [role for role, found in self._part.locations.items() if found.places and role in block]
+        locations = self._part.locations.roles
+        in_file = [role for role, found in locations.items() if found.places and role in block]
         is_filled = block.select(pl.any_horizontal(pl.col(in_file).is_not_null())).to_series()
         for role in self._roles:
             if not role.complete or role.name not in block:
@@ -167,7 +205,7 @@ class _PartReader:
         if self._rows_before or may_be_followed(cells):
             count = f"at least {count}"
         return (
-            f"In {self._part.label}, the {noun_of(role)} ({quoted(self._part.locations[role].header)}) "
+            f"In {self._part.label}, the {noun_of(role)} ({quoted(self._part.locations.roles[role].header)}) "
             f"{bad.fault} in {count} (first: {self.lists.row_noun} {self._rows_before + first + 1:,}, "
             f"with {example}). {bad.remedy}"
         )

@@ -3,17 +3,18 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack, get_args
 
 import duckdb
 import polars as pl
 
+from geofair_db.ingest.columns.locating import Locations
 from geofair_db.ingest.columns.roles import Layout, Role
 from geofair_db.ingest.formats.frames import BLOCK_ROWS
 from geofair_db.ingest.formats.scratch import scratch_connection
-from geofair_db.ingest.request import ReadOptions, Source
+from geofair_db.ingest.request import ReadOptions, Source, UnusedColumnCheck
 from geofair_db.ingest.stream import SourceStream, read_errors
 from geofair_db.store import ids
 from geofair_db.store.sqltext import statements
@@ -44,6 +45,11 @@ class SourceTable:
     text_in_store: list[str]
     # For temporary files, which last as long as the table.
     folder: Path
+    # The sentence of `read` that names the unused columns, if there are any.
+    unused_note: str = ""
+    # For advice in messages: where the roles and the unused columns are, and whether rows held whole lists.
+    locations: Locations = field(default_factory=lambda: Locations({}, [], []))
+    had_lists: bool = False
 
     def __contains__(self, role: str) -> bool:
         return role in self.lazy.collect_schema()
@@ -99,6 +105,7 @@ def open_source(
     *,
     layout: Layout | None = None,
     widen: bool = True,
+    checks: Sequence[UnusedColumnCheck] = (),
     **reading: Unpack[ReadOptions],
 ) -> Iterator[SourceTable]:
     """Read the columns of these roles, inside `store.writing()`. A source without rows is refused.
@@ -107,7 +114,7 @@ def open_source(
     `roles`. With `widen`, the database's ids become text if a role named user_id or item_id needs that.
     Without `widen` nothing is written, and `store.reading()` will do.
     """
-    stream = SourceStream(store, source, roles, layout, reading)
+    stream = SourceStream(store, source, roles, layout, reading, checks)
     database_folder = store.path.parent if widen and store.path else None
     with tempfile.TemporaryDirectory(prefix=".geofair-", dir=database_folder) as folder:
         with closing(stream.blocks()) as blocks:
@@ -124,6 +131,9 @@ def open_source(
             lazy=rows,
             text_in_store=[name for name in id_columns if ids.is_text(store, name)],
             folder=Path(folder),
+            unused_note=stream.unused_note,
+            locations=stream.locations,
+            had_lists=stream.had_lists,
         )
 
 

@@ -13,6 +13,7 @@ from geofair_db.ingest import open_source
 from geofair_db.ingest.candidates import masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
 from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
+from geofair_db.ingest.candidates.unused import candidate_checks
 from geofair_db.ingest.columns import layouts
 from geofair_db.ingest.columns.roles import Role
 from geofair_db.ingest.formats.arrays import CandidateMatrix
@@ -50,12 +51,17 @@ def _from_table(
     store: Store, source: Any, roles: list[Role], k: int, order: ListOrder | None, min_score: float | None
 ) -> InMemoryRun:
     """Take a source through the same steps as a load, and keep the rows that a load would store."""
-    with open_source(store, source, roles, layout=layouts.candidates_layout, widen=False) as table:
+    checks = candidate_checks(order)
+    with open_source(
+        store, source, roles, layout=layouts.candidates_layout, widen=False, checks=checks
+    ) as table:
         if "algorithm" in table and table.values(pl.col("algorithm").n_unique())[0] > 1:
             column = quoted(table.headers["algorithm"])
             raise InputError(f"Column {column} names several algorithms. Pass the rows of one, or drop it.")
         ordered_by = order_of(table, order)
         table, _, notes = masks.leave_out(table, NAME, min_score)
+        if table.unused_note:
+            notes.append(table.unused_note)
         ranker = Ranker(NAME, table, k)
         has_scores = "score" in table
         headers = dict(table.headers)

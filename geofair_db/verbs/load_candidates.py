@@ -13,6 +13,7 @@ from geofair_db.ingest.candidates import algorithms, masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
 from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
 from geofair_db.ingest.candidates.traffic import read_traffic
+from geofair_db.ingest.candidates.unused import candidate_checks
 from geofair_db.ingest.columns import layouts
 from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
 from geofair_db.ingest.ids import matching
@@ -102,7 +103,14 @@ def load_candidates(
         detached(store, traffic) as traffic,
         loading(store, source) as readable,
         memory.bounded(store),
-        open_source(store, readable, roles, layout=layouts.candidates_layout, **reading) as table,
+        open_source(
+            store,
+            readable,
+            roles,
+            layout=layouts.candidates_layout,
+            checks=candidate_checks(order),
+            **reading,
+        ) as table,
     ):
         options = _RunOptions(
             k=k,

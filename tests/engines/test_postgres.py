@@ -202,7 +202,7 @@ def test_the_file_and_the_output_hold_no_password(geofair, postgres, tmp_path):
         ("postgresql://127.0.0.1:{port}/db", {}, "--table NAME or --query SELECT"),
         ("postgres://127.0.0.1:{port}/db", {"table": "a", "query": "b"}, "--table NAME or --query SELECT"),
         (None, {"table": "postgresql://me:pw@127.0.0.1/db"}, "^Give the URL as the source"),
-        ("ratings.csv", {"query": "select 1"}, "--query goes with a URL"),
+        ("ratings.csv", {"query": "select 1"}, "one SELECT that reads the table source"),
     ],
 )
 def test_a_url_goes_with_one_table_or_query(db, source, options, message):

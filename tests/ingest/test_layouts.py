@@ -160,9 +160,9 @@ def test_lists_as_people_write_them(load, text, options, items):
     assert [row[1] for row in load(text, **options)] == list(map(str, items))
 
 
-def test_a_user_whose_request_failed_is_counted(load):
+def test_a_user_without_a_list_is_counted(load):
     lines = [
-        {"input": {"userId": "2"}, "output": None, "error": "No such user"},
+        {"input": {"userId": "2"}, "output": None, "error": None},
         {"input": {"userId": "1"}, "output": {"recommendedItems": ["7"], "scores": [0.5]}, "error": None},
     ]
     assert load("\n".join(map(json.dumps, lines))) == [("1", "7", 1, 0.5)]

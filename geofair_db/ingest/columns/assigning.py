@@ -9,6 +9,7 @@ from itertools import permutations
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.roles import Layout, Role, TextRows, noun_of, plain_name
+from geofair_db.ingest.recipes import RECIPES
 from geofair_db.text import counted, listed, quoted
 
 LISTED_HEADERS = 30
@@ -112,7 +113,8 @@ def _missing_column(role: Role, headers: Sequence[str], label: str) -> InputErro
     wanted = f"{noun_of(role.name)} column" if role.given is None else f"column {quoted(role.given)}"
     return InputError(
         f"There is no {wanted} in {label}, whose columns are {columns}. "
-        f"Give its name or its position from 1 with {role.flag}."
+        f"Give its name or its position from 1 with {role.flag}. If it lies inside another column, or has "
+        f"to be worked out, make it with --query: see {RECIPES}."
     )
 
 

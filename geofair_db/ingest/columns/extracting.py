@@ -3,7 +3,7 @@
 import polars as pl
 
 from geofair_db.ingest.columns.cells import as_text
-from geofair_db.ingest.columns.locating import Location
+from geofair_db.ingest.columns.location import Location
 from geofair_db.ingest.columns.nested import field_of
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
-from geofair_db.ingest.columns.locating import Location
+from geofair_db.ingest.columns.location import Location
 from geofair_db.ingest.columns.roles import plain_name
 from geofair_db.ingest.columns.splitting import as_lists
 from geofair_db.ingest.request import MARK_BY_NAME, ReadRequest
@@ -38,7 +38,7 @@ class ListExpander:
         self._label = label
         self._header = items.header if items else ""
         self._roles = {role.name: role for role in request.roles}
-        self._has_lists = None if request.takes_lists else False
+        self.has_lists = None if request.takes_lists else False
         by_header = "space" if self._header.endswith(":token_seq") else ""  # RecBole's type for a list.
         separator = request.options.get("item_separator") or by_header
         self._never_split = separator == "none"
@@ -46,9 +46,9 @@ class ListExpander:
 
     def expand(self, block: pl.DataFrame, map_columns: ColumnMap) -> pl.DataFrame:
         """Return the block with one row for each entry of its lists, or as it is if it has none."""
-        if self._has_lists is None and block["item_id"].count():
-            self._has_lists = self._holds_lists(block)
-        if not self._has_lists:
+        if self.has_lists is None and block["item_id"].count():
+            self.has_lists = self._holds_lists(block)
+        if not self.has_lists:
             return block
         self.row_noun = "data row"
         listed = [

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from geofair_db.ingest.columns.assigning import assign_by_header, assign_by_order
-from geofair_db.ingest.columns.nested import FieldPath, field_paths
-from geofair_db.ingest.columns.numbered import numbered_columns
+from geofair_db.ingest.columns.location import Location, columns_of
+from geofair_db.ingest.columns.nested import field_paths
+from geofair_db.ingest.columns.numbered import numbered_columns, numbered_sequences
 from geofair_db.ingest.columns.roles import Role, TextRows
 from geofair_db.ingest.request import ReadRequest
 
@@ -15,29 +16,30 @@ Samples: TypeAlias = Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Location:
-    """Where a role's values are."""
+class Locations:
+    """What each column of a part is for."""
 
-    # What messages call it.
-    header: str
-    # Its column from 0, or several for numbered columns, or none for a value in a folder's name.
-    places: Sequence[int] = ()
-    # The way into the cells, for a nested field.
-    path: FieldPath = ()
-    # The value in a folder's name.
-    constant: str | None = None
+    roles: dict[str, Location]
+    unused: list[Location]
+    # Those of the unused that are read all the same, for a check or for a query.
+    inspected: list[Location]
 
-
-Locations: TypeAlias = dict[str, Location]
+    @property
+    def places(self) -> list[int]:
+        """The columns to read."""
+        wanted = [*self.roles.values(), *self.inspected]
+        return sorted({place for location in wanted for place in location.places})
 
 
 def locate_by_header(request: ReadRequest, headers: Sequence[str], samples: Samples = ()) -> Locations:
     """Return where each role is, in a source that names its columns."""
+    # Each place that could hold a role, and the name by which a role would match it.
+    choices = columns_of(headers)
+    names = list(headers)
+    if request.every_column:
+        return _every_column(request, choices)
     located = _in_folder_names(request, headers)
     roles = [role for role in request.roles if role.name not in located]
-    # Each place that could hold a role, and the name by which a role would match it.
-    choices = [Location(header, [place]) for place, header in enumerate(headers)]
-    names = list(headers)
     numbered: dict[str, list[int]] = {}
     if request.takes_lists:
         roles = _add_nested_fields(roles, choices, names, samples)
@@ -49,35 +51,91 @@ def locate_by_header(request: ReadRequest, headers: Sequence[str], samples: Samp
     assigned = assign_by_header(roles, names, request.label)
     for role, first in assigned.items():
         further = [place for place in numbered.get(role, []) if place not in assigned.values()]
-        if further:
-            located[role] = Location(f"{names[first]} ... {names[further[-1]]}", [first, *further])
-        else:
-            located[role] = choices[first]
-    return {role.name: located[role.name] for role in request.roles if role.name in located}
+        located[role] = _joined([choices[place] for place in (first, *further)])
+    unused = _unused(choices, located)
+    if numbered:
+        unused = _with_numbered_joined(unused)
+    return _locations(request, located, unused, headers)
 
 
 def locate_without_header(request: ReadRequest, rows: TextRows) -> Locations:
     """Return where each role is, given the first rows of a file with no header."""
-    in_folders = _in_folder_names(request, [])
-    roles = [role for role in request.roles if role.name not in in_folders]
+    columns = columns_of([""] * max(map(len, rows)))
+    if request.every_column:
+        return _every_column(request, columns)
+    columns = columns[: filled_width(rows, len(columns))]
+    rows = [row[: len(columns)] for row in rows]
+    located = _in_folder_names(request, [])
+    roles = [role for role in request.roles if role.name not in located]
     assigned = assign_by_order(roles, rows, request.layout, request.label)
-    return {role: Location(f"column {place + 1}", [place]) for role, place in assigned.items()} | in_folders
+    located |= {role: columns[place] for role, place in assigned.items()}
+    return _locations(request, located, _unused(columns, located), [])
 
 
-def places_of(locations: Locations) -> list[int]:
-    """Return the columns to read."""
-    return sorted({place for location in locations.values() for place in location.places})
+def filled_width(rows: TextRows, width: int) -> int:
+    """Return the width without empty columns at the end, which a separator after each row would leave."""
+    filled_places = [place for row in rows for place, cell in enumerate(row[:width]) if cell]
+    return max(filled_places, default=0) + 1
 
 
-def _in_folder_names(request: ReadRequest, headers: Sequence[str]) -> Locations:
+def _locations(
+    request: ReadRequest, located: dict[str, Location], unused: list[Location], headers: Sequence[str]
+) -> Locations:
+    unused = unused + [folder for folder in _folders(request, headers) if folder not in located.values()]
+    return Locations(
+        roles={role.name: located[role.name] for role in request.roles if role.name in located},
+        unused=unused,
+        inspected=[
+            column for column in unused if any(check.wants(column.name, located) for check in request.checks)
+        ],
+    )
+
+
+def _every_column(request: ReadRequest, columns: list[Location]) -> Locations:
+    folders = _folders(request, [column.name for column in columns])
+    return Locations(roles={}, unused=[], inspected=columns + folders)
+
+
+def _unused(choices: list[Location], located: dict[str, Location]) -> list[Location]:
+    """Return the columns that hold no role, and the other fields of the nested columns that hold one."""
+    used = list(located.values())
+    used_places = {place for location in used for place in location.places}
+    columns = [choice for choice in choices if not choice.path and choice.places[0] not in used_places]
+    fields = [choice for choice in choices if choice.path and choice.places[0] in used_places]
+    return columns + [field for field in fields if field not in used]
+
+
+def _joined(columns: list[Location]) -> Location:
+    """Return numbered columns as one location."""
+    if len(columns) == 1:
+        return columns[0]
+    header = f"{columns[0].header} ... {columns[-1].header}"
+    return Location(header, columns[0].name, [column.places[0] for column in columns])
+
+
+def _with_numbered_joined(unused: list[Location]) -> list[Location]:
+    """Beside numbered columns of items, take others such as y_1 to y_10 as one list too."""
+    sequences = numbered_sequences([column.header for column in unused]).values()
+    numbered = {index for sequence in sequences for index in sequence}
+    single = [column for index, column in enumerate(unused) if index not in numbered]
+    return single + [_joined([unused[index] for index in sequence]) for sequence in sequences]
+
+
+def _folders(request: ReadRequest, headers: Sequence[str]) -> list[Location]:
+    """Return the columns that only the names of the file's folders hold."""
+    in_file = {header.lower() for header in headers}
+    columns = request.folder_columns.items()
+    return [Location(name, name, constant=value) for name, value in columns if name.lower() not in in_file]
+
+
+def _in_folder_names(request: ReadRequest, headers: Sequence[str]) -> dict[str, Location]:
     """Return the roles that only the names of the file's folders hold."""
-    names = list(request.folder_columns)
+    folders = _folders(request, headers)
     located = {}
     for role in request.roles:
-        places = role.matches(names)
+        places = role.matches([folder.header for folder in folders])
         if places and role.position is None and not role.matches(headers):
-            name = names[places[0]]
-            located[role.name] = Location(name, constant=request.folder_columns[name])
+            located[role.name] = folders[places[0]]
     return located
 
 
@@ -104,7 +162,7 @@ def _add_nested_fields(
                 continue
             fields = [step for step in path if step]
             dotted = ".".join([header, *fields])
-            choices.append(Location(dotted, [place], path))
+            choices.append(Location(dotted, dotted, [place], path))
             if any(role.given == dotted for role in roles):
                 names.append(dotted)
             else:

@@ -14,7 +14,7 @@ NUMBERED = re.compile(r"(?P<before>\D+)(?P<number>[0-9]{1,6})(?P<after>\D*)")
 
 def numbered_columns(roles: Sequence[Role], headers: Sequence[str]) -> dict[str, list[int]]:
     """Return the places of each role that has numbered columns, in their order. None has unless items do."""
-    sequences = _sequences(headers)
+    sequences = numbered_sequences(headers)
     found = {}
     for role in roles:
         if not role.listed:
@@ -27,10 +27,10 @@ def numbered_columns(roles: Sequence[Role], headers: Sequence[str]) -> dict[str,
     return found
 
 
-def _sequences(headers: Sequence[str]) -> dict[str, list[int]]:
+def numbered_sequences(headers: Sequence[str]) -> dict[str, list[int]]:
     """Return the places of the columns that count up from 0 or 1 without a gap, by their stem.
 
-    >>> _sequences(["user", "rec_2", "rec_1", "year_2020"])
+    >>> numbered_sequences(["user", "rec_2", "rec_1", "year_2020"])
     {'rec': [2, 1]}
     """
     by_stem: dict[str, dict[int, int]] = defaultdict(dict)

@@ -13,7 +13,6 @@ import polars as pl
 
 from geofair_db import limits
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import places_of
 from geofair_db.ingest.formats.decoding import TextFile, pieces
 from geofair_db.ingest.formats.frames import SourcePart, in_blocks
 from geofair_db.ingest.formats.heading import FENCE, Heading, find_heading, lines_to_skip
@@ -62,7 +61,7 @@ def part(text: TextFile, folder: Path, request: ReadRequest) -> SourcePart:
     skip += lines_before[heading.first_row]
     form = _Format(separator, find_quoting(text, skip, separator, heading.width, request), heading, skip)
     copy = _copy_of_rows(text.file, form, folder / "rows") if _needs_copy(text, form) else None
-    query = _select(copy or text.file, places_of(locations), form, skip=0 if copy else skip)
+    query = _select(copy or text.file, locations.places, form, skip=0 if copy else skip)
     return SourcePart(request.label, locations, _blocks(query, form, request.label, copied=bool(copy)))
 
 

@@ -8,7 +8,12 @@ from statistics import mode
 from typing import Literal, NamedTuple
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import Locations, locate_by_header, locate_without_header
+from geofair_db.ingest.columns.locating import (
+    Locations,
+    filled_width,
+    locate_by_header,
+    locate_without_header,
+)
 from geofair_db.ingest.columns.roles import Role, TextRows
 from geofair_db.ingest.request import ReadRequest
 from geofair_db.text import quoted
@@ -38,13 +43,11 @@ class Heading:
 
     def locate(self, request: ReadRequest) -> Locations:
         """Return where each role is."""
-        if self.names:
-            columns = list(zip_longest(*self.rows))[: self.width]
-            return locate_by_header(request, self.names, columns)
-        # A separator at the end of every row leaves an empty column, which is no part of the layout.
-        filled_places = [place for row in self.rows for place, cell in enumerate(row[: self.width]) if cell]
-        filled_width = max(filled_places, default=0) + 1
-        return locate_without_header(request, [row[:filled_width] for row in self.rows])
+        if not self.names:
+            return locate_without_header(request, [row[: self.width] for row in self.rows])
+        # A query gets even a column whose first rows are empty.
+        width = self.width if request.every_column else filled_width([self.names, *self.rows], self.width)
+        return locate_by_header(request, self.names[:width], list(zip_longest(*self.rows))[:width])
 
 
 class NamedHeader(NamedTuple):

@@ -2,13 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import duckdb
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import locate_by_header, places_of
+from geofair_db.ingest.columns.locating import locate_by_header
 from geofair_db.ingest.formats.decoding import TextFile
 from geofair_db.ingest.formats.frames import SourcePart, in_blocks
 from geofair_db.ingest.formats.heading import HEAD_ROWS
@@ -30,20 +31,33 @@ START = re.compile(
 KEY_SEARCH_OBJECTS = 100_000
 # The first entries of a list stand for the rest.
 SAMPLED_ENTRIES = 10
+# An object with more keys is keyed by ids. A query gets it as JSON text, and not with a field for each id.
+MAX_FIELDS = 200
 
 
 def part(text: TextFile, request: ReadRequest) -> SourcePart:
     """Return the part for a JSON file, whose columns are the keys of its objects."""
     con = scratch_connection()
     file = _reader_arguments(text, request.label)
-    keys = _keys(con, file)
-    objects = _first_objects(con, file, text) if request.takes_lists else []
-    samples = [[each.get(key) for each in objects] for key in keys]
-    locations = locate_by_header(request, keys, samples)
-    places = places_of(locations)
-    types = ", ".join(f"{literal(keys[place])}: {literal(_sql_type(samples[place]))}" for place in places)
+    if request.every_column:
+        type_by_key = _types_in_whole_file(con, file)
+        keys = list(type_by_key)
+        locations = locate_by_header(request, keys)
+    else:
+        keys = _keys(con, file)
+        objects = _first_objects(con, file, text) if request.takes_lists else []
+        samples = [[each.get(key) for each in objects] for key in keys]
+        locations = locate_by_header(request, keys, samples)
+        # DuckDB cannot read a key that is empty, or that differs from another only in case.
+        readable = [column for column in locations.inspected if column.name == column.header]
+        locations = replace(locations, inspected=readable)
+        # A column that is only inspected comes as text, so that its shape cannot fail the load.
+        type_by_key = {keys[place]: "varchar" for place in locations.places}
+        for location in locations.roles.values():
+            type_by_key |= {keys[place]: _sql_type(samples[place]) for place in location.places}
+    types = ", ".join(f"{literal(key)}: {literal(kind)}" for key, kind in type_by_key.items())
     rows = con.sql(f"from read_json({file}, records = true, columns = {{{types}}})")
-    renamed = ", ".join(f"#{number} as c{place}" for number, place in enumerate(places, 1))
+    renamed = ", ".join(f"#{number} as c{place}" for number, place in enumerate(locations.places, 1))
     return SourcePart(request.label, locations, in_blocks(rows.project(renamed)))
 
 
@@ -75,6 +89,17 @@ def _first_objects(con: duckdb.DuckDBPyConnection, file: str, text: TextFile) ->
     return [value for value in values if isinstance(value, dict)]
 
 
+def _types_in_whole_file(con: duckdb.DuckDBPyConnection, file: str) -> dict[str, str]:
+    """Return the type of each key for a query, which must see a field however late it first appears."""
+    objects = f"read_json_objects({file}) where json_type(json) = 'OBJECT'"
+    ((structure,),) = con.sql(f"select json_group_structure(json) from {objects}").fetchall()
+    # DuckDB describes all objects as one, with the name of a type in the place of each value.
+    example = {key: value for key, value in json.loads(structure).items() if key}
+    if len(example) > MAX_FIELDS:
+        return dict.fromkeys(example, "varchar")
+    return {key: _sql_type([value]) for key, value in example.items()}
+
+
 def _sql_type(values: list[Any], *, in_list: bool = False) -> str:
     """Return the shape of these values in SQL, with text at its ends.
 
@@ -90,9 +115,11 @@ def _sql_type(values: list[Any], *, in_list: bool = False) -> str:
         return _sql_type(entries, in_list=True) + "[]"
     if kinds == {dict}:
         keys = dict.fromkeys(key for value in values for key in value if key)
+        if not keys or (len(keys) > MAX_FIELDS and not in_list):
+            return "varchar"
         fields = [
             f"{identifier(key)} {_sql_type([value.get(key) for value in values], in_list=in_list)}"
             for key in keys
         ]
-        return f"struct({', '.join(fields)})" if fields else "varchar"
+        return f"struct({', '.join(fields)})"
     return "double" if in_list and kinds == {float} else "varchar"

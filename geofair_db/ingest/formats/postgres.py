@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.locating import locate_by_header, places_of
+from geofair_db.ingest.columns.locating import locate_by_header
 from geofair_db.ingest.formats.frames import SourcePart, in_blocks
 from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.postgres_session import frame, session
@@ -41,7 +41,7 @@ def parts(url: str, request: ReadRequest) -> Generator[SourcePart]:
         # Columns go by their place, since a query may give two of them one name.
         aliases = ", ".join(f"c{place}" for place in range(len(names)))
         source += f" as given ({aliases})"
-        wanted = ", ".join(f"c{place}" for place in places_of(locations))
+        wanted = ", ".join(f"c{place}" for place in locations.places)
         types = frame(cursor, f"select {wanted} from {source} limit 0").schema
         columns = [name if _driver_knows(dtype) else f"{name}::text" for name, dtype in types.items()]
         cursor.execute(f"select {', '.join(columns)} from {source}")

@@ -45,13 +45,16 @@ def part(file: Path, request: ReadRequest) -> SourcePart:
 def _read_table(file: Path, sheet: Sheet, head: TextRows, request: ReadRequest) -> SourcePart:
     heading = find_heading(head, request)
     locations = heading.locate(request)
-    places = sorted({place for location in locations.values() for place in location.places})
     first_row = lines_to_skip(request) + heading.first_row
-    columns = SheetColumns(sheet, places, first_row, request.label)
+    columns = SheetColumns(sheet, locations.places, first_row, request.label)
 
     # Only a column that is read as text can tell "30%" from 0.3.
-    text_roles = [role.name for role in request.roles if role.kind == "text" and role.name in locations]
-    text_places = [place for role in text_roles for place in locations[role].places]
+    text_places: list[int] = []
+    for role in request.roles:
+        if role.kind == "text" and request.every_column:
+            text_places += role.matches(heading.names)
+        elif role.kind == "text" and role.name in locations.roles:
+            text_places += locations.roles[role.name].places
     xlsx_details.apply(file, columns, text_places)
     columns.fill_merged_cells(has_header=bool(heading.names))
     columns.refuse_errors()

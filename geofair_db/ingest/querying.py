@@ -1,0 +1,141 @@
+"""Run the user's query over all columns of a file or a frame, which it knows as the table `source`.
+
+Our own readers read the source, since DuckDB's sniffer drops rows and zeros. They copy it block by block to
+temporary Parquet files. So memory stays bounded, and a query may read `source` twice, even from a pipe.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from geofair_db.errors import InputError
+from geofair_db.ingest.columns.cells import as_text
+from geofair_db.ingest.columns.extracting import cells_of
+from geofair_db.ingest.columns.locating import Locations, locate_by_header, locate_without_header
+from geofair_db.ingest.formats.frames import SourcePart, in_blocks, json_as_values
+from geofair_db.ingest.formats.heading import HEAD_ROWS
+from geofair_db.ingest.formats.scratch import exact_path, scratch_connection
+from geofair_db.ingest.request import ReadRequest
+from geofair_db.progress import task
+from geofair_db.text import counted, listed, printable
+
+UNNAMED_COLUMN = re.compile(r"column[0-9]+")
+MAX_REASON_CHARACTERS = 500
+
+
+def request_for_source(request: ReadRequest) -> ReadRequest:
+    """Return the request for what the query reads. The roles only help to find its header."""
+    # A position counts the columns of the query's result.
+    roles = [role if role.position is None else replace(role, given=None) for role in request.roles]
+    return replace(request, roles=roles, every_column=True)
+
+
+def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) -> Iterator[SourcePart]:
+    """Yield the query's result as one part. Its temporary files last until the next is asked for."""
+    request = replace(request, label=f"the query on {request.label}")
+    with tempfile.TemporaryDirectory(prefix="geofair-") as folder:
+        con = scratch_connection(Path(folder, "spilled"))
+        # The result must depend neither on this machine's zone nor on our own Python variables.
+        con.execute("set timezone = 'UTC'; set python_enable_replacements = false")
+        select = _one_select(con, query)
+        copy = _SourceCopy(Path(folder))
+        with task("reading for the query", unit="rows") as advance:
+            for part in source:
+                for block in part.blocks:
+                    copy.add(block, part.locations)
+                    advance(block.height)
+        if not copy.rows:
+            return
+        files = ", ".join(map(exact_path, copy.files))
+        options = "union_by_name = true, hive_partitioning = false"
+        con.execute(f"create view source as from read_parquet([{files}], {options})")
+        try:
+            result = con.sql(select)
+        except duckdb.Error as error:
+            columns = listed(con.view("source").columns, 30)
+            raise InputError(
+                f"Cannot run {request.label}: {_reason(error)}. The table source has the columns {columns}."
+            ) from error
+        yield _as_part(result, request, copy.notes())
+
+
+class _SourceCopy:
+    """The rows of a source as Parquet files, one for each block."""
+
+    def __init__(self, folder: Path) -> None:
+        self.files: list[Path] = []
+        self.rows = 0
+        self._folder = folder
+        self._column_sets: set[frozenset[str]] = set()
+
+    def add(self, raw: pl.DataFrame, locations: Locations) -> None:
+        """Write a block as a load would see it: without spaces around its text, and without empty rows."""
+        if raw.is_empty():
+            return
+        columns = [cells_of(raw, location.name, location) for location in locations.inspected]
+        block = pl.DataFrame([as_text(cells) if cells.dtype == pl.String else cells for cells in columns])
+        in_file = [block[location.name].is_not_null() for location in locations.inspected if location.places]
+        block = block.filter(pl.any_horizontal(in_file))
+        self.files.append(self._folder / f"{len(self.files)}.parquet")
+        block.write_parquet(self.files[-1], compression="lz4", statistics=False)
+        self.rows += block.height
+        self._column_sets.add(frozenset(name.lower() for name in block.columns))
+
+    def notes(self) -> list[str]:
+        """Tell the user what the query saw."""
+        notes = [f"The query read {counted(self.rows, 'row')}."]
+        partial = frozenset.union(*self._column_sets) - frozenset.intersection(*self._column_sets)
+        if partial:
+            notes.append(f"Some files lack {listed(sorted(partial))}, which the query saw as null there.")
+        return notes
+
+
+def _one_select(con: duckdb.DuckDBPyConnection, query: str) -> str:
+    """Return the query without semicolons, so that it can stand inside another. Refuse all but a SELECT."""
+    try:
+        kinds = [statement.type for statement in con.extract_statements(str(query))]
+    except duckdb.Error as error:
+        raise InputError(f"Cannot run the query: {_reason(error)}.") from error
+    if kinds != [duckdb.StatementType.SELECT] or not re.search(r"\bsource\b", query, re.IGNORECASE):
+        raise InputError(
+            'A query is one SELECT that reads the table source, such as "select * from source limit 100".'
+        )
+    text = bytearray(query.encode())  # DuckDB counts in bytes.
+    for start, _ in duckdb.tokenize(query):
+        if text[start] == ord(";"):
+            text[start] = ord(" ")
+    return text.decode()
+
+
+def _reason(error: duckdb.Error) -> str:
+    """Return DuckDB's message on one line, without its copy of the query."""
+    message = " ".join(str(error).partition("\nLINE ")[0].split())
+    return printable(message[:MAX_REASON_CHARACTERS]).rstrip(". ")
+
+
+def _as_part(result: duckdb.DuckDBPyRelation, request: ReadRequest, notes: list[str]) -> SourcePart:
+    """Find the roles in the result's first block, so that the query runs only once."""
+    columns = [
+        f"{json_as_values(f'#{place + 1}', kind)} as c{place}" for place, kind in enumerate(result.types)
+    ]
+    blocks = in_blocks(result.project(", ".join(columns)))
+    first = next(blocks, None)
+    if first is None:
+        raise InputError(f"There are no rows in the result of {request.label}. {notes[0]}")
+    head = first.head(HEAD_ROWS)
+    names_a_column = any(role.given is not None and role.position is None for role in request.roles)
+    if all(map(UNNAMED_COLUMN.fullmatch, result.columns)) and not names_a_column:
+        # The source had no header, and the query gave it none.
+        text = pl.DataFrame([as_text(cells).fill_null("") for cells in head])
+        locations = locate_without_header(request, [list(row) for row in text.rows()])
+    else:
+        samples = [cells.to_list() if cells.dtype == pl.String else [cells.dtype] for cells in head]
+        locations = locate_by_header(request, result.columns, samples)
+    wanted = [f"c{place}" for place in locations.places]
+    return SourcePart(request.label, locations, (block[wanted] for block in chain([first], blocks)), notes)

@@ -1,0 +1,48 @@
+"""Put a query that would load a refused source into a message, so that it can be pasted as it stands."""
+
+import re
+import shlex
+from functools import cache
+
+import duckdb
+
+from geofair_db.store.sqltext import identifier
+from geofair_db.text import printable
+
+RECIPES = "docs/recipes.md"
+# A shell gives these a meaning even between double quotes.
+SPECIAL_IN_QUOTES = re.compile(r'["$`\\!]')
+
+
+def query_option(query: str) -> str:
+    """Return the option with its value, quoted for a shell.
+
+    >>> print(query_option("select * from source where kind = 'view'"))
+    --query "select * from source where kind = 'view'"
+    """
+    query = printable(query)
+    return f"--query {shlex.quote(query)}" if SPECIAL_IN_QUOTES.search(query) else f'--query "{query}"'
+
+
+def sql_name(column: str) -> str:
+    """Return a column's name for a query, in quotes only if it needs them.
+
+    >>> print(sql_name("item_id"), sql_name("Item ID"), sql_name("order"))
+    item_id "Item ID" "order"
+    """
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", column) and column.lower() not in _reserved_words()
+    return column if is_plain else identifier(column)
+
+
+def negated(column: str) -> str:
+    """Return SQL for minus a column, which may hold numbers or text with either decimal mark."""
+    return f"-replace({sql_name(column)}::text, ',', '.')::double"
+
+
+@cache
+def _reserved_words() -> set[str]:
+    query = (
+        "select keyword_name from duckdb_keywords() where keyword_category in ('reserved', 'type_function')"
+    )
+    with duckdb.connect() as con:
+        return {word for (word,) in con.sql(query).fetchall()}
