@@ -25,7 +25,8 @@ def refusals() -> Iterator[None]:
     try:
         yield
     except PySparkException as error:
-        if not (fault := str(error).partition("[USER_RAISED_EXCEPTION] geofair: ")[2]):
+        _, _, fault = str(error).partition("[USER_RAISED_EXCEPTION] geofair: ")
+        if not fault:
             raise
         fault = printable(fault.partition(" SQLSTATE")[0][:300])
         raise InputError(f"In the frames, {fault}. Mend or leave out such rows.") from error

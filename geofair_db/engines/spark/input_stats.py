@@ -21,42 +21,28 @@ _SCORE = (
 
 @dataclass(frozen=True)
 class InputStats:
-    """`sizes` has each segment's `users` and their rows as `size`. `min_score` is None without scores."""
+    """What holds for the whole frame, and so cannot be taken from a sample."""
 
+    # One row per segment, with its numbers of `users` and of rows (`size`).
     sizes: pl.DataFrame
+    # Whether every item id is a plain integer, so that equal scores go by number.
     numeric_items: bool
+    # Lower scores are masks. None if the frame has no scores.
     min_score: float | None
 
     @classmethod
     def of(cls, job: SparkJob, min_score: float | None) -> Self:
         """Count a job's rows. Without a `min_score`, look for masks as a load does."""
-        plain = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
-        score = f"cast({_SCORE if 'score' in job.columns else 0} as double)"
-        figures = {
-            "size": ("sum", "1"),
-            "numeric_items": ("min", "true" if job.ids.item == "bigint" else plain),
-            "top": ("max", score),
-            "lowest": ("min", score),
-            "least_above_zero": ("min", f"case when {score} >= 0 then {score} end"),
-        }
-        of_user = ", ".join(f"{how}({what}) as {name}" for name, (how, what) in figures.items())
-        of_segment = ", ".join(f"{how}({name}) as {name}" for name, (how, _) in figures.items())
-        segment, joined = job.segment_of("users")
-        users = f"(select user_id, {of_user} from {{candidates}} group by user_id) as users {joined}"
-        sizes = collect(
-            job.select(
-                f"select {segment} as segment, count(*) as users, {of_segment} from {users} group by 1"
-            )
-        )
+        sizes = _by_segment(job)
         if sizes.is_empty():
             raise InputError("There are no rows in the frame.")
         if job.per_segment and sizes["segment"].to_list() == [UNASSIGNED]:
             raise InputError("No user of the candidates is in the frame of segments. Make the ids agree.")
         if "score" in job.columns and min_score is None:
-            ends = (
-                sizes.select(pl.max("top"), pl.min("lowest", "least_above_zero")).fill_null(math.inf).row(0)
-            )
-            min_score = _mask_cut(job, ends[0]) if masks.may_have_gap(*ends) else LOWEST_SCORE
+            ends = sizes.select(pl.max("top"), pl.min("lowest", "least_above_zero")).fill_null(math.inf)
+            top, lowest, least_above_zero = ends.row(0)
+            may_have_masks = masks.may_have_gap(top, lowest, least_above_zero)
+            min_score = _mask_cut(job, top) if may_have_masks else LOWEST_SCORE
         return cls(sizes, bool(sizes["numeric_items"].all()), min_score)
 
     @property
@@ -64,8 +50,32 @@ class InputStats:
         return int(self.sizes["users"].sum())
 
 
+def _by_segment(job: SparkJob) -> pl.DataFrame:
+    """Return each segment's size, kind of item ids and extreme scores, from one pass over the frame."""
+    is_integer = f"cast(try_cast(item_id as bigint) as {SPARK.text}) <=> item_id"
+    score = f"cast({_SCORE if 'score' in job.columns else 0} as double)"
+    # Each figure is aggregated by user and then by segment, so that only users are joined to segments.
+    figures = {
+        "size": ("sum", "1"),
+        "numeric_items": ("min", "true" if job.inputs.item_type == "bigint" else is_integer),
+        "top": ("max", score),
+        "lowest": ("min", score),
+        "least_above_zero": ("min", f"case when {score} >= 0 then {score} end"),
+    }
+    of_user = ", ".join(f"{function}({value}) as {name}" for name, (function, value) in figures.items())
+    of_segment = ", ".join(f"{function}({name}) as {name}" for name, (function, _) in figures.items())
+    segment, joins = job.segment_of("users")
+    users = f"(select user_id, {of_user} from {{candidates}} group by user_id) as users {joins}"
+    return collect(
+        job.select(f"select {segment} as segment, count(*) as users, {of_segment} from {users} group by 1")
+    )
+
+
 def _mask_cut(job: SparkJob, top: float) -> float:
-    """The search of a load looks only at the ends of a few levels of score, so those are all it gets."""
+    """Run a load's search for masks on the driver.
+
+    It looks only at the lowest and highest score within each power of two below `top`, which are few.
+    """
     ends = job.select(
         f"""
         select explode(array(min(score), max(score))) as score

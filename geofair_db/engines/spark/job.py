@@ -24,6 +24,7 @@ from geofair_db.store import copying, labels
 from geofair_db.text import listed
 from geofair_db.warehouse.specs import IdTypes
 
+# Names that differ only in case or spacing are one segment. This bounds what is collected to count them.
 MOST_SPELLINGS = 20 * MAX_SEGMENTS
 
 
@@ -34,13 +35,16 @@ class SparkJob:
         types = check_columns(rows, "candidates", "user_id", "item_id")
         if not {"score", "rank"} & types.keys():
             raise InputError("The frame has neither a column score nor a column rank. Add one.")
-        self.db, self.columns, self.spark = db, types.keys(), rows.sparkSession
-        self.per_segment, self.has_traffic = segments is not None, traffic is not None
+        self.db = db
+        self.columns = types.keys()
+        self.spark = rows.sparkSession
+        self.per_segment = segments is not None
+        self.has_traffic = traffic is not None
         self.ids = IdTypes(
             item="bigint" if types["item_id"] in INTEGERS else SPARK.text,
             user="bigint" if types["user_id"] in INTEGERS else SPARK.text,
         )
-        self._unheld: list[str] = []
+        self._empty_segments: list[str] = []
         self._frames = {"candidates": rows, "items": self.to_spark(self._items())}
         self._steps = {
             "geofair_items": "select * from {items}",
@@ -54,7 +58,8 @@ class SparkJob:
         self.weight = SPARK.number(1.0)
         if traffic is not None:
             check_columns(traffic, "weights of traffic", "user_id", "weight")
-            self._frames["traffic"], self.weight = traffic, "traffic.weight"
+            self._frames["traffic"] = traffic
+            self.weight = "traffic.weight"
             self._steps |= template_steps("traffic_steps", self.ids, "{traffic}") | {
                 "geofair_top_k": f"select cast(user_id as {self.ids.user}) as user_id from {{candidates}}",
                 "geofair_runs": "select 'lists' as run",
@@ -80,9 +85,14 @@ class SparkJob:
         return self.spark.sql(text, **{name: frame.where("true") for name, frame in read.items()})
 
     def segment_of(self, rows: str) -> tuple[str, str]:
-        """Return the segment of some rows' user, which is '' for all, and the joins for it and `weight`."""
+        """Return SQL for the segment of the user in `rows`, and the joins that it and `weight` need.
+
+        Without segments, everyone's is ''.
+        """
         user = f"cast({rows}.user_id as {self.ids.user})"
-        joins = f"inner join geofair_weight_by_user as traffic on traffic.user_id = {user}" * self.has_traffic
+        joins = ""
+        if self.has_traffic:
+            joins = f"inner join geofair_weight_by_user as traffic on traffic.user_id = {user}"
         if not self.per_segment:
             return "''", joins
         return (
@@ -103,26 +113,26 @@ class SparkJob:
             "segment_steps", self.ids, "{segments}", SPARK.rows({"segment": SPARK.text}, known.rows())
         )
         names = collect(self.select(f"select * from geofair_segment_names limit {MOST_SPELLINGS + 1}"))
-        if (
-            names.height > MOST_SPELLINGS
-            or len(set(names["name"]) - {None, labels.UNASSIGNED}) > MAX_SEGMENTS
-        ):
+        distinct = set(names["name"]) - {None, labels.UNASSIGNED}
+        if names.height > MOST_SPELLINGS or len(distinct) > MAX_SEGMENTS:
             raise InputError(f"There are over {MAX_SEGMENTS:,} segments, the limit. Merge the small ones.")
         self._steps["geofair_segment_names"] = "select * from {names}"
         self._frames["names"] = self.to_spark(names)
-        self._unheld = names.filter(uses=0)["name"].to_list()
+        self._empty_segments = names.filter(uses=0)["name"].to_list()
 
     def check_segments(self, schemes: Sequence[str], basis: str | None) -> None:
         """Refuse a target for a segment that no user has, since it would bind nobody."""
-        aimed = self.db.frame(
+        targets = self.db.frame(
             "select segment from geofair_own_targets "
             f"where {policy_options.among(schemes) if schemes else 'true'} and basis = coalesce(?, basis)",
             [basis],
         )
-        if empty := sorted(set(aimed["segment"]).intersection(self._unheld) - {None, labels.UNASSIGNED}):
+        empty = sorted(set(targets["segment"]).intersection(self._empty_segments) - {None, labels.UNASSIGNED})
+        if empty:
             raise InputError(f"The targets name segments that no user has: {listed(empty)}. Correct them.")
 
     def _items(self) -> pl.DataFrame:
+        """Return the labelled items, with ids of the frame's type. Those that it cannot hold are left out."""
         items = self.db.frame(
             "select item_id::varchar as item_id, profile_id, in_catalogue from geofair_items"
         )

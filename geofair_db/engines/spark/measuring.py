@@ -45,34 +45,33 @@ def measure(
     `traffic` has user_id and weight.
     """
     policy_options.asked_among({"k": k, "order": order})
-    by_rank = weights(checked(rank_weights), k).tolist()
+    exposure_of_rank = weights(checked(rank_weights), k).tolist()
     schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
     with SparkJob.opened(lists, labels, segments, traffic) as job:
-        rated, store = count_ratings(job, ratings, labels, basis), job.db._store
-        for name in schemes if schemes else (None,):
+        store = job.db._store
+        rated = count_ratings(job, ratings, labels, basis)
+        for name in schemes if schemes else [None]:
             audit.check_request(store, name, None, per_segment=False)
         job.check_segments(schemes, basis)
-        ranked, stats = "rank" in job.columns and order != "score", InputStats.of(job, min_score)
+
+        ranked = "rank" in job.columns and order != "score"
+        stats = InputStats.of(job, min_score)
+        # The sample is loaded only for a load's checks. The figures come from all rows.
         sample = Sampler(job, stats.sizes, FIRST_ROWS, groups=0).draw()
         sample = sample if ranked else sample.drop("rank", strict=False)
         load(job, sample, order, k=k, min_score=stats.min_score, allow_mismatch=allow_mismatch)
+
         counts = _slot_counts(job, stats, k, ranked=ranked)
         users = CountedUsers(counts["segment"].unique().to_list() if job.per_segment else [], rated)
         selection = Selection(
-            schemes=schemes, lists=CountedLists(counts, by_rank, job.per_segment), users=users
+            schemes=schemes, lists=CountedLists(counts, exposure_of_rank, job.per_segment), users=users
         )
         with store.reading():
             rows = Views(store, selection).disparity(basis=basis or None, per_segment=job.per_segment)
         if rows.is_empty():
             audit.check_request(store, schemes[0] if schemes else None, basis, per_segment=False)
             raise InputError("There is nothing to measure: no item has a label in these schemes.")
-        unknown = job.db.frame(
-            "select scheme, profile_id from geofair_profiles where group_name = ?", [UNKNOWN]
-        )
-        for name in rows["scheme"].unique().sort():
-            slots = counts.join(unknown.filter(scheme=name), on="profile_id")["slots"]
-            share = round(float(slots.sum()) / float(counts["slots"].sum()), 12)
-            audit.check_labelled(store, None, name, share, allow_unlabelled=allow_unlabelled)
+        _check_labelled(job, counts, rows["scheme"].unique().sort(), allow_unlabelled)
         keys = [key for key in ("scheme", "basis", "segment", "group_name") if key in rows.columns]
         return job.spark.createDataFrame(rows.drop("run").sort(keys).to_arrow())
 
@@ -87,6 +86,16 @@ def _slot_counts(job: SparkJob, stats: InputStats, k: int, *, ranked: bool) -> p
     counts = collect(
         job.select(f"select * from geofair_list_counts where pooled = {not job.per_segment}", steps)
     )
-    if (idle := counts.filter(pl.sum("slots").over("segment") == 0)).height:
+    idle = counts.filter(pl.sum("slots").over("segment") == 0)
+    if idle.height:
         raise InputError(f"The traffic gives no weight to segment {quoted(idle['segment'].min())}.")
     return counts
+
+
+def _check_labelled(job: SparkJob, counts: pl.DataFrame, schemes: pl.Series, allow_unlabelled: bool) -> None:
+    """Refuse lists whose slots mostly lack a label."""
+    unknown = job.db.frame("select scheme, profile_id from geofair_profiles where group_name = ?", [UNKNOWN])
+    for scheme in schemes:
+        slots = counts.join(unknown.filter(scheme=scheme), on="profile_id")["slots"]
+        share = round(float(slots.sum()) / float(counts["slots"].sum()), 12)
+        audit.check_labelled(job.db._store, None, scheme, share, allow_unlabelled=allow_unlabelled)

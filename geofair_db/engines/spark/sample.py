@@ -22,24 +22,34 @@ from geofair_db.reranking.stored_source import StoredSource
 FIRST_USERS = 500
 USERS_PER_GROUP = 32
 FIRST_ROWS = 500_000
-_SCALE = 2**30
+# A sample is cut down to its bound on rows, but not below this many users of each segment.
+FEWEST_USERS = 20
+# A user's id is hashed to a number below this.
+HASH_RANGE = 2**30
 
 
 class Sampler:
-    """Gives each segment the same number of users, as far as it has them. `sizes` are a `InputStats`'s."""
+    """Draws the same number of users from each segment, as far as it has them.
+
+    `sizes` is `InputStats.sizes`, and `groups` the number of groups that get a price.
+    """
 
     def __init__(self, job: SparkJob, sizes: pl.DataFrame, most_rows: int, groups: int) -> None:
-        self._job, self.sizes, self._most_rows = job, sizes, most_rows
-        depth = int(sizes["size"].sum()) / int(sizes["users"].sum())
-        self._each = max(FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / depth / self.sizes.height)
-        while self._rows(self._each) > most_rows and self._each > 20:
-            self._each *= 0.9
+        self._job = job
+        self.sizes = sizes
+        self._most_rows = most_rows
+        rows_per_user = int(sizes["size"].sum()) / int(sizes["users"].sum())
+        self._per_segment = max(
+            FIRST_USERS, USERS_PER_GROUP * groups, FIRST_ROWS / rows_per_user / sizes.height
+        )
+        while self._rows(self._per_segment) > most_rows and self._per_segment > FEWEST_USERS:
+            self._per_segment *= 0.9
 
     def grow(self) -> bool:
         """Make the next sample up to four times as large, and say whether there was room for that."""
         for factor in (4, 2):
-            if self._rows(self._each) < self._rows(factor * self._each) <= self._most_rows:
-                self._each *= factor
+            if self._rows(self._per_segment) < self._rows(factor * self._per_segment) <= self._most_rows:
+                self._per_segment *= factor
                 return True
         return False
 
@@ -47,10 +57,10 @@ class Sampler:
         """Return all candidates of the users whose ids hash low, with their segment."""
         job = self._job
         limits = " ".join(
-            f"when {SPARK.constant(name)} then {int(min(1, self._each / users) * _SCALE)}"
+            f"when {SPARK.constant(name)} then {int(min(1, self._per_segment / users) * HASH_RANGE)}"
             for name, users in self.sizes.select("segment", "users").rows()
         )
-        drawn = f"pmod(xxhash64(user_id), {_SCALE}) < case segment {limits} end"
+        drawn = f"pmod(xxhash64(user_id), {HASH_RANGE}) < case segment {limits} end"
         columns = ", ".join(name for name in ("user_id", "item_id", "score", "rank") if name in job.columns)
         segment, joined = job.segment_of("users")
         if not joined:
@@ -67,8 +77,10 @@ class Sampler:
         """
         return collect(job.select(rows))
 
-    def _rows(self, each: float) -> float:
-        return float((self.sizes["size"] * (each / self.sizes["users"]).clip(upper_bound=1)).sum())
+    def _rows(self, per_segment: float) -> float:
+        """Return about how many rows a sample has that takes this many users of each segment."""
+        share = (per_segment / self.sizes["users"]).clip(upper_bound=1)
+        return float((self.sizes["size"] * share).sum())
 
 
 def load(job: SparkJob, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
@@ -107,7 +119,8 @@ def prepared_sample(
     allow_unlabelled: bool,
 ) -> Iterator[Prepared]:
     """Yield a sample ready for a fit. `rated` are the counts of ratings, if those are the basis."""
-    db, users = job.db, load(job, sample, asked.get("order"), **loading)
+    db = job.db
+    users = load(job, sample, asked.get("order"), **loading)
     with db._store.writing():
         if job.per_segment:
             db._store.execute(f"delete from {db._store.ns}.geofair_segments")
@@ -123,7 +136,9 @@ def prepared_sample(
 
 
 def _on_ratings(job: SparkJob, ready: Prepared, rated: pl.DataFrame) -> Prepared:
-    policy, limits = replace(ready.policy, basis="ratings"), ready.limits
+    """Return the sample with its targets taken from the counts of ratings."""
+    policy = replace(ready.policy, basis="ratings")
+    limits = ready.limits
     users = CountedUsers([name for name in limits.segments if name], rated)
     with job.db._store.reading():
         views = Views(job.db._store, Selection(schemes=policy.schemes, users=users))
