@@ -1,1 +1,1 @@
-"""The split and the seven models. They work on arrays and never see a connection."""
+"""The split and the seven models. They work on arrays, which stored_ratings.py reads for them."""

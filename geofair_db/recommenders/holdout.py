@@ -15,15 +15,24 @@ def held_out(user: np.ndarray, time: np.ndarray | None, *, share: float, seed: i
     """
     rng = np.random.default_rng(seed)
     total = len(user)
-    # Random order first, so that equal times do not fall back on the order of item ids.
+    # Line each user's ratings up in the order in which they would be held out. The random order comes first,
+    # so that equal times do not fall back on the order of item ids.
     order = rng.permutation(total)
     if time is not None:
         order = order[np.argsort(-time[order], kind="stable")]
-    order = order[np.sort(user[order].astype(np.int64) * total + np.arange(total)) % total]
+    # A stable sort by user. With the positions packed in, a plain sort does that faster than argsort.
+    packed = user[order].astype(np.int64) * total + np.arange(total)
+    order = order[np.sort(packed) % total]
 
     counts = np.bincount(user)
-    place = np.arange(total) - (np.cumsum(counts) - counts)[user]
-    priority = (place + rng.random(len(counts))[user]) / counts[user] + (place == counts[user] - 1)
+    starts = np.cumsum(counts) - counts
+    place = np.arange(total) - starts[user]
+    draw = rng.random(len(counts))
+    priority = (place + draw[user]) / counts[user]
+    is_last = place == counts[user] - 1
+    priority[is_last] += 1  # Every other priority is below 1.
+
+    # Each side gets at least one rating.
     wanted = min(max(round(share * total), 1), total - 1)
     marked = np.zeros(total, dtype=bool)
     marked[order[np.argpartition(priority, wanted)[:wanted]]] = True

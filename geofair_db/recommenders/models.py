@@ -31,9 +31,9 @@ class NumberRange:
             number = self.kind(cast(float, value))
             if self.least <= number <= self.most:
                 return number
+        noun = "whole number" if whole else "number"
         raise InputError(
-            f"{flag(name)} must be a {'whole ' * whole}number from {self.least:,} to {self.most:,}, "
-            f"not {quoted(value)}."
+            f"{flag(name)} must be a {noun} from {self.least:,} to {self.most:,}, not {quoted(value)}."
         )
 
 
@@ -115,16 +115,15 @@ MODELS = {
 }
 
 
-# Each parameter's type, and its defaults in words.
-OPTIONS = {
-    name: (
-        setting.kind,
-        ", ".join(
-            f"{key} {model.defaults[name]:g}" for key, model in MODELS.items() if name in model.defaults
-        ),
+def _defaults_in_words(name: str) -> str:
+    """Return a parameter's default in each model that has it, as in "userknn 80, itemknn 20"."""
+    return ", ".join(
+        f"{key} {model.defaults[name]:g}" for key, model in MODELS.items() if name in model.defaults
     )
-    for name, setting in PARAMETERS.items()
-}
+
+
+# Each parameter's type and defaults, for the flags and the help of `recommend`.
+OPTIONS = {name: (allowed.kind, _defaults_in_words(name)) for name, allowed in PARAMETERS.items()}
 
 
 def parameters_of(model: str, given: Mapping[str, object]) -> dict[str, float]:

@@ -19,8 +19,9 @@ STAR_SPAN = 4.0
 
 
 class SurpriseTrainset:
-    """The explicit ratings, as much of a Surprise `Trainset` as its `fit` reads, without a tuple for each.
+    """The explicit ratings, standing in for Surprise's `Trainset`, which keeps a tuple for each rating.
 
+    It has only what `fit` reads, under Surprise's names: n_users, n_items, global_mean, all_ratings and ur.
     Users and items are numbered by first appearance, as Surprise would number the same rows.
     """
 
@@ -29,7 +30,8 @@ class SurpriseTrainset:
     def __init__(self, training: Training) -> None:
         explicit = ~np.isnan(training.rating)
         rating = training.rating[explicit]
-        if not rating.size or not (span := float(np.ptp(rating))):
+        span = float(np.ptp(rating)) if rating.size else 0.0
+        if not span:
             raise InputError(
                 "This model predicts ratings, and the training ratings have no values or only one. "
                 "Load them with their rating column, or use bpr, itemknn or userknn."
@@ -39,7 +41,8 @@ class SurpriseTrainset:
         self.global_mean = float(self.rating.mean())
         self.users, self.user = _by_first_appearance(training.user[explicit])
         self.items, self.item = _by_first_appearance(training.item[explicit])
-        self.n_users, self.n_items = len(self.users), len(self.items)
+        self.n_users = len(self.users)
+        self.n_items = len(self.items)
 
     def all_ratings(self) -> Iterator[tuple[int, int, float]]:
         """Return one epoch's ratings."""
@@ -55,7 +58,8 @@ class SurpriseTrainset:
     def _chunks(self) -> Iterator[Iterator[Any]]:
         # Between chunks Python runs, so the bar moves and Ctrl-C is heard.
         for start in range(0, len(self.user), CHUNK_RATINGS):
-            columns = [a[start : start + CHUNK_RATINGS].tolist() for a in (self.user, self.item, self.rating)]
+            chunk = slice(start, start + CHUNK_RATINGS)
+            columns = [column[chunk].tolist() for column in (self.user, self.item, self.rating)]
             yield zip(*columns, strict=True)
             self.advance(len(columns[0]))
 
@@ -104,18 +108,27 @@ def surprise_options(
 
 
 def _fit(model: Any, trainset: SurpriseTrainset, watch: Stopwatch) -> Any:
-    with watch.fitting(model.n_epochs * len(trainset.user)) as trainset.advance:
+    with watch.fitting(model.n_epochs * len(trainset.user)) as advance:
+        trainset.advance = advance
         return model.fit(trainset)
 
 
 def _scorer(
     model: Any, user_factors: np.ndarray, trainset: SurpriseTrainset, shape: tuple[int, int]
 ) -> Scorer:
-    """Users and items without an explicit rating keep zero bias and factors, as in Surprise's `predict`."""
-    users, items = (np.zeros((size, model.n_factors + 2)) for size in shape)
-    users[trainset.users, :-1] = np.column_stack([user_factors, model.bu])
+    """Return the model's scorer, with the biases as two more factors.
+
+    A user's row is (factors, mean + bias, 1) and an item's is (factors, 1, bias), so their product is the
+    prediction. Users and items without an explicit rating keep zero bias and factors, as in Surprise.
+    """
+    user_count, item_count = shape
+    users = np.zeros((user_count, model.n_factors + 2))
+    users[trainset.users, :-2] = user_factors
+    users[trainset.users, -2] = model.bu
     users[:, -2] += trainset.global_mean
     users[:, -1] = 1
+
+    items = np.zeros((item_count, model.n_factors + 2))
     items[trainset.items, :-2] = model.qi
     items[:, -2] = 1
     items[trainset.items, -1] = model.bi

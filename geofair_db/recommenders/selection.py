@@ -13,17 +13,22 @@ import polars as pl
 
 from geofair_db.recommenders.training import Scorer, Training
 
+# The most scores that are held at once: 32 MB.
 BLOCK_SCORES = 2**22
 # The passes over a slice of this size stay in the processor's cache.
 SLICE_SCORES = 2**16
+# The key of an item that may not be shown. It sorts last.
 BARRED = np.iinfo(np.int64).max
+ALL_BUT_SIGN = 2**63 - 1
 
 
 @dataclass(frozen=True)
 class Availability:
-    """Which items each user may be shown: a row of `items` per segment, and each user's row."""
+    """Which items each user may be shown."""
 
+    # Segments x items: whether the segment's catalogue has the item.
     items: np.ndarray
+    # Each user's row of `items`.
     segment: np.ndarray
 
 
@@ -47,7 +52,9 @@ def ranked_blocks(
     for start in range(0, users, step):
         stop = min(start + step, users)
         keys = _pack(scorer(start, stop), item_mask)
-        seen = slice(*np.searchsorted(training.user, np.array([start, stop], training.user.dtype)))
+        # With bounds of another type, NumPy would first convert all of the ratings.
+        bounds = np.array([start, stop], training.user.dtype)
+        seen = slice(*np.searchsorted(training.user, bounds))
         keys[training.user[seen] - start, training.item[seen]] = BARRED
         if availability is not None:
             np.putmask(keys, ~availability.items[availability.segment[start:stop]], BARRED)
@@ -55,7 +62,14 @@ def ranked_blocks(
 
 
 def _pack(scores: np.ndarray, item_mask: int) -> np.ndarray:
-    """Overwrite the scores with their keys."""
+    """Overwrite a block of users x items scores with their keys.
+
+    Read as an integer, the bits of a float without its sign rise with its size. A key is minus that for a
+    positive score and plus that for a negative one, with the item's number in the bits of `item_mask`.
+
+    >>> np.argsort(_pack(np.array([[-1.0, 2.0, 0.5, 2.0]]), 0b11)).tolist()
+    [[1, 3, 2, 0]]
+    """
     keys = scores.view(np.int64)
     numbers = np.arange(keys.shape[1])
     step = max(1, SLICE_SCORES // keys.shape[1])
@@ -63,9 +77,10 @@ def _pack(scores: np.ndarray, item_mask: int) -> np.ndarray:
         bits = keys[start : start + step]
         if not np.isfinite(bits.view(np.float64)).all():
             raise FloatingPointError
-        negative = bits >> 63
-        bits &= BARRED ^ item_mask
-        bits ^= negative  # With the next line: minus the size of a positive score, plus that of a negative.
+        negative = bits >> 63  # -1 for a negative score, and otherwise 0.
+        bits &= ALL_BUT_SIGN ^ item_mask
+        # These two lines negate the positive scores in place, with no branch.
+        bits ^= negative
         np.subtract(negative, bits, out=bits)
         bits += numbers
     return keys
@@ -78,8 +93,10 @@ def _choose(keys: np.ndarray, depth: int, k: int, pools: Sequence[np.ndarray]) -
     extra = np.hstack([_smallest(keys.take(pool, axis=1), k) for pool in pools])
     top = np.sort(_smallest(keys, depth), axis=1)
     extra.sort(axis=1)
-    extra[:, 1:][extra[:, 1:] == extra[:, :-1]] = BARRED
-    extra[extra <= top[:, -1:]] = BARRED
+    in_two_pools = extra[:, 1:] == extra[:, :-1]
+    extra[:, 1:][in_two_pools] = BARRED
+    in_top = extra <= top[:, -1:]
+    extra[in_top] = BARRED
     return np.hstack([top, extra])
 
 
@@ -91,6 +108,7 @@ def _smallest(keys: np.ndarray, count: int) -> np.ndarray:
 
 
 def _unpack(chosen: np.ndarray, first_user: int, item_mask: int) -> pl.DataFrame:
+    """Turn each user's chosen keys back into rows."""
     used = chosen != BARRED
     lengths = np.count_nonzero(used, axis=1)
     keys = chosen[used]

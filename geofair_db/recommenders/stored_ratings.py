@@ -24,15 +24,19 @@ class TrainingSet:
     pools: list[np.ndarray]
     # Models learn from the items that a loaded catalogue leaves out, and do not recommend them.
     availability: Availability | None
+    # With the users who have only test ratings.
     all_users: int
+    # The catalogue's items that have no training rating.
     untrained_items: int
 
 
 def numbered(pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     """Return distinct pairs with the columns user and item, sorted by them, and the ids of those numbers."""
-    user_ids, item_ids = (pairs[column].unique().sort() for column in ("user_id", "item_id"))
+    user_ids = pairs["user_id"].unique().sort()
+    item_ids = pairs["item_id"].unique().sort()
     pairs = pairs.with_columns(user=_number("user_id", user_ids), item=_number("item_id", item_ids))
-    return pairs.sort(pl.col("user").cast(pl.Int64) * len(item_ids) + pl.col("item")), user_ids, item_ids
+    by_user_then_item = pl.col("user").cast(pl.Int64) * len(item_ids) + pl.col("item")
+    return pairs.sort(by_user_then_item), user_ids, item_ids
 
 
 def read_training(store: Store) -> TrainingSet:
@@ -76,23 +80,30 @@ def read_training(store: Store) -> TrainingSet:
 def _read_availability(store: Store, user_ids: pl.Series, item_ids: pl.Series) -> Availability | None:
     """Return the loaded catalogue, by segment if it names any, or None if every item is available."""
     ns = store.ns
-    rows, in_segments = store.rows(f"select count(*), count(segment) from {ns}.geofair_catalogue")[0]
+    [(rows, rows_with_segment)] = store.rows(f"select count(*), count(segment) from {ns}.geofair_catalogue")
     if not rows:
         return None
-    users = store.frame(f"select user_id, segment from {ns}.geofair_segments where ?", [in_segments > 0])
-    if len(users):
-        offered = derived.items_on_offer(store)
+    # Users' segments matter only if the catalogue differs by segment.
+    users = store.frame(
+        f"select user_id, segment from {ns}.geofair_segments where ?", [rows_with_segment > 0]
+    )
+    if users.is_empty():
+        available = store.frame(f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue")
     else:
-        offered = store.frame(f"select '{UNASSIGNED}' as segment, item_id from {ns}.geofair_catalogue")
-    segments = offered["segment"].unique()
-    offered = offered.select(_number("segment", segments), _number("item_id", item_ids)).drop_nulls()
+        available = derived.items_on_offer(store)
+    segments = available["segment"].unique()
+    available = available.select(_number("segment", segments), _number("item_id", item_ids)).drop_nulls()
     items = np.zeros((len(segments), len(item_ids)), dtype=bool)
-    items[offered["segment"].to_numpy(), offered["item_id"].to_numpy()] = True
+    items[available["segment"].to_numpy(), available["item_id"].to_numpy()] = True
+    if items.all():
+        return None
+
     users = user_ids.to_frame().join(users, on="user_id", how="left", maintain_order="left")
-    segment = users.select(pl.col("segment").fill_null(UNASSIGNED)).select(_number("segment", segments))
-    return None if items.all() else Availability(items, segment.to_series().to_numpy())
+    users = users.with_columns(pl.col("segment").fill_null(UNASSIGNED))
+    return Availability(items, users.select(_number("segment", segments)).to_series().to_numpy())
 
 
 def _number(column: str, ids: pl.Series) -> pl.Expr:
+    """Replace each value of a column by its position among `ids`, or by null if it is not there."""
     numbers = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
     return pl.col(column).replace_strict(ids, numbers, default=None, return_dtype=pl.Int32)

@@ -42,7 +42,11 @@ class Recommended(Result):
             f"{counted(self.rows, 'candidate')} for {counted(self.users, 'user')}."
         ]
         if self.parameters:
-            lines.append("Parameters: " + ", ".join(f"{n} {v:g}" for n, v in self.parameters.items()) + ".")
+            lines.append(
+                "Parameters: "
+                + ", ".join(f"{name} {value:g}" for name, value in self.parameters.items())
+                + "."
+            )
         notes = {
             f"Users with fewer than {self.k} unseen items, and so a short list": self.short_lists,
             "Users without a list, having no training rating or no unseen item": self.users_without_list,
@@ -71,7 +75,8 @@ def recommend(
     re-rank can reach its targets. docs/recommenders.md lists each model's `parameters`.
     """
     parameters = parameters_of(model, parameters)
-    seed, depth = int(SEED.checked("seed", seed)), check_lengths(k, depth)
+    seed = int(SEED.checked("seed", seed))
+    depth = check_lengths(k, depth)
     rank_weights = checked(rank_weights)
     weights(rank_weights, k)  # Too few of them are refused before any training.
     MODELS[model].load()

@@ -73,7 +73,8 @@ def split(
         pairs = _read_pairs(store, by)
         time = pairs["timestamp"].to_numpy() if by == "time" else None
         marked = pl.Series(held_out(pairs["user"].to_numpy(), time, share=test_share, seed=seed))
-        train, test = pairs.filter(~marked), pairs.filter(marked)
+        train = pairs.filter(~marked)
+        test = pairs.filter(marked)
         history.record(store)
         store.execute(f"update {ns}.ratings set part = 'train' where part = 'test'")
         with store.registered(test.select("user_id", "item_id")) as held:
@@ -97,14 +98,16 @@ def split(
 
 
 def _read_pairs(store: Store, by: str) -> pl.DataFrame:
+    """Return each user's latest rating of each item, numbered and sorted."""
     pairs = store.frame(f'select user_id, item_id, "timestamp" from {store.ns}.ratings where is_latest')
     if len(pairs) < 2:
         raise InputError(
             f"A split needs at least 2 ratings, and this database has {len(pairs)}. "
             "Load them with load-ratings."
         )
-    pairs = numbered(pairs)[0]
-    if by == "time" and len(undated := pairs.filter(pl.col("timestamp").is_null())):
+    pairs, _, _ = numbered(pairs)
+    if by == "time" and pairs["timestamp"].has_nulls():
+        undated = pairs.filter(pl.col("timestamp").is_null())
         raise InputError(
             f"--by time needs a timestamp on every rating, and {len(undated):,} of {len(pairs):,} lack one "
             f"(first: user {quoted(undated['user_id'][0])}, item {quoted(undated['item_id'][0])}). "
