@@ -12,6 +12,8 @@ from geofair_db.study.downloads import Download
 from geofair_db.text import quoted
 
 MIN_USER_RATINGS = 5
+# The original has a few short ISBNs too. More than this share of the kept ratings points to damage.
+MOST_DAMAGED = 0.05
 RATINGS_NAMES = [
     f"book-crossing/{name}" for name in ("BX-Book-Ratings.csv", "Ratings.csv", "ratings.parquet")
 ]
@@ -45,7 +47,8 @@ COUNTRIES = Download(
 
 def dataset(data_folder: DataFolder, ratings: Path | None) -> Dataset | None:
     """Return the data set, or None if the user has no copy of the ratings."""
-    if not (ratings := ratings or data_folder.find(RATINGS_NAMES)):
+    ratings = ratings or data_folder.find(RATINGS_NAMES)
+    if not ratings:
         return None
     countries = data_folder.get(COUNTRIES, "book-crossing/fairbook_books.csv")
     return Dataset(
@@ -54,17 +57,19 @@ def dataset(data_folder: DataFolder, ratings: Path | None) -> Dataset | None:
 
 
 def _prepare(ratings_file: Path, countries_file: Path) -> tuple[Source, Source]:
+    """Return the ratings and the labels that NOTE describes."""
     labels = read_countries(countries_file).drop_nulls().rename({"author_country": "country"})
     with connect(":memory:") as scratch:
         scratch.load_ratings(ratings_file)
         ratings = scratch.frame(
             "select user_id, cast(item_id as varchar) as item_id, rating from ratings where is_latest"
         )
-    isbn, known = pl.col("item_id"), labels["item_id"].implode()
+    isbn = pl.col("item_id")
+    known = labels["item_id"].implode()
     kept = ratings.filter(isbn.is_in(known))
     # The filter would hide the damage, and leave a study of the few books whose ISBN has no leading zero.
     short = ratings.filter(~isbn.is_in(known), isbn.str.zfill(10).is_in(known))
-    if len(short) > 0.05 * len(kept):
+    if len(short) > MOST_DAMAGED * len(kept):
         raise InputError(
             f"In {quoted(ratings_file)}, the ISBNs of {len(short):,} ratings have lost their leading zeros, "
             f"as happens in a spreadsheet (first: {quoted(short['item_id'][0])}). Use the original file."

@@ -78,10 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(build_parser().parse_args(argv))
     except (GeofairError, OSError) as error:
-        print(
-            f"geofair: {error.reason if isinstance(error, GeofairError) else printable(error)}",
-            file=sys.stderr,
-        )
+        reason = error.reason if isinstance(error, GeofairError) else printable(error)
+        print(f"geofair: {reason}", file=sys.stderr)
         return GeofairError.exit_code
     except KeyboardInterrupt:
         print("geofair: Interrupted. Run it again, without --restart, to resume.", file=sys.stderr)
@@ -126,21 +124,23 @@ def _studies(options: argparse.Namespace, say: Callable[[str], None]) -> list[li
     if options.seeds and options.seed is not None:
         raise InputError("Pass --seed or --seeds, and not both.")
     chosen = {field.name: getattr(options, field.name) for field in fields(Design)}
-    designs = [
-        Design(**chosen | {"seed": seed}) for seed in dict.fromkeys(options.seeds or [options.seed or 0])
-    ]
-    plan = Plan(tuple(dict.fromkeys(options.scheme or Plan.schemes)), options.allow_unlabelled)
+    seeds = dict.fromkeys(options.seeds or [options.seed or 0])  # In order, and each once.
+    designs = [Design(**chosen | {"seed": seed}) for seed in seeds]
+    schemes = dict.fromkeys(options.scheme or Plan.schemes)
+    plan = Plan(tuple(schemes), options.allow_unlabelled)
     groups = _groups(options, plan)
     data_folder = DataFolder(options.data or DOWNLOADS, may_download=not options.data, say=say)
-    datasets = [
-        replace(one, **groups) for one in _own(options) or _published(data_folder, options.book_crossing)
-    ]
+    datasets = _own(options) or _published(data_folder, options.book_crossing)
+    datasets = [replace(dataset, **groups) for dataset in datasets]
     patterns = other_tools.patterns(options.lists, seeds=len(designs), datasets=len(datasets))
 
     def study(dataset: Dataset, design: Design) -> Study:
-        folder = shared = options.out / dataset.name
         if options.seeds:
-            folder, shared = shared / "seeds" / str(design.seed), shared / "seeds"
+            shared = options.out / dataset.name / "seeds"
+            folder = shared / str(design.seed)
+        else:
+            shared = options.out / dataset.name
+            folder = shared
         lists = other_tools.located(patterns, load_options.given(options, "lists"), dataset.name, design.seed)
         return Study(dataset, design, plan, folder, shared, lists, say, progress=not options.quiet)
 
@@ -149,8 +149,10 @@ def _studies(options: argparse.Namespace, say: Callable[[str], None]) -> list[li
 
 def _publish(studies: Sequence[Study]) -> str:
     """Write the results of one data set, for the models that every seed has."""
-    first, held = studies[0], [study.models() for study in studies]
-    if not (models := [model for model in held[0] if all(model in others for others in held)]):
+    first = studies[0]
+    by_seed = [study.models() for study in studies]
+    models = [model for model in by_seed[0] if all(model in held for held in by_seed)]
+    if not models:
         raise InputError("There are no lists to study. Name some with --models or --lists.")
     figures = Figures.together([study.report(models) for study in studies])
     verdict = publishing.write(first.shared, first.dataset, first.design, figures)
@@ -159,11 +161,10 @@ def _publish(studies: Sequence[Study]) -> str:
 
 def _groups(options: argparse.Namespace, plan: Plan) -> dict[str, Any]:
     """Return the fields of a data set that describe a scheme of the user's own."""
-    own, reading = (
-        [name for name in plan.schemes if name not in BUILT_IN_SCHEMES],
-        load_options.given(options, "groups"),
-    )
-    if len(own) != bool(options.groups) or (reading and not own):
+    own = [name for name in plan.schemes if name not in BUILT_IN_SCHEMES]
+    reading = load_options.given(options, "groups")
+    expected = 1 if options.groups else 0
+    if len(own) != expected or (reading and not own):
         raise InputError(
             f"--scheme is {', '.join(BUILT_IN_SCHEMES)}, or one name of your own together with --groups FILE."
         )
@@ -171,6 +172,7 @@ def _groups(options: argparse.Namespace, plan: Plan) -> dict[str, Any]:
 
 
 def _own(options: argparse.Namespace) -> list[Dataset]:
+    """Return the user's own data set, or none if the options name none."""
     reading: dict[str, Any] = {
         f"{kind}_options": load_options.given(options, kind) for kind in ("ratings", "countries")
     }
@@ -184,6 +186,7 @@ def _own(options: argparse.Namespace) -> list[Dataset]:
 
 
 def _published(data_folder: DataFolder, book_ratings: Path | None) -> list[Dataset]:
+    """Return the paper's data sets, as far as they can be had."""
     films = movielens.dataset(data_folder)
     if books := book_crossing.dataset(data_folder, book_ratings):
         return [films, books]

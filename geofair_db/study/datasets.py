@@ -60,7 +60,8 @@ class DataFolder:
 
     def find(self, names: Sequence[str]) -> Path | None:
         """Return the first of these paths that is a file."""
-        return next((path for name in names if (path := self.folder / name).is_file()), None)
+        paths = (self.folder / name for name in names)
+        return next((path for path in paths if path.is_file()), None)
 
     def get(self, download: Download, *other_names: str) -> Path:
         """Return a published file, or a copy under another usual name."""

@@ -11,7 +11,10 @@ from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.text import quoted
 from geofair_db.verbs.recommend import check_lengths
 
-PLAIN, FIRST, BOTH = "plain", "pass 1", "both passes"
+# The stages of a model's lists, as the tables name them.
+PLAIN = "plain"
+FIRST = "pass 1"
+BOTH = "both passes"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ class PlannedRerank:
     @property
     def run(self) -> str:
         """The name of its run, such as bpr_items_pass1, bpr_items_both or bpr_items_continent."""
-        parts = [self.scheme] * (self.scheme != "majority") + ["pass1"] * (self.passes == "visibility")
+        parts = []
+        if self.scheme != "majority":
+            parts.append(self.scheme)
+        if self.passes == "visibility":
+            parts.append("pass1")
         return "_".join([self.model, self.basis, *(parts or ["both"])])
 
 

@@ -44,7 +44,8 @@ def fetch(download: Download, folder: Path) -> Path:
                 shutil.copyfileobj(response, file)
         except (OSError, HTTPException) as error:
             raise GeofairError(f"Cannot download {download.url}: {printable(error)}. {way_out}") from error
-        if (found := digest(scratch, download.algorithm)) != download.checksum:
+        found = digest(scratch, download.algorithm)
+        if found != download.checksum:
             raise GeofairError(
                 f"{download.url} has the {download.algorithm} checksum {found}, not {download.checksum}. "
                 f"It was not kept as {quoted(target)}. {way_out}"

@@ -35,14 +35,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--groups-encoding, --lists-order.",
     ).add_argument
     for kind in VERBS:
-        for flag, (own, argument) in _options(kind).items():
+        for flag, (study_flag, argument) in _options(kind).items():
             settings: dict[str, Any] = argument | {
                 "dest": f"{kind}:{flag}",
                 "default": argparse.SUPPRESS,
             }
-            if own != flag:
+            if study_flag != flag:
                 settings["help"] = argparse.SUPPRESS
-            add(own, **settings)
+            add(study_flag, **settings)
 
 
 def given(options: argparse.Namespace, kind: str) -> dict[str, Any]:
@@ -60,8 +60,8 @@ def with_study_flags(text: object, kind: str) -> str:
     >>> with_study_flags("Pass --item or --no-header, and --country.", "countries")
     'Pass --countries-item or --no-countries-header, and --country.'
     """
-    names = {flag: own for flag, (own, _) in _options(kind).items()}
-    names |= {f"--no-{flag[2:]}": f"--no-{own[2:]}" for flag, own in names.items()}
+    names = {flag: study_flag for flag, (study_flag, _) in _options(kind).items()}
+    names |= {f"--no-{flag[2:]}": f"--no-{study_flag[2:]}" for flag, study_flag in names.items()}
     return re.sub(r"(?<![\w-])--[a-z][a-z-]*", lambda flag: names.get(flag[0], flag[0]), str(text))
 
 
@@ -75,8 +75,12 @@ def hints(kind: str) -> Iterator[None]:
 
 
 def _options(kind: str) -> dict[str, tuple[str, dict[str, Any]]]:
-    return {
-        flag: (flag if flag in UNPREFIXED.get(kind, ()) else f"--{kind}{flag[1:]}", argument)
-        for flag, argument in arguments(VERBS[kind]).items()
-        if flag.startswith("--") and flag not in DECIDED and (kind, flag) != ("countries", "--coproductions")
-    }
+    """Return the study's flag and argparse's settings for each flag of the load of this kind of file."""
+    found = {}
+    for flag, settings in arguments(VERBS[kind]).items():
+        is_of_design = (kind, flag) == ("countries", "--coproductions")
+        if not flag.startswith("--") or flag in DECIDED or is_of_design:
+            continue
+        study_flag = flag if flag in UNPREFIXED.get(kind, ()) else f"--{kind}-{flag.removeprefix('--')}"
+        found[flag] = (study_flag, settings)
+    return found

@@ -48,7 +48,8 @@ def read_countries(path: Path) -> pl.DataFrame:
     labels = read_columns(
         path, {"movie_id": "item_id", "country": "country"}, {"item_id": "item_id", "country": "country"}
     )
-    for attempt in (labels, labels.with_columns(pl.col("item_id").sort())):
+    realigned = labels.with_columns(pl.col("item_id").sort())
+    for attempt in (labels, realigned):
         if attempt.filter(item_id=SEVEN_SAMURAI)["country"].to_list() == ["Japan"]:
             return attempt
     raise InputError(
@@ -58,7 +59,8 @@ def read_countries(path: Path) -> pl.DataFrame:
 
 
 def _prepare(ratings: Path, countries: Path) -> tuple[Source, Source]:
-    return _unzipped(ratings) if ratings.suffix == ".zip" else ratings, read_countries(countries)
+    source = _unzipped(ratings) if ratings.suffix == ".zip" else ratings
+    return source, read_countries(countries)
 
 
 def _unzipped(path: Path) -> pl.DataFrame:

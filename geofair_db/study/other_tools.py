@@ -27,17 +27,18 @@ class ListsFile:
 
     def load(self, db: Database, k: int) -> str | None:
         """Load the file unless it is there as it is now, and return what the load said."""
-        fact = [f"the lists {self.name}", json.dumps([digest(self.path), self.options], sort_keys=True)]
+        key = f"the lists {self.name}"
+        fingerprint = json.dumps([digest(self.path), self.options], sort_keys=True)
         with db._store.writing():
             known = "from study_inputs where name = ? and value = ? and ? in (select run from geofair_runs)"
-            if db._store.rows(known, [*fact, self.name]):
+            if db._store.rows(known, [key, fingerprint, self.name]):
                 return None
             with load_options.hints("lists"):
                 said = db.load_candidates(
                     self.path, run=self.name, k=k, one_run=True, replace=True, **self.options
                 )
-            db._store.execute("delete from study_inputs where name = ?", fact[:1])
-            db._store.execute("insert into study_inputs values (?, ?)", fact)
+            db._store.execute("delete from study_inputs where name = ?", [key])
+            db._store.execute("insert into study_inputs values (?, ?)", [key, fingerprint])
         return load_options.with_study_flags(said, "lists")
 
 

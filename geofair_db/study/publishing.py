@@ -24,11 +24,12 @@ SUMMARISED = (
 
 def write(folder: Path, dataset: Dataset, design: Design, figures: Figures) -> str:
     """Write FILES, and return how the repairs went."""
-    from geofair_db.study import tradeoff
+    from geofair_db.study import tradeoff  # It imports Matplotlib, which is slow.
 
     seeds = figures.results["seed"].unique(maintain_order=True).to_list()
-    spread = f"Means and standard deviations over {counted(len(seeds), 'seed')}." * (len(seeds) > 1)
-    laid_out, verdict = list(tables.tables(figures)), _verdict(figures.results)
+    spread = f"Means and standard deviations over {len(seeds)} seeds." if len(seeds) > 1 else ""
+    laid_out = list(tables.tables(figures))
+    verdict = _verdict(figures.results)
     page = [
         f"# {dataset.title}",
         dataset.note,
@@ -57,7 +58,7 @@ def _method(design: Design, seeds: Sequence[int]) -> str:
         f"Lists of {design.k}, which our models pick from {design.depth:,} items and each country's best. "
         f"{design.test_share * 100:g}% of each user's ratings are held out "
         f"({'the latest' if design.by == 'time' else 'at random'}, "
-        f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}). "
+        f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(map(str, seeds))}). "
         f"The catalogue is the items that have ratings. Co-productions: `{design.coproductions}`."
     )
 
@@ -66,11 +67,11 @@ def _verdict(results: pl.DataFrame) -> list[str]:
     """Say how near both passes came on each scheme, which targets were not met, and who has no NDCG."""
     lines = []
     for (scheme,), rows in results.filter(stage=BOTH).group_by("scheme", maintain_order=True):
-        short = rows.filter(pl.col("status").is_in(["out_of_reach", "missed"]))["run"].unique(
-            maintain_order=True
-        )
+        unmet = rows.filter(pl.col("status").is_in(["out_of_reach", "missed"]))
+        short = unmet["run"].unique(maintain_order=True)
         reached = rows.filter(~pl.col("run").is_in(short.implode()))
-        if (gap := reached.select(LARGEST_GAP.max()).item()) is not None:
+        gap = reached.select(LARGEST_GAP.max()).item()
+        if gap is not None:
             count = counted(reached.select("run", "seed").n_unique(), "run")
             lines.append(f"After both passes on {quoted(scheme)}, the largest gap in {count} is {gap:.6f}.")
         if len(short):

@@ -22,7 +22,10 @@ PRODUCERS = {
     **{"Denmark": 5, "Egypt": 5, "Iran": 5, "South Africa": 5, "Indonesia": 4, "New Zealand": 4},
     **{"Soviet Union": 4, "Chile": 3, "Senegal": 3, "Iceland": 3, "Singapore": 3},
 }
-COPRODUCED, UNLABELLED = 0.12, 0.02
+# The shares of items with two countries, and with none.
+COPRODUCED = 0.12
+UNLABELLED = 0.02
+# The number of latent factors.
 TASTES = 6
 HEAD_START = 0.35  # How much more appeal an item has for being from the largest producer.
 
@@ -61,7 +64,8 @@ def generate(
 
 def _countries(random: np.random.RandomState, items: int) -> tuple[pl.DataFrame, np.ndarray]:
     """Return the table of countries, and the part of each item that is from the largest producer."""
-    names, weights = list(PRODUCERS), np.array(list(PRODUCERS.values()))
+    names = list(PRODUCERS)
+    weights = np.array(list(PRODUCERS.values()))
     sizes = random.choice(3, items, p=[UNLABELLED, 1 - UNLABELLED - COPRODUCED, COPRODUCED])
     made_in = [
         random.choice(names, size, replace=False, p=weights / weights.sum()).tolist() for size in sizes

@@ -44,19 +44,21 @@ class Study:
     @property
     def title(self) -> str:
         """How progress names it."""
-        return self.dataset.title + f", seed {self.design.seed}" * (self.folder != self.shared)
+        is_one_of_several = self.folder != self.shared
+        return f"{self.dataset.title}, seed {self.design.seed}" if is_one_of_several else self.dataset.title
 
     def begin(self, *, restart: bool) -> None:
         """Load and split the data, or check that the study in the folder had the same inputs."""
-        facts, design = inputs.describe(self.dataset, self.design), self.design
+        design = self.design
+        described = inputs.describe(self.dataset, design)
         if self.path.exists():
             with connect(self.path) as db, db._store.reading():
                 if not restart:
-                    inputs.check(db, facts, design)
+                    inputs.check(db, described, design)
                     self._check_schemes(db)
                     self.say(f"{self.title}: resuming {self.path}")
                     return
-                inputs.recorded(db)
+                inputs.recorded(db)  # This refuses to discard a database that is not a study's.
         self.say(f"{self.title}: loading and splitting")
         self.folder.mkdir(parents=True, exist_ok=True)
         # The old study goes only once the new one has loaded.
@@ -65,7 +67,7 @@ class Study:
                 said = self.dataset.load(db, self.design.coproductions)
                 self._check_schemes(db)
                 made = db.split(test_share=design.test_share, by=design.by, seed=design.seed, replace=True)
-                inputs.record(db, facts)
+                inputs.record(db, described)
             self._discard(*other_tools.SPLIT_FILES, f"{DATABASE}.wal")
             (Path(scratch) / DATABASE).replace(self.path)
         self.say("\n".join([*said, str(made)]))
@@ -140,16 +142,17 @@ class Study:
         """Return our trained models, and then the other tools' lists."""
         with connect(self.path) as db, db._store.reading():
             done = [run for (run,) in db._store.rows("select run from geofair_runs order by run")]
-            facts = inputs.recorded(db)
-        return [name for name in MODELS if name in done] + [
-            run for run in done if f"the lists {run}" in facts
-        ]
+            recorded = inputs.recorded(db)
+        ours = [name for name in MODELS if name in done]
+        others = [run for run in done if f"the lists {run}" in recorded]
+        return ours + others
 
     def _check_schemes(self, db: Database) -> None:
         for scheme in self.plan.schemes:
             audit.check_request(db._store, scheme, None, per_segment=False)
 
     def _missing(self, names: Sequence[str]) -> list[str]:
+        """Return those of these runs that are not stored, or whose parent has been replaced."""
         with connect(self.path) as db, db._store.reading():
             done = {run for (run,) in db._store.rows("select run from runs where not parent_changed")}
         return [name for name in names if name not in done]

@@ -16,6 +16,7 @@ from geofair_db.text import printable, quoted
 # The heading and the decimals of each column of figures.
 Columns = Mapping[str, tuple[str, int]]
 HEADINGS = {"model": "Model", "stage": "Lists", "basis": "Basis", "scheme": "Scheme", "group_name": "Group"}
+# A change in NDCG times this is a percentage of the plain lists' NDCG.
 PERCENT_OF_PLAIN = 100 / (pl.col("ndcg") - pl.col("ndcg_change"))
 
 
@@ -57,12 +58,11 @@ class StudyTable:
         return [*(HEADINGS[key] for key in self.keys), *(heading for heading, _ in self.columns.values())]
 
     def _cells(self) -> Iterator[tuple[list[str], list[tuple[float | None, int, float | None]]]]:
+        """Yield each row's names, and the mean, decimals and standard deviation of each of its figures."""
         for row in over_seeds(self.rows, self.keys, list(self.columns)).iter_rows(named=True):
             names = [title_of(row[key]) if key == "model" else row[key] for key in self.keys]
-            yield (
-                names,
-                [(row[name], digits, row[f"{name}_sd"]) for name, (_, digits) in self.columns.items()],
-            )
+            cells = [(row[name], digits, row[f"{name}_sd"]) for name, (_, digits) in self.columns.items()]
+            yield names, cells
 
 
 def plain_text(text: str) -> str:
@@ -76,7 +76,8 @@ def plain_text(text: str) -> str:
 
 def tables(figures: Figures) -> Iterator[StudyTable]:
     """Yield the tables. The first scheme has the most."""
-    groups, results = figures.representation, figures.results
+    groups = figures.representation
+    results = figures.results
     lead, *others = groups["scheme"].unique(maintain_order=True)
     shares = {"items": ("Items", 0), "share_of_items": ("Share of items", 4), "ratings": ("Ratings", 0)}
     shares |= {"share_of_ratings": ("Share of ratings", 4), "mean_rating": ("Mean rating", 2)}
@@ -107,10 +108,8 @@ def _repairs(rows: pl.DataFrame, groups: pl.DataFrame, keys: tuple[str, ...], su
         rows = rows.filter(group_name=REST)
         columns = {"disparate_visibility": ("Visibility gap", 4), "disparate_exposure": ("Exposure gap", 4)}
     else:
-        title, note = (
-            f"Scheme {quoted(scheme)}",
-            "The largest gap is in visibility or exposure, over all groups.",
-        )
+        title = f"Scheme {quoted(scheme)}"
+        note = "The largest gap is in visibility or exposure, over all groups."
         rows = rows.with_columns(gap=LARGEST_GAP.max().over("run", "basis", "seed"))
         rows = rows.unique(["run", "basis", "seed"], keep="first", maintain_order=True)
         columns = {"gap": ("Largest gap", 4)}

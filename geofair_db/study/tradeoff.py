@@ -36,10 +36,16 @@ def drawn(steps: pl.DataFrame, k: int) -> dict[str, bytes]:
         for axes, basis in zip(panels, BUILT_IN_BASES, strict=True):
             for model, marker in zip(models, cycle(MARKERS)):
                 rows = means.filter(model=model, basis=basis)
-                x, y, x_sd, y_sd = (
-                    rows[name].to_numpy() for name in ("largest_gap", "ndcg", "largest_gap_sd", "ndcg_sd")
+                axes.errorbar(
+                    rows["largest_gap"].to_numpy(),
+                    rows["ndcg"].to_numpy(),
+                    xerr=rows["largest_gap_sd"].to_numpy(),
+                    yerr=rows["ndcg_sd"].to_numpy(),
+                    marker=marker,
+                    markersize=3.5,
+                    linewidth=1,
+                    elinewidth=0.5,
                 )
-                axes.errorbar(x, y, y_sd, x_sd, marker=marker, markersize=3.5, linewidth=1, elinewidth=0.5)
             axes.set(title=f"Basis: {basis}", xlabel="Largest gap in visibility or exposure")
         panels[0].set_ylabel(f"NDCG@{k}")
         if len(models):
@@ -47,6 +53,7 @@ def drawn(steps: pl.DataFrame, k: int) -> dict[str, bytes]:
             figure.legend(panels[0].containers, names, loc="outside right center", frameon=False)
         files = {}
         for suffix, metadata in FORMATS.items():
-            figure.savefig(content := io.BytesIO(), format=suffix, metadata=metadata)
+            content = io.BytesIO()
+            figure.savefig(content, format=suffix, metadata=metadata)
             files[suffix] = content.getvalue()
     return files
