@@ -44,6 +44,8 @@ Result = TypeVar("Result")
 def _method(
     verb: Callable[Concatenate[Store, Options], Result],
 ) -> Callable[Concatenate["Database", Options], Result]:
+    """Make a verb a method of `Database`, which gives it the store. It keeps its signature."""
+
     @wraps(verb)
     def method(self: "Database", /, *given: Options.args, **options: Options.kwargs) -> Result:
         with shown(verb.__name__, wanted=self._progress):
@@ -86,7 +88,8 @@ class Database:
         schema: str = "main",
         progress: bool = False,
     ) -> None:
-        self._store, self._progress = Store(target, schema), progress
+        self._store = Store(target, schema)
+        self._progress = progress
 
     def __enter__(self) -> Self:
         return self

@@ -16,6 +16,11 @@ from geofair_db.text import quoted
 
 SCRATCH_NAME = re.compile(r"\.geofair-[0-9a-f]{32}")
 WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+# As an owner or a group, this tells chown to leave it.
+UNCHANGED = -1
+NO_DESCRIPTOR = -1
+LOCK_ATTEMPTS = 20
+LOCK_PAUSE_SECONDS = 0.01
 
 
 @contextmanager
@@ -47,12 +52,15 @@ def whole_file(path: str | os.PathLike[str], *, replace: bool, read_only: bool =
 
 def copy_access(source: Path, target: Path) -> None:
     """Give `target` the permissions of `source` and, as far as we may, its group and owner."""
-    held = source.stat()
-    for owner, group in ((-1, held.st_gid), (held.st_uid, -1)) if sys.platform != "win32" else ():
+    if sys.platform != "win32":
+        status = source.stat()
+        # One at a time, since we may be allowed to change the group and not the owner.
         with suppress(OSError):
-            os.chown(target, owner, group)
+            os.chown(target, UNCHANGED, status.st_gid)
+        with suppress(OSError):
+            os.chown(target, status.st_uid, UNCHANGED)
     shutil.copystat(source, target)
-    os.utime(target)
+    os.utime(target)  # copystat copied the times too.
 
 
 @contextmanager
@@ -76,6 +84,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def _sweep(parent: Path) -> None:
+    """Remove the scratch folders on which nobody holds a lock."""
     for folder in parent.glob(".geofair-*"):
         with _opened(folder) as held:
             if SCRATCH_NAME.fullmatch(folder.name) and _lock(held, wait=False):
@@ -84,9 +93,9 @@ def _sweep(parent: Path) -> None:
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[int]:
-    """Yield a descriptor of the folder, or -1 where there can be none, as on Windows."""
+    """Yield a descriptor of the folder, or NO_DESCRIPTOR where there can be none, as on Windows."""
     with ExitStack() as stack:
-        descriptor = -1
+        descriptor = NO_DESCRIPTOR
         with suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
             stack.callback(os.close, descriptor)
@@ -95,15 +104,16 @@ def _opened(folder: Path) -> Iterator[int]:
 
 def _lock(descriptor: int, *, wait: bool) -> bool:
     """Say whether we got the lock. The wait is brief, since `flock FOLDER job` may hold one around us."""
-    if descriptor < 0:
+    if descriptor == NO_DESCRIPTOR:
         return False
     import fcntl
 
-    for _ in range(20 if wait else 1):
+    for _ in range(LOCK_ATTEMPTS if wait else 1):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            time.sleep(0.01 * wait)
+            if wait:
+                time.sleep(LOCK_PAUSE_SECONDS)
         except OSError:
             break
         else:

@@ -210,15 +210,21 @@ def in_python(message: str) -> str:
     """
 
     def respelled(found: re.Match[str]) -> str:
-        negated, name, after = found[1], (found[2] or "").replace("-", "_"), found[3] or ""
-        keys, word = [key for key in MEANINGS if key.rpartition(".")[2] == name], after.strip()
-        if not keys:
+        is_negated = bool(found[1])
+        name = (found[2] or "").replace("-", "_")
+        after = found[3] or ""
+        keys = [key for key in MEANINGS if key.rpartition(".")[2] == name]
+        if not keys:  # A verb, a quotation, or a flag that is not ours.
             return found[0].replace("-", "_") if found[0].startswith("load-") else found[0]
         if keys[0] in SWITCHES:
-            return f"{name}={not negated}{in_python(after)}"
-        if re.fullmatch(r'"[^"]*"|-?[\d.]+(e[-+]?\d+)?', word):
+            return f"{name}={not is_negated}{in_python(after)}"
+        # The next word may be the option's value, or just the rest of the sentence.
+        word = after.strip()
+        is_literal = re.fullmatch(r'"[^"]*"|-?[\d.]+(e[-+]?\d+)?', word)
+        if is_literal:
             return f"{name}={word}"
-        if re.search(r"[\d%]", word) or any(f'"{word}"' in MEANINGS[key] for key in keys):
+        is_choice = any(f'"{word}"' in MEANINGS[key] for key in keys)
+        if is_choice or re.search(r"[\d%]", word):
             return f'{name}="{word}"'
         return f"{name}={in_python(after)}"
 

@@ -1,6 +1,10 @@
 """Show on a terminal what a verb is doing, once it has taken a while.
 
 Code that works for long names its `task`. Whoever calls the verb decides whether that is `shown`.
+
+tqdm formats the line, but a thread of ours redraws it. A tqdm bar is drawn only when it is updated, and our
+longest waits are single calls into DuckDB or a model's library. During those its clock would stand still, and
+a bar that waits before it appears would never show.
 """
 
 import shutil
@@ -35,10 +39,13 @@ class _Line:
     """One line of stderr, with the verb and its tasks. A thread keeps its clock going."""
 
     def __init__(self, verb: str) -> None:
-        self.tasks, self.ended = [_Task(verb)], threading.Event()
-        self._lock, self._width = threading.Lock(), 0
+        # The verb, and then each task inside the one before.
+        self.tasks = [_Task(verb)]
+        self.ended = threading.Event()
+        self._lock = threading.Lock()
+        self._width = 0
 
-    def tick(self) -> None:
+    def redraw_until_ended(self) -> None:
         while not self.ended.wait(REDRAW_SECONDS):
             self.draw()
 
@@ -49,23 +56,24 @@ class _Line:
         from tqdm import tqdm
 
         # The outermost task that can tell how far it is says most about the wait.
-        now = next((each for each in tasks if each.total or each.unit), tasks[0])
-        counts = "{desc}, {n_fmt} {unit} [{elapsed}]" if now.unit else "{desc} [{elapsed}]"
+        measured = next((each for each in tasks if each.total or each.unit), tasks[0])
+        counts = "{desc}, {n_fmt} {unit} [{elapsed}]" if measured.unit else "{desc} [{elapsed}]"
         self.write(
             tqdm.format_meter(
-                now.done,
-                now.total or 0,
-                time.monotonic() - now.start,
+                measured.done,
+                measured.total or 0,
+                time.monotonic() - measured.start,
                 ncols=shutil.get_terminal_size().columns - 1,
                 prefix=": ".join(each.name for each in tasks),
                 ascii=True,
-                unit=now.unit,
+                unit=measured.unit,
                 unit_scale=True,
-                bar_format="{l_bar}{bar}| {elapsed}, {remaining} left" if now.total else counts,
+                bar_format="{l_bar}{bar}| {elapsed}, {remaining} left" if measured.total else counts,
             )
         )
 
     def write(self, text: str) -> None:
+        """Overwrite the line. An empty text erases it."""
         with self._lock, suppress(OSError):  # A terminal that has gone must not stop the work.
             if text or self._width:
                 print(text.ljust(self._width), end="\r", file=sys.stderr, flush=True)
@@ -81,8 +89,10 @@ def shown(verb: str, *, wanted: bool) -> Iterator[None]:
     if not wanted or _line.get() or not sys.stderr or not sys.stderr.isatty():
         yield
         return
-    token = _line.set(line := _Line(verb.replace("_", "-")))
-    (clock := threading.Thread(target=line.tick, daemon=True)).start()
+    line = _Line(verb.replace("_", "-"))
+    token = _line.set(line)
+    clock = threading.Thread(target=line.redraw_until_ended, daemon=True)
+    clock.start()
     try:
         yield
     finally:
@@ -95,7 +105,8 @@ def shown(verb: str, *, wanted: bool) -> Iterator[None]:
 @contextmanager
 def task(name: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
     """Yield a function to call with each amount of work done, out of `total` if that is known."""
-    new, line = _Task(name, total, unit), _line.get()
+    new = _Task(name, total, unit)
+    line = _line.get()
     if line:
         line.tasks.append(new)
         line.draw()
@@ -107,8 +118,9 @@ def task(name: str, total: int | None = None, unit: str = "") -> Iterator[Advanc
 
 
 def stepping(steps: Iterable[Step], name: str) -> Iterator[Step]:
-    """Yield the steps of a task."""
-    with task(name, len(steps) if isinstance(steps, Sized) and len(steps) > 1 else None) as advance:
+    """Yield the steps, and count each as a part of one task."""
+    total = len(steps) if isinstance(steps, Sized) and len(steps) > 1 else None
+    with task(name, total) as advance:
         for step in steps:
             yield step
             advance(1)

@@ -26,7 +26,7 @@ def checked(given: RankWeights) -> str:
     if spec == LOG:
         return spec
     try:
-        numbers = np.array([float(part) for part in spec.removeprefix(GEOMETRIC).split(",")])
+        numbers = _numbers(spec.removeprefix(GEOMETRIC))
     except ValueError:
         raise InputError(
             f"--rank-weights is log, geometric:P or one number a rank, as in 5,3,2, not {quoted(spec)}."
@@ -54,15 +54,20 @@ def weights(spec: str, k: int) -> np.ndarray:
     >>> [weights(spec, 3).round(2).tolist() for spec in ("log", "geometric:0.5", "4,2,2,1")]
     [[1.0, 0.63, 0.5], [1.0, 0.5, 0.25], [4.0, 2.0, 2.0]]
     """
-    spec, ranks = checked(spec), np.arange(1, k + 1)
+    spec = checked(spec)
+    ranks = np.arange(1, k + 1)
     if spec == LOG:
         return 1 / np.log2(ranks + 1)
     if spec.startswith(GEOMETRIC):
         return float(spec.removeprefix(GEOMETRIC)) ** (ranks - 1)
-    numbers = np.array([float(part) for part in spec.split(",")])
+    numbers = _numbers(spec)
     if len(numbers) < k:
         raise InputError(
             f"The rank weights cover {counted(len(numbers), 'rank')}, and the lists go to rank {k:,}. "
             f"Pass --k {len(numbers)}, or load them with a weight for each rank."
         )
     return numbers[:k]
+
+
+def _numbers(text: str) -> np.ndarray:
+    return np.array([float(part) for part in text.split(",")])

@@ -4,12 +4,12 @@ from html import escape
 
 
 class Result:
-    """A result that has words of its own, as its `str`."""
+    """The base of a verb's result. Its `str` is what the command prints."""
 
     def _repr_html_(self) -> str:
-        return block(str(self))
+        return preformatted(str(self))
 
 
-def block(text: str) -> str:
+def preformatted(text: str) -> str:
     """Return text as HTML that keeps its columns."""
     return f'<pre style="white-space: pre; overflow-x: auto">{escape(text)}</pre>'

@@ -26,9 +26,12 @@ def quoted(value: object, limit: int = 120) -> str:
     >>> print(quoted("postgresql://me:s3@cret@db/films?password=x"))
     "postgresql://me:***@db/films?password=***"
     """
-    # A URL typed in the wrong place must not give away its password.
-    text = _PASSWORD.sub(r"\1\2***", str(value)[: 100 * limit]) if "://" in str(value) else str(value)
-    return f'"{printable(text[:limit])}{"..." if len(text) > limit else ""}"'
+    text = str(value)
+    if "://" in text:
+        # A URL typed in the wrong place must not give away its password. The cut keeps the search short.
+        text = _PASSWORD.sub(r"\1\2***", text[: 100 * limit])
+    ellipsis = "..." if len(text) > limit else ""
+    return f'"{printable(text[:limit])}{ellipsis}"'
 
 
 def listed(names: Sequence[str], limit: int = 12) -> str:

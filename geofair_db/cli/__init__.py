@@ -23,13 +23,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _guarded(argv: Sequence[str], *, own_process: bool) -> int:
+    """Parse the arguments and run the verb. Any failure becomes a message and an exit code."""
     try:
         # Imports make many objects and no garbage. Looking for some, then and at exit, is slow.
         if own_process:
             gc.disable()
         from geofair_db.cli.parser import parser_of
 
-        parser = parser_of([name for name in VERBS if [name.replace("_", "-")] == list(argv[:1])] or VERBS)
+        parser = parser_of(_verbs_needed(argv))
         if own_process:
             gc.freeze()
             gc.enable()
@@ -40,17 +41,23 @@ def _guarded(argv: Sequence[str], *, own_process: bool) -> int:
         return failures.report(error)
 
 
+def _verbs_needed(argv: Sequence[str]) -> Sequence[str]:
+    """Return only the verb that is named, since each takes time to import. Help and mistakes need all."""
+    named = [name for name in VERBS if argv and argv[0] == name.replace("_", "-")]
+    return named or VERBS
+
+
 def _run(
     verb: Callable[..., Any], database: str, schema: str, quiet: bool, format: str = "table", **options: Any
 ) -> int:
     from geofair_db import progress
-    from geofair_db.cli.formats import shown
+    from geofair_db.cli.formats import formatted
     from geofair_db.store.store import Store
 
     with progress.shown(verb.__name__, wanted=not quiet), Store(database, schema) as store:
         result = call(verb, store, **options)
     try:
-        print_result(shown(result, format))
+        print_result(formatted(result, format))
     except OSError as error:
         raise GeofairError(
             f"The work is done, but its result could not be printed: {error.strerror}."

@@ -5,6 +5,7 @@ import re
 
 from geofair_db.console import print_message
 from geofair_db.errors import GeofairError
+from geofair_db.text import printable
 
 COULD_NOT = 2
 
@@ -34,4 +35,5 @@ def safe(text: str) -> str:
     >>> safe("unrecognized arguments: postgresql://ann:pass word@db/shop")
     'unrecognized arguments: postgresql://...'
     """
-    return repr(re.sub("(?s)://.*", "://...", text))[1:-1].replace("\\'", "'").replace("\\\\", "\\")
+    without_password = re.sub("(?s)://.*", "://...", text)
+    return printable(without_password)

@@ -3,24 +3,36 @@
 from typing import Any
 
 # The verbs that take --format.
-FORMATS: dict[str, tuple[str, ...]] = dict.fromkeys(("measure", "frontier", "runs"), ("table", "json", "csv"))
-FORMATS |= {"compare": ("table", "json", "csv", "latex"), "gate": ("table", "json")}
+FORMATS = {
+    "measure": ("table", "json", "csv"),
+    "frontier": ("table", "json", "csv"),
+    "runs": ("table", "json", "csv"),
+    "compare": ("table", "json", "csv", "latex"),
+    "gate": ("table", "json"),
+}
 
 
-def shown(result: Any, style: str) -> str:
+def formatted(result: Any, style: str) -> str:
     """Return the result as a table or in words, or as JSON, CSV or LaTeX."""
     if style == "latex":
         from geofair_db.report.compare_tables import to_latex
 
         return to_latex(result)
-    if not hasattr(result, "in_words"):
+    # Asking for the class, ResultFrame, would import Polars for the verbs that do without it.
+    is_frame = hasattr(result, "in_words")
+    if not is_frame:
         return result.to_json() if style == "json" else str(result)
     if style == "json":
         return result.write_json()
     if style == "csv":
-        import polars.selectors as cs
-
-        # An apostrophe keeps a spreadsheet from running a name as a formula.
-        safe = cs.string().str.replace(r"^[=+\-@\t\r]", "'$0").str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
-        return result.with_columns(safe).write_csv().removesuffix("\n")
+        return _csv(result)
     return result.in_words()
+
+
+def _csv(frame: Any) -> str:
+    """Return CSV in which no name can run as a formula in a spreadsheet, or steer a terminal."""
+    import polars.selectors as cs
+
+    without_formulas = cs.string().str.replace(r"^[=+\-@\t\r]", "'$0")
+    without_controls = without_formulas.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
+    return frame.with_columns(without_controls).write_csv().removesuffix("\n")

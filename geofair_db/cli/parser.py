@@ -3,7 +3,7 @@
 import argparse
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from importlib import import_module
 from types import NoneType
 from typing import Any, NoReturn
@@ -31,7 +31,7 @@ def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"geofair {VERSION}")
     commands = parser.add_subparsers(metavar="VERB", required=True)
     for name in names:
-        summary = (inspect.getdoc(verb_named(name)) or "").partition("\n")[0]
+        summary = summary_of(name)
         command = commands.add_parser(
             name.replace("_", "-"),
             help=summary.replace("%", "%%"),
@@ -55,38 +55,67 @@ def verb_named(name: str) -> Callable[..., Any]:
     return getattr(import_module(f"geofair_db.verbs.{name}"), name)
 
 
+def summary_of(name: str) -> str:
+    """Return the first line of a verb's docstring."""
+    docstring = inspect.getdoc(verb_named(name)) or ""
+    return docstring.partition("\n")[0]
+
+
 def arguments(name: str) -> dict[str, dict[str, Any]]:
     """Return argparse's settings for each argument of a verb, by its flag or else its name."""
     options = {each.name: each for each in options_of(verb_named(name)) if each.name not in PYTHON_ONLY}
     found = {}
     for option in options.values():
-        text = re.sub(
-            r"`(\w+)`", lambda m: option_help.flag(m[1]) if m[1] in options else m[0], option.meaning
-        )
-        text = re.sub(r"\. In Python.*", "", text) + "; may repeat" * (
-            option.repeats and not option.positional
-        )
         flag = option.name if option.positional else option_help.flag(option.name)
-        found[flag] = {"help": text.replace("%", "%%"), **_settings(option)}
+        found[flag] = {"help": _help(option, options), **_settings(option)}
     if name in FORMATS:
         found["--format"] = {"choices": FORMATS[name], "help": "how to print (default: table)"}
     return found
 
 
+def _help(option: Option, siblings: Container[str]) -> str:
+    """Return an option's meaning for the command: other options as flags, and nothing about Python."""
+
+    def as_flag(named: re.Match[str]) -> str:
+        return option_help.flag(named[1]) if named[1] in siblings else named[0]
+
+    text = re.sub(r"`(\w+)`", as_flag, option.meaning)
+    text = re.sub(r"\. In Python.*", "", text)
+    if option.repeats and not option.positional:
+        text += "; may repeat"
+    return text.replace("%", "%%")  # argparse treats help as a format string.
+
+
 def _settings(option: Option) -> dict[str, Any]:
-    required = option.default is REQUIRED
+    """Return how argparse is to read an option, which follows from its type and its default."""
     if bool in option.types:
+        # A switch that may be None has three states, and so needs a --no- form.
         return {"action": argparse.BooleanOptionalAction if NoneType in option.types else "store_true"}
     if option.positional:
-        return {"metavar": option.name.upper(), "nargs": "+" if option.repeats else None if required else "?"}
+        return {"metavar": option.name.upper(), "nargs": _count(option)}
     types = [type(choice) for choice in option.choices] or option.types
     # Where text will do, as for a column, the verb reads a number in it.
-    kind = next((kind for kind in (str, float, int) if kind in types), str)
-    metavar = "COL" if option.meaning.startswith("the column") else "N" if kind is not str else None
+    value_type = next((kind for kind in (str, float, int) if kind in types), str)
     return {
         "action": "append" if option.repeats else "store",
-        "type": kind,
+        "type": value_type,
         "choices": option.choices or None,
-        "required": required,
-        "metavar": None if option.choices else metavar,
+        "required": option.default is REQUIRED,
+        "metavar": _placeholder(option, value_type),
     }
+
+
+def _count(option: Option) -> str | None:
+    """Return `nargs` for a positional argument."""
+    if option.repeats:
+        return "+"
+    return None if option.default is REQUIRED else "?"
+
+
+def _placeholder(option: Option, value_type: type) -> str | None:
+    """Return what stands for the value in the help. With None, argparse shows the choices or the name."""
+    if option.choices:
+        return None
+    if option.meaning.startswith("the column"):
+        return "COL"
+    return None if value_type is str else "N"

@@ -1,88 +1,111 @@
 """List the commands, options and views in the reference: python -m geofair_db.cli.reference FILE"""
 
-import inspect
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from geofair_db.cli.parser import arguments, verb_named
+from geofair_db.cli.parser import arguments, summary_of
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 from geofair_db.verbs import VERBS
 
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+ONE_ROW_PER = re.compile(r"-- One row per ([^.:]*?)(?:[.:]|, with )")
+LOADERS = [verb for verb in VERBS if verb.startswith("load_")]
 
 
 def filled(page: str) -> str:
     """Return the page with each of its generated parts made afresh."""
-    parts = {"commands": _commands, "options": _options, "views": _views}
-    return GENERATED.sub(lambda part: "\n".join([part[1], *parts[part[2]](), "", part[3]]), page)
+    writers = {"commands": _commands, "options": _options, "views": _views}
+
+    def rewritten(part: re.Match[str]) -> str:
+        opening, name, closing = part.groups()
+        return "\n".join([opening, *writers[name](), "", closing])
+
+    return GENERATED.sub(rewritten, page)
 
 
 def _commands() -> Iterator[str]:
+    """Yield the table of commands. The options that all loaders take are listed once, below it."""
     shared = _shared_by_loaders()
-    yield from ("| Command | Does | Options |", "|---|---|---|")
+    yield "| Command | Does | Options |"
+    yield "|---|---|---|"
     for verb in VERBS:
-        given = {
-            flag: settings
-            for flag, settings in arguments(verb).items()
-            if flag not in shared or "load" not in verb
-        }
-        usage = [
-            f"[{flag.upper()}]"
-            if settings.get("nargs") == "?"
-            else flag.upper() + "..." * bool(settings["nargs"])
-            for flag, settings in arguments(verb).items()
-            if flag[0] != "-"
-        ]
         options = [
-            f"**`{flag}`**" if given[flag].get("required") else f"`{flag}`"
-            for flag in given
-            if flag[0] == "-"
+            f"**`{flag}`**" if settings.get("required") else f"`{flag}`"
+            for flag, settings in _flags(verb).items()
+            if not (verb in LOADERS and flag in shared)
         ]
-        summary = (inspect.getdoc(verb_named(verb)) or "").partition("\n")[0]
-        yield f"| `{' '.join([verb.replace('_', '-'), 'DB', *usage])}` | {summary} | {' '.join(options)} |"
-    yield f"\nBold options are required. Every loader also takes {' '.join(f'`{flag}`' for flag in shared)}."
+        yield f"| `{_usage(verb)}` | {summary_of(verb)} | {' '.join(options)} |"
+    yield f"\nBold options are required. Every loader also takes {_as_code(shared)}."
+
+
+def _usage(verb: str) -> str:
+    """Return a command with its positional arguments, as in `compare DB RUNS...`."""
+    forms = {None: "{}", "?": "[{}]", "+": "{}..."}
+    positional = [
+        forms[settings["nargs"]].format(name.upper())
+        for name, settings in arguments(verb).items()
+        if not name.startswith("-")
+    ]
+    return " ".join([verb.replace("_", "-"), "DB", *positional])
+
+
+def _flags(verb: str) -> dict[str, dict[str, Any]]:
+    return {name: settings for name, settings in arguments(verb).items() if name.startswith("-")}
 
 
 def _shared_by_loaders() -> list[str]:
-    first, *others = (arguments(verb) for verb in VERBS if verb.startswith("load_"))
-    return [flag for flag in first if flag[0] == "-" and all(flag in other for other in others)]
+    first, *others = map(_flags, LOADERS)
+    return [flag for flag in first if all(flag in other for other in others)]
+
+
+def _as_code(flags: list[str]) -> str:
+    return " ".join(f"`{flag}`" for flag in flags)
 
 
 def _options() -> Iterator[str]:
+    """Yield the table of options. Those that only ever name a column are listed once, below it."""
+    columns = []
+    yield "| Option | Meaning |"
+    yield "|---|---|"
+    for flag, verbs_by_meaning in sorted(_meanings().items()):
+        usual, *others = sorted(verbs_by_meaning, key=lambda text: -len(verbs_by_meaning[text]))
+        if usual.startswith("the column") and not others:
+            columns.append(flag)
+            continue
+        sentences = [usual[0].upper() + usual[1:]]
+        sentences += [f"In {', '.join(verbs_by_meaning[text])}: {text}" for text in others]
+        yield f"| `{flag}` | {'. '.join(sentences)} |"
+    yield f"\nThese name a column of the source, or give its position from 1: {_as_code(columns)}."
+
+
+def _meanings() -> dict[str, dict[str, list[str]]]:
+    """Return, for each flag, each of its meanings in Markdown with the commands in which it has that one."""
     meanings: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for verb in VERBS:
-        for flag, settings in arguments(verb).items():
-            if flag[0] == "-":
-                text = settings["help"].replace("%%", "%").replace("|", r"\|").replace("*", r"\*")
-                meanings[flag][text.removesuffix(": a name, or a position from 1")].append(
-                    verb.replace("_", "-")
-                )
-    columns = [
-        flag for flag, texts in meanings.items() if any(text.startswith("the column") for text in texts)
-    ]
-    yield from ("| Option | Meaning |", "|---|---|")
-    for flag, texts in sorted(meanings.items()):
-        usual, *others = sorted(texts, key=lambda text: -len(texts[text]))
-        if others or flag not in columns:
-            exceptions = [f"In {', '.join(texts[text])}: {text}" for text in others]
-            yield f"| `{flag}` | {'. '.join([usual[0].upper() + usual[1:], *exceptions])} |"
-    plain = " ".join(f"`{flag}`" for flag in sorted(columns) if len(meanings[flag]) == 1)
-    yield f"\nThese name a column of the source, or give its position from 1: {plain}."
+        for flag, settings in _flags(verb).items():
+            text = settings["help"].replace("%%", "%").removesuffix(": a name, or a position from 1")
+            text = text.replace("|", r"\|").replace("*", r"\*")
+            meanings[flag][text].append(verb.replace("_", "-"))
+    return meanings
 
 
 def _views() -> Iterator[str]:
-    yield from ("| Name | One row per | Columns |", "|---|---|---|")
+    """Yield the table of public tables and views, each with the opening of its comment."""
+    yield "| Name | One row per | Columns |"
+    yield "|---|---|---|"
     with Store(":memory:", "main") as store, store.writing(create=True):
         for name, statement in sorted(statements("schema", "views").items()):
-            if not name.startswith("geofair_"):
-                row = re.findall(r"-- One row per ([^.:]*?)(?:[.:]|, with )", statement.replace("\n--", ""))[
-                    0
-                ]
-                yield f"| `{name}` | {row} | {', '.join(store.con.sql(f'from {name}').columns)} |"
+            if name.startswith("geofair_"):
+                continue
+            unwrapped = statement.replace("\n--", "")
+            row = ONE_ROW_PER.findall(unwrapped)[0]
+            columns = store.con.sql(f"from {name}").columns
+            yield f"| `{name}` | {row} | {', '.join(columns)} |"
 
 
 if __name__ == "__main__":

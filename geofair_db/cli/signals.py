@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 # The time that a verb gets to roll back and remove its scratch files. Ending it sooner loses nothing.
 GRACE_SECONDS = 1.0
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 NOTICE = b"geofair: Interrupted. A change is written whole or not at all.\n"
 
 
@@ -20,6 +21,7 @@ def stoppable() -> Iterator[None]:
     This changes the whole process for good, so it is for the command alone.
     """
     caught: list[int] = []
+    # Whichever thread takes this lock first gives the notice.
     first = threading.Lock()
 
     def note(number: int) -> None:
@@ -36,17 +38,18 @@ def stoppable() -> Iterator[None]:
 
     def watch() -> None:
         # Python runs no handler while native code is busy, but it does write the signal's number here.
-        while (number := reader.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
-            pass
+        number = 0
+        while number not in STOP_SIGNALS:
+            number = reader.recv(1)[0]
         note(number)
         time.sleep(GRACE_SECONDS)
-        os._exit(128 + number)
+        os._exit(128 + number)  # The exit code that a shell gives for death by this signal.
 
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.detach())
     threading.Thread(target=watch, daemon=True).start()
-    handled = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
+    handled = [each for each in STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
     try:
         for each in handled:
             signal.signal(each, unwind)

@@ -60,12 +60,14 @@ def prune(
     _check_options(older_than, keep, match)
     with store.reading() if dry_run else store.writing():
         before = None if store.path is None else _size(store.path)
-        old, days, kept_from = _old_runs(store, older_than, keep, match), {}, _first_day_kept(older_than)
-        for log, gone, kept in _days_of_logs(store, kept_from, match):
-            if not kept:
+        old = _old_runs(store, older_than, keep, match)
+        kept_from = _first_day_kept(older_than)
+        days = {}
+        for log, old_days, kept_days in _days_of_logs(store, kept_from, match):
+            if not kept_days:
                 old[log.run] = log.run_id
-            elif gone:
-                days[log.run] = gone
+            elif old_days:
+                days[log.run] = old_days
                 if not dry_run:
                     logs.drop_days(store, log, kept_from)
         if old and not dry_run:
@@ -94,22 +96,25 @@ def _check_options(older_than: float | None, keep: int | None, match: str | None
 
 
 def _old_runs(store: Store, older_than: float | None, keep: int | None, match: str | None) -> dict[str, int]:
+    """Return the ids of the runs of lists that are to go, by name and oldest first."""
     if older_than is None and keep is None:
         return {}
-    made = store.rows(
+    newest_first = store.rows(
         f"select run, run_id, created_at from {store.ns}.geofair_runs where kind <> 'served' "
         "order by run_id desc"
     )
-    matching = [row for row in made if match is None or fnmatchcase(row[0], match)]
+    matching = [row for row in newest_first if match is None or fnmatchcase(row[0], match)]
+    beyond_keep = matching[keep or 0 :]
     now = runs.now()
     return {
         name: run_id
-        for name, run_id, created_at in reversed(matching[keep or 0 :])
-        if older_than is None or (now - created_at).total_seconds() >= older_than * 86_400
+        for name, run_id, created_at in reversed(beyond_keep)
+        if older_than is None or (now - created_at) / timedelta(days=1) >= older_than
     }
 
 
 def _first_day_kept(older_than: float | None) -> date:
+    """Return the earliest day that a log keeps."""
     now = runs.now()
     if older_than is None or older_than >= (now - datetime.min).days:
         return date.min
@@ -117,7 +122,7 @@ def _first_day_kept(older_than: float | None) -> date:
 
 
 def _days_of_logs(store: Store, kept_from: date, match: str | None) -> list[tuple[runs.Run, int, int]]:
-    """Return each log that matches, with its number of days before this one and of the others."""
+    """Return each log that matches, with its numbers of days before `kept_from` and from then on."""
     rows = store.rows(
         f"""
         select run, count(distinct "day") filter ("day" < $1), count(distinct "day") filter ("day" >= $1)
