@@ -65,7 +65,7 @@ def _float_as_text(value: float | np.floating) -> str:
     if value != value:  # NaN, as which pandas holds a missing id.
         return ""
     exact_below = 2**53 if isinstance(value, float) else 2 ** (np.finfo(value.dtype).nmant + 1)
-    if abs(value) >= exact_below:
+    if abs(float(value)) >= exact_below:
         raise InputError(
             f"The id {quoted(value)} is a float too large to be exact. Pass the ids as integers or as text."
         )

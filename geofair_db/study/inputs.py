@@ -58,8 +58,8 @@ def check(db: Database, inputs: dict[str, str], design: Design) -> None:
     # Another version may record other inputs, or record them differently, so they cannot be compared.
     if before.get(_VERSION) != inputs[_VERSION]:
         raise InputError(
-            f"{study} was begun by geofair_db {printable(before.get(_VERSION))}, and {inputs[_VERSION]} could "
-            f"give other figures. The file still opens with `geofair`. {_WAY_OUT}"
+            f"{study} was begun by geofair_db {printable(before.get(_VERSION))}, and {inputs[_VERSION]} "
+            f"could give other figures. The file still opens with `geofair`. {_WAY_OUT}"
         )
     changes = [
         f"{name} (was {printable(before.get(name))}, now {now})" if name.startswith("--") else name

@@ -57,7 +57,7 @@ def _by_segment(job: SparkJob) -> pl.DataFrame:
     # Each figure is aggregated by user and then by segment, so that only users are joined to segments.
     figures = {
         "size": ("sum", "1"),
-        "numeric_items": ("min", "true" if job.inputs.item_type == "bigint" else is_integer),
+        "numeric_items": ("min", "true" if job.ids.item == "bigint" else is_integer),
         "top": ("max", score),
         "lowest": ("min", score),
         "least_above_zero": ("min", f"case when {score} >= 0 then {score} end"),
