@@ -1,11 +1,11 @@
 """Fit prices on a sample of a frame, correct them over all of it, and apply them."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from geofair_db.engines.spark.correcting import correct
@@ -19,6 +19,7 @@ from geofair_db.options import with_options_of, with_unpacked_options
 from geofair_db.policies import policy_options
 from geofair_db.policies.policy_options import RankOrScore, RepairOptions
 from geofair_db.rank_weights import LOG, RankWeights
+from geofair_db.reranking.preparing import Prepared
 from geofair_db.solver.statuses import sentences
 from geofair_db.warehouse.specs import RerankSpec
 
@@ -70,42 +71,47 @@ def repair(
     with SparkJob.opened(candidates, labels, segments, traffic) as job:
         rated = count_ratings(job, ratings, labels, asked.get("basis") or "items")
         stats = InputStats.of(job, min_score)
-        schemes = np.atleast_1d(asked.get("scheme", "")).tolist()
-        groups = job.db._store.value(
-            f"select count(*) from geofair_groups where {policy_options.among(schemes)}"
-        )
-        sampler = Sampler(job, stats.sizes, sample_rows, groups)
+        sampler = Sampler(job, stats.sizes, sample_rows, _count_groups(job, asked.get("scheme", "")))
         loading = {
             "k": asked.get("k", 10),
             "rank_weights": rank_weights,
             "min_score": stats.min_score,
             "allow_mismatch": allow_mismatch,
         }
+        # If the corrections do not settle, start again with a larger sample, as long as there is room.
         while True:
-            with prepared_sample(
-                job, sampler.draw(), asked, loading, rated, allow_unlabelled=allow_unlabelled
-            ) as sample:
-                spec = RerankSpec.of(
-                    sample.policy,
-                    by_rank=sample.scored_by == "rank",
-                    input_order=sample.ranked_by == "input",
-                    numeric_items=stats.numeric_items,
-                    min_score=stats.min_score,
-                    users=stats.users,
-                )
-                with closing(SparkPool(job, sample, spec)) as all_users:
-                    found = correct(
-                        sample.pool,
-                        sample.limits,
-                        all_users,
-                        precision,
-                        both_passes=sample.policy.both_passes,
-                    )
-                    if not found.settled and sampler.grow():
-                        continue
-                    if strict and (missed := sentences(found.outcomes)):
-                        raise OutOfReachError("\n".join(missed))
-                    return SparkRepaired(all_users.lists(), found.outcomes, stats.users, sample.parent.users)
+            rows = sampler.draw()
+            with (
+                prepared_sample(
+                    job, rows, asked, loading, rated, allow_unlabelled=allow_unlabelled
+                ) as sample,
+                closing(SparkPool(job, sample, _spec(sample, stats))) as all_users,
+            ):
+                both_passes = sample.policy.both_passes
+                corrected = correct(sample.pool, sample.limits, all_users, precision, both_passes=both_passes)
+                if not corrected.settled and sampler.grow():
+                    continue
+                missed = sentences(corrected.outcomes)
+                if strict and missed:
+                    raise OutOfReachError("\n".join(missed))
+                return SparkRepaired(all_users.lists(), corrected.outcomes, stats.users, sample.parent.users)
+
+
+def _count_groups(job: SparkJob, scheme: str | Sequence[str]) -> int:
+    schemes = [scheme] if isinstance(scheme, str) else scheme
+    return job.db._store.value(f"select count(*) from geofair_groups where {policy_options.among(schemes)}")
+
+
+def _spec(sample: Prepared, stats: InputStats) -> RerankSpec:
+    """Return how Spark is to order and re-rank all candidates, so that it treats them as the sample was."""
+    return RerankSpec.of(
+        sample.policy,
+        by_rank=sample.scored_by == "rank",
+        input_order=sample.ranked_by == "input",
+        numeric_items=stats.numeric_items,
+        min_score=stats.min_score,
+        users=stats.users,
+    )
 
 
 @with_options_of(repair)
