@@ -59,6 +59,8 @@ def check_labels(store: Store, loaded: str, *, allow_mismatch: bool = False) -> 
             faults.append(comparisons.overlapping("item", new, _rest_of_database(others)))
 
     lines = _refuse_or_note(faults, allow_mismatch)
+    if new:
+        lines += notes.reformatted_ids(new)
     if using:
         all_used = id_counts.united("the ratings and runs", using)
         lines += notes.country_coverage(store, all_used, "items in ratings and runs", rated, "ratings")
@@ -121,7 +123,7 @@ def check_segments(store: Store, *, allow_mismatch: bool = False) -> IdReport:
     segmented = id_counts.of_segments(store)
     tables = id_counts.of_users(store)
     if not tables or not segmented:
-        return IdReport()
+        return IdReport(tuple(notes.reformatted_ids(segmented)))
     everyone = _rest_of_database(tables)
     faults = [comparisons.users_with_segments(store, users, segmented) for users in tables]
     faults.append(comparisons.overlapping("user", everyone, segmented))

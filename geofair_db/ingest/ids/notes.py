@@ -23,7 +23,9 @@ def unknown_users(users: IdCounts, known: IdCounts) -> list[str]:
 
 def reformatted_ids(table: IdCounts) -> list[str]:
     """Point out ids that have been through a number format, even with nothing to match them to."""
-    found = table.ids.filter(table.ids.cast(pl.String).str.contains(FORMATTED_NUMBER))
+    if table.ids.dtype != pl.String:
+        return []
+    found = table.ids.filter(table.ids.str.contains(FORMATTED_NUMBER))
     if found.is_empty():
         return []
     some = f"{counted(len(found), 'id')}, such as {quoted(found.min())}"

@@ -180,3 +180,10 @@ def test_a_run_of_all_users_shows_that_gaps_in_the_segments_are_no_gaps_between_
         last(db)
     lists("other", DENSE)(db)
     assert "do not match" not in str(last(db))
+
+
+def test_labels_and_segments_point_out_ids_that_a_program_has_reformatted(db):
+    countries = db.load_countries(pl.DataFrame({"item_id": ["7.0", "8.0"], "country": "FR"}))
+    segments = db.load_segments(pl.DataFrame({"user_id": ["1", "9.78E+12"], "segment": "north"}))
+    assert 'has reformatted: 2 ids, such as "7.0"' in str(countries)
+    assert 'has reformatted: 1 id, such as "9.78E+12"' in str(segments)
