@@ -198,6 +198,18 @@ def test_a_bare_fraction_under_a_header_in_per_cent_is_still_unclear(load_target
         load_targets(book)
 
 
+def test_a_query_sees_merged_cells_filled(read):
+    book = workbook([["item", "genre"], [1, "a"], [2], [3, "b"]], ["B2:B3"])
+    query = "select item, genre as label from source where genre = 'a'"
+    assert read(book, LABELS, query=query) == [(1, "a"), (2, "a")]
+
+
+def test_a_damaged_format_gets_a_clear_refusal(load_targets):
+    book = workbook([["Country", "Min"], ["Spain", 0.3]], formats={"B2": "0%"})
+    with pytest.raises(InputError, match="Cannot check the formulas and formats"):
+        load_targets(rewritten(book, ('s="1"', 's="99"')))
+
+
 def ods(last_cell):
     def row(*cells):
         return f"<table:table-row>{''.join(cells)}</table:table-row>"

@@ -54,7 +54,7 @@ def apply(file: Path, columns: SheetColumns, text_places: Sequence[int]) -> None
             return
     # openpyxl warns of each feature that it would lose in saving the workbook.
     with warnings.catch_warnings(action="ignore"), closing(_cells(file, columns)) as cells:
-        for row, place, cell in cells:
+        for row, place, cell, number_format in cells:
             value = columns.values[place][row] if row < columns.height else None
             is_placeholder = awaits_computing and isinstance(value, float) and value == 0
             if cell.data_type == "f" and (value is None or is_placeholder):
@@ -65,7 +65,7 @@ def apply(file: Path, columns: SheetColumns, text_places: Sequence[int]) -> None
                     "spreadsheet, recalculate and save it, or write values in place of the formulas."
                 )
             if place in places_with_numbers and isinstance(value, float):
-                columns.values[place][row] = as_shown(value, cell.number_format)
+                columns.values[place][row] = as_shown(value, number_format)
 
 
 def as_shown(number: float, number_format: str) -> float | str:
@@ -95,8 +95,8 @@ def _may_lack_results(archive: zipfile.ZipFile, awaits_computing: bool) -> bool:
     return False
 
 
-def _cells(file: Path, columns: SheetColumns) -> Generator[tuple[int, int, Any]]:
-    """Yield the row, the place and openpyxl's cell for each filled cell of data in the wanted columns."""
+def _cells(file: Path, columns: SheetColumns) -> Generator[tuple[int, int, Any, str]]:
+    """Yield the row, place, openpyxl's cell and number format of each filled cell of data that is wanted."""
     import openpyxl
 
     try:
@@ -107,7 +107,7 @@ def _cells(file: Path, columns: SheetColumns) -> Generator[tuple[int, int, Any]]
             for row, cells in enumerate(rows, columns.first_row):
                 for place in columns.values:
                     if place < len(cells) and cells[place].value is not None:
-                        yield row, place, cells[place]
+                        yield row, place, cells[place], cells[place].number_format
     except (LookupError, TypeError, SyntaxError) as error:  # openpyxl has no errors of its own for bad XML.
         raise InputError(
             f"Cannot check the formulas and formats in {columns.label}: {quoted(error)}. Save it as CSV."
