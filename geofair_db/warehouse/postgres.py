@@ -1,6 +1,6 @@
 """Write lists or prices to PostgreSQL, through ADBC."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from geofair_db.errors import InputError
@@ -14,7 +14,7 @@ _COLUMNS = """
 select attname::text, format_type(atttypid, atttypmod) from pg_attribute
 where attrelid = to_regclass({}) and attnum > 0 and not attisdropped
 """
-_PLACE = """
+_SCHEMA_AND_NAME = """
 select nspname::text, relname::text from pg_class inner join pg_namespace on pg_namespace.oid = relnamespace
 where pg_class.oid = to_regclass({})
 """
@@ -29,32 +29,45 @@ def export_rows(
     the columns `keys`.
     """
     name = DIALECTS["postgres"].table(table)
-    lists = store.con.sql(select)
-    ours = {column: _TYPES[str(kind)] for column, kind in zip(lists.columns, lists.types, strict=True)}
+    rows = store.con.sql(select)
+    our_types = {column: _TYPES[str(kind)] for column, kind in zip(rows.columns, rows.types, strict=True)}
     with session(url, f"write table {quoted(table)}") as cursor:
-        if not (theirs := dict(_rows(cursor, _COLUMNS, name))):
-            cursor.execute(f"create table {name} ({', '.join(f'{c} {kind}' for c, kind in ours.items())})")
-            theirs = ours
+        their_types = dict(_look_up(cursor, _COLUMNS, name))
+        if their_types:
+            missing = [key for key in keys if key not in their_types]
+            _check_replaceable(cursor, name, table, missing, replace)
+            # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no
+            # rows at all to one whose snapshot is older.
+            cursor.execute(f"lock table {name} in exclusive mode")
+            cursor.execute(f"delete from {name}")
         else:
-            _empty(cursor, name, table, [key for key in keys if key not in theirs], replace)
-        shared = {column: kind for column, kind in ours.items() if column in theirs}
-        rows = lists.select(", ".join(shared))
-        if all(theirs[column] == kind for column, kind in shared.items()):
-            schema, relation = _rows(cursor, _PLACE, name)[0]
+            definitions = ", ".join(f"{column} {kind}" for column, kind in our_types.items())
+            cursor.execute(f"create table {name} ({definitions})")
+            their_types = our_types
+
+        shared = {column: their_types[column] for column in our_types if column in their_types}
+        rows = rows.select(", ".join(shared))
+        if shared.items() <= our_types.items():
+            schema, relation = _look_up(cursor, _SCHEMA_AND_NAME, name)[0]
             written = cursor.adbc_ingest(relation, rows, mode="append", db_schema_name=schema)
         else:
-            # An assignment converts only what is safe. A cast would cut text short, or make "007" 7.
-            written = cursor.adbc_ingest("geofair_export", rows, temporary=True)
-            values = ", ".join(f"{c}::uuid" if theirs[c] == "uuid" else c for c in shared)
-            cursor.execute(
-                f"insert into {name} ({', '.join(shared)}) select {values} from pg_temp.geofair_export"
-            )
+            written = _insert_converted(cursor, name, rows, shared)
         cursor.connection.commit()
         store.finished_writes += 1
     return written
 
 
-def _empty(cursor: Any, name: str, table: str, missing: list[str], replace: bool) -> None:
+def _insert_converted(cursor: Any, name: str, rows: Any, types: Mapping[str, str]) -> int:
+    """Write rows to columns of other types, through a temporary table, and return their number."""
+    written = cursor.adbc_ingest("geofair_export", rows, temporary=True)
+    # An assignment converts only what is safe. A cast would cut text short, or make "007" 7.
+    values = ", ".join(f"{column}::uuid" if kind == "uuid" else column for column, kind in types.items())
+    cursor.execute(f"insert into {name} ({', '.join(types)}) select {values} from pg_temp.geofair_export")
+    return written
+
+
+def _check_replaceable(cursor: Any, name: str, table: str, missing: list[str], replace: bool) -> None:
+    """Refuse to empty a table unless that was asked for, it has our key columns, and all rows would go."""
     if not replace:
         raise InputError(f"Table {quoted(table)} exists. Pass --replace to overwrite its rows.")
     if missing:
@@ -62,17 +75,14 @@ def _empty(cursor: Any, name: str, table: str, missing: list[str], replace: bool
             f"Table {quoted(table)} has no column {missing[0]}, so it holds something else. Choose another "
             "name."
         )
-    if _rows(cursor, "select row_security_active(to_regclass({}))", name)[0][0]:
+    if _look_up(cursor, "select row_security_active(to_regclass({}))", name)[0][0]:
         raise InputError(
             f"Table {quoted(table)} has row-level security for this role, so old rows that it cannot see "
             "would stay beside the new. Export as a role that bypasses it, such as the table's owner, or to "
             "another table."
         )
-    # This lock holds off a second export and no reader. TRUNCATE would block readers, and show no rows
-    # at all to one whose snapshot is older.
-    cursor.execute(f"lock table {name} in exclusive mode")
-    cursor.execute(f"delete from {name}")
 
 
-def _rows(cursor: Any, select: str, name: str) -> list[Any]:
+def _look_up(cursor: Any, select: str, name: str) -> list[Any]:
+    """Return the rows of a select about a table, whose name takes the place of {}."""
     return frame(cursor, select.format(DIALECTS["postgres"].constant(name))).rows()
