@@ -33,7 +33,7 @@ from geofair_db.solver.limits import ROUNDING
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.warehouse import stored_rows
 from geofair_db.warehouse.dialects import Dialect
-from geofair_db.warehouse.formulas import formula
+from geofair_db.warehouse.formulas import NOT_CODE, formula
 
 _STEP = r"(?ms)^(geofair_\w+) as \(\n(.*?)\n\),$"
 
@@ -58,7 +58,7 @@ def template_files() -> dict[str, str]:
 
 @cache
 def constants(dialect: Dialect) -> dict[str, Any]:
-    """Return what the templates must have in common with the loaders and the solver."""
+    """Return what the templates must have in common with the Python code."""
     codes = [row["country"] for row in gazetteer.countries()]
     aliases = {
         name.upper(): country
@@ -78,6 +78,8 @@ def constants(dialect: Dialect) -> dict[str, Any]:
         "rounding": ROUNDING,
         "hash_digits": ties.HASH_DIGITS,
         "tie_modulus": ties.MODULUS,
+        "step_pattern": _STEP,
+        "not_code_pattern": NOT_CODE,
         "layout": stored_rows.LAYOUT,
         "fit_settings": stored_rows.FIT_SETTINGS,
         "policy_settings": stored_rows.POLICY_SETTINGS,

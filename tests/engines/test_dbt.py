@@ -17,7 +17,7 @@ from tests.engines import worlds
 from tests.engines.pages import ROOT, run_page, shell
 from tests.engines.policies import LAW, POLICIES, Case
 from tests.engines.projects import results, statuses
-from tests.engines.worlds import ODD, in_order, lists_of, prices_of
+from tests.engines.worlds import LIKE_A_STEP, ODD, in_order, lists_of, prices_of
 
 pytestmark = pytest.mark.xdist_group("postgres")
 BLOC = pl.DataFrame({"scheme": "bloc", "country": ["FR", "DE"], "group_name": ODD[1]})
@@ -170,7 +170,7 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
         "from_zero": {"counts_from_zero": loose | {"log": True}},
     }
     variables = {name: name for name in tables if name not in ("genres", "ratings", "from_zero")}
-    project.set_up(tables, variables | {"k": 7, "coproductions": "first"}, tests=tests)
+    project.set_up(tables, variables | {"k": 7, "coproductions": "first", "run": LIKE_A_STEP}, tests=tests)
     project.dbt("build --empty")
     assert set(statuses(project.folder).values()) == {"success", "pass"}
     project.dbt("build")
@@ -181,6 +181,7 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
     engine = project.engine()
     assert_view(engine, db, "disparity_by_day", "served")
     assert_view(engine, db, "disparity_by_segment", "lists")
+    assert engine.run("select distinct run from geofair_disparity").item() == LIKE_A_STEP
 
 
 def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from geofair_db.warehouse import specs
 from tests.engines import worlds
-from tests.engines.worlds import ODD, in_order, lists_of
+from tests.engines.worlds import LIKE_A_STEP, ODD, in_order, lists_of
 
 NAMES = {"candidates": "candidates", "countries": "countries", "segments": "segments", "groups": "genres"}
 CASES = {
@@ -215,3 +215,13 @@ def test_candidates_may_all_be_in_rest_if_their_ids_are_known(copy_of, duckdb):
     duckdb.put("candidates", with_other_ids(in_rest))
     with pytest.raises(Exception, match="geofair: no item of the candidates is in the table of groups"):
         selected(db, duckdb)
+
+
+def test_a_name_that_looks_like_a_step_stays_a_name(db, engine):
+    tables = worlds.tables()
+    db.load_countries(tables["countries"])
+    db.load_groups(pl.DataFrame({"group_name": LIKE_A_STEP, "country": ["FR", "DE"]}), scheme="bloc")
+    db.load_candidates(tables["candidates"], run="plain")
+    assert db.rerank("plain", into="fair", scheme="bloc").lists_changed > 20
+    engine.put_all({name: tables[name] for name in ("candidates", "countries")})
+    assert in_order(selected(db, engine)) == lists_of(db, "fair")

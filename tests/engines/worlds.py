@@ -6,6 +6,8 @@ import polars as pl
 COUNTRIES = ["US", "FR", "DE", "JP", "NA", "BR", "AU"]
 # Names that a careless query would run, expand or cut short.
 ODD = ["it's \\", "${x} {{ y }}", 'é"; --\t\U0001f30d']
+# A name that could be taken for the end of a step, or for a step that another reads.
+LIKE_A_STEP = "it's\n),\n\nfrom geofair_lists join geofair_disparity_by_segment"
 
 
 def tables(users=120, depth=40, items=150, seed=0, *, text_ids=False, scores="fine"):

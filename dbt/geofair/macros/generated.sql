@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 0ab6e8ad2961f4e4. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 92c7a8b8fd7b5ea8. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -122,6 +122,8 @@
     "rounding": 1e-12,
     "hash_digits": 7,
     "tie_modulus": 2147483647,
+    "step_pattern": "(?ms)^(geofair_\\w+) as \\(\\n(.*?)\\n\\),$",
+    "not_code_pattern": "--.*|'[^']*'|\"[^\"]*\"|`[^`]*`",
     "layout": "layout 1",
     "fit_settings": [
         "min_score",
@@ -696,7 +698,11 @@ geofair_catalogue as (
     The query that re-ranks: `geofair sql`, and `geofair.rerank` in dbt. Start reading here.
 
     Labels and the groups' prices give geofair_item_prices. All that follows reads only that step,
-    geofair_segment_prices, geofair_segments and the candidates.
+    geofair_segment_prices, geofair_segments and the candidates: prefilter.sql.j2 shortens each user's
+    candidates, and sorts.sql.j2 makes the lists.
+
+    `spec` is a RerankSpec, `ids` an IdTypes, `labels` a LabelTables and `stored` a StoredRows, all in warehouse/.
+    `candidates` and `segments` are the user's tables, as SQL.
 #}
 
 {# All steps of the query. Its last select reads geofair_checked_lists. #}

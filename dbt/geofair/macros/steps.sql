@@ -3,7 +3,7 @@
 {# Each step of a text, as a select under its name. #}
 {% macro split_steps(text) %}
     {% set steps = {} %}
-    {% for name, select in modules.re.findall("(?ms)^(geofair_\\w+) as \\(\\n(.*?)\\n\\),$", geofair.without_blank_lines(text)) %}
+    {% for name, select in modules.re.findall(geofair.constants().step_pattern, geofair.without_blank_lines(text)) %}
         {% do steps.update({name: modules.re.sub("(?m)^    ", "", select)}) %}
     {% endfor %}
     {{ return(steps) }}
@@ -20,12 +20,14 @@
 {# A WITH clause of the `wanted` steps and all that they read. A step that `text` lacks is a formula. #}
 {% macro with_clause(wanted, text) %}
     {% set steps = geofair.split_steps(geofair.formulas() ~ text) %}
+    {% set not_code = geofair.constants().not_code_pattern %}
     {% set seen = [] %}
     {% set ordered = [] %}
     {% for name in wanted recursive %}
         {% if name in steps and name not in seen %}
             {% do seen.append(name) %}
-            {% do loop(modules.re.findall("\\b(?:from|join) (geofair_\\w+)", steps[name])) %}
+            {% set code = modules.re.sub(not_code, "?", steps[name]) %}
+            {% do loop(modules.re.findall("\\b(?:from|join) (geofair_\\w+)", code)) %}
             {% do ordered.append(name ~ " as (\n" ~ steps[name] | indent(4, first=true) ~ "\n)") %}
         {% endif %}
     {% endfor %}
