@@ -54,8 +54,8 @@ class Dialect:
             return "null"
         text = str(value)
         if self.name == "spark":
-            characters = (each if _is_safe(each) and each != "'" else _escape(each) for each in text)
-            return f"'{''.join(characters)}'"
+            escaped = "".join(each if _is_safe(each) and each != "'" else _escape(each) for each in text)
+            return f"'{escaped}'"
         parts = []
         for is_safe, characters in groupby(text, _is_safe):
             if is_safe:

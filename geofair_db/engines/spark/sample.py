@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -86,15 +86,16 @@ class Sampler:
 def load(job: SparkJob, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
     """Load a sample into the job's database, with all of a load's checks. Return its users."""
     users = sample.select("user_id", "^(segment|weight)$").unique()
+    load_order: Literal["rank", "score"] | None = None
     if "rank" in sample.columns:
-        order = "rank"
-    elif order != "score":
-        order = None
+        load_order = "rank"
+    elif order == "score":
+        load_order = "score"
     try:
         job.db.load_candidates(
             sample.drop("segment", "weight", strict=False),
             run="sample",
-            order=order,
+            order=load_order,
             traffic=users.select("user_id", "weight") if job.has_traffic else None,
             replace=True,
             **loading,
