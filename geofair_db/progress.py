@@ -35,7 +35,7 @@ class _Task:
         self.done += amount
 
 
-class _Line:
+class _StatusLine:
     """One line of stderr, with the verb and its tasks. A thread keeps its clock going."""
 
     def __init__(self, verb: str) -> None:
@@ -80,7 +80,7 @@ class _Line:
             self._width = len(text)
 
 
-_line: ContextVar[_Line | None] = ContextVar("line", default=None)
+_line: ContextVar[_StatusLine | None] = ContextVar("line", default=None)
 
 
 @contextmanager
@@ -89,7 +89,7 @@ def shown(verb: str, *, wanted: bool) -> Iterator[None]:
     if not wanted or _line.get() or not sys.stderr or not sys.stderr.isatty():
         yield
         return
-    line = _Line(verb.replace("_", "-"))
+    line = _StatusLine(verb.replace("_", "-"))
     token = _line.set(line)
     clock = threading.Thread(target=line.redraw_until_ended, daemon=True)
     clock.start()

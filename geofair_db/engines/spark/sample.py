@@ -15,6 +15,7 @@ from geofair_db.ingest.columns.cells import as_ids
 from geofair_db.metrics.selection import CountedUsers, Selection
 from geofair_db.metrics.views import Views
 from geofair_db.policies import grouping
+from geofair_db.policies.policy_options import RankOrScore
 from geofair_db.reranking.preparing import Prepared, prepare
 from geofair_db.reranking.stored_source import StoredSource
 
@@ -83,7 +84,7 @@ class Sampler:
         return float((self.sizes["size"] * share).sum())
 
 
-def load(job: SparkJob, sample: pl.DataFrame, order: str | None, **loading: Any) -> pl.DataFrame:
+def load(job: SparkJob, sample: pl.DataFrame, order: RankOrScore | None, **loading: Any) -> pl.DataFrame:
     """Load a sample into the job's database, with all of a load's checks. Return its users."""
     users = sample.select("user_id", "^(segment|weight)$").unique()
     load_order: Literal["rank", "score"] | None = None
