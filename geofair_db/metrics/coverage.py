@@ -108,7 +108,8 @@ def _of_log(store: Store, log: Run, scope: Scope) -> Coverage:
 
 def _bounds(store: Store, log: Run, scope: Scope) -> tuple[date, date]:
     """Return the first and last day asked for. An omitted bound is that of the whole log, on any surface."""
-    since, until = scope.period.since, scope.period.until
+    since = scope.period.since
+    until = scope.period.until
     log_first, log_last = store.rows(
         f'select min("day"), max("day") from {store.ns}.geofair_batches where run_id = {log.run_id}'
     )[0]

@@ -33,8 +33,8 @@ class Days:
 
     A day is *due* once it has ended, or once the log has reached it. Only a day that is due can be missing.
 
-    >>> held = [date(2026, 3, day) for day in (1, 2, 5)]
-    >>> days = Days.of(date(2026, 3, 1), date(2026, 3, 31), held, due_until=date(2026, 3, 7))
+    >>> logged = [date(2026, 3, day) for day in (1, 2, 5)]
+    >>> days = Days.of(date(2026, 3, 1), date(2026, 3, 31), logged, due_until=date(2026, 3, 7))
     >>> days.asked, days.with_data, days.missing, days.missing_share
     (31, 3, 3, 0.5)
     >>> days.missing_in_words
@@ -47,18 +47,18 @@ class Days:
     gaps: tuple[Gap, ...]
 
     @classmethod
-    def of(cls, first: date, last: date, held: Collection[date], *, due_until: date) -> Self:
-        """Count a period's days. `held` are those with impressions, and `due_until` is the first not due."""
+    def of(cls, first: date, last: date, logged: Collection[date], *, due_until: date) -> Self:
+        """Count a period's days. `logged` are those with impressions. `due_until` is the first not due."""
         # Day numbers, since the day before the first or after the last need not be a date.
         before_first = first.toordinal() - 1
         after_due = min(last.toordinal() + 1, due_until.toordinal())
-        marks = [before_first, *sorted(day.toordinal() for day in held), after_due]
+        marks = [before_first, *sorted(day.toordinal() for day in logged), after_due]
         gaps = [
             Gap(date.fromordinal(earlier + 1), date.fromordinal(later - 1))
             for earlier, later in pairwise(marks)
             if later - earlier > 1
         ]
-        return cls(first=first, last=last, with_data=len(held), gaps=tuple(gaps))
+        return cls(first=first, last=last, with_data=len(logged), gaps=tuple(gaps))
 
     @property
     def asked(self) -> int:

@@ -103,7 +103,7 @@ def _missing_days(run: Run, rules: pl.DataFrame, coverage: Coverage, most: float
         return
     gappy = coverage.gaps_among(rules["segment"])
     if segments := [name for name, days in gappy.items() if lacks_too_many(days)]:
-        first, others = segments[0], segments[1:]
+        first, *others = segments
         also = f" Too many days are also missing in {listed(others)}." if others else ""
         yield Obstacle(
             stops=pl.col("segment").is_in(segments),
