@@ -58,8 +58,12 @@ class UserBlock:
 
     def any_step(self, column: str, compare: np.ufunc) -> bool:
         """Say whether `compare(value, the value above it)` holds anywhere within a list."""
+        return self.count_steps(column, compare) > 0
+
+    def count_steps(self, column: str, compare: np.ufunc) -> int:
+        """Count the places within the lists where `compare(value, the value above it)` holds."""
         values = self.rows[column].to_numpy()
-        return bool((self.same_user & compare(values[1:], values[:-1])).any())
+        return int(np.count_nonzero(self.same_user & compare(values[1:], values[:-1])))
 
     def _ties_out_of_order(self) -> bool:
         scores = self.rows["score"].to_numpy()

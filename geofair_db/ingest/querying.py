@@ -18,6 +18,7 @@ from geofair_db.errors import InputError
 from geofair_db.ingest.columns.cells import as_text
 from geofair_db.ingest.columns.extracting import cells_of
 from geofair_db.ingest.columns.locating import Locations, locate_by_header, locate_without_header
+from geofair_db.ingest.columns.location import UNNAMED_COLUMN
 from geofair_db.ingest.formats.frames import SourcePart, in_blocks, json_as_values
 from geofair_db.ingest.formats.heading import HEAD_ROWS
 from geofair_db.ingest.formats.scratch import exact_path, scratch_connection
@@ -25,7 +26,6 @@ from geofair_db.ingest.request import ReadRequest
 from geofair_db.progress import task
 from geofair_db.text import counted, listed, printable
 
-UNNAMED_COLUMN = re.compile(r"column[0-9]+")
 MAX_REASON_CHARACTERS = 500
 
 

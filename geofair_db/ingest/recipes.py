@@ -39,6 +39,16 @@ def negated(column: str) -> str:
     return f"-replace({sql_name(column)}::text, ',', '.')::double"
 
 
+def advice_for_wide_rows(user_column: str) -> str:
+    """Return how to load a file with no header, in which each row is a user and then that user's items."""
+    user = sql_name(user_column)
+    query = f"select {user} as user_id, list_value(*columns(* exclude ({user}))) as item_id from source"
+    return (
+        "If further columns hold the rest of each user's list, head them all rec_1, rec_2 and so on, or pass "
+        f"{query_option(query)}."
+    )
+
+
 @cache
 def _reserved_words() -> set[str]:
     query = (

@@ -15,6 +15,7 @@ from geofair_db.ingest.columns.extracting import cells_of
 from geofair_db.ingest.columns.lists import ColumnMap, ListExpander
 from geofair_db.ingest.columns.locating import Locations
 from geofair_db.ingest.columns.numbers import NumberReader
+from geofair_db.ingest.columns.pairs import refuse_pairs
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
 from geofair_db.ingest.columns.times import REST, TimeReader, rest_of
 from geofair_db.ingest.formats.frames import SourcePart, may_be_followed
@@ -135,6 +136,7 @@ class _PartReader:
         self._part = part
         self._roles = request.roles
         self._checks = request.checks
+        self._may_hold_pairs = request.takes_lists and request.options.get("item_separator") != "none"
         self._refusal_if_filled = refusal_if_filled
         self._converters = {role.name: _converter(role, request.options) for role in request.roles}
         self._rows_before = 0
@@ -151,6 +153,8 @@ class _PartReader:
         locations = self._part.locations.roles
         cells = pl.DataFrame(list(map_columns(partial(cells_of, raw), locations.keys(), locations.values())))
         self._inspect_unused(raw, cells)
+        if self._may_hold_pairs and not self._rows_before:
+            refuse_pairs(cells, self._part.locations, self._part.label)
         try:
             cells = self.lists.expand(cells, map_columns)
             block = pl.DataFrame(list(map_columns(self._convert, cells)))

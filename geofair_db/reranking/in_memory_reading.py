@@ -12,6 +12,7 @@ from geofair_db.errors import InputError
 from geofair_db.ingest import open_source
 from geofair_db.ingest.candidates import masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
+from geofair_db.ingest.candidates.distances import refuse_distances
 from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
 from geofair_db.ingest.candidates.unused import candidate_checks
 from geofair_db.ingest.columns import layouts
@@ -67,6 +68,7 @@ def _from_table(
         headers = dict(table.headers)
         with closing(by_user(table, ordered_by)) as user_blocks:
             rows = pl.concat((block.drop("user_no") for block in ranker.ranked(user_blocks)), rechunk=False)
+        refuse_distances(table, order)
     starts = (rows["rank"] == 1).arg_true().to_numpy().astype(np.int64)
     return InMemoryRun(
         user_ids=rows["user_id"].gather(starts),

@@ -51,7 +51,7 @@ def look_up_users(
         segments = pl.Series(dtype=pl.String).clear(len(run.user_ids))
     if traffic is None:
         return RunUsers(ids=run.user_ids, segments=segments, traffic=None)
-    rows = read_traffic(store, traffic, widen=False).select(id="user_id", weight="weight")
+    rows = read_traffic(store, traffic, widen=False).rows.select(id="user_id", weight="weight")
     rows = _row_of_each_user(run, rows, "the traffic", allow_mismatch=allow_mismatch)
     return RunUsers(ids=run.user_ids, segments=segments, traffic=_relative(store, rows["weight"], segments))
 

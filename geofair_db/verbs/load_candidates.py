@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from geofair_db.ingest import Column, ReadOptions, Source, SourceTable, open_source
 from geofair_db.ingest.candidates import algorithms, masks
 from geofair_db.ingest.candidates.choices import order_of, roles_of
+from geofair_db.ingest.candidates.distances import refuse_distances
 from geofair_db.ingest.candidates.ranking import ListOrder, Ranker, check_ties
-from geofair_db.ingest.candidates.traffic import read_traffic
+from geofair_db.ingest.candidates.traffic import Traffic, read_traffic
 from geofair_db.ingest.candidates.unused import candidate_checks
 from geofair_db.ingest.columns import layouts
 from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
@@ -116,7 +117,7 @@ def load_candidates(
             k=k,
             traffic=None if traffic is None else read_traffic(store, traffic),
             order=order_of(table, order),
-            order_was_given=order is not None,
+            asked_order=order,
             min_score=None if min_score is None else float(min_score),
             rank_weights=rank_weights,
             allow_seen=allow_seen,
@@ -139,10 +140,11 @@ class _RunOptions:
 
     k: int
     order: ListOrder
-    order_was_given: bool
+    # The value of --order, which settles doubts about ties and distances.
+    asked_order: ListOrder | None
     min_score: float | None
     rank_weights: str
-    traffic: pl.DataFrame | None
+    traffic: Traffic | None
     allow_seen: bool
     allow_mismatch: bool
     replace: bool
@@ -156,10 +158,11 @@ def _load_run(store: Store, name: str, given: SourceTable, options: _RunOptions)
     ranker = Ranker(name, table, k)
     with closing(by_user(table, options.order)) as blocks:
         lists.append_all(store, run_id, k, ranker.ranked(blocks))
+    refuse_distances(table, options.asked_order)
     if options.order == "score":
         top = f"from {store.ns}.geofair_top where run_id = {run_id}"
         deep = f"from {store.ns}.geofair_deep where run_id = {run_id}"
-        notes += check_ties(store, name, k, top, deep, settled=options.order_was_given)
+        notes += check_ties(store, name, k, top, deep, settled=options.asked_order is not None)
     stored = runs.Run(
         run_id=run_id,
         run=name,
@@ -178,7 +181,8 @@ def _load_run(store: Store, name: str, given: SourceTable, options: _RunOptions)
     notes += _order_notes(ranker, options.order)
     notes += match.notes
     if options.traffic is not None:
-        notes += _save_traffic(store, stored, options.traffic, allow_mismatch=options.allow_mismatch)
+        notes += options.traffic.notes
+        notes += _save_traffic(store, stored, options.traffic.rows, allow_mismatch=options.allow_mismatch)
     return LoadedRun(
         run=name,
         k=k,

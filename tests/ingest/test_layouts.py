@@ -3,7 +3,6 @@
 import csv
 import json
 import random
-import re
 
 import duckdb
 import polars as pl
@@ -18,6 +17,7 @@ from geofair_db.ingest.columns.layouts import candidates_layout
 from geofair_db.ingest.columns.usual_roles import candidate_roles
 from geofair_db.ingest.formats import frames
 from geofair_db.ingest.ordering import by_user
+from tests.ingest.advice import queries_in
 from tests.ingest.forms import FORMS, as_text
 from tests.ingest.layouts import FLAT, IN_TEXT, NESTED, UNSCORED
 from tests.refusals import says
@@ -199,13 +199,10 @@ def test_further_items_in_unnamed_columns_get_no_advice_that_would_drop_them(loa
     assert "--order rows" not in refusal.value.message
 
 
-def test_the_advice_for_a_matrix_of_scores_works(load, tmp_path):
+def test_the_advice_for_a_matrix_of_scores_works(load):
     with pytest.raises(InputError, match="unpivot") as refusal:
         load(text := "userId,11,12,13\n1,0.9,0.2,0.4\n")
-    (tmp_path / "m.csv").write_text(text)
-    advice = re.search(r"copy .*parquet'", str(refusal.value))[0].replace("USER_COLUMN", "userId")
-    duckdb.connect().execute(advice.replace("FILE", f"{tmp_path}/m.csv").replace("rows", f"{tmp_path}/rows"))
-    assert [row[1:] for row in load(tmp_path / "rows.parquet")] == [
+    assert [row[1:] for row in load(text, query=queries_in(refusal.value)[0])] == [
         ("11", 1, 0.9),
         ("13", 2, 0.4),
         ("12", 3, 0.2),

@@ -97,7 +97,10 @@ def test_masked_rows_are_left_out_and_the_cut_lies_well_inside_the_gap(db, mask)
     ],
 )
 def test_the_gap_is_a_thousand_times_the_span_of_three_values(db, scores, rows):
-    assert db.load_candidates(frame(np.array([scores], dtype=float)), run="a").runs[0].rows == rows
+    assert (
+        db.load_candidates(frame(np.array([scores], dtype=float)), run="a", order="score").runs[0].rows
+        == rows
+    )
 
 
 def test_min_score_takes_the_place_of_the_search_and_is_always_stored(db, geofair, tmp_path):
@@ -135,7 +138,9 @@ def test_implicit_s_own_padding_is_left_out(db):
 
 
 def test_ids_that_only_look_like_padding_stay(db):
-    db.load_candidates(pl.DataFrame({"user": 1, "item": [0, -1, 5], "score": [0.0, 1, 2]}), run="a")
+    db.load_candidates(
+        pl.DataFrame({"user": 1, "item": [0, -1, 5], "score": [0.0, 1, 2]}), run="a", order="score"
+    )
     assert len(kept(db)) == 3
     for items, rows in [([4, -1, -1], 1), ([4, -1, -2], 3)]:
         source = pl.DataFrame({"user": 1, "item": items})

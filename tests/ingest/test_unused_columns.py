@@ -59,6 +59,14 @@ def test_a_column_in_a_folder_s_name_is_named_too(db, tmp_path):
     assert db.load_ratings(tmp_path).read.endswith('Did not use 1 column: "variant".')
 
 
+def test_an_unused_column_of_the_traffic_is_named(db):
+    traffic = pl.DataFrame({"user": [1], "weight": [2], "visits": [9]})
+    result = db.load_candidates(
+        pl.DataFrame({"user": [1], "item": [7], "rank": [1]}), run="a", traffic=traffic
+    )
+    assert 'Did not use 1 column: "visits".' in str(result)
+
+
 RANKED = [[2, 8, 2, -0.5], [1, 7, 1, 2.5], [2, 9, 1, 3.25], [1, 8, 2, 1.5]]
 UNNAMED_SCORES = {
     **{

@@ -8,8 +8,10 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest import Role, SourceTable
+from geofair_db.ingest.candidates.distances import advice_on_unused_distances
 from geofair_db.ingest.candidates.ranking import ListOrder
 from geofair_db.ingest.columns.usual_roles import GivenColumns, candidate_roles
+from geofair_db.ingest.recipes import advice_for_wide_rows
 from geofair_db.text import quoted
 
 
@@ -33,16 +35,36 @@ def order_of(table: SourceTable, asked: ListOrder | None) -> ListOrder:
     """Say what sets the order of the lists."""
     if "rank" not in table and asked == "rank":
         raise InputError(f"There is no rank column in {quoted(table.label)}. Name it with --rank.")
-    if "rank" not in table and "score" not in table and not asked:
-        (users,) = table.values(pl.col("user_id").n_unique())
-        if users > 1 and users == table.rows:
+    if "rank" not in table and "score" not in table:
+        _refuse_cut_lists(table, asked)
+        if not asked:
             raise InputError(
-                f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. If "
-                "further columns hold the rest of the list, head them all rec_1, rec_2 and so on. For "
-                "lists of one item, add a column of ranks."
+                f"Found neither ranks nor scores in {quoted(table.label)}. {_ways_to_order(table)}"
             )
-        raise InputError(
-            f"Found neither ranks nor scores in {quoted(table.label)}. Name their column with --rank or "
-            "--score, or pass --order rows if each user's rows come best first."
-        )
     return asked or ("rank" if "rank" in table else "score")
+
+
+def _refuse_cut_lists(table: SourceTable, asked: ListOrder | None) -> None:
+    """One row for each user suggests that the rest of each list stands in further columns."""
+    has_no_header = all(found.is_unnamed for found in table.locations.roles.values())
+    has_further_columns = has_no_header and bool(table.locations.unused)
+    if asked and not has_further_columns:
+        return
+    (users,) = table.values(pl.col("user_id").n_unique())
+    if users != table.rows or (users == 1 and not has_further_columns):
+        return
+    if has_further_columns:
+        advice = advice_for_wide_rows(table.locations.roles["user_id"].name)
+    else:
+        advice = "If further columns hold the rest of the list, head them all rec_1, rec_2 and so on."
+    raise InputError(
+        f"Each user has one row in {quoted(table.label)}, with neither a rank nor a score. {advice} "
+        "For lists of one item, add a column of ranks."
+    )
+
+
+def _ways_to_order(table: SourceTable) -> str:
+    by_rows = "pass --order rows if each user's rows come best first."
+    if negation := advice_on_unused_distances(table):
+        return f"{negation} Or {by_rows}"
+    return f"{table.unused_note} Name their column with --rank or --score, or {by_rows}".lstrip()

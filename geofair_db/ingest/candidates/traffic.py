@@ -1,5 +1,7 @@
 """Read how much each user counts."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from geofair_db.errors import InputError
@@ -23,8 +25,15 @@ _ROLES = [
 ]
 
 
-def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.DataFrame:
-    """Return one row per user_id, with a weight that is not negative."""
+class Traffic(NamedTuple):
+    """One row per user_id, with a weight that is not negative, and what to tell the user about the source."""
+
+    rows: pl.DataFrame
+    notes: tuple[str, ...]
+
+
+def read_traffic(store: Store, source: Source, *, widen: bool = True) -> Traffic:
+    """Read and check each user's weight."""
     with open_source(store, source, _ROLES, widen=widen) as table:
         rows = table.frame()
     for wrong, fault, remedy in (
@@ -37,4 +46,5 @@ def read_traffic(store: Store, source: Source, *, widen: bool = True) -> pl.Data
                 f"The traffic in {quoted(table.label)} has {fault} for {counted(len(users), 'user')} "
                 f"(first: user {quoted(users.min())}). {remedy}"
             )
-    return rows
+    notes = (f"For the traffic: {table.read}",) if table.unused_note else ()
+    return Traffic(rows, notes)

@@ -8,16 +8,12 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from geofair_db.errors import InputError
+from geofair_db.ingest.columns.location import columns_of
 from geofair_db.ingest.columns.roles import Layout, Role, TextRows, noun_of, plain_name
-from geofair_db.ingest.recipes import RECIPES
+from geofair_db.ingest.recipes import RECIPES, advice_for_wide_rows, query_option, sql_name
 from geofair_db.text import counted, listed, quoted
 
 LISTED_HEADERS = 30
-MATRIX_ADVICE = (
-    "If each is an item and holds scores, give each score a row, in DuckDB: copy (unpivot (from 'FILE') on "
-    "columns(* exclude (USER_COLUMN)) into name item_id value score) to 'rows.parquet'. If they hold each "
-    "user's items in order, head them rec_1, rec_2 and so on."
-)
 
 
 def assign_by_header(roles: Sequence[Role], headers: Sequence[str], label: str) -> dict[str, int]:
@@ -65,11 +61,15 @@ def assign_by_order(
     for role in roles:
         if role.required and role.name not in assigned:
             flags = ", ".join(role.flag for role in roles)
-            raise InputError(
+            message = (
                 f"Cannot tell which of the {counted(width, 'column')} of {label} is the "
                 f"{noun_of(role.name)}: it has no header, and starts with {first_row}. "
                 f"Give positions from 1 with {flags}."
             )
+            one_row_per_user = len({row[0] for row in rows}) == len(rows)
+            if one_row_per_user and width > 2 and any(role.listed for role in roles):
+                message += f" {advice_for_wide_rows('column1')}"
+            raise InputError(message)
     return _checked(assigned, roles, label)
 
 
@@ -109,12 +109,28 @@ def _missing_column(role: Role, headers: Sequence[str], label: str) -> InputErro
     columns = listed(headers, LISTED_HEADERS)
     mostly_numbers = sum(header.isdecimal() for header in headers) > len(headers) / 2
     if role.listed and role.required and mostly_numbers:
-        return InputError(f"The columns of {label} are {columns}. {MATRIX_ADVICE}")
+        return InputError(f"The columns of {label} are {columns}. {_advice_for_matrix(headers)}")
     wanted = f"{noun_of(role.name)} column" if role.given is None else f"column {quoted(role.given)}"
-    return InputError(
+    message = (
         f"There is no {wanted} in {label}, whose columns are {columns}. "
         f"Give its name or its position from 1 with {role.flag}. If it lies inside another column, or has "
         f"to be worked out, make it with --query: see {RECIPES}."
+    )
+    if any(header.isdecimal() for header in headers):
+        message += " If the first row is data, pass --no-header."
+    return InputError(message)
+
+
+def _advice_for_matrix(headers: Sequence[str]) -> str:
+    named = [column for column in columns_of(headers) if not column.header.isdecimal()]
+    user = sql_name(named[0].name if named else headers[0])
+    query = (
+        f"select {user} as user_id, item_id, score "
+        f"from (unpivot source on columns(* exclude ({user})) into name item_id value score)"
+    )
+    return (
+        f"If each is an item and holds scores, give each score a row with {query_option(query)}. "
+        "If they hold each user's items in order, head them rec_1, rec_2 and so on."
     )
 
 

@@ -12,6 +12,7 @@ from geofair_db.ingest.formats.heading import NUMBER
 
 IDS: list[str | None] = ["user_id", "item_id"]
 TREC_RUN: list[str | None] = ["user_id", None, "item_id", "rank", "score", "algorithm"]
+TREC_QRELS: list[str | None] = ["user_id", None, "item_id", "rating"]
 # Eight digits or more, as seconds since 1970 have, or a date such as 2024-03-01 or 1/Mar/24.
 TIME = re.compile(r"\d{8}|\d+[-/. ]\w+[-/. ]\d")
 # Such as 3, or 3.0 from a column of floats.
@@ -19,7 +20,7 @@ WHOLE_NUMBER = re.compile(r"(?P<digits>-?[0-9]{1,18})([.,]0+)?")
 
 
 def ratings_layout(rows: TextRows) -> list[str | None]:
-    """User and item, then a rating, a time or both, as MovieLens and Book-Crossing have them.
+    """User and item, then a rating, a time or both, as in MovieLens and Book-Crossing. Or TREC's qrels.
 
     >>> ratings_layout([["1", "7", "978300760"]])
     ['user_id', 'item_id', 'timestamp']
@@ -27,6 +28,14 @@ def ratings_layout(rows: TextRows) -> list[str | None]:
     columns = _columns(rows)
     if len(columns) < 2:
         return []
+    if (
+        len(columns) == len(TREC_QRELS)
+        and _is_trec_filler(columns[1])
+        and not all(map(TIME.match, columns[3]))
+    ):
+        # A 0 could also be the one item of all these rows, but then no user would come twice.
+        users_repeat = len(set(columns[0])) < len(columns[0])
+        return TREC_QRELS if users_repeat or columns[1][0] != "0" else []
     others = ["timestamp" if all(map(TIME.match, cells)) else "rating" for cells in columns[2:]]
     if others == ["rating", "rating"]:  # The order of MovieLens, with times in another unit.
         others = ["rating", "timestamp"]

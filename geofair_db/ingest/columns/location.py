@@ -1,9 +1,12 @@
 """Describe where a source keeps some values, and name its columns as a query sees them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from geofair_db.ingest.columns.nested import FieldPath
+
+UNNAMED_COLUMN = re.compile(r"column[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,16 @@ class Location:
     path: FieldPath = ()
     # The value in a folder's name.
     constant: str | None = None
+
+    @property
+    def is_plain_column(self) -> bool:
+        """Whether a query can reach the values by `name` alone."""
+        return len(self.places) <= 1 and not self.path
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether the column goes by its position."""
+        return UNNAMED_COLUMN.fullmatch(self.name) is not None
 
 
 def columns_of(headers: Sequence[str]) -> list[Location]:

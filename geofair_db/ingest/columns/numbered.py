@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from geofair_db.ingest.columns.roles import Role, plain_name
 
@@ -48,8 +49,8 @@ def numbered_sequences(headers: Sequence[str]) -> dict[str, list[int]]:
 
 def _fitting_stems(role: Role, sequences: dict[str, list[int]], headers: Sequence[str]) -> list[str]:
     """Return the stems that could be the role's, the likeliest first."""
-    own_columns = role.holders(headers)
     if role.given is not None:
+        own_columns = role.holders(headers)
         # The user names either the first of the columns or their stem.
         if own_columns:
             return [stem for stem, places in sequences.items() if own_columns == places[:1]]
@@ -57,6 +58,7 @@ def _fitting_stems(role: Role, sequences: dict[str, list[int]], headers: Sequenc
     names = [plain_name(name) for name in (*role.usual, *role.fallback)]
     if role.name != "item_id":
         return [stem for name in names for stem in sequences if stem.endswith(name)]
-    if own_columns:
+    # Beside rec_1 to rec_10, a column such as "recommendation" is not the items.
+    if replace(role, last_resort=()).holders(headers):
         return []
     return [name for name in (*names, *ITEM_STEMS) if name in sequences]

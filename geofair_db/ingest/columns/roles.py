@@ -66,6 +66,8 @@ class Role:
     several: bool = False
     # Whether one row may hold a user's whole list of these.
     listed: bool = False
+    # Headers that count only when no fallback is there either.
+    last_resort: Sequence[str] = ()
 
     @cached_property
     def position(self) -> int | None:
@@ -107,7 +109,7 @@ class Role:
             return [[self.given]]
         if self.preferred and all(plain_name(name) in plain_headers for name in self.preferred):
             return [self.preferred[:1]]
-        return [self.usual, self.fallback]
+        return [self.usual, self.fallback, self.last_resort]
 
 
 def noun_of(role: str) -> str:

@@ -21,6 +21,8 @@ LIST_NAMES = (
     *("recommendations", "recommended_items", "recs", "candidates", "top_items", "top_k", "top_n"),
     *("item_list", "item_id_list", *(f"{name}s" for name in ITEM_NAMES)),
 )
+# These hold one item as often as a list.
+RECOMMENDATION_NAMES = ("recommendation", "rec", "reco", "recommended_item", "recommended_item_id")
 
 # The column that the user chose with each option, if any.
 GivenColumns: TypeAlias = dict[str, Column | None]
@@ -74,4 +76,4 @@ def candidate_roles(given: GivenColumns, *, scored: bool) -> list[Role]:
 
 def _id_roles(given: GivenColumns) -> list[Role]:
     item = item_role(given["item"], fallback=LIST_NAMES)
-    return [user_role(given["user"]), replace(item, listed=True)]
+    return [user_role(given["user"]), replace(item, listed=True, last_resort=RECOMMENDATION_NAMES)]

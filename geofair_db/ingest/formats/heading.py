@@ -1,6 +1,7 @@
 """Find where the table starts in the first rows of a file or sheet, and whether it has a header."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -21,6 +22,8 @@ from geofair_db.text import quoted
 # So many rows are looked at to find the form of a table, and so many of those for its header.
 HEAD_ROWS = 200
 HEADER_SEARCH_ROWS = 50
+# With fewer rows, a column may follow a pattern by chance.
+ROWS_FOR_A_PATTERN = 5
 MAX_SKIP = 10_000
 FENCE = "```"  # Around a table that was copied from Markdown.
 # Digits with any points and commas among them, and perhaps a sign, an exponent and a percent sign.
@@ -78,7 +81,8 @@ def named_header(rows: TextRows, request: ReadRequest) -> NamedHeader:
     if request.options.get("header") is False:
         return best
     for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        roles_named = _count_roles_named(row, request.roles)
+        below = rows[number + 1] if number + 1 < len(rows) else []
+        roles_named = _count_roles_named(row, below, request.roles)
         if roles_named > best.roles_named:
             best = NamedHeader(roles_named, number)
         if best.roles_named and _is_all_numbers(row):
@@ -103,7 +107,7 @@ def lines_to_skip(request: ReadRequest) -> int:
     return skip
 
 
-def _count_roles_named(row: Sequence[str], roles: Sequence[Role]) -> int:
+def _count_roles_named(row: Sequence[str], below: Sequence[str], roles: Sequence[Role]) -> int:
     """Count the cells that name a role. A position names nothing: a cell that equals it is data."""
     role_at = {}
     for role in roles:
@@ -113,10 +117,14 @@ def _count_roles_named(row: Sequence[str], roles: Sequence[Role]) -> int:
             places = [place for place in replace(role, given=None).matches(row) if place + 1 == role.position]
         if places:
             role_at[places[0]] = role
-    # Positions suggest a file with no header, where a stray word such as "run" is data.
+    # Positions and numbers suggest a file with no header, where a stray word such as "run" is data.
     by_position = any(role.position is not None for role in roles)
-    if by_position and not any(role.needed for role in role_at.values()):
+    has_numbers = any(map(NUMBER.fullmatch, row))
+    misses_needed_roles = any(role.needed for role in roles) and not any(r.needed for r in role_at.values())
+    if misses_needed_roles and (by_position or has_numbers):
         return 0
+    if has_numbers and all(row[place] in below[place : place + 1] for place in role_at):
+        return 0  # The next row has the same words, so they are values.
     return len(role_at)
 
 
@@ -146,11 +154,9 @@ def _is_header(first: list[str], body: TextRows, request: ReadRequest) -> bool:
     # pandas heads the columns of a frame without names 0, 1, 2, which could be data too.
     counts_from_zero = [cell for cell in first if cell] == [str(number) for number in range(filled(first))]
     if not (counts_from_zero and len(first) > 2):
-        signs = {_sign_of(cell, _cells_below(body, place)) for place, cell in enumerate(first) if cell}
-        if "data" in signs:
-            return False
-        if "header" in signs:
-            return True
+        verdict = _verdict_on(first, body)
+        if verdict:
+            return verdict == "header"
     if any(role.matches(first) for role in request.roles if role.given is not None and role.position is None):
         return True
     flags = ", ".join(role.flag for role in request.roles if role.required) or request.roles[0].flag
@@ -159,6 +165,30 @@ def _is_header(first: list[str], body: TextRows, request: ReadRequest) -> bool:
         f"it has none of the usual names. Pass --no-header, or pass --header and name the columns with "
         f"{flags}."
     )
+
+
+def _verdict_on(first: list[str], body: TextRows) -> Literal["data", "header"] | None:
+    """Say what the first row is, from the signs in its columns. One sign of data outweighs the others."""
+    columns = [(cell, _cells_below(body, place)) for place, cell in enumerate(first) if cell]
+    signs = [_sign_of(cell, below) for cell, below in columns]
+    data_cells = [cell for (cell, _), sign in zip(columns, signs, strict=True) if sign == "data"]
+    if data_cells == ["0"] and len(body) >= ROWS_FOR_A_PATTERN:
+        # pandas heads a column without a name 0, so that alone may not be data.
+        stand_out = [_stands_out(cell, below) for cell, below in columns if cell != "0"]
+        if len(stand_out) > 1 and all(stand_out):
+            return "header"
+        if any(stand_out):
+            return None
+    if data_cells:
+        return "data"
+    return "header" if "header" in signs else None
+
+
+def _stands_out(cell: str, below: list[str]) -> bool:
+    """Say whether a cell breaks a pattern: all the cells below have a digit, or each comes several times."""
+    if not below:
+        return False
+    return all(map(_has_digit, below)) or min(Counter(below).values()) > 1
 
 
 def _cells_below(body: TextRows, place: int) -> list[str]:

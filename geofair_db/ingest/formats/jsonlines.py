@@ -14,6 +14,7 @@ from geofair_db.ingest.formats.decoding import TextFile
 from geofair_db.ingest.formats.frames import SourcePart, in_blocks
 from geofair_db.ingest.formats.heading import HEAD_ROWS
 from geofair_db.ingest.formats.scratch import exact_path, scratch_connection
+from geofair_db.ingest.recipes import query_option
 from geofair_db.ingest.request import ReadRequest
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.text import quoted
@@ -33,6 +34,7 @@ KEY_SEARCH_OBJECTS = 100_000
 SAMPLED_ENTRIES = 10
 # An object with more keys is keyed by ids. A query gets it as JSON text, and not with a field for each id.
 MAX_FIELDS = 200
+MAX_FIELDS_IN_ALL = 2000
 
 
 def part(text: TextFile, request: ReadRequest) -> SourcePart:
@@ -47,7 +49,11 @@ def part(text: TextFile, request: ReadRequest) -> SourcePart:
         keys = _keys(con, file)
         objects = _first_objects(con, file, text) if request.takes_lists else []
         samples = [[each.get(key) for each in objects] for key in keys]
-        locations = locate_by_header(request, keys, samples)
+        try:
+            locations = locate_by_header(request, keys, samples)
+        except InputError:
+            _refuse_lists_by_user(objects, request.label)
+            raise
         # DuckDB cannot read a key that is empty, or that differs from another only in case.
         readable = [column for column in locations.inspected if column.name == column.header]
         locations = replace(locations, inspected=readable)
@@ -89,13 +95,42 @@ def _first_objects(con: duckdb.DuckDBPyConnection, file: str, text: TextFile) ->
     return [value for value in values if isinstance(value, dict)]
 
 
+def _refuse_lists_by_user(objects: list[dict[str, Any]], label: str) -> None:
+    """Name the layout in which ranx and pytrec_eval keep a run: one object, with a key for each user."""
+    if len(objects) != 1:
+        return
+    lists = list(objects[0].values())
+    if all(isinstance(each, dict) and all(map(_is_number, each.values())) for each in lists):
+        contents = "each item's score"
+        query = (
+            "select users.key as user_id, items.key as item_id, items.value as score "
+            "from source, json_each(to_json(source)) as users, json_each(users.value ->> '') as items "
+            "order by user_id, score::double desc"
+        )
+    elif all(isinstance(each, list) and all(isinstance(item, str) for item in each) for each in lists):
+        contents = "a list of items"
+        query = "select key as user_id, value as item_id from source, json_each(to_json(source))"
+    else:
+        return
+    raise InputError(
+        f"{label} is one JSON object, and seems to have a key for each user, with {contents}. Give each "
+        f"user rows of their own with {query_option(query)}."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    """Integers were parsed as text, to keep their digits."""
+    return isinstance(value, float) or (isinstance(value, str) and value.lstrip("-").isdecimal())
+
+
 def _types_in_whole_file(con: duckdb.DuckDBPyConnection, file: str) -> dict[str, str]:
     """Return the type of each key for a query, which must see a field however late it first appears."""
     objects = f"read_json_objects({file}) where json_type(json) = 'OBJECT'"
     ((structure,),) = con.sql(f"select json_group_structure(json) from {objects}").fetchall()
     # DuckDB describes all objects as one, with the name of a type in the place of each value.
     example = {key: value for key, value in json.loads(structure).items() if key}
-    if len(example) > MAX_FIELDS:
+    field_count = sum(len(value) if isinstance(value, dict) else 1 for value in example.values())
+    if len(example) > MAX_FIELDS or field_count > MAX_FIELDS_IN_ALL:
         return dict.fromkeys(example, "varchar")
     return {key: _sql_type([value]) for key, value in example.items()}
 

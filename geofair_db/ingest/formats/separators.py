@@ -41,6 +41,7 @@ def find_separator(head: str, quote: str, request: ReadRequest) -> str:
     fitting = {each for each in tried if _fits(below_titles[each], allow_title=" " not in tried)}
     if any(_only_decimal_commas(tables[separator]) for separator in fitting - {","}):
         fitting.discard(",")
+    fitting = {separator for separator in fitting if not _cuts_lists(tables[separator])} or fitting
 
     merit = {each: (headers[each].roles_named, RARITY[each] if each in fitting else 0) for each in tried}
     best = [separator for separator in tried if merit[separator] == max(merit.values())]
@@ -118,6 +119,12 @@ def _fits(rows: TextRows, *, allow_title: bool) -> bool:
     if len(widths) == 1 and lines > 3:  # A single row under so many titles is chance.
         return False
     return widths.count(usual_width) >= REGULAR_SHARE * len(widths)
+
+
+def _cuts_lists(rows: TextRows) -> bool:
+    """Say whether most rows are divided inside square brackets, as a comma divides 1;[11,12]."""
+    cut = [row for row in rows if any(cell.count("[") != cell.count("]") for cell in row)]
+    return len(cut) > len(rows) / 2
 
 
 def _only_decimal_commas(rows: TextRows) -> bool:
