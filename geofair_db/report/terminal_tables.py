@@ -10,6 +10,9 @@ MOST_GROUPS = 8
 HEADINGS = ("scheme", "basis", "segment", "surface")
 # What a repair rests on, and may have changed since it was made.
 INPUTS = ("parent", "labels", "targets")
+MARGINS_NEED = (
+    "Margins need a user_id or a request_id on every row of the log, and at least two users or requests."
+)
 
 
 def of_disparity(rows: pl.DataFrame) -> str:
@@ -24,6 +27,8 @@ def of_disparity(rows: pl.DataFrame) -> str:
         if "ndcg" in rows.columns:
             scores = of_run.select("run", "^segment$", "k", "^ndcg.*$").unique(maintain_order=True)
             parts.append("\n".join(map(_ndcg, scores.iter_rows(named=True))))
+    if "visibility_margin" in rows.columns and rows["visibility_margin"].has_nulls():
+        parts.append(MARGINS_NEED)
     return "\n\n".join(parts)
 
 

@@ -191,3 +191,12 @@ def test_the_command_prints_a_trend(geofair, tmp_path):
     found = pl.DataFrame(json.loads(geofair(*asked, "--format", "json")[1]), infer_schema_length=None)
     expected = served.figures(LOG.to_dicts(), ("day", "surface"), of_all=True)
     assert_agree(found.with_columns(pl.col("period").str.to_date()), expected, ["period", "surface"])
+
+
+def test_the_table_says_what_null_margins_need(db):
+    db.load_countries(pl.DataFrame({"item_id": [1, 2], "country": ["US", "FR"]}))
+    log = pl.DataFrame({"timestamp": "2026-03-01", "user_id": [1, 2], "item_id": [1, 2], "rank": 1})
+    db.load_log(log, run="named")
+    db.load_log(log.drop("user_id"), run="anonymous")
+    assert "Margins need a user_id" in db.measure("anonymous", margins=True).in_words()
+    assert "Margins need" not in db.measure("named", margins=True).in_words()

@@ -5,12 +5,9 @@ from collections.abc import Iterator
 from geofair_db.metrics.verdict import NOT_CHECKED, NOT_MET, OTHER_SCHEME, PolicyVerdict
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row
+from geofair_db.report.terminal_tables import MARGINS_NEED
 from geofair_db.report.wording import BASES, STANDINGS, day, first_sentence, in_points, name, points
 from geofair_db.text import counted, quoted
-
-MARGINS_NEED = (
-    "Margins need a user_id or a request_id on every row of the log, and at least two users or requests."
-)
 
 
 def sentences(data: ReportData, rules: list[Row]) -> list[str]:
