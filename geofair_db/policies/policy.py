@@ -25,7 +25,8 @@ class Policy:
     tolerance: float = 0.0
     protect_top: int = 0
     max_changes: int | None = None
-    # "score" to give up the least score, or "relative" to divide each user's scores by their best first.
+    # "score" to give up the least score, "relative" to divide each user's scores by their best first, or
+    # "log-odds" to take ln(p / (1 - p)) of them first.
     loss: str = "score"
 
     @property
@@ -50,6 +51,10 @@ class Policy:
     @property
     def relative(self) -> bool:
         return self.loss == "relative"
+
+    @property
+    def log_odds(self) -> bool:
+        return self.loss == "log-odds"
 
     @property
     def weights(self) -> np.ndarray:

@@ -34,6 +34,8 @@ class RerankRecord:
     scored_by: str
     parent_ranked_by: str
     numeric_items: bool
+    holds_zeros: bool
+    has_zeros: bool
     price_step: float
     lists_changed: int
     score_loss: float

@@ -54,6 +54,8 @@ def _record(store: Store, repaired: RepairedRun) -> reranks.RerankRecord:
         scored_by=prepared.scored_by,
         parent_ranked_by=prepared.ranked_by,
         numeric_items=has_numeric_items(store, prepared.parent),
+        holds_zeros=False,
+        has_zeros=False,
         price_step=prepared.pool.price_step,
         lists_changed=summary.lists_changed,
         score_loss=summary.score_loss,

@@ -14,7 +14,7 @@ from geofair_db.warehouse.formulas import Query
 from geofair_db.warehouse.labelling import label_tables
 from geofair_db.warehouse.price_table import PriceTable
 from geofair_db.warehouse.specs import IdTypes, RerankSpec
-from geofair_db.warehouse.stored_rows import FIT_SETTINGS, StoredRows
+from geofair_db.warehouse.stored_rows import FIT_SETTINGS, ZERO_RULE, StoredRows
 from geofair_db.warehouse.templates import render, render_steps
 from geofair_db.warehouse.user_tables import UserTables
 
@@ -45,9 +45,12 @@ def lists_query(
     steps = {}
     if price_table:
         spec = _for_any_fit(spec)
-        steps = render_steps(dialect, "fit_step", price_table, FIT_SETTINGS, stored.quoted_names("needs"))
+        offered = list(dict.fromkeys([*stored.quoted_names("needs"), dialect.constant(ZERO_RULE)]))
+        steps = render_steps(dialect, "fit_step", price_table, FIT_SETTINGS, offered)
     steps |= render_steps(dialect, "list_steps", spec, ids, candidates, labels, segments, stored)
     fault_steps = ["geofair_id_faults", "geofair_group_faults"] if labels.groups else ["geofair_id_faults"]
+    if spec.log_odds:
+        fault_steps.append("geofair_score_faults")
     last = render(dialect, "lists_select", fault_steps)
     return Query(_comments(store, run, prices.rerank, from_table=bool(price_table)), steps, last)
 

@@ -14,7 +14,7 @@ from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.warehouse import labelling
 from geofair_db.warehouse.specs import RerankSpec
-from geofair_db.warehouse.stored_rows import FIT_SETTINGS, LAYOUT, TEXT_COLUMNS, rows_of_kind
+from geofair_db.warehouse.stored_rows import FIT_SETTINGS, LAYOUT, TEXT_COLUMNS, ZERO_RULE, rows_of_kind
 
 _PRICES = ("admit_price", "position_price")
 # Bounds on the prices are widened by this factor, to cover the rounding of an engine's sums.
@@ -41,6 +41,7 @@ class PriceTable:
             input_order=rerank.parent_ranked_by == "input",
             numeric_items=rerank.numeric_items,
             min_score=made.min_score,
+            holds_zeros=rerank.holds_zeros,
             price_step=rerank.price_step,
             unknown_key=int(unknown_key),
             users=made.users,
@@ -73,6 +74,7 @@ def _settings(rerank: reranks.RerankRecord, spec: RerankSpec) -> dict[str, objec
     if spec.min_score is None:
         settings["min_score"] = LOWEST_SCORE
     return settings | {
+        "holds_zeros": int(rerank.holds_zeros),
         "k": spec.k,
         "protect_top": spec.protect_top,
         "newcomers": rerank.policy.constraints.newcomers,
@@ -97,6 +99,9 @@ def _needs(
     ]
     if spec.reads_scores:
         needs.append("the column score")
+    # An older query still gives the lists of a run that had no zeros to hold.
+    if rerank.holds_zeros and rerank.has_zeros:
+        needs.append(ZERO_RULE)
     if labelling.has_countries(store):
         needs.append("the table of countries")
 

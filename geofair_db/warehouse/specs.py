@@ -49,6 +49,7 @@ class RerankSpec(PlainOrder):
 
     both_passes: bool
     relative: bool
+    log_odds: bool
     per_segment: bool
     k: int
     protect_top: int
@@ -56,6 +57,8 @@ class RerankSpec(PlainOrder):
     newcomers: int | None
     # As SQL, the segment whose prices serve a segment that has none, or 'plain'.
     fallback: str = "''"
+    # Whether no price moves a candidate at exactly 0, or the SQL that reads this from a table as 1 or 0.
+    holds_zeros: bool | str = False
     price_step: Number = 1.0
     # The key, in the tie term, of an item that no table lists.
     unknown_key: int = 0
@@ -81,6 +84,7 @@ class RerankSpec(PlainOrder):
         return cls(
             both_passes=policy.both_passes,
             relative=policy.relative,
+            log_odds=policy.log_odds,
             per_segment=policy.per_segment,
             k=policy.k,
             protect_top=constraints.protect_top,

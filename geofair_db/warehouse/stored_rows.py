@@ -27,9 +27,11 @@ NUMBER_COLUMNS = ("number", "admit_price", "position_price", "tie_width", "tie_s
 SCHEMA = pl.Schema(dict.fromkeys(TEXT_COLUMNS, pl.String) | dict.fromkeys(NUMBER_COLUMNS, pl.Float64))
 # The first of a table's needs. Raise it when a row changes its meaning.
 LAYOUT = "layout 1"
+# A need that every query meets, except those of release 0.2.0 and before, which would promote zeros.
+ZERO_RULE = "the rule on scores of 0"
 # The settings that differ from fit to fit, and those that only another policy changes. They are fields of a
 # RerankSpec, which has `heaps` as `buckets`. Exported tables hold these names, so they cannot change.
-FIT_SETTINGS = ("min_score", "price_step", "lowest", "highest", "widest_tie", "deepest")
+FIT_SETTINGS = ("min_score", "price_step", "lowest", "highest", "widest_tie", "deepest", "holds_zeros")
 POLICY_SETTINGS = ("k", "protect_top", "newcomers", "heaps", "unknown_key")
 
 

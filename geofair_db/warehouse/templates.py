@@ -28,7 +28,7 @@ from geofair_db.ingest.countries import gazetteer
 from geofair_db.ingest.labels.own_labels import GAPS
 from geofair_db.limits import LOWEST_SCORE
 from geofair_db.policies.audit import MOST_UNLABELLED
-from geofair_db.solver import ties
+from geofair_db.solver import log_odds, ties
 from geofair_db.solver.limits import ROUNDING
 from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
 from geofair_db.warehouse import stored_rows
@@ -73,6 +73,9 @@ def constants(dialect: Dialect) -> dict[str, Any]:
         "blank_names": {kind: list(map(dialect.constant, names)) for kind, names in blank_names.items()},
         "built_in_bases": BUILT_IN_BASES,
         "lowest_score": LOWEST_SCORE,
+        "least_probability": log_odds.LEAST_PROBABILITY,
+        "greatest_probability": log_odds.GREATEST_PROBABILITY,
+        "log_odds_steps": log_odds.STEPS_PER_UNIT,
         "most_unlabelled": MOST_UNLABELLED,
         "max_tied_share": MAX_TIED_SHARE,
         "rounding": ROUNDING,
@@ -81,6 +84,7 @@ def constants(dialect: Dialect) -> dict[str, Any]:
         "step_pattern": _STEP,
         "not_code_pattern": NOT_CODE,
         "layout": stored_rows.LAYOUT,
+        "zero_rule": stored_rows.ZERO_RULE,
         "fit_settings": stored_rows.FIT_SETTINGS,
         "policy_settings": stored_rows.POLICY_SETTINGS,
         "checksum_columns": ("run", *stored_rows.TEXT_COLUMNS),

@@ -10,7 +10,7 @@ create table geofair_reranks (
     labels_id varchar not null,
     -- As JSON, the group that each country was in, for `majority` and for the user's own groups of countries.
     countries varchar not null,
-    -- 'score', or 'relative' if each user's scores were divided by their best.
+    -- 'score', 'relative' if each user's scores were divided by their best, or 'log-odds'.
     loss varchar not null,
     -- 'visibility' or 'both'.
     passes varchar not null,
@@ -20,6 +20,9 @@ create table geofair_reranks (
     parent_ranked_by varchar not null,
     -- Whether equal scores went by item id as a number, rather than as text.
     numeric_items boolean not null,
+    -- Whether the prices leave a candidate at exactly 0 where it is, and whether the parent had any.
+    holds_zeros boolean not null,
+    has_zeros boolean not null,
     protect_top integer not null,
     max_changes integer,
     tolerance double not null,
@@ -28,7 +31,7 @@ create table geofair_reranks (
     lists_changed bigint not null,
     score_loss double not null,
     plain_score double not null,
-    -- The score loss, or with relative loss that of the divided scores.
+    -- The score loss, or under another loss that of the divided scores or of the log-odds.
     fitted_loss double not null,
     -- With --certify: no lists as near to the targets have a lower fitted_loss.
     loss_bound double

@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 92c7a8b8fd7b5ea8. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 9143a6ae0f5a3828. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -117,6 +117,9 @@
         "ratings"
     ],
     "lowest_score": -1e+38,
+    "least_probability": 1e-300,
+    "greatest_probability": 0.9999999999999999,
+    "log_odds_steps": 68719476736.0,
     "most_unlabelled": 0.5,
     "max_tied_share": 0.1,
     "rounding": 1e-12,
@@ -125,13 +128,15 @@
     "step_pattern": "(?ms)^(geofair_\\w+) as \\(\\n(.*?)\\n\\),$",
     "not_code_pattern": "--.*|'[^']*'|\"[^\"]*\"|`[^`]*`",
     "layout": "layout 1",
+    "zero_rule": "the rule on scores of 0",
     "fit_settings": [
         "min_score",
         "price_step",
         "lowest",
         "highest",
         "widest_tie",
-        "deepest"
+        "deepest",
+        "holds_zeros"
     ],
     "policy_settings": [
         "k",
@@ -723,6 +728,10 @@ geofair_listed_items as (
 {{ geofair.segment_steps(ids, segments, "select segment from geofair_segment_prices") }}
 {% endif %}
 
+{% if spec.log_odds %}
+{{ geofair.score_fault_steps(spec, candidates) }}
+{% endif %}
+
 {{ geofair.shortlist_steps(spec, ids, candidates, stored) }}
 {{ geofair.sort_steps(spec) }}
 {% endmacro %}
@@ -1222,7 +1231,8 @@ geofair_priced as (
         {{ value | indent(8) }} as {{ name }},
         {% endfor %}
         {% if cuts_again %}
-        base_score + {{ pricing.least_price }} as at_least,
+        {{ geofair.unless_held_zero(spec, "base_score", geofair.double("-Infinity")) }}
+            + {{ pricing.least_price }} as at_least,
         {{ highest_score }} as at_most,
         {% endif %}
         given.*
@@ -1277,6 +1287,8 @@ geofair_near as (
 {# The cutoff could cut into the plain top k, which `plain_rank` needs. `plain_key` is higher for those. #}
 {% set spares_plain_top = spec.needs_plain_rank and (spec.far_apart or spec.input_order) %}
 {% set plain_key = "-given.input_rank" if spec.input_order else "given.score" %}
+{# A zero that is held keeps no other candidate out of a list, so it sets no cutoff. #}
+{% set free_score = geofair.unless_held_zero(spec, "base_score", "null") %}
 {% set item_number = "cast(given.item_id as bigint)" if spec.numeric_items
     else engine.scatter.format(geofair.as_text("given.item_id")) %}
 {% set cutoff -%}
@@ -1309,10 +1321,10 @@ geofair_buckets as (
         max({{ plain_key }}) as plain_key,
         {% endif %}
         {% if spec.far_apart %}
-        max(base_score + {{ pricing.least_price }}) as best
+        max({{ free_score }} + {{ pricing.least_price }}) as best
         {% else %}
         {# With prices close together, the lowest of all will do, and needs no join. #}
-        max(base_score) + {{ geofair.number(spec.lowest) }} as best
+        max({{ free_score }}) + {{ geofair.number(spec.lowest) }} as best
         {% endif %}
     from (
         {{ geofair.base_scores(spec, candidates) | indent(8) }}
@@ -1360,7 +1372,7 @@ geofair_near as (
 
 {# The candidates with the score that prices are added to. As a step that is read twice, it would be stored. #}
 {% macro base_scores(spec, candidates) %}
-select given.*, {{ "score / coalesce(unit, 1)" if spec.relative else "score" }} as base_score
+select given.*, {{ geofair.base_score(spec) }} as base_score
 from (
     {{ geofair.candidate_rows(spec, candidates) | indent(4) }}
 ) as given
@@ -1382,6 +1394,8 @@ left join geofair_score_units as units on units.user_id = given.user_id
 {% set constants = geofair.constants() %}
 {% set double = geofair.engine().double %}
 {% set number = "cast(number as " ~ double ~ ")" %}
+{# A table from before the rule on zeros has no row for it. #}
+{% set if_absent = {"min_score": constants.lowest_score, "holds_zeros": 0} %}
 geofair_fit as (
     select
         {% for name in settings %}
@@ -1406,7 +1420,7 @@ geofair_fit as (
             {# Candidates must get past an empty table to meet its check. Spark would drop them for any null. #}
             coalesce(
                 {{ value }},
-                {{ geofair.double(constants.lowest_score if name == "min_score" else 1) }}
+                {{ geofair.double(if_absent.get(name, 1)) }}
             ) as {{ name }},
             {% endif %}
             {% endfor %}
@@ -1437,6 +1451,69 @@ geofair_fit as (
             from {{ table }}
         ) as exported
     ) as fit
+),
+{% endmacro %}
+
+{# sql/warehouse/scores.sql.j2 #}
+
+{# What a re-ranking makes of a candidate's `score`. `spec` is a RerankSpec of warehouse/specs.py. #}
+
+{# The score that prices are added to. Under relative loss, the row needs its user's `unit`. #}
+{% macro base_score(spec) -%}
+    {%- if spec.log_odds -%}
+        {{ geofair.log_odds("score") }}
+    {%- elif spec.relative -%}
+        score / coalesce(unit, 1)
+    {%- else -%}
+        score
+    {%- endif -%}
+{%- endmacro %}
+
+{# `log_odds` of solver/log_odds.py, which gives the reasons for the bounds and for the rounding. #}
+{% macro log_odds(score) -%}
+    {%- set least = geofair.double(geofair.constants().least_probability) -%}
+    {%- set greatest = geofair.double(geofair.constants().greatest_probability) -%}
+    {%- set steps = geofair.double(geofair.constants().log_odds_steps) -%}
+    {%- set probability = "least(greatest(" ~ score ~ ", " ~ least ~ "), " ~ greatest ~ ")" -%}
+    floor(ln({{ probability }} / (1 - {{ probability }})) * {{ steps }} + {{ geofair.double(0.5) }}) / {{ steps }}
+{%- endmacro %}
+
+{# `value`, or `otherwise` for a candidate at exactly 0 if the prices hold those in place. #}
+{% macro unless_held_zero(spec, value, otherwise) -%}
+    {%- if spec.by_rank or not spec.holds_zeros -%}
+        {{ value }}
+    {%- else -%}
+        {%- set if_table_says_so = " and " ~ spec.holds_zeros ~ " = 1" if spec.holds_zeros is string else "" -%}
+        case when score = 0{{ if_table_says_so }} then {{ otherwise }} else {{ value }} end
+    {%- endif -%}
+{%- endmacro %}
+
+{# geofair_score_faults: under log-odds, the scores that are not probabilities, at any unprotected rank. #}
+{% macro score_fault_steps(spec, candidates) %}
+{% set user = "coalesce(" ~ geofair.as_text("user_id") ~ ", 'null')" %}
+geofair_other_scores as (
+    select user_id
+    from (
+        {{ geofair.candidate_rows(spec, candidates) | indent(8) }}
+    ) as given
+    where score not between 0 and 1
+),
+
+geofair_score_faults as (
+    select 'user ' || {{ user }} || ' has a score that is not between 0 and 1, and the loss is log-odds' as fault
+    {% if spec.protect_top %}
+    from (
+        -- Protected ranks may have any score. Only the users who have such a score need to be sorted.
+        select user_id, score, {{ geofair.plain_rank(spec) }} as plain_rank
+        from (
+            {{ geofair.candidate_rows(spec, candidates) | indent(12) }}
+        ) as given
+        where user_id in (select user_id from geofair_other_scores)
+    ) as ranked
+    where plain_rank > {{ spec.protect_top }} and score not between 0 and 1
+    {% else %}
+    from geofair_other_scores
+    {% endif %}
 ),
 {% endmacro %}
 
@@ -1508,20 +1585,22 @@ where segment not in (select name from geofair_segment_names where uses > 0 and 
 {% set protected_first = "least(plain_rank, " ~ spec.protect_top ~ " + 1), " if spec.protect_top else "" %}
 {% set by_admit_price = protected_first ~ "sort_score + admit_price desc, " ~ plain %}
 {% set by_position_price = protected_first ~ "sort_score + position_price desc, " ~ plain %}
+{# No price lifts a zero that is held, so it comes after all other candidates, in the plain order. #}
+{% set base_score = geofair.unless_held_zero(spec, "base_score", geofair.double("-Infinity")) %}
 
 geofair_sort_scores as (
     {% if spec.widest_tie %}
     -- A small term settles ties, differently for each user.
     select
         *,
-        base_score + (
+        {{ base_score }} + (
             tie_width * ((user_hash * tie_key) % {{ modulus }}) / {{ modulus }}
             {% if spec.tie_falls_with_rank %}
             + tie_slope * {{ spec.k }} / ({{ spec.k }} + plain_rank)
             {% endif %}
         ) as sort_score
     {% else %}
-    select *, base_score as sort_score
+    select *, {{ base_score }} as sort_score
     {% endif %}
     from geofair_shortlist
 ),

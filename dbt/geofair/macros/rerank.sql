@@ -16,6 +16,7 @@
     "reads_scores": scored_by != "rank" or ties_by != "input",
     "both_passes": passes == "both",
     "relative": loss == "relative",
+    "log_odds": loss == "log-odds",
     "per_segment": per_segment,
     "fallback": geofair.text(fallback),
     "far_apart": far_apart,
@@ -43,7 +44,8 @@ geofair_table_prices as (
 {{ geofair.list_steps(spec, geofair.id_types(), candidates, labels, "geofair_table_segments", stored) }}
 {% endset %}
 
-{%- set fault_steps = geofair.unless_empty(["geofair_id_faults", "geofair_group_faults"]) %}
+{%- set score_faults = ["geofair_score_faults"] if spec.log_odds else [] %}
+{%- set fault_steps = geofair.unless_empty(["geofair_id_faults", "geofair_group_faults"] + score_faults) %}
 {{ geofair.with_clause(["geofair_checked_lists"] + fault_steps, steps) }}
 
 {{ geofair.without_blank_lines(geofair.lists_select(fault_steps)) }}
@@ -53,6 +55,7 @@ geofair_table_prices as (
 {% macro offered(ties_by, scored_by, passes, loss, per_segment, reads_scores) %}
     {% set offers = {
         geofair.constants().layout: true,
+        geofair.constants().zero_rule: true,
         "ties_by=" ~ ties_by: true,
         "scored_by=" ~ scored_by: true,
         "passes=" ~ passes: true,
