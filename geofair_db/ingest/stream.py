@@ -14,6 +14,7 @@ from geofair_db.ingest.columns.cells import BadCells, as_ids, as_text
 from geofair_db.ingest.columns.extracting import cells_of
 from geofair_db.ingest.columns.lists import ColumnMap, ListExpander
 from geofair_db.ingest.columns.locating import Locations
+from geofair_db.ingest.columns.moments import MomentReader
 from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.ingest.columns.pairs import refuse_pairs
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
@@ -59,6 +60,8 @@ class SourceStream:
         self.label = sources.label(source, reading)
         self.rows = 0
         self.headers: dict[str, str] = {}
+        # What messages call each file or frame that has been opened.
+        self.part_labels: list[str] = []
         # Those of the latest part.
         self.locations = Locations({}, [], [])
         self.had_lists = False
@@ -99,6 +102,7 @@ class SourceStream:
             label = f"the query on {label}"
         with read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
+                self.part_labels.append(part.label)
                 self.locations = part.locations
                 self._notes += part.notes
                 self._unused_headers |= dict.fromkeys(column.header for column in part.locations.unused)
@@ -221,6 +225,8 @@ def _converter(role: Role, options: ReadOptions) -> Callable[[pl.Series], pl.Ser
         return NumberReader(options.get("decimal"), masks=role.kind == "score").read
     if role.kind in ("time", "exact time"):
         return TimeReader(options.get("decimal"), options.get("date_format")).read
+    if role.kind == "moment":
+        return MomentReader(options.get("decimal"), options.get("date_format")).read
     return as_ids if role.kind == "id" else as_text
 
 

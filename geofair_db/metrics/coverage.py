@@ -125,16 +125,19 @@ def _impressions_by_day(store: Store, log: Run, scope: Scope) -> pl.DataFrame:
     segment = "segment" if scope.policy.per_segment else "cast(null as varchar)"
     counts = store.frame(
         f"""
-        select "day", {segment} as segment, cast(sum("rows") as bigint) as impressions
+        select "day", {segment} as segment, cast(sum(impressions) as bigint) as impressions
         from {store.ns}.geofair_batches where {in_period} group by all
         """
     )
     if not scope.policy.per_segment or not counts["segment"].has_nulls():
         return counts
     # Some impressions take their user's segment, which the summary of the batches cannot know.
-    by_day = f'select "day", user_id, segment from {store.ns}.geofair_impressions where {in_period}'
+    rows = f"select * from {store.ns}.geofair_impressions where {in_period}"
     return store.frame(
-        f'select "day", segment, count(*) as impressions from {_with_segments(store, by_day)} group by all'
+        f"""
+        select "day", segment, cast(sum(coalesce(impressions, 1)) as bigint) as impressions
+        from {_with_segments(store, rows)} group by all
+        """
     )
 
 

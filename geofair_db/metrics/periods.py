@@ -42,8 +42,8 @@ class Period:
             raise InputError(f"--by is one of day, week and month, or surface, or both, not {listed(keys)}.")
         if surface is not None and not isinstance(surface, str):
             raise InputError(f"--surface is the name of one surface, not {quoted(surface)}.")
-        first = _day("--since", since)
-        end = _day("--until", until)
+        first = day_of("--since", since)
+        end = day_of("--until", until)
         if first and end and first >= end:
             raise InputError(f"There is no day from {first} until {end}: --until does not include its date.")
         return cls(first, end, surface, keys)
@@ -111,7 +111,7 @@ class Period:
 WHOLE = Period()
 
 
-def _day(option: str, given: date | str | None) -> date | None:
+def day_of(option: str, given: date | str | None) -> date | None:
     """Return the date that an option gives. A time is allowed only if it is midnight in UTC."""
     if given is None:
         return None

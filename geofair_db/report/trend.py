@@ -59,7 +59,7 @@ def _surfaces(data: ReportData) -> list[str]:
         from {data.store.ns}.geofair_batches
         where run_id = {data.run.run_id} and {data.period.where}
         group by name
-        order by sum("rows") desc, name
+        order by sum(impressions) desc, name
         """
     )
     return [name for (name,) in rows]

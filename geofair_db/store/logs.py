@@ -1,7 +1,7 @@
 """Store the batches of a served run, and drop its old days."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import get_args
 
@@ -44,11 +44,12 @@ def known_names(store: Store, log: Log, column: str) -> list[str]:
 
 def add_batch(store: Store, log: Log, blocks: Iterable[pl.DataFrame]) -> int:
     """Store rows of geofair_impressions under the log's next batch number, and return that."""
-    ns, run_id = store.ns, log.run_id
     batch_no = store.value(
-        f"select coalesce(max(batch_no), 0) + 1 from {ns}.geofair_batches where run_id = {run_id}"
+        f"select coalesce(max(batch_no), 0) + 1 from {store.ns}.geofair_batches where run_id = {log.run_id}"
     )
-    writer = Writer(store, "geofair_impressions", f"{run_id} as run_id", f"{batch_no} as batch_no")
+    # A batch that a merge left no row of may have had this number.
+    store.execute(f"delete from {store.ns}.geofair_time_steps where {_batch(log, batch_no)}")
+    writer = Writer(store, "geofair_impressions", f"{log.run_id} as run_id", f"{batch_no} as batch_no")
     texts: list[str] = []
     for block in blocks:
         for column in get_args(ids.LogId):
@@ -58,28 +59,30 @@ def add_batch(store: Store, log: Log, blocks: Iterable[pl.DataFrame]) -> int:
                 texts.append(column)
         writer.add(block.cast(dict.fromkeys(texts, pl.String)))
     writer.write()
-    count_rows(store, _batch(log, batch_no))
+    _summarise(store, _batch(log, batch_no))
     return batch_no
 
 
-def count_rows(store: Store, where: str) -> None:
-    """Enter these impressions in geofair_batches."""
-    store.execute(
-        f"""
-        insert into {store.ns}.geofair_batches
-        select run_id, batch_no, "day", surface, segment, count(*), sum(cast(clicked as integer))
-        from {store.ns}.geofair_impressions where {where}
-        group by all order by all
-        """
-    )
-
-
 def extent(store: Store, log: Log, batch_no: int) -> tuple[int, date | None, date | None]:
-    """Return a batch's number of rows, and its first and last day."""
+    """Return a batch's number of impressions, and its first and last day."""
     return store.rows(
-        f"""select coalesce(sum("rows"), 0), min("day"), max("day") from {store.ns}.geofair_batches
-        where {_batch(log, batch_no)}"""
+        f"""
+        select coalesce(sum(impressions), 0), min("day"), max("day") from {store.ns}.geofair_batches
+        where {_batch(log, batch_no)}
+        """
     )[0]
+
+
+def days_of(store: Store, log: Log, batch_no: int) -> set[date]:
+    """Return the days on which a batch has rows."""
+    rows = store.rows(f'select distinct "day" from {store.ns}.geofair_batches where {_batch(log, batch_no)}')
+    return {day for (day,) in rows}
+
+
+def on_days(days: Iterable[date]) -> str:
+    """Return the condition for rows of these days, of which there must be one at least."""
+    dates = ", ".join(f"date '{day}'" for day in sorted(days))
+    return f'"day" in ({dates})'
 
 
 def remove_batch(store: Store, log: Log, batch_no: int) -> None:
@@ -87,40 +90,83 @@ def remove_batch(store: Store, log: Log, batch_no: int) -> None:
     _delete(store, _batch(log, batch_no))
 
 
-def count_in(store: Store, run: runs.Run, log: Log, batch_no: int) -> None:
-    """Give the run its new size and k, and have the history measure the days that the batch opens or fills.
+def delete_rows(store: Store, log: Log, rows: pl.DataFrame) -> None:
+    """Delete impressions, given the `row_no` and `day` of each. Their days need a `recount` afterwards."""
+    if rows.is_empty():
+        return
+    with store.registered(rows) as gone:
+        store.execute(
+            f"""
+            delete from {store.ns}.geofair_impressions
+            where run_id = {log.run_id} and {on_days(rows["day"].unique())}
+                and rowid in (select row_no from {gone})
+            """
+        )
 
-    That is the log's last day so far, which may have been recorded half full, and any day that an earlier
-    run of this name has. The other days stay as they were first measured.
-    """
-    ns, batches = store.ns, f"{store.ns}.geofair_batches where run_id = {run.run_id}"
-    store.execute(
-        f'update {ns}.geofair_runs set k = {run.k}, "rows" = {run.rows} where run_id = {run.run_id}'
-    )
-    store.execute(f"delete from {store.ns}.geofair_run_weights where run_id = {run.run_id}")
-    runs.save_rank_weights(store, run)
-    store.execute(
-        f"""
-        delete from {ns}.geofair_history
-        where run = ?
-            and cast(created_at as date) in (select "day" from {batches} and batch_no = {batch_no})
-            and (
-                run_id <> {run.run_id}
-                or created_at >= (select max("day") from {batches} and batch_no < {batch_no})
+
+def delete_summarised(store: Store, log: Log, summaries: pl.DataFrame) -> None:
+    """Delete some rows of geofair_batches, and the impressions that they sum up."""
+    if summaries.is_empty():
+        return
+    for table in ("geofair_impressions", "geofair_batches"):
+        with store.registered(summaries) as gone:
+            store.execute(
+                f"""
+                delete from {store.ns}.{table} as stored
+                where run_id = {log.run_id} and {on_days(summaries["day"].unique())} and exists (
+                    from {gone} as gone
+                    where gone.batch_no = stored.batch_no
+                        and gone."day" = stored."day"
+                        and gone.surface is not distinct from stored.surface
+                        and gone.segment is not distinct from stored.segment
+                )
+                """
             )
-        """,
-        [run.run],
-    )
+
+
+def recount(store: Store, log: Log, days: Collection[date]) -> None:
+    """Bring geofair_batches up to date for these days."""
+    if days:
+        where = f"run_id = {log.run_id} and {on_days(days)}"
+        store.execute(f"delete from {store.ns}.geofair_batches where {where}")
+        _summarise(store, where)
+
+
+def deepest_rank(store: Store, log: Log) -> int:
+    """Return the deepest rank of any impression."""
+    return store.value(f"select max(rank) from {store.ns}.geofair_impressions where run_id = {log.run_id}")
+
+
+def resized(store: Store, run: runs.Run, k: int) -> runs.Run:
+    """Give the run this k, and the number of impressions that it now holds."""
+    own = f"run_id = {run.run_id}"
+    impressions = store.value(f"select sum(impressions) from {store.ns}.geofair_batches where {own}")
+    run = replace(run, k=k, rows=impressions)
+    store.execute(f'update {store.ns}.geofair_runs set k = {run.k}, "rows" = {run.rows} where {own}')
+    store.execute(f"delete from {store.ns}.geofair_run_weights where {own}")
+    runs.save_rank_weights(store, run)
+    return run
 
 
 def drop_days(store: Store, run: runs.Run, before: date) -> None:
     """Delete the impressions of the days before this one, and keep their figures in the history."""
-    ns, own = store.ns, f"run_id = {run.run_id}"
+    own = f"run_id = {run.run_id}"
     history.record(store, run.run, before=before)
     _delete(store, f"{own} and \"day\" < date '{before}'")
-    store.execute(f"update {ns}.geofair_logs set kept_from = ? where {own}", [before])
-    left = f'select sum("rows") from {ns}.geofair_batches where {own}'
-    store.execute(f'update {ns}.geofair_runs set "rows" = ({left}) where {own}')
+    store.execute(f"update {store.ns}.geofair_logs set kept_from = ? where {own}", [before])
+    resized(store, run, run.k)
+
+
+def _summarise(store: Store, where: str) -> None:
+    """Enter these impressions in geofair_batches."""
+    store.execute(
+        f"""
+        insert into {store.ns}.geofair_batches
+        select run_id, batch_no, "day", surface, segment, sum(coalesce(impressions, 1)), sum(clicks)
+        from {store.ns}.geofair_impressions where {where}
+        group by all order by all
+        """
+    )
 
 
 def _batch(log: Log, batch_no: int) -> str:

@@ -25,6 +25,7 @@ RUN_TABLES = (
     "geofair_traffic",
     "geofair_impressions",
     "geofair_batches",
+    "geofair_time_steps",
     "geofair_logs",
     "geofair_outdated",
     "geofair_runs",

@@ -1,6 +1,7 @@
 """Load what was served as a run, or add to one."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import date
 from itertools import chain
@@ -10,16 +11,21 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest import Column, ReadOptions, Source
+from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.ingest.ids import matching
-from geofair_db.ingest.logs import overlaps
 from geofair_db.ingest.logs.batch import LogBatch
+from geofair_db.ingest.logs.joining import NewBatch
 from geofair_db.ingest.logs.roles import log_roles
 from geofair_db.ingest.logs.spellings import MAX_NAMES, Spellings
+from geofair_db.ingest.logs.unused import CountCheck, EventTypeCheck
+from geofair_db.ingest.recipes import query_option
+from geofair_db.ingest.request import UnusedColumnCheck
 from geofair_db.ingest.stream import SourceStream
 from geofair_db.ingest.table import loading
+from geofair_db.metrics.periods import day_of
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
-from geofair_db.store import logs, memory, runs
+from geofair_db.store import history, logs, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -49,7 +55,8 @@ def load_log(
     *,
     run: str,
     append: bool = False,
-    overlap: Literal["merge", "keep"] | None = None,
+    overlap: Literal["merge", "keep", "replace"] | None = None,
+    day: date | str | Sequence[date | str] | None = None,
     k: int | None = None,
     rank_weights: RankWeights | None = None,
     first_rank: Literal[0, 1] | None = None,
@@ -60,6 +67,7 @@ def load_log(
     request: Column | None = None,
     surface: Column | None = None,
     segment: Column | None = None,
+    count: Column | None = None,
     clicked: Column | None = None,
     allow_mismatch: bool = False,
     replace: bool = False,
@@ -69,7 +77,8 @@ def load_log(
 
     Every row counts, at the position at which it was served, unless `k` cuts it. With `append` the rows join
     the log, which is made if it is missing. A source with exactly the rows of an earlier one is skipped.
-    One that has only some of the log's impressions needs `overlap`.
+    One that has only some of the log's impressions needs `overlap`. With `count`, a row stands for so many
+    impressions, and `clicked` is their number of clicks.
     """
     roles = log_roles(
         timestamp=timestamp,
@@ -79,18 +88,26 @@ def load_log(
         request=request,
         surface=surface,
         segment=segment,
+        count=count,
         clicked=clicked,
     )
     weights = None if rank_weights is None else checked(rank_weights)
     _check_options(k=k, first_rank=first_rank, overlap=overlap, append=append, replace=replace)
+    confirmed_days = _confirmed_days(day, overlap)
+    checks: list[UnusedColumnCheck] = [EventTypeCheck(has_query=reading.get("query") is not None)]
+    if count is None:
+        checks.append(CountCheck(reading.get("decimal")))
+
     with loading(store, source) as readable, memory.bounded(store):
         earlier = _log_to_append_to(store, run, append=append, replace=replace)
         if earlier:
             _check_same_settings(store, earlier, k, weights)
 
-        stream = SourceStream(store, readable, roles, lambda rows: [], reading)  # Logs have no usual order.
+        # Logs have no usual order of columns.
+        stream = SourceStream(store, readable, roles, lambda rows: [], reading, checks)
         with closing(stream.blocks()) as blocks:
             first_block = next(blocks)
+            first_rank = _given_first_rank(first_rank, stream, first_block)
             if earlier:
                 served = earlier
                 log = logs.find(store, earlier)
@@ -100,26 +117,27 @@ def load_log(
                 log = logs.Log(served.run_id, first_rank=counts_from, last_rank=k)
                 runs.register(store, served, {"source": stream.label, "columns": stream.headers})
                 logs.start(store, log)
-            batch = _new_batch(store, log, first_rank)
-            batch_no = logs.add_batch(store, log, map(batch.rows, chain([first_block], blocks)))
+            batch = _new_batch(store, log, first_rank, reading.get("decimal"))
+            rows = (batch.rows(block, len(stream.part_labels)) for block in chain([first_block], blocks))
+            batch_no = logs.add_batch(store, log, rows)
         batch.check_first_rank(given=first_rank is not None)
         notes = [str(stream), *batch.notes()]
 
-        skipped = overlaps.is_repeat(store, log, batch_no)
-        if skipped:
-            logs.remove_batch(store, log, batch_no)
-            notes.append("Skipped, since an earlier batch has exactly these rows.")
-        elif earlier and overlap != "keep":
-            notes += _settle_overlap(store, run, log, batch_no, merge=overlap == "merge")
+        brought, first_day, last_day = logs.extent(store, log, batch_no)
+        if not brought and not earlier:
+            raise InputError(f"No row of {quoted(stream.label)} is left to load. {' '.join(batch.notes())}")
+        joined = NewBatch(store, run, log, batch_no, stream.part_labels).join(overlap, confirmed_days)
+        notes += joined.notes
 
-        rows, first_day, last_day = logs.extent(store, log, batch_no)
-        if rows:
-            served = dataclasses.replace(served, k=max(served.k, batch.deepest_rank), rows=served.rows + rows)
-            logs.count_in(store, served, log, batch_no)
+        changed_days = logs.days_of(store, log, batch_no) | joined.rewritten_days
+        if changed_days:
+            served = logs.resized(store, served, _new_k(store, served, log, batch, overlap))
+            history.measure_again(store, run, changed_days)
             notes += matching.check_run(store, served.run_id, allow_mismatch=allow_mismatch).notes
-        elif not earlier:
-            raise InputError(f"No row of {quoted(stream.label)} is within --k {k}.")
-    return LoadedLog(run, rows, served.rows, served.k, first_day, last_day, skipped, tuple(notes))
+
+    added = 0 if joined.skipped else brought - joined.merged
+    days = (first_day, last_day) if added else (None, None)
+    return LoadedLog(run, added, served.rows, served.k, *days, joined.skipped, tuple(notes))
 
 
 def _check_options(
@@ -129,10 +147,18 @@ def _check_options(
         runs.check_k(k)
     if first_rank not in (None, 0, 1):
         raise InputError(f"--first-rank is 0 or 1, not {quoted(first_rank)}.")
-    if overlap not in (None, "merge", "keep"):
-        raise InputError(f'--overlap is "merge" or "keep", not {quoted(overlap)}.')
+    if overlap not in (None, "merge", "keep", "replace"):
+        raise InputError(f'--overlap is "merge", "keep" or "replace", not {quoted(overlap)}.')
     if append and replace:
         raise InputError("--append and --replace contradict each other. Leave one out.")
+
+
+def _confirmed_days(day: date | str | Sequence[date | str] | None, overlap: str | None) -> set[date]:
+    named = day if isinstance(day, Sequence) and not isinstance(day, str) else [day]
+    days = {parsed for each in named if (parsed := day_of("--day", each))}
+    if days and overlap != "replace":
+        raise InputError("--day confirms a day that is replaced, so it goes with --overlap replace.")
+    return days
 
 
 def _log_to_append_to(store: Store, run: str, *, append: bool, replace: bool) -> runs.Run | None:
@@ -179,30 +205,33 @@ def _new_run(run_id: int, run: str, k: int | None, weights: str | None) -> runs.
     )
 
 
+def _given_first_rank(first_rank: int | None, stream: SourceStream, first_block: pl.DataFrame) -> int | None:
+    """Return where positions start, if the user or the layout says so. Refuse a log without positions."""
+    if "rank" in stream.headers:
+        return first_rank
+    if "rank" in first_block:
+        return 1  # The order of a list gave the ranks.
+    advice = (
+        f"There is no rank column in {quoted(stream.label)}. Give its name or its position from 1 with "
+        "--rank. If the log does not say where an item stood, add a constant rank with "
+        f"{query_option('select *, 1 as rank from source')}. Exposure then equals visibility."
+    )
+    raise InputError(f"{advice} {stream.unused_note}".rstrip())
+
+
 def _likely_first_rank(first_block: pl.DataFrame) -> int:
     """Guess where positions start. `LogBatch.check_first_rank` tests the guess on all rows."""
     return 0 if (first_block["rank"] == 0).any() else 1
 
 
-def _new_batch(store: Store, log: logs.Log, first_rank: int | None) -> LogBatch:
+def _new_batch(store: Store, log: logs.Log, first_rank: int | None, decimal: str | None) -> LogBatch:
     spellings = [Spellings(column, logs.known_names(store, log, column)) for column in MAX_NAMES]
-    return LogBatch(log, log.first_rank if first_rank is None else first_rank, spellings)
+    counts_from = log.first_rank if first_rank is None else first_rank
+    return LogBatch(log, counts_from, spellings, NumberReader(decimal))
 
 
-def _settle_overlap(store: Store, run: str, log: logs.Log, batch_no: int, *, merge: bool) -> list[str]:
-    """Merge the impressions that the log already holds, or refuse them. Return the notes for the user.
-
-    Equal rows can be honest repeats, so only the user can say that they should count once.
-    """
-    shared, first_day, last_day = overlaps.shared_rows(store, log, batch_no)
-    if not shared:
-        return []
-    which = f"{counted(shared, 'impression')} of this source, from {first_day} to {last_day}"
-    if not merge:
-        raise InputError(
-            f"Log {quoted(run)} already holds {which}. If the exports overlap, or the file has grown, "
-            "pass --overlap merge to count those once. If they are other impressions that look the same, "
-            "pass --overlap keep."
-        )
-    overlaps.merge_shared(store, log, batch_no)
-    return [f"Left out, as already in the log: {which}."]
+def _new_k(store: Store, served: runs.Run, log: logs.Log, batch: LogBatch, overlap: str | None) -> int:
+    """Return the k of the first load, or else the deepest rank. That may have gone with the replaced rows."""
+    if overlap == "replace" and log.last_rank is None and batch.deepest_rank < served.k:
+        return logs.deepest_rank(store, log)
+    return max(served.k, batch.deepest_rank)

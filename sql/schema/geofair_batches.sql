@@ -5,7 +5,7 @@ create table geofair_batches (
     "day" date not null,
     surface varchar,
     segment varchar,
-    "rows" bigint not null,
+    impressions bigint not null,
     -- Null if the source did not say what was clicked.
     clicks bigint
 )

@@ -1,7 +1,9 @@
--- One row per impression of a served run. The view `served_impressions` is the one to read.
+-- One row per impression of a served run, or per count of them. The view `served_impressions` is the one to read.
 create table geofair_impressions (
     run_id integer not null,
+    -- A batch is what one load brought, and a part is one file of it.
     batch_no integer not null,
+    part_no integer not null,
     -- Both in UTC.
     "day" date not null,
     "timestamp" timestamp not null,
@@ -12,5 +14,8 @@ create table geofair_impressions (
     surface varchar,
     -- Null: the user's segment counts.
     segment varchar,
-    clicked boolean
+    -- How many impressions the row stands for. Null: the source had no counts, so the row is one impression.
+    impressions bigint,
+    -- Null if the source did not say what was clicked.
+    clicks bigint
 )

@@ -12,6 +12,7 @@ create table geofair_runs (
     options varchar not null,
     -- 0 for a log, whose users are not counted as it grows.
     users bigint not null,
+    -- For a log, its impressions.
     "rows" bigint not null,
     -- 'input' when the ranks were given, 'score' when they follow from score and item id.
     ranked_by varchar not null,

@@ -1,4 +1,4 @@
--- One row per impression of a served run, with ranks from 1 and times in UTC.
+-- One row per impression of a served run, or per count of them, with ranks from 1 and times in UTC.
 select
     runs.run as run,
     served."day" as "day",
@@ -9,6 +9,8 @@ select
     served.rank as rank,
     served.surface as surface,
     served.segment as segment,
-    served.clicked as clicked
+    served.clicks > 0 as clicked,
+    coalesce(served.impressions, 1) as impressions,
+    served.clicks as clicks
 from geofair_impressions as served
 inner join geofair_runs as runs on runs.run_id = served.run_id

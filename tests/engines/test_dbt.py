@@ -140,6 +140,20 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
     tables |= {"log": impressions(), "lists": worlds.with_ranks(tables.pop("candidates"), scores=False)}
     tables["catalogue"] = tables["catalogue"].with_columns(segment=pl.lit(None, pl.String))
     tables["country_groups"], tables["from_zero"] = BLOC, tables["log"].with_columns(pl.col("rank") - 1)
+    # The counts are uneven, and the last row would add a day if its count of 0 were not left out.
+    sums = (
+        tables["log"]
+        .group_by(pl.col("timestamp").dt.truncate("1d"), "item_id", "rank", "surface")
+        .agg(
+            user_id=pl.lit(None, pl.Int64),
+            segment=pl.lit(None, pl.String),
+            impressions=pl.len().cast(pl.Int64) * pl.first("item_id") + 1,
+            clicked=pl.sum("clicked") * 2,
+        )
+    )
+    no_day = sums.head(1).with_columns(pl.col("timestamp").dt.offset_by("40d"), impressions=0)
+    tables["sums"] = pl.concat([sums, no_day], how="vertical_relaxed")
+    tables["sized"] = tables["log"].with_columns(impressions=pl.col("item_id") ** 2)
     targets = pl.DataFrame({"scheme": "bloc", "group_name": ODD[1], "min_share": 0.1, "max_share": 1.0})
     bases = {"law": targets.with_columns(segment=pl.lit(ODD[0])), "wide": targets.with_columns(segment=None)}
     db.load_countries(tables["countries"], coproductions="first")
@@ -157,6 +171,9 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
     gap = db.gate("served", tolerance=0, scheme="continent", **period).largest_gap
     period |= {"log": True, "scheme": "continent"}
     loose = {"tolerance": 1, "max_unlabelled": 0.3}
+    db.load_log(tables["sums"], run="sums", count="impressions")
+    counted_gap = db.gate("sums", tolerance=0, scheme="continent", max_unlabelled=0.5).largest_gap
+    counted = {"log": True, "scheme": "continent", "max_unlabelled": 0.5, "count": "impressions"}
     tests = {
         "log": {
             "just_inside": period | {"tolerance": gap + 1e-9},
@@ -168,15 +185,25 @@ def test_a_log_first_countries_a_catalogue_and_what_cannot_be_checked(db, projec
             "not_pooled": loose | {"basis": "law", "per_segment": False},
         },
         "from_zero": {"counts_from_zero": loose | {"log": True}},
+        "sums": {
+            "counted_inside": counted | {"tolerance": counted_gap + 1e-9},
+            "counted_outside": counted | {"tolerance": counted_gap - 1e-9},
+            "count_not_named": loose | {"log": True},
+        },
+        "sized": {"not_a_count": period | {"tolerance": gap + 1e-9, "count": "none"}},
     }
-    variables = {name: name for name in tables if name not in ("genres", "ratings", "from_zero")}
+    no_variables = ("genres", "ratings", "from_zero", "sums", "sized")
+    variables = {name: name for name in tables if name not in no_variables}
     project.set_up(tables, variables | {"k": 7, "coproductions": "first", "run": LIKE_A_STEP}, tests=tests)
     project.dbt("build --empty")
     assert set(statuses(project.folder).values()) == {"success", "pass"}
     project.dbt("build")
     said = verdicts(db, "served", tests["log"]) | verdicts(db, "lists", tests["lists"])
     assert [name for name in said if said[name] == "pass"] == ["just_inside", "own_segments"]
+    said |= {"counted_inside": "pass", "counted_outside": "fail", "count_not_named": "error"}
+    said |= {"not_a_count": "pass"}
     assert statuses(project.folder, "test") == said | {"counts_from_zero": "error"}
+    assert "Name it as the count" in results(project.folder)["count_not_named"]["message"]
     assert "or a rank from 1 to 1000" in results(project.folder)["counts_from_zero"]["message"]
     engine = project.engine()
     assert_view(engine, db, "disparity_by_day", "served")

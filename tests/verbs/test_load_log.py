@@ -23,7 +23,7 @@ EU_BY_DAY = """
 
 
 def stored(db):
-    return db.frame("select * exclude (run, day) from served_impressions").cast(
+    return db.frame("select * exclude (run, day, impressions, clicks) from served_impressions").cast(
         {"request_id": pl.Int64, "rank": pl.Int64}
     )
 
@@ -102,7 +102,7 @@ def test_merging_keeps_repeats_late_rows_and_late_clicks_in_a_file(tmp_path):
     whole = pl.concat([whole, whole[:9]])
     with geofair_db.connect(tmp_path / "log.duckdb") as db:
         assert sorted(stored(db).select(whole.columns).rows()) == sorted(whole.rows())
-        counts = db._store.rows('select sum("rows"), sum(clicks) from geofair_batches')
+        counts = db._store.rows("select sum(impressions), sum(clicks) from geofair_batches")
     assert counts == [(99, whole["clicked"].sum())]
 
 
@@ -130,7 +130,7 @@ def test_ids_that_turn_to_text_in_a_later_file_keep_every_row(db, tmp_path):
         part.write_csv(tmp_path / f"part-{number}.csv")
     db.load_log(tmp_path, run="served")
     expected = pl.concat([LOG[:100], texts, LOG[200:]], how="vertical_relaxed")
-    found = db.frame("select * exclude (run, day) from served_impressions")
+    found = db.frame("select * exclude (run, day, impressions, clicks) from served_impressions")
     assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False)
 
 
@@ -147,7 +147,7 @@ def test_positions_from_0_are_recognised_and_never_mixed_with_others(db):
     from_0 = LOG.with_columns(pl.col("rank") - 1)
     assert "count from 0" in str(db.load_log(from_0.head(100), run="served"))
     db.load_log(from_0[100:200], run="served", append=True)
-    with pytest.raises(GeofairError, match="taken to count from 0, but 0 rows"):
+    with pytest.raises(GeofairError, match="taken to count from 0, but 0 impressions"):
         db.load_log(LOG[200:300], run="served", append=True)
     db.load_log(LOG[200:300], run="served", append=True, first_rank=1)
     db.load_log(from_0[300:].filter(pl.col("rank") > 0), run="served", append=True, first_rank=0)

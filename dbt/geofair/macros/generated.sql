@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 9143a6ae0f5a3828. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 3dd495b16d72e41e. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -432,7 +432,7 @@ geofair_new_segment_faults as (
     "item_id": ids.item, "user_id": ids.user,
     "run_id": "integer", "profile_id": "integer", "rank": "integer", "position": "integer",
     "weight": engine.double, "slots": engine.double, "clicks": engine.double,
-    "pooled": "boolean", "clicked": "boolean", "day": "date", "timestamp": "timestamp",
+    "impressions": "bigint", "pooled": "boolean", "day": "date", "timestamp": "timestamp",
 } %}
 select
     {% for name in columns %}
@@ -2686,8 +2686,8 @@ geofair_served_counts as (
             slots.surface,
             slots.rank,
             items.profile_id,
-            count(*) as slots,
-            sum(cast(slots.clicked as int)) as clicks
+            sum(slots.impressions) as slots,
+            sum(slots.clicks) as clicks
         from geofair_served_slots as slots
         left join geofair_items as items
             on items.item_id = slots.item_id
@@ -2726,7 +2726,9 @@ geofair_served_impressions as (
         served.rank as rank,
         served.surface as surface,
         served.segment as segment,
-        served.clicked as clicked
+        served.clicks > 0 as clicked,
+        coalesce(served.impressions, 1) as impressions,
+        served.clicks as clicks
     from geofair_impressions as served
     inner join geofair_runs as runs
         on runs.run_id = served.run_id
@@ -2743,7 +2745,8 @@ geofair_served_slots as (
         request_id as request_id,
         item_id as item_id,
         rank as rank,
-        clicked as clicked
+        impressions as impressions,
+        clicks as clicks
     from geofair_served_impressions as served_impressions
     union all
     select
@@ -2756,7 +2759,8 @@ geofair_served_slots as (
         served.request_id as request_id,
         served.item_id as item_id,
         served.rank as rank,
-        served.clicked as clicked
+        served.impressions as impressions,
+        served.clicks as clicks
     from geofair_served_impressions as served
     left join geofair_segments as segments
         on segments.user_id = served.user_id

@@ -4,7 +4,8 @@
 #}
 {% test geofair_within_tolerance(
     model, tolerance, scheme=none, basis="items", per_segment=none, segment=none, k=none, only=none,
-    max_unlabelled=0.1, min_users=none, log=false, since=none, until=none, surface=none, max_missing_days=0.1
+    max_unlabelled=0.1, min_users=none, log=false, since=none, until=none, surface=none, max_missing_days=0.1,
+    count=none
 ) %}
 {{- config(error_if="> 0 and bool_or(fails)") -}}
 {%- set tolerance = geofair.share("tolerance", tolerance) -%}
@@ -13,8 +14,8 @@
 {%- set schemes = [scheme] if scheme is string else scheme or [] -%}
 {%- set segments = [segment] if segment is string else segment or [] -%}
 {%- set measures = [geofair.one_of("only", only, ["visibility", "exposure"])] if only else ["visibility", "exposure"] -%}
-{%- if not log and (since or until or surface) -%}
-    {{ exceptions.raise_compiler_error("since, until and surface go with log: true") }}
+{%- if not log and (since or until or surface or count) -%}
+    {{ exceptions.raise_compiler_error("since, until, surface and count go with log: true") }}
 {%- endif -%}
 {%- if segments and per_segment is false -%}
     {{ exceptions.raise_compiler_error("segment and per_segment: false contradict each other") }}
@@ -27,9 +28,10 @@
     {%- if surface %} and coalesce(surface, 'unassigned') = {{ geofair.text(surface) }}{% endif %}
 {%- endset -%}
 {%- set k = k or (var("geofair_log_k", none) if log else var("geofair_k", 10)) -%}
+{%- set count = count or var("geofair_log_count", none) -%}
 {%- set in_checked_segments = "segment in (" ~ geofair.texts(segments) ~ ")" if segments else "true" -%}
 
-{{ geofair.measured(model, "lists", k, log, period, refuse_unlabelled=false) }},
+{{ geofair.measured(model, "lists", k, log, period, refuse_unlabelled=false, count=count) }},
 {{ geofair.scope_steps(schemes, basis, true if segments else per_segment, in_checked_segments) }}
 {{ geofair.coverage_steps(basis, log, until) }}
 {{ geofair.rule_steps(basis, segments) }}

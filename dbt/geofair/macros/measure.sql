@@ -1,5 +1,8 @@
-{# A WITH clause up to the views. `rows` are lists or, with `log`, the impressions that meet `period`. #}
-{% macro measured(rows, run, k, log=false, period="true", refuse_unlabelled=true) %}
+{#
+    A WITH clause up to the views. `rows` are lists or, with `log`, the impressions that meet `period`.
+    `count` is the log's column of counts, or "none" if each row is known to be one impression.
+#}
+{% macro measured(rows, run, k, log=false, period="true", refuse_unlabelled=true, count=none) %}
 {%- do geofair.no_jit() %}
 {%- set ids = geofair.id_types() %}
 {%- set rows = "(select * from " ~ rows ~ ")" %}
@@ -16,7 +19,7 @@
 {{ geofair.project_segment_steps(ids, log) }}
 {{ geofair.profile_steps(geofair.unless_empty(fault_steps)) }}
 {{ geofair.ratings_step(ids, "geofair_table_ratings") }}
-{{ geofair.log_steps(ids, rows, k, period) if log else geofair.ranked_list_steps(ids, rows, k) }}
+{{ geofair.log_steps(ids, rows, k, period, count) if log else geofair.ranked_list_steps(ids, rows, k) }}
 {{ geofair.checked_totals_steps(var("geofair_allow_unlabelled", false)) if refuse_unlabelled }}
 
 geofair_runs as (
@@ -53,13 +56,16 @@ geofair_outdated as (
 
 geofair_impressions as (
     {{ geofair.no_rows(ids, [
-        "run_id", "day", "timestamp", "user_id", "request_id", "item_id", "rank", "surface", "segment", "clicked",
+        "run_id", "day", "timestamp", "user_id", "request_id", "item_id", "rank", "surface", "segment",
+        "impressions", "clicks",
     ]) | indent(4) }}
 ),
 {% endmacro %}
 
 {# Impressions, and no lists. A row that no load would take stops the query. #}
-{% macro log_steps(ids, rows, k, period) %}
+{% macro log_steps(ids, rows, k, period, count) %}
+{% set is_counted = count and count != "none" %}
+{% set rows = geofair.counted_rows(rows, count) %}
 {% set deepest = geofair.deepest_rank() %}
 {% set day -%}
     date '1970-01-01' + cast(floor(extract(epoch from "timestamp") / 86400) as integer)
@@ -90,7 +96,8 @@ geofair_impressions as (
         end as rank,
         surface,
         segment,
-        clicked
+        impressions,
+        clicks
     from (
         select
             {{ day }} as "day",
@@ -100,7 +107,12 @@ geofair_impressions as (
             rank,
             surface_names.name as surface,
             segment_names.name as segment,
-            cast(cast(clicked as text) as boolean) as clicked
+            geofair_count as impressions,
+            {%- if is_counted %}
+            cast(cast(clicked as text) as double precision) as clicks
+            {%- else %}
+            cast(cast(cast(clicked as text) as boolean) as integer) as clicks
+            {%- endif %}
         from {{ rows | indent(8) }} as given
         {{ geofair.join_names("surface_names", "given.surface") | indent(8) }}
         {{ geofair.join_names("segment_names", "given.segment") | indent(8) }}
@@ -127,6 +139,36 @@ geofair_top_k as (
 
 {{ geofair.traffic_steps(ids, none) }}
 {% endmacro %}
+
+{# The rows of a log that stand for any impression, each with their number as geofair_count. #}
+{% macro counted_rows(rows, count) %}
+{%- set not_a_count = "'geofair: item ' || item_id || ' has a count that is not a whole number from 0 up'" %}
+{%- set unnamed_count -%}
+    'geofair: the log has a column impressions, which is ' || impressions
+    || ' in one row. Name it as the count, or set the count to none'
+{%- endset -%}
+(
+    {%- if count == "none" %}
+    select *, cast(1 as bigint) as geofair_count from {{ rows | indent(4) }} as given
+    {%- elif count %}
+    select
+        *,
+        case
+            when {{ count }} > 0 and {{ count }} = floor({{ count }}) then cast({{ count }} as bigint)
+            else {{ geofair.stop(not_a_count, "bigint") }}
+        end as geofair_count
+    from {{ rows | indent(4) }} as given
+    where {{ count }} is distinct from 0
+    {%- else %}
+    select
+        *,
+        case when impressions <> 1 then {{ geofair.stop(unnamed_count, "bigint") }} else 1 end as geofair_count
+    from (select *, 1 as geofair_key from {{ rows | indent(4) }} as given) as keyed
+    -- This keeps the log's own column of impressions, or else supplies one.
+    natural left join (select 1 as geofair_key, 1 as impressions) as defaults
+    {%- endif %}
+)
+{%- endmacro %}
 
 {# dbt lets a failed test stop only models that rest on all that the test reads. So this one does. #}
 {% macro checked(rows) %}

@@ -1,5 +1,7 @@
 {{ config(enabled=var("geofair_log", none) is not none) }}
-{{ geofair.measured(var("geofair_log", none), "served", var("geofair_log_k", none), log=true) }}
+{{ geofair.measured(
+    var("geofair_log", none), "served", var("geofair_log_k", none), log=true, count=var("geofair_log_count", none)
+) }}
 select
     run, "day" as period, surface, scheme, basis, group_name, representation,
     visibility, disparate_visibility, exposure, disparate_exposure, click_share,

@@ -21,6 +21,8 @@ def assign_by_header(roles: Sequence[Role], headers: Sequence[str], label: str) 
     assigned: dict[str, int] = {}
     # The user's choices come first, so that no usual name takes their columns.
     for role in sorted(roles, key=lambda role: role.given is None):
+        if not role.is_sought(assigned):
+            continue
         places = _possible_places(role, headers, set(assigned.values()), label)
         if len(places) > 1:
             first, second = places[:2]

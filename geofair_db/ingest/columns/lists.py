@@ -57,8 +57,9 @@ class ListExpander:
             if name == "item_id" or (self._roles[name].listed and block[name].count())
         ]
         lists = map_columns(partial(as_lists, separator=self._separator), block[listed])
-        # Each user's id is converted once here, and not once for each entry.
-        block = block.with_columns(as_ids(block["user_id"]), *lists)
+        block = block.with_columns(*lists)
+        if "user_id" in block:  # Each id is converted once here, and not once for each entry.
+            block = block.with_columns(as_ids(block["user_id"]))
         lengths = _common_lengths(block[listed])
         if "rank" in self._roles and "rank" not in listed:
             block = block.with_columns(rank=pl.int_ranges(1, lengths + 1, dtype=pl.Int32))
@@ -66,7 +67,8 @@ class ListExpander:
         rows = block.with_row_index("list_no").explode(listed, empty_as_null=False, keep_nulls=False)
         with suppress(BadCells):  # The check of every cell will name these.
             rows = rows.with_columns(as_ids(rows["item_id"])).drop_nulls("item_id")
-        self.empty_lists += block["user_id"].count() - rows["list_no"].set_sorted().n_unique()
+        filled_rows = block.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
+        self.empty_lists += filled_rows - rows["list_no"].set_sorted().n_unique()
         self.row_noun = "entry"
         return rows.drop("list_no")
 

@@ -149,7 +149,8 @@ def _add_nested_fields(
     paths = {place: field_paths(cells) for place, cells in enumerate(samples)}
     id_places = {role.name: role.holders(names) for role in roles if role.kind == "id"}
     nested_ids = {role: places[0] for role, places in id_places.items() if places and paths.get(places[0])}
-    if all(id_places.values()) and not nested_ids:
+    lacks_an_id = any(role.needed and not id_places[role.name] for role in roles if role.kind == "id")
+    if not lacks_an_id and not nested_ids:
         return roles
     for place, column_paths in paths.items():
         header = choices[place].header

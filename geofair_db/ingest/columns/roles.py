@@ -1,7 +1,7 @@
 """Describe a column that a loader wants, and say which headers name it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
@@ -41,6 +41,7 @@ class Role:
     score       A number that may be -inf.
     time        Float64 seconds.
     exact time  A time that may bring the column `times.REST` along.
+    moment      A Datetime in UTC. A number counts from 1970, in the unit that its size shows.
     """
 
     # What the loader will call the column.
@@ -49,7 +50,7 @@ class Role:
     usual: Sequence[str]
     # The user's choice of a column, made with `flag`.
     given: Column | None = None
-    kind: Literal["id", "text", "number", "score", "time", "exact time"] = "text"
+    kind: Literal["id", "text", "number", "score", "time", "exact time", "moment"] = "text"
     # Whether the column must exist.
     required: bool = True
     # Whether each of its cells must be filled.
@@ -68,6 +69,9 @@ class Role:
     listed: bool = False
     # Headers that count only when no fallback is there either.
     last_resort: Sequence[str] = ()
+    # Its headers count only if all of the first roles were found, and none of the second. Those go before it.
+    only_beside: Sequence[str] = ()
+    not_beside: Sequence[str] = ()
 
     @cached_property
     def position(self) -> int | None:
@@ -83,6 +87,11 @@ class Role:
     def flag(self) -> str:
         """The option that names this role's column."""
         return self.option or "--" + noun_of(self.name).replace(" ", "-")
+
+    def is_sought(self, found: Collection[str]) -> bool:
+        """Say whether to look for this role, given those that were found so far."""
+        has_company = all(role in found for role in self.only_beside)
+        return self.needed or (has_company and not any(role in found for role in self.not_beside))
 
     def matches(self, headers: Sequence[str]) -> list[int]:
         """Return the places, from 0, of the headers that name this role."""

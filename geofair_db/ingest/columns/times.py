@@ -1,15 +1,24 @@
 """Read timestamps: numbers as they are, dates as seconds since 1970."""
 
+import re
+
 import polars as pl
 
 from geofair_db.ingest.columns.cells import EMPTY_MARKS, EXACT_FLOATS, BadCells, as_text
 from geofair_db.ingest.columns.numbers import NumberReader, looks_numeric
+from geofair_db.ingest.recipes import RECIPES
 
 DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"),
     *("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y", "%d %b %Y", "%b %d, %Y"),
 )
-CLOCK_FORMATS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %I:%M:%S %p", " %I:%M %p")
+CLOCK_FORMATS = (
+    *("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"),
+    *(" %H:%M:%S%.f%#z", " %H:%M%#z"),
+)
+UTC_NAMES = ("UTC", "GMT", "Z")
+# Such as "22:30 PST" or "22:30:00[Europe/Paris]", but not "10:30 PM".
+CLOCK_WITH_ZONE_NAME = r":\d\d\S*( [AP]M)?[ \[]([A-Z]{3,5}\b|[A-Za-z]+/[A-Za-z_]+)"
 EARLIEST_SECOND = -30_000_000_000  # About the year 1000: "%Y" would read the "21" of 1/2/21 as the year 21.
 # The name of the column that `rest_of` returns.
 REST = "timestamp_rest"
@@ -35,18 +44,23 @@ class TimeReader:
         """Return Float64, with null for an empty cell."""
         if cells.dtype in (pl.Date, pl.Datetime):
             return cells.dt.epoch("us") / 1e6
-        if not self._given_format and _holds_numbers(cells):
+        if self.reads_as_numbers(cells):
             return self._numbers.read(cells)
         text = as_text(cells)
         text = text.set(text.str.to_lowercase().is_in(EMPTY_MARKS).fill_null(False), None)
-        seconds = _parse(text, self._given_format) if self._given_format else self._parse_any_format(text)
+        given = self._given_format
+        seconds = _parse_given_format(text, given) if given else self._parse_any_format(text)
         if seconds.null_count() > text.null_count():
-            raise BadCells(
-                seconds.is_null() & text.is_not_null(),
-                "is not a date in the form of the others, or in one that is known",
-                'Correct it, or give the form with --date-format, such as "%d/%m/%Y %H:%M".',
-            )
+            raise _unread(text, seconds.is_null() & text.is_not_null())
         return seconds
+
+    def reads_as_numbers(self, cells: pl.Series) -> bool:
+        """Say whether the cells are numbers and not dates. Most of the first filled cells decide."""
+        if self._given_format or cells.dtype.is_temporal():
+            return False
+        first_cells = as_text(cells.drop_nulls().head(100)).drop_nulls()
+        first_cells = first_cells.filter(~first_cells.str.to_lowercase().is_in(EMPTY_MARKS)).head(3)
+        return 2 * sum(map(looks_numeric, first_cells)) >= len(first_cells)
 
     def _parse_any_format(self, text: pl.Series) -> pl.Series:
         """Use the format that reads the most cells. Refuse if another reads as many, but otherwise."""
@@ -102,10 +116,36 @@ def _rest_of_text(text: pl.Series, times: pl.Series) -> pl.Series:
     return rounding_errors.fill_null(past_microseconds)
 
 
-def _holds_numbers(cells: pl.Series) -> bool:
-    """Judge by the first three filled cells. A column that starts with none is taken for numbers."""
-    first_cells = as_text(cells.head(100)).drop_nulls().head(3)
-    return first_cells.is_empty() or any(looks_numeric(cell) for cell in first_cells)
+def _unread(text: pl.Series, is_unread: pl.Series) -> BadCells:
+    """Return the refusal for cells that no format read."""
+    names_zone = is_unread & text.str.contains(CLOCK_WITH_ZONE_NAME)
+    names_zone &= ~text.str.contains_any(["UTC", "GMT"])
+    if names_zone.any():
+        return BadCells(
+            names_zone,
+            "names its time zone",
+            "A name such as CST stands for several zones. Write an offset such as +02:00 instead, or "
+            f"convert the times with --query: see {RECIPES}.",
+        )
+    return BadCells(
+        is_unread,
+        "is not a date in the form of the others, or in one that is known",
+        'Correct it, or give the form with --date-format, such as "%d/%m/%Y %H:%M".',
+    )
+
+
+def _parse_given_format(text: pl.Series, time_format: str) -> pl.Series:
+    """Read the user's format, and mend two things that Polars gets wrong."""
+    # It refuses an hour without minutes.
+    if re.search("%-?[HIkl]", time_format) and not re.search("%-?M", time_format):
+        text = text + " 00"
+        time_format += " %M"
+    if "%Z" not in time_format:
+        return _parse(text, time_format)
+    # It passes over the zone at %Z, whatever that is. Only the names of UTC and offsets are certain.
+    zones = [*UTC_NAMES, "%#z"]
+    readings = [_parse(text, time_format.replace("%Z", zone)) for zone in zones]
+    return pl.select(pl.coalesce(readings)).to_series()
 
 
 def _formats_of_first_cell(text: pl.Series) -> list[str]:

@@ -94,7 +94,11 @@ def of_run(store: Store, run_id: int, column: IdColumn, *, deep: bool = True) ->
     in_run = f"run_id = {run_id:d}"
     if kind == "served":
         recent = f"{in_run} and batch_no >= {_first_recent_batch(store, run_id)} and {column} is not null"
-        return of_table(store, name, column, "geofair_impressions", recent)
+        query = f"""
+            select {column} as id, cast(sum(coalesce(impressions, 1)) as bigint) as rows
+            from {store.ns}.geofair_impressions where {recent} group by id
+        """
+        return IdCounts(name, store.frame(query))
     tables = ["geofair_top", "geofair_deep"] if deep and column == "item_id" else ["geofair_top"]
     return united(name, [of_table(store, name, column, table, in_run) for table in tables])
 
@@ -147,7 +151,7 @@ def _first_recent_batch(store: Store, run_id: int) -> int:
     return store.value(
         f"""
         select coalesce(max(batch_no), 0) from (
-            select batch_no, sum(sum("rows")) over (order by batch_no desc) as from_here
+            select batch_no, sum(sum(impressions)) over (order by batch_no desc) as from_here
             from {store.ns}.geofair_batches where run_id = {run_id:d} group by batch_no
         )
         where from_here >= {ENOUGH_IMPRESSIONS}

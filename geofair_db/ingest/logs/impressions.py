@@ -1,43 +1,18 @@
-"""Turn the rows of a log into impressions: times in UTC, whole positions, and clicks as booleans."""
-
-from datetime import UTC, datetime
+"""Check the cells of a log: whole positions, counts of impressions, and clicks."""
 
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.ingest.columns.cells import BadCells
+from geofair_db.ingest.columns.numbers import NumberReader
 from geofair_db.text import quoted
 
-CLICKED = ("1", "1.0", "true", "t", "yes", "y")
-NOT_CLICKED = ("0", "0.0", "false", "f", "no", "n")
-# These years span less than a factor of 1,000 in seconds since 1970, so a number's size tells its unit.
-FIRST_YEAR = 1990
-END_YEAR = 2200
-FIRST_SECOND = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC).timestamp()
-END_SECOND = datetime(END_YEAR, 1, 1, tzinfo=UTC).timestamp()
-UNITS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+CLICKED = ("1", "1.0", "1,0", "true", "t", "yes", "y")
+NOT_CLICKED = ("0", "0.0", "0,0", "false", "f", "no", "n")
 # A position must still fit in 32 bits when 1 is added to it.
 MAX_POSITION = 2**30
-
-
-def times(numbers: pl.Series) -> pl.Series:
-    """Return seconds since 1970, or their thousandths, millionths or billionths, as times without a zone.
-
-    >>> [str(time) for time in times(pl.Series([1_700_000_000.5, 1_700_000_000_000.0]))]
-    ['2023-11-14 22:13:20.500000', '2023-11-14 22:13:20']
-    """
-    microseconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(numbers))
-    for per_second in UNITS_PER_SECOND:
-        if not microseconds.has_nulls():
-            break
-        has_this_unit = (numbers >= FIRST_SECOND * per_second) & (numbers < END_SECOND * per_second)
-        microseconds = (numbers * (1e6 / per_second)).zip_with(has_this_unit, microseconds)
-    if microseconds.has_nulls():
-        first_wrong = numbers.filter(microseconds.is_null())[0]
-        raise InputError(
-            f"The timestamp {first_wrong:.15g}, counted from 1970, is not a time from {FIRST_YEAR} to "
-            f'{END_YEAR}. Correct it, or give its form with --date-format, such as "%Y%m%d".'
-        )
-    return microseconds.round().cast(pl.Int64).cast(pl.Datetime("us")).alias("timestamp")
+# Millions of rows with this count still add up within 64 bits.
+MAX_COUNT = 10**12
 
 
 def positions(numbers: pl.Series) -> pl.Series:
@@ -52,13 +27,38 @@ def positions(numbers: pl.Series) -> pl.Series:
     return whole
 
 
-def clicks(cells: pl.Series) -> pl.Series:
-    """Return true, false or, for an empty cell, null."""
+def counts(numbers: pl.Series, noun: str, option: str) -> pl.Series:
+    """Return counts of impressions or of clicks, which must be whole and not negative."""
+    whole = numbers.cast(pl.Int64, strict=False)
+    wrong = whole.ne_missing(numbers) | (numbers < 0) | (numbers > MAX_COUNT)
+    if wrong.any():
+        raise InputError(
+            f"A count of {noun} is a whole number from 0 to {MAX_COUNT:,}, and the log has "
+            f"{numbers.filter(wrong)[0]:g}. Correct it, or name another column with {option}."
+        )
+    return whole
+
+
+def single_clicks(cells: pl.Series) -> pl.Series:
+    """Return the clicks of rows that are one impression each: 1, 0 or, for an empty cell, null."""
     written = cells.unique().drop_nulls()
     unknown = [text for text in written if text.lower() not in CLICKED + NOT_CLICKED]
     if unknown:
         raise InputError(
             f"A click is 1 or 0, true or false, or yes or no, and the log has {quoted(min(unknown))}. "
-            "Name the right column with --clicked."
+            "Name the right column with --clicked or, if a row stands for several impressions, their "
+            "column with --count."
         )
-    return cells.is_in([text for text in written if text.lower() in CLICKED])
+    return cells.is_in([text for text in written if text.lower() in CLICKED]).cast(pl.Int8)
+
+
+def click_numbers(cells: pl.Series, reader: NumberReader) -> pl.Series:
+    """Read the text of a counted log's clicks. A "true" could be one click, or one for each impression."""
+    try:
+        return reader.read(cells)
+    except BadCells as bad:
+        raise InputError(
+            f"Beside counts of impressions, clicks are a number too. The log has "
+            f"{quoted(cells.filter(bad.mask)[0])}, which {bad.fault}. Name a column of numbers with "
+            "--clicked, or make one with --query."
+        ) from None

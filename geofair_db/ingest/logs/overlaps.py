@@ -1,15 +1,51 @@
-"""Find the impressions that a new batch shares with the earlier ones of its log, and merge them."""
+"""Find the impressions that a new batch shares with its log, or its files with each other, and merge them."""
 
+from dataclasses import dataclass, field
 from datetime import date
 
+import polars as pl
+
+from geofair_db.ingest.logs import pairing, slices
+from geofair_db.ingest.logs.slices import STORED, Comparison
+from geofair_db.ingest.logs.time_steps import HOUR
 from geofair_db.store import logs
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
+from geofair_db.text import counted
 
-# Two rows are the same impression if they agree in these, and in the optional columns that both sides fill.
-# A click is not among them, since it may come later than the first export.
-KEY_COLUMNS = ('"day"', '"timestamp"', "item_id", "rank")
-OPTIONAL_KEY_COLUMNS = ("user_id", "request_id", "surface", "segment")
+
+@dataclass
+class Shared:
+    """Some impressions of the batch that would count twice."""
+
+    impressions: int = 0
+    days: set[date] = field(default_factory=set)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """Take in more rows of the batch."""
+        self.impressions += int(rows["impressions"].fill_null(1).sum())
+        self.days.update(rows["day"].unique())
+
+    def __bool__(self) -> bool:
+        return self.impressions > 0
+
+    def __str__(self) -> str:
+        days = f"from {min(self.days)} to {max(self.days)}"
+        return f"{counted(self.impressions, 'impression')} of this source, {days}"
+
+
+@dataclass
+class Overlap:
+    """What a batch shares."""
+
+    with_log: Shared = field(default_factory=Shared)
+    among_files: Shared = field(default_factory=Shared)
+    # The part_no of two files that share rows.
+    example_files: tuple[int, int] | None = None
+    # Why a merge could not tell how many impressions there were, if so.
+    obstacle: str | None = None
+    # The days on which a merge changed what was stored before.
+    rewritten_days: set[date] = field(default_factory=set)
 
 
 def is_repeat(store: Store, log: Log, batch_no: int) -> bool:
@@ -20,7 +56,7 @@ def is_repeat(store: Store, log: Log, batch_no: int) -> bool:
     same_extent = store.rows(
         f"""
         select batch_no from {store.ns}.geofair_batches where run_id = {log.run_id} and batch_no < {batch_no}
-        group by batch_no having sum("rows") = ? and min("day") = ? and max("day") = ?
+        group by batch_no having sum(impressions) = ? and min("day") = ? and max("day") = ?
         """,
         logs.extent(store, log, batch_no),
     )
@@ -30,7 +66,7 @@ def is_repeat(store: Store, log: Log, batch_no: int) -> bool:
     checksums = dict(
         store.rows(
             f"""
-            select batch_no, sum(hash(hash(*columns(* exclude (run_id, batch_no)))))
+            select batch_no, sum(hash(hash(*columns(* exclude (run_id, batch_no, part_no)))))
             from {store.ns}.geofair_impressions
             where run_id = {log.run_id} and batch_no in ({batch_no}, {earlier_numbers})
             group by batch_no
@@ -41,77 +77,60 @@ def is_repeat(store: Store, log: Log, batch_no: int) -> bool:
     return new_checksum in checksums.values()
 
 
-def shared_rows(store: Store, log: Log, batch_no: int) -> tuple[int, date | None, date | None]:
-    """Return how many of a batch's impressions earlier batches hold too, with their first and last day."""
-    pairs = _pairs_query(store, log, batch_no)
-    if pairs is None:
-        return 0, None, None
-    return store.rows(f'select count(*), min("day"), max("day") from ({pairs})')[0]
+def find(store: Store, comparison: Comparison, *, merge: bool) -> Overlap:
+    """Return what the batch shares. With `merge`, store each shared impression once.
 
-
-def merge_shared(store: Store, log: Log, batch_no: int) -> None:
-    """Take the shared impressions out of a batch. The earlier rows keep a click that only the batch knows."""
-    table = f"{store.ns}.geofair_impressions"
-    store.execute(f"create temporary table geofair_pairs as {_pairs_query(store, log, batch_no)}")
-    store.execute(
-        f"""
-        update {table} as stored set clicked = pairs.clicked from geofair_pairs as pairs
-        where stored.rowid = pairs.old_row and stored.clicked is distinct from pairs.clicked
-        """
-    )
-    store.execute(f"delete from {table} where rowid in (select new_row from geofair_pairs)")
-    on_changed_days = f'run_id = {log.run_id} and "day" in (select "day" from geofair_pairs)'
-    store.execute(f"delete from {store.ns}.geofair_batches where {on_changed_days}")
-    logs.count_rows(store, on_changed_days)
-    store.execute("drop table geofair_pairs")
-
-
-def _pairs_query(store: Store, log: Log, batch_no: int) -> str | None:
-    """Return a query that pairs a batch's rows, one to one, with earlier rows of the same impression.
-
-    Equal rows are numbered on each side, and the nth new copy goes with the nth old one. The query gives
-    day, old_row, new_row and clicked. There is none if the batch shares no day with earlier ones.
+    If the result has an `obstacle`, the merge is unfinished, and the load must be refused.
     """
-    days = _shared_days(store, log, batch_no)
-    if not days:
-        return None
-    day_list = ", ".join(f"date '{day}'" for day in days)
-    rows_of_days = f'{store.ns}.geofair_impressions where run_id = {log.run_id} and "day" in ({day_list})'
-    is_new = f"batch_no = {batch_no}"
-    key = ", ".join([*KEY_COLUMNS, *_filled_on_both_sides(store, rows_of_days, is_new)])
-    # The hashes pick out the few rows that may have a partner, so that only those are sorted.
-    return f"""
-        with numbered as (
-            select rowid as row_no, {is_new} as is_new, {key}, clicked,
-                row_number() over (partition by {is_new}, {key} order by clicked desc, rowid) as copy_no
-            from {rows_of_days} and hash({key}) in (
-                select hash({key}) from {rows_of_days} and {is_new}
-                intersect select hash({key}) from {rows_of_days} and batch_no < {batch_no}
-            )
-        )
-        select "day", arg_min(row_no, is_new) as old_row, arg_max(row_no, is_new) as new_row,
-            max(clicked) as clicked
-        from numbered group by {key}, copy_no having count(*) = 2
-    """
+    overlap = Overlap()
+    for rows in slices.read(store, comparison):
+        rows = rows.with_columns(in_log=pl.col("side") == STORED)
+        kept, *later_sides = rows.sort("side").partition_by("side")
+        for side in later_sides:
+            kept = _joined(kept, side, overlap)
+        if merge and not overlap.obstacle:
+            overlap.rewritten_days |= _write(store, comparison.log, rows, kept)
+    if merge:
+        shared_days = overlap.with_log.days | overlap.among_files.days
+        logs.recount(store, comparison.log, shared_days | overlap.rewritten_days)
+    return overlap
 
 
-def _shared_days(store: Store, log: Log, batch_no: int) -> list[date]:
-    """Return the days on which both this batch and an earlier one have rows."""
-    days = store.rows(
-        f"""
-        select "day" from {store.ns}.geofair_batches where run_id = {log.run_id}
-        group by "day" having min(batch_no) < {batch_no} and max(batch_no) = {batch_no}
-        """
-    )
-    return [day for (day,) in days]
+def _joined(kept: pl.DataFrame, side: pl.DataFrame, overlap: Overlap) -> pl.DataFrame:
+    """Return the rows so far with those of one more side, each pair as one row. `overlap` counts them."""
+    pairs = pairing.pairs(kept, side)
+    if pairs.is_empty():
+        return pl.concat([kept, side])
+    old = _in_order(kept, pairs["old_row"])
+    new = _in_order(side, pairs["new_row"])
+    _note_pairs(old, new, overlap)
+    merged = pairing.combined(old, new).with_columns(old["in_log"])
+    return pl.concat([pairing.without(kept, old["row_no"]), pairing.without(side, new["row_no"]), merged])
 
 
-def _filled_on_both_sides(store: Store, rows: str, is_new: str) -> list[str]:
-    """Return the optional columns with a value among both old and new rows. Others tell no rows apart."""
-    counts = ", ".join(f"count({column})" for column in OPTIONAL_KEY_COLUMNS)
-    counts_by_side = store.rows(f"select {counts} from {rows} group by {is_new}")
-    return [
-        column
-        for place, column in enumerate(OPTIONAL_KEY_COLUMNS)
-        if all(side[place] > 0 for side in counts_by_side)
-    ]
+def _in_order(rows: pl.DataFrame, row_numbers: pl.Series) -> pl.DataFrame:
+    return row_numbers.to_frame("row_no").join(rows, on="row_no", maintain_order="left")
+
+
+def _note_pairs(old: pl.DataFrame, new: pl.DataFrame, overlap: Overlap) -> None:
+    overlap.with_log.add(new.filter(old["in_log"]))
+    overlap.among_files.add(new.filter(~old["in_log"]))
+    if overlap.example_files is None and not old["in_log"].all():
+        first = old["in_log"].not_().arg_true()[0]
+        overlap.example_files = (old["part_no"][first], new["part_no"][first])
+
+    is_coarse = (old["step"] >= HOUR) | (new["step"] >= HOUR)
+    if old["impressions"].count() or new["impressions"].count():
+        overlap.obstacle = "counted rows do not say which impressions they count"
+    elif (is_coarse & (old["step"] != new["step"])).any():
+        overlap.obstacle = "some of the rows have only a date or an hour, and the others a finer time"
+
+
+def _write(store: Store, log: Log, rows: pl.DataFrame, kept: pl.DataFrame) -> set[date]:
+    """Store the kept rows in the place of those read. Return the days on which earlier rows were touched."""
+    gone = pairing.without(rows, kept.filter(~pl.col("changed"))["row_no"])
+    logs.delete_rows(store, log, gone.select("row_no", "day"))
+    changed = kept.filter("changed").drop("row_no", "step", "side", "changed", "in_log")
+    if not changed.is_empty():
+        store.insert("geofair_impressions", changed)
+    return set(gone.filter("in_log")["day"].unique())

@@ -1,6 +1,7 @@
 -- One row per slot, granularity, population, scheme and group of the slot's item, with the slot's cluster.
 --
 -- A cluster is a user or, failing that, a request. It is null for an impression that names neither.
+-- `traffic` is how much the row counts: its user's weight in a list, or its impressions in a log.
 -- `membership` is the part of the item that counts for the group. `counts_item` is 1 for just one of its groups.
 with slots as (
     select
@@ -21,7 +22,7 @@ with slots as (
         end as cluster,
         served.item_id,
         served.rank,
-        1 as traffic
+        cast(served.impressions as double) as traffic
     from geofair_served_slots as served
     cross join geofair_granularities as granularities
 )

@@ -5,8 +5,8 @@ with counts as (
     select
         slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank,
         items.profile_id,
-        count(*) as slots,
-        sum(cast(slots.clicked as integer)) as clicks
+        sum(slots.impressions) as slots,
+        sum(slots.clicks) as clicks
     from geofair_served_slots as slots
     left join geofair_items as items on items.item_id = slots.item_id
     group by slots.run, slots.pooled, slots.segment, slots."day", slots.surface, slots.rank, items.profile_id

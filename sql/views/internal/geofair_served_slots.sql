@@ -1,4 +1,4 @@
--- One row per impression and population. An impression without a segment of its own has its user's.
+-- One row per row of a log and population. An impression without a segment of its own has its user's.
 select
     run as run,
     true as pooled,
@@ -9,7 +9,8 @@ select
     request_id as request_id,
     item_id as item_id,
     rank as rank,
-    clicked as clicked
+    impressions as impressions,
+    clicks as clicks
 from served_impressions
 union all
 select
@@ -22,6 +23,7 @@ select
     served.request_id as request_id,
     served.item_id as item_id,
     served.rank as rank,
-    served.clicked as clicked
+    served.impressions as impressions,
+    served.clicks as clicks
 from served_impressions as served
 left join geofair_segments as segments on segments.user_id = served.user_id
