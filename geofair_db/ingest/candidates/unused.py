@@ -19,7 +19,8 @@ ERROR_NAMES = ("error", "errors", "errormessage", "errormsg")
 NO_ERROR = (*EMPTY_MARKS, "false", "0", "{}", "[]")
 # Scores fall at this share or more of the steps down the lists. Business rules may have moved a few items.
 FALLING_SHARE = 0.9
-# The lists of so many users are enough to tell.
+# The lists of so many users, in so many rows at the start of a block, are enough to tell.
+SAMPLED_ROWS = 100_000
 SAMPLED_USERS = 1000
 
 
@@ -68,7 +69,7 @@ class UnnamedScores:
         if column.name in self._cleared:
             return
         try:
-            steps = _steps_down_lists(cells, role_cells)
+            steps = _steps_down_lists(cells.head(SAMPLED_ROWS), role_cells.head(SAMPLED_ROWS))
         except (BadCells, pl.exceptions.PolarsError):  # It holds no numbers.
             self._cleared.add(column.name)
             return
