@@ -60,7 +60,8 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
         except duckdb.Error as error:
             columns = listed(con.view("source").columns, 30)
             raise InputError(
-                f"Cannot run {request.label}: {_reason(error)}. The table source has the columns {columns}."
+                f"Cannot run {request.label}: {_reason(error)}. The table source has the columns {columns}. "
+                "The cells of a text file are text until you cast them, as in score::double."
             ) from error
         yield _as_part(result, request, copy.notes())
 
@@ -114,8 +115,8 @@ def _one_select(con: duckdb.DuckDBPyConnection, query: str) -> str:
 
 
 def _reason(error: duckdb.Error) -> str:
-    """Return DuckDB's message on one line, without its copy of the query."""
-    message = " ".join(str(error).partition("\nLINE ")[0].split())
+    """Return DuckDB's message on one line, without its copy of the query or its list of functions."""
+    message = " ".join(re.split(r"\nLINE |Candidate functions:", str(error))[0].split())
     return printable(message[:MAX_REASON_CHARACTERS]).rstrip(". ")
 
 

@@ -2,16 +2,21 @@
 
 import re
 import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 
 import duckdb
 
+from geofair_db.errors import InputError
+from geofair_db.store.postgres_session import is_url
 from geofair_db.store.sqltext import identifier
 from geofair_db.text import printable
 
 RECIPES = "docs/recipes.md"
 # A shell gives these a meaning even between double quotes.
 SPECIAL_IN_QUOTES = re.compile(r'["$`\\!]')
+ADVISES_A_QUERY = re.compile(r"--query [\"']select")
 
 
 def query_option(query: str) -> str:
@@ -47,6 +52,23 @@ def advice_for_wide_rows(user_column: str) -> str:
         "If further columns hold the rest of each user's list, head them all rec_1, rec_2 and so on, or pass "
         f"{query_option(query)}."
     )
+
+
+@contextmanager
+def fitting_advice(source: object, options: Mapping[str, object]) -> Iterator[None]:
+    """Say what `source` means in an advised query, where pasting it would drop the user's own or fail."""
+    try:
+        yield
+    except InputError as error:
+        if options.get("query") is not None:
+            remark = "In the place of source, write your own query in brackets."
+        elif is_url(source):
+            remark = "In the place of source, write your table. The query then runs in PostgreSQL."
+        else:
+            raise
+        if not ADVISES_A_QUERY.search(error.reason) or error.reason.endswith(remark):
+            raise
+        raise InputError(f"{error.reason} {remark}") from error
 
 
 @cache

@@ -20,6 +20,7 @@ from geofair_db.ingest.columns.pairs import refuse_pairs
 from geofair_db.ingest.columns.roles import Layout, Role, noun_of
 from geofair_db.ingest.columns.times import REST, TimeReader, rest_of
 from geofair_db.ingest.formats.frames import SourcePart, may_be_followed
+from geofair_db.ingest.recipes import fitting_advice
 from geofair_db.ingest.request import ReadOptions, ReadRequest, Source, UnusedColumnCheck
 from geofair_db.progress import task
 from geofair_db.store.store import Store
@@ -73,6 +74,7 @@ class SourceStream:
         # For each optional role that was empty in a block, the refusal that is due if another block fills it.
         self._refusal_if_filled: dict[str, str] = {}
         self._request = ReadRequest(quoted(self.label), roles, layout, reading, checks)
+        self._source = source
         self._parts = sources.parts(store, source, self._request)
 
     def __str__(self) -> str:
@@ -100,7 +102,8 @@ class SourceStream:
         label = self._request.label
         if self._request.options.get("query") is not None:
             label = f"the query on {label}"
-        with read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
+        advice = fitting_advice(self._source, self._request.options)
+        with advice, read_errors(label), closing(self._parts), task("reading", unit="rows") as advance:
             for part in self._parts:
                 self.part_labels.append(part.label)
                 self.locations = part.locations

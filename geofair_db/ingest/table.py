@@ -14,6 +14,7 @@ from geofair_db.ingest.columns.locating import Locations
 from geofair_db.ingest.columns.roles import Layout, Role
 from geofair_db.ingest.formats.frames import BLOCK_ROWS
 from geofair_db.ingest.formats.scratch import scratch_connection
+from geofair_db.ingest.recipes import fitting_advice
 from geofair_db.ingest.request import ReadOptions, Source, UnusedColumnCheck
 from geofair_db.ingest.stream import SourceStream, read_errors
 from geofair_db.store import ids
@@ -116,7 +117,10 @@ def open_source(
     """
     stream = SourceStream(store, source, roles, layout, reading, checks)
     database_folder = store.path.parent if widen and store.path else None
-    with tempfile.TemporaryDirectory(prefix=".geofair-", dir=database_folder) as folder:
+    with (
+        fitting_advice(source, reading),
+        tempfile.TemporaryDirectory(prefix=".geofair-", dir=database_folder) as folder,
+    ):
         with closing(stream.blocks()) as blocks:
             rows = _keep(blocks, Path(folder))
         id_columns = [name for name in get_args(ids.IdColumn) if name in stream.headers]

@@ -11,6 +11,7 @@ from geofair_db import InputError
 from geofair_db.ingest import item_role, user_role
 from geofair_db.ingest.columns.layouts import ratings_layout
 from geofair_db.ingest.formats import frames
+from tests.ingest.advice import queries_in
 from tests.ingest.forms import FORMS
 from tests.refusals import says
 
@@ -162,3 +163,24 @@ def test_a_mistake_is_refused_and_changes_nothing(db, saved, query, message, tmp
 def test_a_broken_file_is_refused_as_it_is_without_a_query(read):
     with pytest.raises(InputError, match="more than the table's 2 cells"):
         read(b"user,item\n1,2\n3,4,5\n", query="from source")
+
+
+@pytest.mark.parametrize("scores", ["d as score", "-d as score, 'Timeout' as error"])
+def test_advice_does_not_silently_take_the_place_of_the_user_s_query(db, scores):
+    source = pl.DataFrame({"user": 1, "item": [6, 7, 8, 9], "d": [0.5, 1, 2, 3]})
+    own = f"select user, item, {scores} from source where item > 6"
+    with pytest.raises(InputError) as refusal:
+        db.load_candidates(source, run="a", query=own)
+    assert refusal.value.message.count("write your own query in brackets") == 1
+    db.load_candidates(source, run="a", query=queries_in(refusal.value)[-1].replace("source", f"({own})"))
+    assert db._store.rows("select item_id from recommendations order by rank") == [(7,), (8,), (9,)]
+
+
+def test_a_list_of_distances_is_negated_as_the_recipes_say(db, saved):
+    source = saved('{"user": 1, "items": [7, 8], "distances": [0.5, 2]}')
+    query = "select *, list_transform(distances, lambda d: -d::double) as scores from source"
+    db.load_candidates(source, run="a", query=query)
+    assert db._store.rows("select item_id, model_score from recommendations order by rank") == [
+        (7, -0.5),
+        (8, -2),
+    ]
