@@ -42,7 +42,7 @@ class ReadOptions(TypedDict, total=False):
 class UnusedColumnCheck(Protocol):
     """Looks at columns that no role uses, to refuse a source whose meaning one of them changes."""
 
-    def wants(self, name: str, roles: Collection[str]) -> bool:
+    def wants(self, column: Location, roles: Collection[str]) -> bool:
         """Say whether to read this unused column too, given the names of the roles that were found."""
 
     def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:

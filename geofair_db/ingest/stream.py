@@ -179,7 +179,7 @@ class _PartReader:
         locations = self._part.locations
         for check in self._checks:
             for column in locations.inspected:
-                if check.wants(column.name, locations.roles):
+                if check.wants(column, locations.roles):
                     check.inspect(column, cells_of(raw, column.name, column), role_cells, self._part.label)
 
     def _convert(self, cells: pl.Series) -> pl.Series:

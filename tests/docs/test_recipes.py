@@ -22,6 +22,10 @@ IMPRESSIONS = {
         ("2019-11-12 14:10:00", "U8", "N14", 1, None, None, True),
     ],
     "shown": [(TEN, "a", "11", 1, None, None, None), ("2026-03-01 10:00:09", "a", "12", 1, None, None, None)],
+    "zones": [
+        ("2026-03-01 06:30:00", None, "11", 1, None, None, None),
+        ("2026-06-30 22:30:00", None, "12", 1, None, None, None),
+    ],
     "paris": [
         ("2026-02-28 23:30:00", None, "11", 1, None, None, None),
         ("2026-06-30 22:30:00", None, "12", 1, None, None, None),

@@ -1,5 +1,6 @@
 """Refuse candidates beside an unused column that changes what they mean."""
 
+import re
 from collections.abc import Collection
 
 import polars as pl
@@ -17,6 +18,8 @@ from geofair_db.text import counted, quoted
 
 ERROR_NAMES = ("error", "errors", "errormessage", "errormsg")
 NO_ERROR = (*EMPTY_MARKS, "false", "0", "{}", "[]")
+# Such as 0.5, 0,5 or 5e-1.
+FRACTION = re.compile(r"[.,]\d|\d[eE]-\d")
 # Scores fall at this share or more of the steps down the lists. Business rules may have moved a few items.
 FALLING_SHARE = 0.9
 # The lists of so many users, in so many rows at the start of a block, are enough to tell.
@@ -32,8 +35,8 @@ def candidate_checks(order: str | None) -> list[UnusedColumnCheck]:
 class FailedRequests:
     """A batch job writes a row for a user whose request failed, with the cause in a column `error`."""
 
-    def wants(self, name: str, roles: Collection[str]) -> bool:
-        return plain_name(name) in ERROR_NAMES
+    def wants(self, column: Location, roles: Collection[str]) -> bool:
+        return plain_name(column.name) in ERROR_NAMES
 
     def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:
         text = as_text(cells)
@@ -62,8 +65,10 @@ class UnnamedScores:
     def __init__(self) -> None:
         self._cleared: set[str] = set()
 
-    def wants(self, name: str, roles: Collection[str]) -> bool:
-        return "score" not in roles
+    def wants(self, column: Location, roles: Collection[str]) -> bool:
+        # Parsing a column takes time, which its first cells can often spare.
+        known = [cell for cell in column.sample if isinstance(cell, pl.DataType) or cell not in (None, "")]
+        return "score" not in roles and (not known or any(map(_may_be_fraction, known)))
 
     def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:
         if column.name in self._cleared:
@@ -83,6 +88,15 @@ class UnnamedScores:
             )
         if changes:
             self._cleared.add(column.name)
+
+
+def _may_be_fraction(sample: object) -> bool:
+    """Say whether a cell, or a column of a Polars type, could hold a fraction or a list of them."""
+    if isinstance(sample, str):
+        return FRACTION.search(sample) is not None
+    if isinstance(sample, pl.DataType):
+        return not (sample.is_integer() or sample.is_temporal())
+    return True
 
 
 def _steps_down_lists(cells: pl.Series, role_cells: pl.DataFrame) -> pl.Series:

@@ -34,7 +34,7 @@ class Locations:
 def locate_by_header(request: ReadRequest, headers: Sequence[str], samples: Samples = ()) -> Locations:
     """Return where each role is, in a source that names its columns."""
     # Each place that could hold a role, and the name by which a role would match it.
-    choices = columns_of(headers)
+    choices = columns_of(headers, samples)
     names = list(headers)
     if request.every_column:
         return _every_column(request, choices)
@@ -86,7 +86,7 @@ def _locations(
         roles={role.name: located[role.name] for role in request.roles if role.name in located},
         unused=unused,
         inspected=[
-            column for column in unused if any(check.wants(column.name, located) for check in request.checks)
+            column for column in unused if any(check.wants(column, located) for check in request.checks)
         ],
     )
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from geofair_db.ingest.columns.nested import FieldPath
 
@@ -23,6 +24,8 @@ class Location:
     path: FieldPath = ()
     # The value in a folder's name.
     constant: str | None = None
+    # The column's first cells or its Polars type, where either is known.
+    sample: Sequence[Any] = field(default=(), compare=False, repr=False)
 
     @property
     def is_plain_column(self) -> bool:
@@ -35,7 +38,7 @@ class Location:
         return UNNAMED_COLUMN.fullmatch(self.name) is not None
 
 
-def columns_of(headers: Sequence[str]) -> list[Location]:
+def columns_of(headers: Sequence[str], samples: Sequence[Sequence[Any]] = ()) -> list[Location]:
     """Return each column. One without a header, or with that of an earlier one, is named by its position.
 
     >>> [column.name for column in columns_of(["", "id", "ID"])]
@@ -46,5 +49,6 @@ def columns_of(headers: Sequence[str]) -> list[Location]:
     for place, header in enumerate(headers):
         name = f"column{place + 1}" if header.lower() in taken else header
         taken.add(name.lower())
-        columns.append(Location(header or f"column {place + 1}", name, [place]))
+        sample = samples[place] if place < len(samples) else ()
+        columns.append(Location(header or f"column {place + 1}", name, [place], sample=sample))
     return columns

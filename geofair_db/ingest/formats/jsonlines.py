@@ -100,16 +100,17 @@ def _refuse_lists_by_user(objects: list[dict[str, Any]], label: str) -> None:
     if len(objects) != 1:
         return
     lists = list(objects[0].values())
+    # Not json_each, which copies the whole object into each of its rows.
+    users = "(select unnest(map_entries(to_json(source)::map(text, text))) as u from source)"
     if all(isinstance(each, dict) and all(map(_is_number, each.values())) for each in lists):
         contents = "each item's score"
         query = (
-            "select users.key as user_id, items.key as item_id, items.value as score "
-            "from source, json_each(to_json(source)) as users, json_each(users.value ->> '') as items "
-            "order by user_id, score::double desc"
+            "select user_id, i.key as item_id, i.value::double as score from (select u.key as user_id, "
+            f"unnest(map_entries(u.value::json::map(text, text))) as i from {users}) order by score desc"
         )
     elif all(isinstance(each, list) and all(isinstance(item, str) for item in each) for each in lists):
         contents = "a list of items"
-        query = "select key as user_id, value as item_id from source, json_each(to_json(source))"
+        query = f"select u.key as user_id, u.value as item_id from {users}"
     else:
         return
     raise InputError(

@@ -38,9 +38,9 @@ class EventTypeCheck:
         # The values that each column has had so far, in any block or file.
         self._values: dict[str, set[str]] = {}
 
-    def wants(self, name: str, found: Collection[str]) -> bool:
+    def wants(self, column: Location, found: Collection[str]) -> bool:
         """Say whether the column's name is one for event types."""
-        return _own_name(name) in EVENT_COLUMNS | VAGUE_EVENT_COLUMNS
+        return _own_name(column.name) in EVENT_COLUMNS | VAGUE_EVENT_COLUMNS
 
     def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:
         """Take in a block, and refuse once there are two types."""
@@ -77,12 +77,12 @@ class CountCheck:
     def __init__(self, decimal: str | None) -> None:
         self._decimal = decimal
 
-    def wants(self, name: str, found: Collection[str]) -> bool:
+    def wants(self, column: Location, found: Collection[str]) -> bool:
         """Say whether the column's name is one for counts, in a log that has none so far."""
         if "count" in found:
             return False
         has_ids = any(role in found for role in CLUSTER_ROLES)
-        return _own_name(name) in (COUNT_COLUMNS if has_ids else COUNT_COLUMNS | VAGUE_COUNT_COLUMNS)
+        return _own_name(column.name) in (COUNT_COLUMNS if has_ids else COUNT_COLUMNS | VAGUE_COUNT_COLUMNS)
 
     def inspect(self, column: Location, cells: pl.Series, role_cells: pl.DataFrame, label: str) -> None:
         """Refuse any number but 1, with which both readings agree."""
