@@ -8,6 +8,7 @@ import sys
 BENCHMARKS = {
     "reranking": True,
     "policies": True,
+    "traffic": False,
     "month": True,
     "loading": True,
     "logs": True,

@@ -40,6 +40,7 @@ These words have one meaning throughout.
     worth       the score that prices are added to, which gives the priced score
     threshold   the priced score that a candidate must beat
     swap        two of a user's candidates changing places
+    marginal    of the swap that the programme makes in part, which must then be made or left
     radius      how far a price may move in one step
     scale       about the fall in a list's scores that prices have to bridge
     offset      an index into a flattened array

@@ -37,6 +37,7 @@ def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie_tolerance: f
     progress = FitProgress(prices)
     solver = new_solver(scaled=True)
     step = np.zeros(prices.shape)
+    granularity = np.zeros(prices.shape)
     last_residual = None
     for count in range(MOST_STEPS):
         # Move the prices by the last step, sort under them, and see how far the lists are from the goal.
@@ -44,7 +45,7 @@ def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie_tolerance: f
         amounts, violation = goal.evaluate(subproblem.sort(prices))
         residual = goal.residual(prices, amounts, violation)
         log.debug("step %d of %.3g leaves residual %.4g", count, np.abs(step).max(), np.abs(residual).max())
-        progress.record(prices, residual, violation, goal)
+        progress.record(prices, residual, violation, granularity, goal)
         if not progress.active.any():
             break
 
@@ -57,6 +58,8 @@ def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie_tolerance: f
             progress.record_flat_step(by_segment(np.any, flat), by_segment(np.any, past_last_swap))
             radius = next_radius(subproblem, radius, step, last_residual, residual)
         last_residual = residual
+
+        # Where whole swaps come no nearer and still break a floor or a cap, aim further inside it.
         goal = goal.with_wider_margins(np.where(progress.stalled[:, None], violation, 0))
 
         # List the swaps within that radius, and pick the cheapest that meet the limits.
@@ -65,11 +68,10 @@ def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie_tolerance: f
         swaps = subproblem.swaps(active_radius, residual)
         swap_columns = merge_swaps(swaps, subproblem.effects, rules)
         movable = active_radius > 0
-        step = np.zeros(prices.shape)
-        moves = np.zeros(prices.shape, dtype=bool)
-        step[movable], moves[movable] = next_step(
-            solver, swap_columns, rules.only(movable.ravel()), tie_tolerance
-        )
+        found = next_step(solver, swap_columns, rules.only(movable.ravel()), tie_tolerance)
+        step = _scatter(found.change, movable)
+        moves = _scatter(found.moves, movable)
+        granularity = _scatter(found.granularity, movable)
 
         # Where no swap is worth making, the lists are as near as whole swaps allow.
         progress.active &= by_segment(np.any, moves | (violation > 0))
@@ -78,3 +80,10 @@ def fit(subproblem: Subproblem, goal: Goal, prices: np.ndarray, tie_tolerance: f
             break
     subproblem.sort(progress.best_prices)
     return FitResult(progress.best_prices, progress.settled, prices)
+
+
+def _scatter(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return an array like the mask, with these values where it is true and zero elsewhere."""
+    spread = np.zeros(mask.shape, values.dtype)
+    spread[mask] = values
+    return spread

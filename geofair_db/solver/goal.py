@@ -51,6 +51,11 @@ class Goal:
         """Mark the entries that have a limit."""
         return np.isfinite(self.low) | np.isfinite(self.high)
 
+    @cached_property
+    def hard(self) -> np.ndarray:
+        """Mark the rules that must hold exactly."""
+        return self.margin > 0
+
     def residual(self, prices: np.ndarray, amounts: np.ndarray, violation: np.ndarray) -> np.ndarray:
         """Return how much more each group should get. A rule that holds without a price needs no margin."""
         margin = np.where((prices != 0) | (violation > 0), self.margin, 0)
@@ -77,7 +82,6 @@ class Goal:
         self, prices: np.ndarray, radius: np.ndarray, amounts: np.ndarray, residual: np.ndarray
     ) -> StepRules:
         """Return the rules as they stand at these prices."""
-        hard = self.margin > 0
         return StepRules(
             segment=np.indices(prices.shape)[1].ravel(),
             price=prices.ravel(),
@@ -86,9 +90,9 @@ class Goal:
             residual=residual.ravel(),
             low=(self.low + self.margin).ravel(),
             high=(self.high - self.margin).ravel(),
-            leeway=np.where(hard, 0, self.near / 2).ravel(),
-            floor=np.where(hard, self.low + self.margin / 2, -np.inf).ravel(),
-            cap=np.where(hard, self.high - self.margin / 2, np.inf).ravel(),
+            leeway=np.where(self.hard, 0, self.near / 2).ravel(),
+            floor=np.where(self.hard, self.low + self.margin / 2, -np.inf).ravel(),
+            cap=np.where(self.hard, self.high - self.margin / 2, np.inf).ravel(),
         )
 
 

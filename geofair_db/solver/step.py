@@ -3,7 +3,7 @@
 Its duals say how far each price must move for the two sorts to make just those swaps.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,22 @@ CLEARANCE = 1e-4
 TIGHTEST_CLEARANCE = 1000
 
 
+class PriceStep(NamedTuple):
+    """What the programme found, by rule."""
+
+    # The change in its price.
+    change: np.ndarray
+    # Whether that makes a swap for the rule, or looks for one further away.
+    moves: np.ndarray
+    # How far rounding can leave it from its limit, beyond the one slot that the goal allows for: the sum of
+    # its marginal swaps that are larger than that, as those of users with much traffic are.
+    granularity: np.ndarray
+
+
 def next_step(
     solver: Any, swap_columns: SwapColumns, rules: StepRules, tie_tolerance: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the change in each rule's price, and mark the rules for which it makes a swap or looks further.
+) -> PriceStep:
+    """Find the change in each rule's price that makes the cheapest swaps that meet the rules.
 
     With one rule, the plain loop would be the paper's: make the cheapest swap until the rule is met, and
     move the price just past the cost of the last. The programme does that for all rules at once.
@@ -39,8 +51,8 @@ def next_step(
     >>> columns = SwapColumns(**swaps, **arrays(capacity=4.0, cost=0.25, column=0, rule=0, effect=1.0))
     >>> now = arrays(segment=0, price=0.0, radius=1.0, amount=10.0, residual=2.4)
     >>> rules = StepRules(**now, **arrays(low=12.4, high=12.4, leeway=0.0, floor=-np.inf, cap=np.inf))
-    >>> step, moves = next_step(new_solver(), columns, rules, None)
-    >>> step.round(6).tolist(), moves.tolist()
+    >>> step = next_step(new_solver(), columns, rules, None)
+    >>> step.change.round(6).tolist(), step.moves.tolist()
     ([0.2999], [True])
     """
     column_count = len(swap_columns)
@@ -53,7 +65,7 @@ def next_step(
     # 1. Solve the programme, which may make a fraction of a swap.
     cost = _pose_programme(solver, swap_columns, rules, price, rule_unit, column_unit)
     if not solve(solver):
-        return np.zeros(rule_count), np.zeros(rule_count, dtype=bool)
+        return PriceStep(np.zeros(rule_count), np.zeros(rule_count, dtype=bool), np.zeros(rule_count))
     solution = solver.getSolution()
     used = np.array(solution.col_value)[:column_count]
     new_price = rules.price + np.array(solution.row_dual) * rule_unit
@@ -71,9 +83,11 @@ def next_step(
 
     # 4. The duals are the step. A rule whose amount ends between its limits gets a price of exactly zero.
     between_limits = np.isin(column_count + np.arange(rule_count), basis)
-    step = np.where(between_limits, -price, duals * rule_unit).clip(-rules.radius, rules.radius)
+    change = np.where(between_limits, -price, duals * rule_unit).clip(-rules.radius, rules.radius)
     swapped = np.bincount(swap_columns.rule, used[swap_columns.column], rule_count) > NEGLIGIBLE
-    return step, swapped | at_radius(step, rules.radius)
+    size = np.abs(marginal.change)
+    granularity = np.bincount(marginal.rule, np.where(size > 1, size, 0), rule_count)
+    return PriceStep(change, swapped | at_radius(change, rules.radius), granularity)
 
 
 def _cost_units(rules: StepRules) -> np.ndarray:

@@ -23,17 +23,31 @@ class FitProgress:
         self.active = np.ones(segment_count, dtype=bool)
         # Whether its best prices are tolerably near, and break no hard rule.
         self.settled = np.zeros(segment_count, dtype=bool)
-        # Whether its last prices are tolerably near, but came no nearer.
+        # Whether its last prices are within rounding of every aim, but came no nearer.
         self.stalled = np.zeros(segment_count, dtype=bool)
         self._least_miss = np.full(segment_count, np.inf)
         self._least_distance = np.full(segment_count, np.inf)
         self._idle_steps = np.zeros(segment_count)
 
-    def record(self, prices: np.ndarray, residual: np.ndarray, violation: np.ndarray, goal: Goal) -> None:
-        """Take in how far some prices are from the goal."""
+    def record(
+        self,
+        prices: np.ndarray,
+        residual: np.ndarray,
+        violation: np.ndarray,
+        granularity: np.ndarray,
+        goal: Goal,
+    ) -> None:
+        """Take in how far some prices are from the goal. `granularity` is that of the step that led to them.
+
+        Traffic makes some swaps as large as hundreds of others. When one of those is marginal, the lists stay
+        far from the limits although the prices are right, and no smaller step can help.
+        """
         distance = by_segment(np.sum, residual**2)
         violated = by_segment(np.any, violation)
-        tolerable = by_segment(np.all, np.abs(residual) <= goal.tolerable)
+        rounding = goal.tolerable + granularity
+        within_rounding = by_segment(np.all, np.abs(residual) <= rounding)
+        # A hard rule is met anywhere inside its limits. An exact target is not, so its search goes on.
+        tolerable = by_segment(np.all, np.abs(residual) <= np.where(goal.hard, rounding, goal.tolerable))
         miss = np.where(violated, VIOLATION_FACTOR * (1 + distance), distance)
         is_best = self.active & (miss < self._least_miss)
         came_nearer = (distance < NEARER * self._least_distance) | (miss < NEARER * self._least_miss)
@@ -42,7 +56,7 @@ class FitProgress:
         self.settled = np.where(is_best, tolerable & ~violated, self.settled)
         self._least_miss = np.where(is_best, miss, self._least_miss)
         self._least_distance = np.minimum(self._least_distance, distance)
-        self.stalled = tolerable & ~came_nearer
+        self.stalled = within_rounding & ~came_nearer
         self._idle_steps = np.where(came_nearer, 0, self._idle_steps + 1)
 
         unfinished = by_segment(np.any, np.abs(residual) > goal.near) | violated
