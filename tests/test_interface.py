@@ -19,6 +19,7 @@ from geofair_db.options import options_of
 from geofair_db.policies.policy_options import RepairOptions
 from geofair_db.policies.reranks import STORED_WITH_RUN
 from geofair_db.verbs import VERBS
+from geofair_db.warehouse.specs import RerankSpec
 from tests.cases import generate
 
 CALLS = [*map(verb_named, [*VERBS, "lists"]), geofair_db.repair, geofair_db.measure]
@@ -51,6 +52,17 @@ def test_each_option_of_a_policy_has_a_default_and_a_column(db):
     assert options == fields - {"rank_weights"}, "PolicyOptions and Policy must have the same options."
     columns = set(generate(0, 20).load(db).frame("from geofair_reranks").columns)
     assert fields - columns == set(STORED_WITH_RUN), "sql/schema/geofair_reranks.sql lacks a column."
+
+
+def test_each_option_of_a_policy_reaches_serving_and_the_sql_or_only_sets_targets():
+    only_set_targets = {"schemes", "basis", "rank_weights", "tolerance"}
+    in_serving = {"passes": "both_passes", "per_segment": "admit"}
+    in_sql = {"passes": "both_passes", "max_changes": "newcomers", "loss": "relative"}
+    options = {field.name for field in dataclasses.fields(geofair_db.Policy)} - only_set_targets
+    for applier, other_names in ((geofair_db.Prices, in_serving), (RerankSpec, in_sql)):
+        fields = {field.name for field in dataclasses.fields(applier)}
+        lacking = {option for option in options if other_names.get(option, option) not in fields}
+        assert not lacking, f"{applier.__name__} would ignore these options. See docs/contributing.md."
 
 
 def test_every_way_to_repair_shows_the_options_of_a_policy_and_refuses_a_misspelt_one(db):

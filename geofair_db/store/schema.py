@@ -9,6 +9,7 @@ from geofair_db.errors import StoreError
 from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, sources, statements
 from geofair_db.text import printable, quoted
 
+# A format is released once tests/formats has a file of it, and may change until then.
 FORMAT_VERSION = 3
 # The comment of each table and view of ours starts with this.
 MARK = "[geofair_db] "
