@@ -34,6 +34,7 @@ class Metric:
 
     A `withheld` run gets no value, and an `incomparable` one no change. `remarks` only inform.
     With `is_change`, the values are already differences from the base, which has no rows.
+    With `is_described`, they only describe how a run differs from the base: there is no change to test.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Metric:
     remarks: Notes = field(default_factory=dict)
     note: str = ""
     is_change: bool = False
+    is_described: bool = False
 
     @classmethod
     def each(cls, frame: pl.DataFrame, **notes: Any) -> list["Metric"]:
@@ -55,11 +57,11 @@ class Metric:
         """Return a row for each run, of which the first is the base."""
         by_run = self._by_run()
         base = by_run.get(runs[0].run_id)
-        rows: list[Row] = [{"value": 0.0} if self.is_change else self._value(runs[0], base)]
+        rows: list[Row] = [self._base_value(runs[0], base)]
         for run in runs[1:]:
             own = by_run.get(run.run_id)
             row = self._value(run, own)
-            if own is not None:
+            if own is not None and not self.is_described:
                 row |= self._change(run, own, base)
             rows.append(row)
         adjusted = holm([row.get("p_value") for row in rows])
@@ -81,6 +83,13 @@ class Metric:
                 users = rows.get_column("user_id", default=None)
                 by_run[run_id] = RunValues(users, rows[self.name].to_numpy())
         return by_run
+
+    def _base_value(self, run: Run, own: RunValues | None) -> Row:
+        if self.is_described:
+            return {}
+        if self.is_change and run.run_id not in self.withheld:
+            return {"value": 0.0}
+        return self._value(run, own)
 
     def _value(self, run: Run, own: RunValues | None) -> Row:
         if own is None:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from geofair_db.errors import InputError
 from geofair_db.metrics import ndcg
+from geofair_db.metrics.selection import Selection
+from geofair_db.metrics.views import Views
+from geofair_db.policies import reranks
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
@@ -15,6 +18,16 @@ NOT_A_REPAIR = "it was not made by rerank"
 
 def worst_loss(store: Store, run: Run, segments: Sequence[str]) -> float:
     """Return the largest part of their plain list's score that any user lost, in these segments or in all."""
+    if run.kind != "reranked":
+        raise _unknown_loss(run, NOT_A_REPAIR)
+    if Views(store, Selection([run])).new_items()["has_negative_scores"].any():
+        record = reranks.read(store, run)
+        by_rank = record is not None and record.scored_by == "rank"
+        cause = "it was re-ranked by its ranks" if by_rank else "its plain lists have negative scores"
+        raise InputError(
+            f"A loss as a share of the score means nothing for run {quoted(run.run)}, since {cause}. "
+            "In place of --max-user-loss, re-rank with --max-changes, or check --max-ndcg-drop."
+        )
     in_segments = f"list_contains($segments, coalesce(segments.segment, '{UNASSIGNED}'))"
     worst, users_without_score = store.rows(
         f"""
@@ -25,10 +38,13 @@ def worst_loss(store: Store, run: Run, segments: Sequence[str]) -> float:
         """,
         {"run": run.run, "segments": list(segments)},
     )[0]
-    if run.kind != "reranked" or users_without_score:
-        reason = "a user's plain list has a score of 0" if users_without_score else NOT_A_REPAIR
-        raise InputError(f"The users' loss in run {quoted(run.run)} is not known: {reason}.")
+    if users_without_score:
+        raise _unknown_loss(run, "a user's plain list has a score of 0")
     return worst
+
+
+def _unknown_loss(run: Run, reason: str) -> InputError:
+    return InputError(f"The users' loss in run {quoted(run.run)} is not known: {reason}.")
 
 
 def ndcg_change(store: Store, run: Run, segments: Sequence[str]) -> ndcg.NdcgChange:

@@ -152,8 +152,16 @@ class Views:
         return {run: reason for run, reason in rows if reason}
 
     def baseline_loss(self) -> pl.DataFrame:
-        """Return each user's score_loss against the baseline's list, and that list's plain_score."""
+        """Return how each user's list differs from the baseline's: its new items and its score_loss."""
         return self._rows("geofair_baseline_loss", self._in_runs)
+
+    def new_items(self) -> pl.DataFrame:
+        """Return each re-ranked run's new_items with their old ranks, and has_negative_scores."""
+        return self._rows("geofair_new_items", self._in_runs)
+
+    def item_moves(self) -> pl.DataFrame:
+        """Return, for each re-ranked run and item, the number of `lists` that hold it, and `lists_before`."""
+        return self._rows("geofair_item_moves", self._in_runs)
 
     def public(self, view: PublicView) -> pl.DataFrame:
         """Return the rows of a public view, with exactly its columns."""

@@ -126,11 +126,15 @@ def plot(
 def frontier_svg(frame: pl.DataFrame, *, of: str = "loss", measures: Sequence[str] = MEASURES) -> str:
     """Return the curve of a frame from `frontier`, as an SVG that needs nothing outside itself.
 
-    `of` is "loss", in per cent if there is such a figure, or "score_loss" as it is, or "ndcg" for its change.
+    `of` is "loss", in per cent if there is such a figure, or "score_loss" as it is, or "ndcg" for its change,
+    or "new_items" for their mean number in a list.
     """
     if of == "ndcg":
         y_title = "Change in NDCG, with its 95% interval"
         y = pl.col("ndcg_change", "ndcg_change_low", "ndcg_change_high").fill_null(pl.col("ndcg_change"))
+    elif of == "new_items":
+        y_title = "New items in a list, on average"
+        y = pl.col("mean_new_items")
     elif of == "loss" and not frame["relative_score_loss"].has_nulls():
         y_title = "Score given up, %"
         y = 100 * pl.col("relative_score_loss")

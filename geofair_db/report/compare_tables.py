@@ -18,6 +18,12 @@ class MetricFormat(NamedTuple):
     decimals: int
 
 
+COSTS = {
+    "new_items": MetricFormat("New items", 2),
+    "median_old_rank": MetricFormat("Median old rank", 1),
+    "score_loss": MetricFormat("Score loss", 4),
+    "relative_score_loss": MetricFormat("Relative score loss", 4),
+}
 # The tables of a paper, each narrow enough for a page.
 TABLES = {
     "Accuracy": {
@@ -30,7 +36,7 @@ TABLES = {
     "Disparity and its cost": {
         "visibility_gap": MetricFormat("Visibility gap", 4),
         "exposure_gap": MetricFormat("Exposure gap", 4),
-        "relative_score_loss": MetricFormat("Relative score loss", 4),
+        **COSTS,
     },
     "Variety": {
         "coverage": MetricFormat("Coverage", 4),
@@ -61,10 +67,18 @@ def to_latex(rows: pl.DataFrame) -> str:
     tables = []
     for (k,), of_k in rows.group_by("k", maintain_order=True):
         for title, columns in TABLES.items():
-            shown = of_k.filter(pl.col("metric").is_in(list(columns)))
+            shown = _with_one_loss(of_k).filter(pl.col("metric").is_in(list(columns)))
             if shown.height:
                 tables.append(_table(f"{title} at k = {k}.", shown, columns))
     return "\n\n".join(tables)
+
+
+def _with_one_loss(rows: pl.DataFrame) -> pl.DataFrame:
+    """Keep the score loss as a share or, where that is withheld even for the base, in the score's units."""
+    is_share = pl.col("metric") == "relative_score_loss"
+    if rows.filter(is_share)["value"].count():
+        return rows.filter(pl.col("metric") != "score_loss")
+    return rows.filter(~is_share)
 
 
 def _table(title: str, rows: pl.DataFrame, columns: dict[str, MetricFormat]) -> str:

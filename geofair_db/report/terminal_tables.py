@@ -1,5 +1,7 @@
 """Lay out the results of `measure`, `frontier` and `runs` for a terminal."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from geofair_db.text import quoted, table
@@ -84,22 +86,27 @@ def _ndcg(row: dict) -> str:
     return f"{name} {row['ndcg']:.4f}{change}."
 
 
-def of_frontier(rows: pl.DataFrame) -> str:
-    """Return a row for each step."""
+def of_frontier(rows: pl.DataFrame, notes: Sequence[str] = ()) -> str:
+    """Return a row for each step. The figures that do not depend on the scale of the scores come first."""
     first = rows.row(0, named=True)
+    old_ranks = [None if rank is None else f"{rank:g}" for rank in rows["median_old_rank"]]
+    in_percent = (100 * pl.col("relative_score_loss")).alias("loss_%")
     shown = rows.select(
         "tolerance",
-        "visibility_gap",
-        "exposure_gap",
-        pl.Series("score_loss", [f"{loss:.6g}" for loss in rows["score_loss"]]),
-        (100 * pl.col("relative_score_loss")).alias("loss_%"),
-        "lists_changed",
+        pl.col("visibility_gap").alias("visibility\ngap"),
+        pl.col("exposure_gap").alias("exposure\ngap"),
+        pl.col("mean_new_items").alias("new items\nin a list"),
+        pl.Series("median\nold rank", old_ranks, pl.String),
         *([] if first["ndcg"] is None else ["ndcg", "ndcg_change"]),
+        pl.Series("score_loss", [f"{loss:.6g}" for loss in rows["score_loss"]]),
+        *([] if first["relative_score_loss"] is None else [in_percent]),
+        "lists_changed",
     )
-    return (
+    heading = (
         f"Run {quoted(first['run'])}, scheme {quoted(first['scheme'])}, basis {quoted(first['basis'])}. "
-        f"Co-productions: {first['coproductions']}. Gaps are the largest of any group.\n{table(shown)}"
+        f"Co-productions: {first['coproductions']}. Gaps are the largest of any group."
     )
+    return "\n".join([heading, *notes, table(shown)])
 
 
 def of_runs(rows: pl.DataFrame) -> str:

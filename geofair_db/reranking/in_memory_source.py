@@ -89,6 +89,10 @@ class InMemorySource:
             traffic=plan.users.traffic,
         )
 
+    def item_ids(self, pool: Pool, *, users: np.ndarray, rows: np.ndarray) -> pl.Series:
+        ranks = pool.values("rank", rows).to_numpy()
+        return self.rows.items.gather(self.rows.starts.take(users) + ranks - 1)
+
     def refuse_repeats(self, pool: Pool) -> None:
         """Look only among the candidates that the solver read, since no other could reach a list."""
         if self.rows.may_repeat:

@@ -9,6 +9,7 @@ import polars as pl
 
 from geofair_db.errors import OutOfReachError
 from geofair_db.metrics import ndcg
+from geofair_db.reranking import concentration
 from geofair_db.reranking.accuracy import ndcg_changes
 from geofair_db.reranking.making_up import MakeUp
 from geofair_db.reranking.preparing import Prepared, prepare
@@ -50,7 +51,7 @@ def repair_run(
         if plan:
             prepared = replace(prepared, limits=plan.limits)
         solution = saved_prices.apply(source, prepared) if saved_prices else prepared.fit()
-        summary = _summary(prepared, solution, certify=certify, fitted=saved_prices is None)
+        summary = _summary(source, prepared, solution, certify=certify, fitted=saved_prices is None)
     source.refuse_repeats(prepared.pool)
     if plan:
         summary = plan.added_to(summary)
@@ -62,7 +63,9 @@ def repair_run(
     return RepairedRun(prepared, solution.lists, summary)
 
 
-def _summary(prepared: Prepared, solution: Solution, *, certify: bool, fitted: bool) -> Reranked:
+def _summary(
+    source: CandidateSource, prepared: Prepared, solution: Solution, *, certify: bool, fitted: bool
+) -> Reranked:
     pool = prepared.pool
     costs = cost(pool, solution.lists)
     outcomes = _outcomes(prepared, solution, fitted=fitted)
@@ -76,7 +79,9 @@ def _summary(prepared: Prepared, solution: Solution, *, certify: bool, fitted: b
         scored_by=prepared.scored_by,
         users=prepared.parent.users,
         short_lists=short_lists,
+        only_top_k=pool.holds_only_top_k,
         outcomes=outcomes,
+        boosted=concentration.of_boosted_groups(source, prepared, solution.lists, outcomes),
         loss_bound=bound,
         **asdict(costs),
     )

@@ -64,5 +64,8 @@ class CandidateSource(Protocol):
     def candidates(self, plan: ReadPlan) -> AbstractContextManager[Candidates]:
         """Yield the candidates as the solver reads them."""
 
+    def item_ids(self, pool: Pool, *, users: np.ndarray, rows: np.ndarray) -> pl.Series:
+        """Return the item in each of these rows of the pool. `users` has the number of each row's user."""
+
     def refuse_repeats(self, pool: Pool) -> None:
         """Refuse an item that a user has twice among the candidates that the solver read."""

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 
 import duckdb
+import numpy as np
+import polars as pl
 
 from geofair_db.reranking.sources import ReadPlan, RunUsers
 from geofair_db.reranking.stored_candidates import LIST_TABLES, StoredCandidates, has_numeric_items
@@ -61,6 +63,9 @@ class StoredSource:
                 pattern_of_profile=plan.pattern_of_profile,
                 scored_by_rank=plan.scored_by_rank,
             )
+
+    def item_ids(self, pool: Pool, *, users: np.ndarray, rows: np.ndarray) -> pl.Series:
+        return pool.values("item_id", rows)
 
     def refuse_repeats(self, pool: Pool) -> None:
         """There are none, since the load refused them."""

@@ -1,11 +1,13 @@
 """What `rerank` returns and prints."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.policies.policy import Policy, named
+from geofair_db.reranking import cost_lines
 from geofair_db.results import Result
 from geofair_db.solver import statuses
 from geofair_db.solver.cost import Cost
@@ -15,11 +17,17 @@ from geofair_db.text import counted, quoted, table
 # Of more debts than this, only the largest get a row in the printed table, or a sentence.
 MOST_DEBT_ROWS = 20
 MOST_DEBT_SENTENCES = 10
+# A table of more groups and segments than LONG_TABLE is cut to the rows with the largest gaps.
+LONG_TABLE = 100
+ROWS_OF_LONG_TABLE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reranked(Cost, Result):
     """The outcome of a re-rank. `run` is None after a dry run. `outcomes` is as in `rerank_outcomes`.
+
+    `boosted` says how the slots of each boosted group spread over its items, as in `item_spread`.
+    `only_top_k` is true if no user had more than k candidates.
 
     With `make_up`, `making_up` has a row for each limit that the log is short of or past.
     `making_up_notes` say what the log covers, and `making_up_unchecked` which rules could not be checked.
@@ -32,7 +40,9 @@ class Reranked(Cost, Result):
     scored_by: str
     users: int
     short_lists: int
+    only_top_k: bool
     outcomes: pl.DataFrame
+    boosted: pl.DataFrame
     loss_bound: float | None
     making_up: pl.DataFrame | None = None
     making_up_notes: tuple[str, ...] = ()
@@ -63,14 +73,11 @@ class Reranked(Cost, Result):
             *self.making_up_notes,
             *self._debt_lines(),
             "",
-            table(self._shares()),
+            *self._share_lines(),
+            *cost_lines.boosted_groups(self.boosted, name_schemes=len(self.policy.schemes) > 1),
             "",
             *self._cost_lines(),
         ]
-        if self.ndcg:
-            lines.append(f"{self.ndcg}.")
-        elif self.ndcg_withheld:
-            lines.append(f"NDCG withheld: {self.ndcg_withheld}.")
         if self.short_lists:
             users = counted(self.short_lists, "user")
             lines.append(f"{users} had fewer than {self.k} candidates, and kept them all.")
@@ -81,11 +88,33 @@ class Reranked(Cost, Result):
         return f"{name}: the top {self.k} of {quoted(self.parent_run)}"
 
     def _cost_lines(self) -> list[str]:
-        total = _loss_text(self.score_loss, self.relative_score_loss, digits=3)
+        """Return first the figures that do not depend on the scale of the scores, and then the losses."""
+        if not self.only_top_k:
+            lines = [cost_lines.new_items(self, self.k)]
+        elif self.lists_changed:
+            lines = [cost_lines.only_top_k(self.k), "The figures below are those of the new order alone."]
+        else:
+            # A loss of 0 would read as if the targets came free.
+            return [cost_lines.only_top_k(self.k), "No list changed."]
+        if self.ndcg:
+            lines.append(f"{self.ndcg}.")
+        elif self.ndcg_withheld:
+            lines.append(f"NDCG withheld: {self.ndcg_withheld}.")
+        return lines + self._loss_lines()
+
+    def _loss_text(self, loss: float, relative_loss: float | None, *, digits: int) -> str:
+        if relative_loss is None or self.has_negative_scores:
+            return f"{loss:.6g}"
+        return f"{loss:.6g} ({relative_loss:.{digits}%})"
+
+    def _loss_lines(self) -> list[str]:
+        total = self._loss_text(self.score_loss, self.relative_score_loss, digits=3)
         if self.scored_by == "rank":
             total += " in units of -ln(rank)"
-        p95 = _loss_text(self.p95_loss, self.p95_relative_loss, digits=1)
-        worst = _loss_text(self.worst_loss, self.worst_relative_loss, digits=1)
+        elif self.has_negative_scores:
+            total += " in units of score, since some scores are negative"
+        p95 = self._loss_text(self.p95_loss, self.p95_relative_loss, digits=1)
+        worst = self._loss_text(self.worst_loss, self.worst_relative_loss, digits=1)
         lines = [
             f"Score loss {total}. {self.lists_changed:,} of {counted(self.users, 'list')} changed, "
             f"and {self.lists_replaced:,} wholly.",
@@ -110,10 +139,23 @@ class Reranked(Cost, Result):
             columns.append(pl.col("scheme"))
         return [*columns, pl.col("group_name").alias("group")]
 
-    def _shares(self) -> pl.DataFrame:
+    def _share_lines(self) -> list[str]:
         rows = self.outcomes.filter((pl.col("group_name") != UNKNOWN) | (pl.col("visibility_before") > 0))
         if len(self.policy.schemes) > 1:
             rows = rows.filter(pl.col("status") != "free")
+        if rows.height <= LONG_TABLE:
+            return [table(self._shares(rows))]
+        rows = _largest_gaps_first(rows, self.policy.measures)
+        others = rows.slice(ROWS_OF_LONG_TABLE)
+        by_status = others.group_by("status", maintain_order=True).len().rows()
+        counts = ", ".join(f"{count:,} {status}" for status, count in by_status)
+        return [
+            f"The {ROWS_OF_LONG_TABLE} largest gaps of {rows.height:,} rows, the misses first:",
+            table(self._shares(rows.head(ROWS_OF_LONG_TABLE))),
+            f"And {others.height:,} more: {counts}. The view rerank_outcomes has every row of a stored run.",
+        ]
+
+    def _shares(self, rows: pl.DataFrame) -> pl.DataFrame:
         all_exact = (rows["min_share"] == rows["max_share"]).all()
         limits = (
             {"min_share": "target"} if all_exact else {"min_share": "min_share", "max_share": "max_share"}
@@ -172,7 +214,15 @@ class Reranked(Cost, Result):
         return sentences
 
 
-def _loss_text(loss: float, relative_loss: float | None, *, digits: int) -> str:
-    if relative_loss is None:
-        return f"{loss:.6g}"
-    return f"{loss:.6g} ({relative_loss:.{digits}%})"
+def _largest_gaps_first(outcomes: pl.DataFrame, measures: Sequence[str]) -> pl.DataFrame:
+    """Sort the misses by the gap that is left, and then the other rows by the gap before the repair."""
+
+    def gap(suffix: str) -> pl.Expr:
+        shares = [pl.col(measure + suffix) for measure in measures]
+        under = [pl.col("min_share") - share for share in shares]
+        over = [share - pl.col("max_share") for share in shares]
+        return pl.max_horizontal(0, *under, *over)
+
+    is_miss = pl.col("status").is_in([statuses.OUT_OF_REACH, statuses.MISSED])
+    size = pl.when(is_miss).then(gap("")).otherwise(gap("_before"))
+    return outcomes.sort(is_miss, size, descending=True, maintain_order=True)

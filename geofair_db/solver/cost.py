@@ -13,8 +13,16 @@ from geofair_db.solver.solution import PoolLists
 class Cost:
     """Losses are falls in the rank-weighted sum of scores. Totals weigh each user by their traffic."""
 
+    # The items that are new to a list, and their ranks among its user's candidates. Each user counts once.
+    # Unlike the losses, these stay the same when the scores are shifted or scaled.
+    mean_new_items: float
+    most_new_items: int
+    median_old_rank: float | None
+    deepest_old_rank: int | None
     score_loss: float
     plain_score: float
+    # Whether the plain lists have a score below zero. A loss as a part of their score then means nothing.
+    has_negative_scores: bool
     # The total that the fit made least: the score loss, or with relative loss that of the divided scores.
     fitted_loss: float
     lists_changed: int
@@ -39,15 +47,24 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
     # By user.
     loss = np.empty(len(pool.score))
     plain_score = np.empty(len(pool.score))
+    has_negative_scores = False
     for block in blocks(*lists.score.shape):
         plain = _without_padding(pool.score[block, :k])
         shown = _without_padding(lists.score[block])
         loss[block] = np.einsum("ur,r->u", plain - shown, pool.weights)
         plain_score[block] = np.einsum("ur,r->u", plain, pool.weights)
+        has_negative_scores |= bool(plain.min() < 0)
+    is_new = (lists.column >= k) & (lists.score > -np.inf)
+    old_ranks = pool.values("rank", lists.row[is_new]).to_numpy()
     traffic = 1.0 if pool.traffic is None else pool.traffic
     has_score = plain_score != 0
     relative = loss[has_score] / np.abs(plain_score[has_score])
     return Cost(
+        mean_new_items=len(old_ranks) / len(loss),
+        most_new_items=int(is_new.sum(axis=1).max()),
+        median_old_rank=float(np.median(old_ranks)) if len(old_ranks) else None,
+        deepest_old_rank=int(old_ranks.max()) if len(old_ranks) else None,
+        has_negative_scores=has_negative_scores,
         score_loss=float((traffic * loss).sum()),
         plain_score=float((traffic * plain_score).sum()),
         fitted_loss=float((traffic * loss / pool.units).sum()),

@@ -93,6 +93,11 @@ class Pool:
         self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth)
 
     @property
+    def holds_only_top_k(self) -> bool:
+        """Whether no user has a candidate beyond their list, so that a repair can only reorder."""
+        return bool(np.isinf(self.score[:, self.constraints.k]).all())
+
+    @property
     def has_tie_terms(self) -> bool:
         return bool(self.tie_width.any())
 
@@ -142,6 +147,10 @@ class Pool:
     def rows(self, numbers: np.ndarray | slice) -> pl.DataFrame:
         """Return the source's rank and other columns for these entries of `row`."""
         return pl.concat(self._frames, rechunk=False)[numbers]
+
+    def values(self, column: str, numbers: np.ndarray) -> pl.Series:
+        """Return one column of `rows`."""
+        return pl.concat([frame[column] for frame in self._frames], rechunk=True).gather(numbers)
 
     def has_unread(self, patterns: np.ndarray) -> bool:
         """Say whether any of the marked patterns may have unread candidates that could enter a list."""

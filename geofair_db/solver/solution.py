@@ -13,10 +13,11 @@ from geofair_db.solver.pool import Pool
 
 @dataclass(frozen=True)
 class PoolLists:
-    """Users x ranks: the pool's column when the lists were made, and the score and row that it held."""
+    """Users x ranks: the pool's column when the lists were made, and its score, pattern and row."""
 
     column: np.ndarray
     score: np.ndarray
+    pattern: np.ndarray
     row: np.ndarray
     tally: Tally
 
@@ -28,11 +29,13 @@ class PoolLists:
     @classmethod
     def of(cls, pool: Pool, columns: np.ndarray) -> Self:
         """Return the lists in these columns."""
+        pattern = pick(pool.pattern, columns)
         return cls(
             column=columns,
             score=pick(pool.score, columns),
+            pattern=pattern,
             row=pick(pool.row, columns),
-            tally=pool.tally(pick(pool.pattern, columns)),
+            tally=pool.tally(pattern),
         )
 
     @classmethod
@@ -42,6 +45,7 @@ class PoolLists:
         return cls(
             column=np.broadcast_to(np.arange(k), (len(pool.score), k)),
             score=pool.score[:, :k],
+            pattern=pool.pattern[:, :k],
             row=pool.row[:, :k],
             tally=pool.plain,
         )

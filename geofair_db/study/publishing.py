@@ -18,7 +18,7 @@ FILES = (
 )
 SUMMARISED = (
     *("representation", "visibility", "disparate_visibility", "exposure", "disparate_exposure"),
-    *("relative_score_loss", "ndcg", "ndcg_change"),
+    *("relative_score_loss", "ndcg", "ndcg_change", "score_loss", "mean_new_items", "median_old_rank"),
 )
 
 

@@ -89,10 +89,15 @@ def _results(db: Database, models: Sequence[str], plan: Plan) -> pl.DataFrame:
         f"""
         select
             run, scheme, basis, group_name, representation, visibility, disparate_visibility, exposure,
-            disparate_exposure, status, relative_score_loss, k, coproductions, unknown_share
+            disparate_exposure, status,
+            if(has_negative_scores, null, relative_score_loss) as relative_score_loss,
+            k, coproductions, unknown_share, score_loss, mean_new_items, median_old_rank
         from disparity
         left join (select run, group_name, status from rerank_outcomes) using (run, group_name)
-        inner join (select run, relative_score_loss from runs) using (run)
+        inner join (select run, score_loss, relative_score_loss from runs) using (run)
+        left join (
+            select run, mean_new_items, median_old_rank, has_negative_scores from loss_summary
+        ) using (run)
         where {policy_options.among(plan.schemes)}
         """
     )
@@ -120,4 +125,5 @@ def _tradeoff(db: Database, model: str, basis: str, plan: Plan) -> pl.DataFrame:
     """Return the steps from the plain lists to both passes on the first scheme."""
     steps = db.frontier(model, steps=FRONTIER_STEPS, scheme=plan.lead, basis=basis, **plan.options(db, model))
     largest = pl.max_horizontal("visibility_gap", "exposure_gap").alias("largest_gap")
-    return steps.select(pl.col("run").alias("model"), "basis", "step", largest, "ndcg", "relative_score_loss")
+    costs = ["relative_score_loss", "score_loss", "mean_new_items", "median_old_rank"]
+    return steps.select(pl.col("run").alias("model"), "basis", "step", largest, "ndcg", *costs)

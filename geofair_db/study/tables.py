@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from geofair_db.report import latex
-from geofair_db.report.compare_tables import TABLES
+from geofair_db.report.compare_tables import COSTS, TABLES
 from geofair_db.store.labels import BUILT_IN_BASES, REST
 from geofair_db.study.design import PLAIN, title_of
 from geofair_db.study.results import LARGEST_GAP, Figures, over_seeds
@@ -91,6 +91,14 @@ def tables(figures: Figures) -> Iterator[StudyTable]:
         yield _repairs(results.filter(scheme=scheme), groups, ("model", "basis", "stage"), "")
     keys = ("model", "basis", "stage")
     wide = figures.metrics.pivot("metric", index=[*keys, "seed"], values="value", maintain_order=True)
+    yield StudyTable(
+        f"Cost of both passes, scheme {quoted(lead)}",
+        "New items are the mean number in a list. The score loss is in each model's own units, and has no "
+        "relative form where a plain list has a negative score.",
+        wide.filter(pl.col("stage") != PLAIN),
+        ("model", "basis"),
+        COSTS,
+    )
     for title in ("Accuracy", "Variety"):
         yield StudyTable(f"{title}, scheme {quoted(lead)}", "", wide, keys, TABLES[title])
 

@@ -101,7 +101,8 @@ def _metrics(
     if policy:
         without_targets = outdated if policy.basis == "ratings" else {}
         yield from _gaps(compared, policy, without_targets, other_users, allow_unlabelled)
-    yield from _score_losses(compared.base, losses, other_users)
+    yield from _new_items(losses, other_users)
+    yield from _score_losses(compared.runs, losses, other_users)
 
     catalogue_use = views.public("catalogue_use")
     if catalogue_use["coverage"].count():
@@ -142,8 +143,25 @@ def _gaps(
     yield Metric("exposure_gap", largest, withheld, other_traffic | other_ranks, remarks, note)
 
 
-def _score_losses(base: Run, losses: pl.DataFrame, remarks: Notes) -> Iterator[Metric]:
-    """Yield the loss in the base's scores, as a sum and as a share of those scores."""
+def _new_items(losses: pl.DataFrame, remarks: Notes) -> Iterator[Metric]:
+    """Yield how many of a list's items are not in the base's, and their median rank among its candidates."""
+    yield Metric("new_items", losses, remarks=remarks, is_change=True)
+
+    old_ranks = pl.col("old_ranks")
+    has_unranked = pl.col("new_items") > old_ranks.list.len().fill_null(0)
+    withheld = dict.fromkeys(
+        losses.filter(has_unranked)["run"].unique(), "the base has no rank for some of its items"
+    )
+    with_new_items = losses.filter(old_ranks.is_not_null()).select("run", old_ranks).explode("old_ranks")
+    medians = with_new_items.group_by("run").agg(median_old_rank=old_ranks.median()).sort("run")
+    without_any = set(losses["run"].unique()) - set(medians["run"])
+    withheld = dict.fromkeys(without_any, "it has no new item") | withheld
+    yield Metric("median_old_rank", medians, withheld, remarks=remarks, is_described=True)
+
+
+def _score_losses(runs: Sequence[Run], losses: pl.DataFrame, remarks: Notes) -> Iterator[Metric]:
+    """Yield the loss in the scores of the first run, as a sum and as a share of those scores."""
+    base = runs[0]
     loss = pl.col("score_loss")
     # A loss over only the items that the base has scored would leave out the dearest ones.
     withheld = dict.fromkeys(
@@ -151,11 +169,16 @@ def _score_losses(base: Run, losses: pl.DataFrame, remarks: Notes) -> Iterator[M
         "the base has no score for some of its items, or lists of another length",
     )
     note = {"flat": "in ln(rank)", "rising": "the base's scores rise with rank"}.get(base.score_order, "")
+    has_negative_scores = (losses["lowest_plain_score"] < 0).any()
+    units = note or ("summed over users, in units of the base's scores" if has_negative_scores else "")
 
     # A run's loss is a sum, and the test is about a mean. Times the number of users, the two are equal.
     scaled = losses.select("run", "user_id", loss * pl.len().over("run"))
-    yield Metric("score_loss", scaled, withheld, remarks=remarks, note=note, is_change=True)
+    yield Metric("score_loss", scaled, withheld, remarks=remarks, note=units, is_change=True)
 
+    if has_negative_scores:
+        cause = "has no scores" if base.score_order == "flat" else "has negative scores"
+        withheld = dict.fromkeys((run.run_id for run in runs), f"the base {cause}, so a share means nothing")
     mean_score = pl.col("plain_score").mean().over("run").abs()
     relative = losses.filter(mean_score > 0).select("run", "user_id", relative_score_loss=loss / mean_score)
     yield Metric("relative_score_loss", relative, withheld, remarks=remarks, note=note, is_change=True)

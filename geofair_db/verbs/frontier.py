@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,6 +15,7 @@ from geofair_db.policies import policy_options
 from geofair_db.policies.policy_options import PolicyOptions, RankOrScore
 from geofair_db.progress import stepping
 from geofair_db.report import terminal_tables
+from geofair_db.reranking import cost_lines
 from geofair_db.reranking.accuracy import ndcg_changes
 from geofair_db.reranking.preparing import Prepared, prepare
 from geofair_db.reranking.stored_source import StoredSource
@@ -41,6 +43,7 @@ def frontier(
     """Show disparity, score loss and NDCG at steps from the plain lists to the full repair.
 
     Each row is a re-rank at a smaller tolerance, with the largest gaps that it leaves. Nothing is written.
+    `relative_score_loss` is null if the plain lists have a negative score.
     """
     options = policy_options.asked_among({**policy, "order": order})
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
@@ -59,16 +62,16 @@ def frontier(
             scored = ndcg_changes(store, prepared, [shown[step] for step in sorted(shown)])
             changes = [change for change, _ in scored]
 
-    figures = pl.DataFrame(
-        [rows[step] for step in sorted(rows)], schema_overrides={"relative_score_loss": pl.Float64}
-    )
+    may_be_null = {"median_old_rank": pl.Float64, "relative_score_loss": pl.Float64}
+    figures = pl.DataFrame([rows[step] for step in sorted(rows)], schema_overrides=may_be_null)
     figures = figures.hstack(ndcg.as_columns(changes)).with_columns(
         run=pl.lit(run),
         scheme=pl.lit(prepared.policy.scheme),
         basis=pl.lit(prepared.policy.basis),
         coproductions=pl.lit(prepared.coproductions),
     )
-    return ResultFrame.of(figures, terminal_tables.of_frontier, _chart)
+    notes = [cost_lines.only_top_k(prepared.policy.k)] if prepared.pool.holds_only_top_k else []
+    return ResultFrame.of(figures, partial(terminal_tables.of_frontier, notes=notes), _chart)
 
 
 def _lists_by_step(prepared: Prepared, steps: int) -> Iterator[tuple[int, float, PoolLists]]:
@@ -106,12 +109,14 @@ def _gaps_and_cost(prepared: Prepared, lists: PoolLists) -> dict[str, Any]:
         "visibility_gap": visibility_gap,
         "exposure_gap": exposure_gap,
         "score_loss": costs.score_loss,
-        "relative_score_loss": costs.relative_score_loss,
+        "relative_score_loss": None if costs.has_negative_scores else costs.relative_score_loss,
         "lists_changed": costs.lists_changed,
+        "mean_new_items": costs.mean_new_items,
+        "median_old_rank": costs.median_old_rank,
     }
 
 
 def _chart(rows: pl.DataFrame) -> str:
     from geofair_db.report.charts import frontier_svg  # Only a notebook needs it, and it is slow to import.
 
-    return frontier_svg(rows)
+    return frontier_svg(rows, of="new_items")

@@ -133,6 +133,12 @@ def test_verbs_that_read_leave_every_byte_of_a_read_only_file(old, tmp_path):
         db.con.execute("select distinct rank_weights from geofair_runs")
         assert db.con.fetchall() == [("log",)]
         assert db.con.sql("select count(*) from user_loss where weight = 1").fetchall()[0][0] > 1000
+        added = "select count(*), median(old_rank) from changes where run = 'majority' and change = 'added'"
+        summed = (
+            "select round(mean_new_items * users), median_old_rank from loss_summary where run = 'majority'"
+        )
+        assert db.con.sql(summed).fetchall() == db.con.sql(added).fetchall() != [(0, None)]
+        assert db.con.sql("select min(concentration) from item_spread where boosted").fetchall()[0][0] > 0
         assert db.measure("majority", margins=True)["exposure_margin"].min() >= 0
         assert db.gate("ranges", tolerance=0)
         assert db.rerank("plain", basis="items", dry_run=True).lists_changed

@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter, defaultdict
 from itertools import combinations
 from math import log, log2
-from statistics import mean
+from statistics import mean, median
 
 import numpy as np
 import polars as pl
@@ -27,10 +27,11 @@ AWKWARD = ["[1] 50% of A&B_c #2", r"*\input{x} $y^2$ ~", 'a--b <c> |d| "e" !`f\'
 class World:
     """Candidates with short lists, co-productions and unknown items, and ratings on both sides of a split."""
 
-    def __init__(self, db, seed, users=70):
+    def __init__(self, db, seed, users=70, shift=10):
         rng = np.random.default_rng(seed)
         self.db = db
         self.case = generate(seed, users, 90, 25, 5, 0.2, 0.1, text_ids=seed % 2 == 1, short=0.15)
+        self.case.candidates = self.case.candidates.with_columns(pl.col("score") + shift)
         self.ranked = self.case.ranked()
         self.train, self.test = defaultdict(set), defaultdict(set)
         for user, pairs in self.ranked.items():
@@ -100,9 +101,9 @@ def paired(before, after):
     return mean(new) - mean(old), *test.confidence_interval(), test.pvalue, len(users)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_every_figure_is_that_of_a_plain_loop(db, seed):
-    world, rng = World(db, seed), np.random.default_rng(seed)
+@pytest.mark.parametrize(("seed", "shift"), [(0, 10), (1, 10), (2, -3)])
+def test_every_figure_is_that_of_a_plain_loop(db, seed, shift):
+    world, rng = World(db, seed, shift=shift), np.random.default_rng(seed)
     db.rerank("plain", into="fair", scheme="continent", k=9)
     runs = {"plain": oracles.plain(world.ranked, 25), "fair": lists_of(db, "fair")}
     shuffled = {u: [items[i] for i in rng.permutation(len(items))] for u, items in runs["plain"].items()}
@@ -110,7 +111,7 @@ def test_every_figure_is_that_of_a_plain_loop(db, seed):
     runs["fewer"] = world.load("fewer", dict(list(shuffled.items())[::2]), k=12)
     runs["same"] = world.load("same", runs["plain"], k=3)
     everything = db.compare("plain", list(runs)[1:], k=[9, 1, 6])
-    assert everything.height == everything.select("run", "metric", "k").n_unique() == 5 * 13 * 3
+    assert everything.height == everything.select("run", "metric", "k").n_unique() == 5 * 15 * 3
     for k in (1, 6, 9):
         rows = everything.filter(k=k)
         cut = {run: {user: items[:k] for user, items in lists.items()} for run, lists in runs.items()}
@@ -136,7 +137,18 @@ def test_every_figure_is_that_of_a_plain_loop(db, seed):
                 loss, low, high, p, users = paired(new, old)
                 for metric, scale in (("", users), ("relative_", 1 / abs(mean(old.values())))):
                     found = cells(rows, run, f"{metric}score_loss", "value", "low", "high", "p_value")
-                    assert found == pytest.approx((loss * scale, low * scale, high * scale, p), 1e-5, 1e-9)
+                    expected = pytest.approx((loss * scale, low * scale, high * scale, p), 1e-5, 1e-9)
+                    assert found == ((None,) * 4 if metric and shift < 0 else expected)
+                old_ranks = [
+                    runs["plain"][user].index(item) + 1
+                    for user, items in lists.items()
+                    for item in items
+                    if item not in cut["plain"][user]
+                ]
+                assert cells(rows, run, "new_items", "value") == pytest.approx(len(old_ranks) / len(lists))
+                assert cells(rows, run, "median_old_rank", "value") == (
+                    median(old_ranks) if old_ranks else None
+                )
     assert "in common" in cells(rows, "fewer", "ndcg", "note")
     assert "users are not the base's" in cells(rows, "fewer", "gini", "note")
     for _, family in everything.drop_nulls("p_value").group_by("metric", "k"):
@@ -221,6 +233,15 @@ def test_score_loss_is_withheld_unless_the_base_can_value_every_list(world):
     assert rows["note"].str.contains("withheld").to_list() == [False, True, True, False]
 
 
+def test_new_items_go_by_the_bases_ranks_even_if_a_repair_went_by_its_scores(db):
+    rising = {"user_id": [1, 1, 1], "item_id": [1, 2, 3], "rank": [1, 2, 3], "score": [2.0, 1.0, 3.0]}
+    db.load_countries(pl.DataFrame({"item_id": [1, 2, 3], "country": "FR"}))
+    db.load_candidates(pl.DataFrame(rising), run="plain", k=1)
+    db.rerank("plain", into="sorted", order="score")
+    rows = db.compare("plain", "sorted")
+    assert [cells(rows, "sorted", metric, "value") for metric in ("new_items", "median_old_rank")] == [1, 3]
+
+
 def test_accuracy_is_withheld_for_lists_that_hold_training_items_at_the_depth_asked(world):
     db = world.db
     world.load("leaky", {user: [*world.train[user], *items] for user, items in world.plain.items()})
@@ -241,9 +262,11 @@ def test_a_file_gives_the_metrics_that_it_can_and_none_from_another_split(db):
     db.load_candidates(case.candidates, run="a")
     db.load_candidates(case.candidates.filter(user_id=11), run="one")
     db.load_candidates(case.candidates.filter(user_id=13), run="other")
-    assert db.compare("a", "one").select("metric", "value", "p_value").rows()[2:] == [
+    assert db.compare("a", "one").select("metric", "value", "p_value").rows()[4:] == [
+        ("new_items", 0, None),
+        ("median_old_rank", None, None),
         ("score_loss", 0, None),
-        ("relative_score_loss", 0, None),
+        ("relative_score_loss", None, None),  # The base has negative scores.
     ]
     case.load(db).load_ratings(case.candidates.select("user_id", "item_id"))
     assert "no user in common" in cells(db.compare("one", "other"), "other", "popularity", "note")
@@ -290,7 +313,7 @@ def awkward(world):
 def test_the_command_prints_each_format(awkward, geofair):
     rows = json.loads(geofair(*awkward, "--format", "json")[1])
     assert list(rows[0])[:9] == ["run", "metric", "k", "value", "change", "low", "high", "p_value", "p_holm"]
-    assert pl.read_csv(geofair(*awkward, "--format", "csv")[1].encode()).height == len(rows) == 5 * 13 * 2
+    assert pl.read_csv(geofair(*awkward, "--format", "csv")[1].encode()).height == len(rows) == 5 * 15 * 2
     code, text, _ = geofair(*awkward)
     assert code == 0 and all(f"{row['value']:.4f}" in text for row in rows if row["metric"] == "ndcg")
     tables = geofair(*awkward, "--format", "latex")[1]

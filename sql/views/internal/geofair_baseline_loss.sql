@@ -1,11 +1,20 @@
--- One row per run and user whom its baseline has too, with the fall in the baseline's rank-weighted sum of scores.
+-- One row per run and user whom its baseline has too, with how their list differs from the baseline's.
 --
--- It is null if the lists differ in length, or the baseline has no score for an item.
+-- `new_items` are not in the baseline's top k, and `old_ranks` has the ranks of those among its candidates.
+-- `score_loss` is the fall in the baseline's rank-weighted sum of scores. It is null if the lists differ in length,
+-- or the baseline has no score for an item.
 -- A baseline without scores has -ln(rank) in their place.
 with baselines as (
-    select run as base, run_id, score_order = 'flat' as by_rank
+    select run as base, run_id, k, score_order = 'flat' as by_rank, score_order = 'rising' as is_rising
     from geofair_runs
     where run in (select base from geofair_baselines)
+),
+
+-- A child of a baseline whose scores rise may have sorted it by score, and then has other ranks than the baseline's.
+pairs as (
+    select paired.run, paired.base, baselines.k, paired.is_child and not baselines.is_rising as is_child
+    from geofair_baselines as paired
+    inner join baselines on baselines.base = paired.base
 ),
 
 baseline_slots as (
@@ -18,7 +27,7 @@ baseline_slots as (
 ),
 
 users as (
-    select base, user_id, count(*) as slots, sum(score * weight) as plain_score
+    select base, user_id, count(*) as slots, sum(score * weight) as plain_score, min(score) as lowest_score
     from baseline_slots
     group by base, user_id
 ),
@@ -32,10 +41,10 @@ candidates as (
 -- Each slot with its item's rank and score in the baseline. A child has those already, and others look them up.
 looked_up as (
     select
-        pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id,
+        pairs.run, pairs.base, pairs.k, top_k.user_id, top_k.rank, top_k.item_id,
         scored.rank as old_rank, scored.model_score
     from top_k
-    inner join geofair_baselines as pairs on pairs.run = top_k.run and not pairs.is_child
+    inner join pairs on pairs.run = top_k.run and not pairs.is_child
     inner join baselines on baselines.base = pairs.base
     inner join geofair_top as first_rows
         on first_rows.run_id = baselines.run_id and first_rows.user_id = top_k.user_id and first_rows.rank = 1
@@ -43,9 +52,11 @@ looked_up as (
         on scored.run_id = first_rows.run_id and scored.user_no = first_rows.user_no
         and scored.item_id = top_k.item_id
     union all
-    select pairs.run, pairs.base, top_k.user_id, top_k.rank, top_k.item_id, top_k.parent_rank, top_k.model_score
+    select
+        pairs.run, pairs.base, pairs.k, top_k.user_id, top_k.rank, top_k.item_id,
+        top_k.parent_rank, top_k.model_score
     from top_k
-    inner join geofair_baselines as pairs on pairs.run = top_k.run and pairs.is_child
+    inner join pairs on pairs.run = top_k.run and pairs.is_child
 ),
 
 slot_losses as (
@@ -53,6 +64,8 @@ slot_losses as (
         listed.run,
         listed.base,
         listed.user_id,
+        listed.old_rank,
+        coalesce(listed.old_rank > listed.k, true) as is_new,
         case
             when listed.item_id = baseline_slots.item_id then 0
             when baseline_slots.by_rank then baseline_slots.weight * (baseline_slots.score + ln(listed.old_rank))
@@ -66,7 +79,10 @@ slot_losses as (
 ),
 
 sums as (
-    select run, base, user_id, count(*) as slots, count(loss) as scored_slots, sum(loss) as total_loss
+    select
+        run, base, user_id, count(*) as slots, count(loss) as scored_slots, sum(loss) as total_loss,
+        count(case when is_new then 1 end) as new_items,
+        array_agg(old_rank) filter (where is_new and old_rank is not null) as old_ranks
     from slot_losses
     group by run, base, user_id
 )
@@ -76,7 +92,10 @@ select
     sums.user_id as user_id,
     case when sums.scored_slots = sums.slots and sums.slots = users.slots then sums.total_loss end
     * coalesce(traffic.weight, 1) as score_loss,
-    users.plain_score * coalesce(traffic.weight, 1) as plain_score
+    users.plain_score * coalesce(traffic.weight, 1) as plain_score,
+    users.lowest_score as lowest_plain_score,
+    sums.new_items as new_items,
+    sums.old_ranks as old_ranks
 from sums
 inner join users on users.base = sums.base and users.user_id = sums.user_id
 left join geofair_weight_by_user as traffic on traffic.run = sums.base and traffic.user_id = sums.user_id

@@ -16,11 +16,6 @@ hits_by_user as (
         on relevant.user_id = top_k.user_id and relevant.item_id = top_k.item_id
     inner join geofair_discounts as ranks on ranks.rank = top_k.rank
     group by top_k.run, top_k.user_id
-),
-
-ideal as (
-    select rank, cast(sum(cast(weight as decimal(18, 16))) over (order by rank asc) as double) as gain
-    from geofair_discounts
 )
 
 select
@@ -34,7 +29,7 @@ select
 from top_k as first_rows
 inner join geofair_runs as runs on runs.run = first_rows.run
 inner join relevant_counts on relevant_counts.user_id = first_rows.user_id
-inner join ideal on ideal.rank = least(relevant_counts.relevant, runs.k)
+inner join geofair_ideal_gains as ideal on ideal.hits = least(relevant_counts.relevant, runs.k)
 left join hits_by_user
     on hits_by_user.run = first_rows.run and hits_by_user.user_id = first_rows.user_id
 where first_rows.rank = 1
