@@ -159,6 +159,7 @@ VALUES = {
     "report.steps": "steps of the frontier, or 0 for none",
     "title": "the heading of the page",
     "note": "a line to show under the heading, such as where the data come from",
+    "titles": "a file of item_id and title, with which the page names the items that gained and lost most",
     "export.file": "a .parquet or .csv file, or a postgresql:// URL",
     "export.table": "the table to write in PostgreSQL",
     # The gate, and looking after the file.

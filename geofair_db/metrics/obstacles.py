@@ -90,10 +90,11 @@ def _missing_days(run: Run, rules: pl.DataFrame, coverage: Coverage, most: float
         return days.missing_share > most + ROUNDING
 
     def in_words(days: Days) -> str:
+        # The report quotes the first sentence alone, under a qualification that has named the days already.
         return (
             f"has impressions on {days.with_data:,} of the {counted(days.due, 'day')} "
-            f"{'' if days.due == days.asked else 'so far '}of the period {days}, "
-            f"and lacks {days.missing_in_words}. Load those days, choose the period with --since and "
+            f"{'' if days.due == days.asked else 'so far '}of the period {days}. "
+            f"It lacks {days.missing_in_words}. Load those days, choose the period with --since and "
             f"--until, or raise --max-missing-days from {most:g}."
         )
 

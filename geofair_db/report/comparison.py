@@ -41,7 +41,7 @@ def _under_its_own_policy(data: ReportData, repair: Row) -> Row:
     }
     before = data.rules(repair["run"], before=True, **own)
     now = data.rules(repair["run"], before=False, **own)
-    return repair | {"before": before, "now": now}
+    return repair | data.new_items[repair["run"]] | {"before": before, "now": now}
 
 
 def _under_the_pages_policy(data: ReportData, run: Row) -> Row:

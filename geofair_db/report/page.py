@@ -3,7 +3,18 @@
 import json
 
 from geofair_db.metrics.scope import MEASURES
-from geofair_db.report import charts, comparison, costs, groups, judged_rules, opening, trend, wording, world
+from geofair_db.report import (
+    charts,
+    comparison,
+    costs,
+    gains,
+    groups,
+    judged_rules,
+    opening,
+    trend,
+    wording,
+    world,
+)
 from geofair_db.report.opening import Opening
 from geofair_db.report.opening.summary import MARGINS_NEED
 from geofair_db.report.report_data import ReportData
@@ -55,7 +66,7 @@ def render(data: ReportData, *, title: str, note: str | None, steps: int) -> tup
         "segments": groups.segments(data),
         "ranks": groups.ranks(data),
         "frontier": costs.frontier(data, steps),
-        "gains": costs.gains(data) if data.repair else [],
+        "titles": gains.of_items(data),
         "every_run": comparison.every_run(data),
         "members": groups.members(data) if data.has_own_targets else [],
         "split": json.loads(settings["split_options"] or "{}"),

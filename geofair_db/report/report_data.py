@@ -18,7 +18,7 @@ from geofair_db.metrics.verdict import MAX_UNLABELLED, PolicyVerdict, judge
 from geofair_db.metrics.views import Views
 from geofair_db.policies import audit, reranks
 from geofair_db.report import choice
-from geofair_db.report.rules import Row, Rules, key, worst_first
+from geofair_db.report.rules import Row, Rules, key, side, worst_first
 from geofair_db.report.wording import DisplayNames
 from geofair_db.store import runs
 from geofair_db.store.labels import BUILT_IN_BASES
@@ -37,6 +37,7 @@ class ReportData:
     """The run that the page judges, its policy, its verdict and its figures. Use it inside `store.reading()`.
 
     `name` is the run that the user named, if any, and `asked` has the options of a policy that they gave.
+    `titles` has the title of each item by its id as text, if the page may name items.
     """
 
     def __init__(
@@ -49,10 +50,12 @@ class ReportData:
         *,
         max_missing_days: float,
         allow_unlabelled: bool,
+        titles: dict[str, str] | None = None,
     ) -> None:
         self.store = store
         self.verbs = verbs
         self.period = period
+        self.titles = titles
         self.max_missing_days = max_missing_days
         self.allow_unlabelled = allow_unlabelled
         self.max_unlabelled = 1 if allow_unlabelled else MAX_UNLABELLED
@@ -207,6 +210,29 @@ class ReportData:
             return None
         repair = self._stored[row["run"]]
         return self._judge(repair, Scope(policy=reranks.policy_for(self.store, repair, {})))
+
+    @cached_property
+    def only_top_k(self) -> bool:
+        """Whether no user has a candidate beyond the judged lists, so that a repair can only reorder them.
+
+        The candidates of a repair are those of its parent. If that has changed, there is no telling.
+        """
+        if not self.run_row or self.is_log or self.run_row["parent_changed"]:
+            return False
+        candidates = self._stored[self.run_row["parent_run"] or self.run.run]
+        (listed,) = self.query("select count(*) as slots from {ns}.top_k where run = ?", self.run.run)
+        return candidates.rows == listed["slots"]
+
+    @cached_property
+    def lacks_candidates(self) -> bool:
+        """Whether a rule needs other items in the lists, and there are none to bring in."""
+        return any(side(rule, "visibility") for rule in self.rules_before) and self.only_top_k
+
+    @cached_property
+    def new_items(self) -> dict[str, Row]:
+        """Each repair's `new_items` with their old ranks, and whether it `has_negative_scores`."""
+        repairs = [run for run in self._stored.values() if run.kind == "reranked"]
+        return {row["run"]: row for row in self.views(repairs, ()).new_items().to_dicts()}
 
     @cached_property
     def rules_before(self) -> list[Row]:

@@ -8,6 +8,8 @@ from geofair_db.report import rules, wording
 from geofair_db.text import counted, printable
 
 FILTERS = {
+    "amount": wording.amount,
+    "by_status": wording.by_status,
     "counted": counted,
     "day": wording.day,
     "in_points": wording.in_points,

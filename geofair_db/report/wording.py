@@ -55,6 +55,16 @@ def number(value: float | None, form: str = ",.0f") -> str:
     return text.replace("-", "\N{MINUS SIGN}") if re.search("[1-9]", text) else text.lstrip("+-")
 
 
+def amount(value: float) -> str:
+    """Return a figure of any scale, such as a loss in the score's own units, to three digits or more.
+
+    >>> amount(12345.6), amount(1.23456), amount(0.000012345), amount(0.0)
+    ('12,346', '1.23', '0.0000123', '0')
+    """
+    magnitude = math.floor(math.log10(abs(value))) if value else 2
+    return number(value, f",.{max(2 - magnitude, 0)}f")
+
+
 def places(share: float) -> int:
     """Return the decimals that show two digits of a share in per cent.
 
@@ -118,6 +128,21 @@ def listed(parts: Iterable[str], most: int | None = None) -> str:
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def by_status(rules: Sequence[Row]) -> str:
+    """Count rules by their status, with the largest gap of those that have one.
+
+    >>> broken = {"status": "not met", "has_gap": True, "gap": -0.004}
+    >>> by_status([broken, broken, {"status": "met", "has_gap": False}])
+    '2 not met (largest gap 0.40 points) and 1 met'
+    """
+    parts = []
+    for status, count in Counter(rule["status"] for rule in rules).items():
+        gaps = [abs(rule["gap"]) for rule in rules if rule["status"] == status and rule["has_gap"]]
+        largest = f" (largest gap {points(max(gaps))} points)" if gaps else ""
+        parts.append(f"{count:,} {status}{largest}")
+    return listed(parts)
 
 
 def limit(rule: Row) -> str:

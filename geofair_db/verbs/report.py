@@ -7,6 +7,8 @@ from datetime import date
 from pathlib import Path
 
 from geofair_db.errors import InputError
+from geofair_db.ingest import Source
+from geofair_db.ingest.titles import read_titles
 from geofair_db.metrics.periods import Period
 from geofair_db.metrics.verdict import MAX_MISSING_DAYS, NOT_CHECKED, Status, check_share
 from geofair_db.policies import policy_options
@@ -55,6 +57,7 @@ def report(
     steps: int = 10,
     title: str = "Geographic disparity in recommendations",
     note: str | None = None,
+    titles: Source | None = None,
     allow_unlabelled: bool = False,
     replace: bool = False,
 ) -> Report:
@@ -62,7 +65,8 @@ def report(
 
     It judges `run`, by default a recent repair. The verdict is that of `gate`, at the run's own `tolerance`
     or else at 0. Of a log it takes one `surface` or all, from the day `since` to the day before `until`.
-    `steps` are those of the frontier, and 0 leaves it out. The database is only read.
+    `steps` are those of the frontier, and 0 leaves it out. Only with `titles` does the page name items.
+    The database is only read.
     """
     asked = policy_options.asked_among(
         {"scheme": scheme, "basis": basis, "per_segment": per_segment or None, "tolerance": tolerance}
@@ -87,6 +91,7 @@ def report(
             period,
             max_missing_days=max_missing_days,
             allow_unlabelled=allow_unlabelled,
+            titles=None if titles is None else read_titles(store, titles),
         )
         page, opening = render(data, title=title, note=note, steps=steps)
         scratch.write_text(page, encoding="utf-8")

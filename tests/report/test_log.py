@@ -135,6 +135,7 @@ def test_too_many_missing_days_leave_no_verdict_unless_they_are_allowed(db, repo
     page = report(**month)
     assert (page.state, page.result.status) == ("unchecked", "not checked")
     assert "1 of the 31 days" in page.header and "raise --max-missing-days" in page.header
+    assert page.header.count("lacks 30 days") == 1
     assert report(max_missing_days=1, **month).state == "partial"
 
 

@@ -188,30 +188,13 @@ def test_who_pays_and_gains_by_hand(db, report):
     assert "changes 6 of 10 lists, with at most 1 new item" in page.sections["who-pays"]
     assert f"{relative:.1%} less for the worst-off user" in page.header
     assert list(page.table("gains")["Outside the United States"].values())[1:] == [
-        "6.0",
-        "1",
-        "100.0%",
+        "+6.0",
+        "2 → 8",
         "1 → 1",
+        "100.0% → 100.0%",
+        "80.0%",
     ]
     assert "frontier" not in page.sections
-
-
-def test_new_slots_add_up_with_the_unlabelled_and_those_with_no_rule(db, report):
-    db.load_countries(SAMPLE / "countries.csv")
-    db.load_candidates(SAMPLE / "candidates.csv", run="model")
-    targets(db, scheme="country", group_name=["US", "FR"], min_share=[None, 0.1], max_share=[0.4, None])
-    db.rerank("model", into="repaired", basis="own")
-    page, before = report(), plain_lists()
-    new = [
-        item
-        for user, item in db._store.rows("select user_id, item_id from top_k where run = 'repaired'")
-        if str(item) not in before[str(user)]
-    ]
-    labelled = {int(row["item_id"]) for row in read("countries") if row["country"]}
-    slots = {name: float(row["New slots"].replace(",", "")) for name, row in page.table("gains").items()}
-    assert f"Where the {len(new):,} new slots go" in page.text and "Groups with no rule" in slots
-    assert sum(slots.values()) == pytest.approx(len(new), abs=0.2)
-    assert slots["No label"] == sum(item not in labelled for item in new) > 0
 
 
 def test_withheld_ndcg_is_not_quoted(db, report):
@@ -245,7 +228,7 @@ def test_many_groups_and_runs_are_all_there(db, report):
     db.load_candidates(pl.DataFrame(lists), k=1)
     page = report(scheme="country")
     assert len(page.rules) == 200 and len(page.table("plain-runs")) == 36
-    assert page.result.opening[-1] == "The page has 180 more rules."
+    assert page.result.opening[-1] == "The page has 180 more rules: 180 not met (largest gap 0.50 points)."
 
 
 def test_the_command_only_reads_and_gives_the_same_page_again(geofair, tmp_path):

@@ -30,11 +30,14 @@ def test_plain_lists_are_told_what_a_repair_would_cost(db, report):
         "It is 32.3 points under its target.",
         "United States (target 60.0%): not met, 90.0% of slots and 92.3% of exposure. "
         "It is 32.3 points over its target.",
-        f"What a repair would cost: {made.relative_score_loss:.1%} less predicted relevance overall; "
-        f"{made.worst_relative_loss:.1%} less for the worst-off user; "
-        f"{made.lists_changed / 10:.1%} of the 10 lists would change.",
+        "What a repair would cost: 0.6 of 2 items new in an average list, and at most 1; "
+        "rank 3 was a typical new item's place, and the deepest 3; "
+        f"{made.lists_changed / 10:.1%} of the 10 lists would change; "
+        f"{made.relative_score_loss:.1%} less predicted relevance overall; "
+        f"{made.worst_relative_loss:.1%} less for the worst-off user.",
     )
-    (caution,) = report(steps=1, scheme="country").result.cautions
+    caution, few_titles = report(steps=1, scheme="country").result.cautions
+    assert few_titles.startswith("After a repair, a few titles would fill a quota.")
     assert caution.startswith("A repair would still miss 3 rules") and "Japan (target 10.0%)" in caution
 
 
@@ -191,7 +194,7 @@ def test_lists_without_scores_claim_no_share_of_a_score(db, report):
     assert "relevance" not in report(steps=2).header
     db.rerank("model", into="repaired")
     page = report(steps=2)
-    assert words(page.find("bill")).startswith("1 item replaced for the worst-off user")
+    assert words(page.find("bill")).startswith("1.0 of 2 items new in an average list")
     assert "relevance" not in page.header and "in units of ln(rank)" in page.sections["who-pays"]
 
 
@@ -231,9 +234,10 @@ def test_a_named_run_is_judged_itself_and_its_repair_is_what_a_repair_gives(db, 
         "The policy “own” is not met by “model”: its one rule is broken.",
         "France at least 30%: not met, 10.0% of slots and 10.0% of exposure. "
         "It is 20.0 points under its floor. The repair gives 30.0% and 30.0%.",
-        f"What the repair “repaired” gives: 1 of 1 rules met; {made.relative_score_loss:.2%} less predicted "
-        f"relevance overall; {made.worst_relative_loss:.1%} less for the worst-off user; "
-        "20.0% of the 10 lists changed.",
+        f"What the repair “repaired” gives: 1 of 1 rules met; 0.2 of 1 items new in an average list, "
+        "and at most 1; rank 2 was a typical new item's place, and the deepest 2; "
+        f"20.0% of the 10 lists changed; {made.relative_score_loss:.2%} less predicted relevance overall; "
+        f"{made.worst_relative_loss:.1%} less for the worst-off user.",
     )
     # A repair for other targets says nothing about these.
     assert "“repaired”" not in report("model").header
@@ -241,10 +245,14 @@ def test_a_named_run_is_judged_itself_and_its_repair_is_what_a_repair_gives(db, 
 
 def test_with_no_name_newer_lists_are_pointed_out(db, report):
     small(db).rerank("model", into="repaired")
-    assert report().result.cautions == ()
+    of_the_repair = report().result.cautions
+    assert not any("newer" in caution for caution in of_the_repair)
     load_lists(db, [[1, 2]], run="tonight")
-    assert report().result.cautions == ("This judges “repaired”. The file has newer lists, in “tonight”.",)
-    assert report("repaired").result.cautions == ()
+    assert report().result.cautions == (
+        *of_the_repair,
+        "This judges “repaired”. The file has newer lists, in “tonight”.",
+    )
+    assert report("repaired").result.cautions == of_the_repair
 
 
 def test_a_narrowed_check_counts_its_rules_and_never_calls_the_policy_met(db, report):

@@ -9,6 +9,7 @@ from geofair_db.report.judged_rules import CSS_CLASSES
 from geofair_db.report.opening import cautions, cost_summary, headline, rule_lines, summary
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row
+from geofair_db.report.wording import by_status
 from geofair_db.text import counted, printable
 
 MOST_PRINTED_RULES = 20
@@ -34,7 +35,8 @@ class Opening:
             figures = f", {rule['figures']}" if rule["figures"] else ""
             lines.append(f"{rule['title']}: {rule['status']}{figures}. {rule['remark']}".rstrip())
         if len(self.rules) > MOST_PRINTED_RULES:
-            lines.append(f"The page has {counted(len(self.rules) - MOST_PRINTED_RULES, 'more rule')}.")
+            others = self.rules[MOST_PRINTED_RULES:]
+            lines.append(f"The page has {counted(len(others), 'more rule')}: {by_status(others)}.")
         if self.cost:
             lines.append(str(self.cost))
         return [printable(line) for line in lines if line]

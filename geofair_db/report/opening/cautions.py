@@ -6,6 +6,7 @@ from geofair_db.policies import audit
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row, side
 from geofair_db.report.wording import BASES, STANDINGS, listed, name, percent
+from geofair_db.reranking.concentration import CONCENTRATED, TOP_ITEMS
 from geofair_db.text import counted
 
 MOST_NAMES = 5
@@ -23,8 +24,16 @@ def cautions(data: ReportData, rules: list[Row], cost: Row | None, other_basis: 
     if not data.run_row:
         return
     yield from _about_the_repair(data)
+    if data.lacks_candidates:
+        yield (
+            f"The recommender offered no more than each user's top {data.run.k}, "
+            "so no repair can add a slot. Load longer lists to learn what a repair would cost."
+        )
     if cost:
         yield from _about_a_dry_run(data, cost)
+        yield from _few_titles(data, cost.get("boosted", []))
+    if data.titles is not None and not (data.repair and data.repair.lists_changed):
+        yield "The titles that gained and lost are named only on the page of a repair that changed a list."
     if other_basis and not other_basis["agrees"]:
         yield _bases_disagree(data, other_basis)
     unlabelled = data.unlabelled(data.run.run, data.policy.schemes)
@@ -69,6 +78,28 @@ def _about_a_dry_run(data: ReportData, cost: Row) -> Iterator[str]:
         named = "; ".join(data.names.rule(rule) for rule in unmet[:MOST_NAMES])
         more = " and more" if len(unmet) > MOST_NAMES else ""
         yield f"A repair would still miss {counted(len(unmet), 'rule')}: {named}{more}."
+
+
+def _few_titles(data: ReportData, boosted: list[Row]) -> Iterator[str]:
+    """Point out the groups whose slots go to a few items. `boosted` starts with the largest gain."""
+    concentrated = [group for group in boosted if group["concentration"] >= CONCENTRATED]
+    if not concentrated:
+        return
+    group, *others = concentrated
+    count = min(group["items_shown"], TOP_ITEMS)
+    share = percent(group["concentration"])
+    if count == TOP_ITEMS and group["concentration_before"] is not None:
+        share += f" (was {percent(group['concentration_before'])})"
+    title = (data.titles or {}).get(str(group["top_item_id"]))
+    sentences = [
+        "A few titles fill a quota." if data.repair else "After a repair, a few titles would fill a quota.",
+        f"Of the slots for {data.names.items(group | {'segment': None})}, {share} go to "
+        f"{counted(count, 'title')}, and {name(title) if title else 'the most shown'} is in "
+        f"{percent(group['top_item_reach'])} of the lists.",
+    ]
+    if others:
+        sentences.append(f"A few also fill those of {listed(map(data.names.group, others), MOST_NAMES)}.")
+    yield " ".join(sentences)
 
 
 def _bases_disagree(data: ReportData, rule: Row) -> str:

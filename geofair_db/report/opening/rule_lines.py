@@ -9,7 +9,10 @@ from geofair_db.solver.statuses import MISSED, OUT_OF_REACH
 
 
 def describe(data: ReportData, rule: Row) -> dict[str, str]:
-    """Return a rule's `title`, its `figures` without a final period, and a `remark` in full sentences."""
+    """Return a rule's `title`, its `figures` without a final period, and a `remark` in full sentences.
+
+    `brief` stands for the last two in a long list of rules.
+    """
     remarks = []
     if rule["status"] == NOT_CHECKED:
         remarks.append(f"{rule['reason'][0].upper()}{rule['reason'][1:]}.")
@@ -22,7 +25,15 @@ def describe(data: ReportData, rule: Row) -> dict[str, str]:
         remarks.append(f"That is within chance: the 95% margin is {points(margin)} points.")
     if rule["measured"] and rule["repaired"] and rule["status"] != MET:
         remarks.append(f"The repair gives {_both_shares(rule['repaired'], rule['decimals'])}.")
-    return {"title": data.names.rule(rule), "figures": _figures(data, rule), "remark": " ".join(remarks)}
+    brief = [f"{_both_shares(rule, rule['decimals'])}."] if rule["measured"] else []
+    if rule["has_gap"] or rule["status"] == NOT_CHECKED:
+        brief += remarks
+    return {
+        "title": data.names.rule(rule),
+        "figures": _figures(data, rule),
+        "remark": " ".join(remarks),
+        "brief": " ".join(brief),
+    }
 
 
 def _figures(data: ReportData, rule: Row) -> str:
