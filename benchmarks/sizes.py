@@ -82,6 +82,18 @@ def fifty_runs() -> Iterator[Ratio]:
             yield Ratio(f"fifty runs: {what}", among, "one run", alone, 2)
 
 
+def long_certificate() -> Iterator[Ratio]:
+    """Time a re-rank of the longest lists with and without `--certify`, under limits on new items."""
+    shape = Shape(users=200, depth=3000, items=9000, k=1000, seed=11)
+    with inputs.generated(shape) as files, inputs.loaded(files, shape.k) as bench:
+        for max_changes in (300, 50):
+            rerank = partial(bench.db.rerank, "plain", into="fair", max_changes=max_changes, replace=True)
+            certified, plain = side_by_side(partial(rerank, certify=True), rerank, rounds=3)
+            yield Ratio(
+                f"k = 1,000, `--max-changes {max_changes} --certify`", certified, "uncertified", plain
+            )
+
+
 def many_segments() -> Iterator[Ratio]:
     """Time 200 groups in 200 segments beside 60 in 60, for 20,000 users."""
     seconds = []
@@ -180,6 +192,7 @@ def main() -> None:
     options, seconds = parser.parse_args(), {}
     parts = {name: partial(case, name, shape, seconds) for name, shape in CASES.items()}
     parts |= {"segments": many_segments, "fifty runs": fifty_runs, "tenfold": tenfold}
+    parts["certificate"] = long_certificate
     if options.memory:
         parts = {options.only: partial(memory, options.memory)}
     else:

@@ -23,7 +23,8 @@ Read the files in this order.
      `candidates.py` is where both come from. `array_candidates.py` is that source for arrays.
 4. Judging the result
    - `statuses.py` and `reasons.py`: where each group stands, and why.
-   - `cost.py`: what the lists lose. `certificate.py` bounds what any lists must lose.
+   - `cost.py`: what the lists lose. `certificate.py` bounds what any lists must lose, from the
+     lists that `best_lists.py` finds.
 
 `indexing.py` and `programme.py` hold the plumbing for NumPy and for HiGHS.
 

@@ -1,8 +1,8 @@
 """A lower bound on the score loss of any lists that meet the targets: the Lagrangian dual.
 
 For any prices b on exposure and c on slots, no such lists score more than the sum over users of the best list
-under `sum(weight * (score + b) + c)`, less the prices times the targets. Each user's best list comes from a
-dynamic programme over candidates sorted by `score + b`, and keeps to the guard rails.
+under `sum(weight * (score + b) + c)`, less the prices times the targets. Each user's best list comes from
+best_lists.py, and keeps to the guard rails.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from geofair_db.solver.batch import SegmentBatch, batches_of
+from geofair_db.solver.best_lists import best_lists
 from geofair_db.solver.indexing import blocks, pick
 from geofair_db.solver.limits import EXPOSURE, SLOTS, Limits
-from geofair_db.solver.lists import ListConstraints, admit
+from geofair_db.solver.lists import admit
 from geofair_db.solver.pool import Pool
 from geofair_db.solver.solution import Solution
 
@@ -139,44 +140,3 @@ def _priced_blocks(
         users = np.arange(len(score))[batch.users]
         for block in blocks(*cell.shape):
             yield users[block], score[users[block]], [prices.take(cell[block]) for prices in cell_prices]
-
-
-def best_lists(
-    value: np.ndarray,
-    bonus: np.ndarray,
-    useful: np.ndarray,
-    constraints: ListConstraints,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Return each user's highest sum of `weight * value + bonus` over a list, using only useful candidates.
-
-    `weights` is by rank, and the others are users x candidates. Whichever items a list has, it does best to
-    show them by falling value. So go through the candidates in that order, and take or skip each.
-
-    >>> value, bonus = np.array([[3.0, 2.0, 1.0]]), np.array([[0.0, 0.0, 5.0]])
-    >>> best_lists(value, bonus, value > 0, ListConstraints(2), np.array([1, 0.5]))  # 3 + 0.5 * 1 + 5
-    array([8.5])
-    """
-    top = constraints.protect_top
-    user_count, width = value.shape
-    exists = value > -np.inf
-    protected = np.where(exists[:, :top], weights[:top] * value[:, :top] + bonus[:, :top], 0).sum(axis=1)
-    useful = useful & exists & (np.arange(width) >= top)
-    value = np.where(useful, value, -np.inf)
-    order = np.argsort(-value, axis=1)[:, : useful.sum(axis=1).max()]
-
-    # best[n, m, user] is the most that n open slots can hold with m newcomers among them.
-    # Without a limit on newcomers, they are not counted.
-    newcomer_counts = constraints.newcomers + 1 if constraints.limits_newcomers else 1
-    best = np.full((constraints.open_slots + 1, newcomer_counts, user_count), -np.inf)
-    best[0, 0] = 0
-    for column, its_value, its_bonus in zip(order.T, pick(value, order).T, pick(bonus, order).T, strict=True):
-        gain_by_rank = weights[top:, None] * its_value + its_bonus
-        if_taken = best[:-1] + gain_by_rank[:, None, :]
-        if constraints.limits_newcomers:
-            impossible = np.full_like(if_taken[:, :1], -np.inf)
-            as_newcomer = np.concatenate([impossible, if_taken[:, :-1]], axis=1)
-            if_taken = np.where(column >= constraints.k, as_newcomer, if_taken)
-        np.maximum(best[1:], if_taken, out=best[1:])
-    slots_to_fill = exists[:, top : constraints.k].sum(axis=1)
-    return protected + best.max(axis=1)[slots_to_fill, np.arange(user_count)]
