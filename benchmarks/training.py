@@ -1,4 +1,4 @@
-"""Time split and recommend: python -m benchmarks.training [--data DIR] [--models MODEL ...]
+"""Time split and recommend: python -m benchmarks.training [--data DIR] [--models MODEL ...] [--mostpop USERS]
 
 DIR is a folder as for the study's --data. Without it the ratings are generated, in MovieLens-1M's shape.
 """
@@ -6,6 +6,7 @@ DIR is a folder as for the study's --data. Without it the ratings are generated,
 import argparse
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +16,7 @@ import polars as pl
 import surprise
 
 import geofair_db
+from benchmarks import inputs
 from benchmarks.timing import Ratio, side_by_side
 from geofair_db.recommenders.models import MODELS
 from geofair_db.recommenders.rating_models import surprise_options
@@ -114,11 +116,35 @@ def time_recommend(path, model):
     return Ratio(what, seconds, "copying its lists", *side_by_side(copy, rounds=1))
 
 
+def time_mostpop(users, seed=7):
+    """Return `recommend mostpop` against the plain query, for users with 50 candidates among 5,000 items.
+
+    A user has about ten ratings, and a few have hundreds. Popular items have most of them.
+    """
+    shape = inputs.Shape(users, depth=50, items=5000, seed=seed)
+    with inputs.generated(shape) as files, inputs.loaded(files) as bench:
+        rng = np.random.default_rng(seed)
+        user_ids = bench.db.frame("select distinct user_id from top_k order by 1")["user_id"]
+        item_ids = pl.read_parquet(files.countries)["item_id"].shuffle(seed)
+        user = np.repeat(np.arange(users), np.ceil(rng.lognormal(1.8, 1, users)).astype(int))
+        item = (shape.items * rng.random(len(user)) ** 3).astype(int)
+        bench.db.drop("plain")
+        bench.db.load_ratings(pl.DataFrame([user_ids.gather(user), item_ids.gather(item)]))
+        bench.db.split()
+        job = partial(bench.db.recommend, "mostpop", depth=shape.depth, replace=True)
+        seconds, plain = side_by_side(job, bench.plain_top_k, rounds=3)
+    return Ratio(f"recommend mostpop --depth 50, {users:,} users", seconds, "the plain query", plain, goal=2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--models", nargs="*", choices=MODELS, default=list(MODELS), help="to time whole")
+    parser.add_argument("--mostpop", type=int, metavar="USERS", help="time only MostPop, for so many users")
     options = parser.parse_args()
+    if options.mostpop:
+        print(Ratio.HEADER, time_mostpop(options.mostpop), sep="\n")
+        return
     with TemporaryDirectory() as folder:
         path = Path(folder) / "training.duckdb"
         with geofair_db.connect(path) as db:

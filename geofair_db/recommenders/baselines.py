@@ -3,12 +3,12 @@
 import numpy as np
 
 from geofair_db.recommenders.stopwatch import Stopwatch
-from geofair_db.recommenders.training import Scorer, Training
+from geofair_db.recommenders.training import Scorer, SharedScorer, Training
 
 
 def mostpop(training: Training, seed: int, watch: Stopwatch) -> Scorer:
     """Score an item by its number of training users."""
-    return lambda start, stop: np.tile(training.popularity, (stop - start, 1))
+    return SharedScorer(training.popularity)
 
 
 def random(training: Training, seed: int, watch: Stopwatch) -> Scorer:

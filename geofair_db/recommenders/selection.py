@@ -52,10 +52,7 @@ def ranked_blocks(
     for start in range(0, users, step):
         stop = min(start + step, users)
         keys = _pack(scorer(start, stop), item_mask)
-        # With bounds of another type, NumPy would first convert all of the ratings.
-        bounds = np.array([start, stop], training.user.dtype)
-        seen = slice(*np.searchsorted(training.user, bounds))
-        keys[training.user[seen] - start, training.item[seen]] = BARRED
+        keys[training.seen_by(start, stop)] = BARRED
         if availability is not None:
             np.putmask(keys, ~availability.items[availability.segment[start:stop]], BARRED)
         yield _unpack(_choose(keys, depth, k, pools), start, item_mask)
@@ -116,12 +113,17 @@ def _unpack(chosen: np.ndarray, first_user: int, item_mask: int) -> pl.DataFrame
     keys &= ~item_mask
     score = np.abs(keys).view(np.float64)
     np.negative(score, out=score, where=keys > 0)
+    return list_rows(first_user, lengths, item, score)
+
+
+def list_rows(first_user: int, lengths: np.ndarray, item: np.ndarray, score: np.ndarray) -> pl.DataFrame:
+    """Give a user and a rank to each entry of some lists, which have these lengths and follow one another."""
     starts = (np.cumsum(lengths) - lengths).astype(np.int32)
     return pl.DataFrame(
         {
-            "user": np.repeat(np.arange(first_user, first_user + len(chosen), dtype=np.int32), lengths),
+            "user": np.repeat(np.arange(first_user, first_user + len(lengths), dtype=np.int32), lengths),
             "item": item,
-            "rank": np.arange(1, len(keys) + 1, dtype=np.int32) - np.repeat(starts, lengths),
+            "rank": np.arange(1, len(item) + 1, dtype=np.int32) - np.repeat(starts, lengths),
             "model_score": score,
         }
     )

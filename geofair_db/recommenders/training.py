@@ -39,6 +39,23 @@ class Training:
 
         return csr_matrix((np.ones(len(self.user)), (self.user, self.item)), shape=self.shape)
 
+    def seen_by(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the users and items of the pairs from user `start` to `stop`. User `start` becomes 0."""
+        # With bounds of another type, NumPy would first convert all of the ratings.
+        bounds = np.array([start, stop], self.user.dtype)
+        pairs = slice(*np.searchsorted(self.user, bounds))
+        return self.user[pairs] - start, self.item[pairs]
+
+
+@dataclass(frozen=True)
+class SharedScorer:
+    """A scorer that gives every user the same scores, so that the items need to be sorted only once."""
+
+    scores: np.ndarray
+
+    def __call__(self, start: int, stop: int) -> np.ndarray:
+        return np.tile(self.scores, (stop - start, 1))
+
 
 def dot_products(user_factors: np.ndarray, item_factors: np.ndarray) -> Scorer:
     """Return the scorer of a factor model. Biases come as extra columns, so a block is one product."""

@@ -10,10 +10,11 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.progress import Advance, shown, task
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
+from geofair_db.recommenders import selection, shared_order
 from geofair_db.recommenders.models import DEPTH, MODELS, OPTIONS, SEED, parameters_of
-from geofair_db.recommenders.selection import ranked_blocks
 from geofair_db.recommenders.stopwatch import Stopwatch
 from geofair_db.recommenders.stored_ratings import TrainingSet, read_training
+from geofair_db.recommenders.training import Scorer, SharedScorer
 from geofair_db.results import Result
 from geofair_db.store import lists, memory, runs
 from geofair_db.store.store import Store
@@ -88,9 +89,7 @@ def recommend(
         counter = _ListCounter(data, k)
         try:
             scorer = MODELS[model].fit(data.training, seed, watch, **parameters)
-            blocks = ranked_blocks(
-                scorer, data.training, depth=depth, k=k, pools=data.pools, availability=data.availability
-            )
+            blocks = _ranked_blocks(scorer, data, depth, k)
             with task("ranking", len(data.user_ids)) as advance:
                 lists.append_all(store, run_id, k, counter.with_ids(blocks, advance))
         except FloatingPointError as error:
@@ -136,6 +135,17 @@ def check_lengths(k: int, depth: int) -> int:
     if DEPTH.checked("depth", depth) < k:
         raise InputError(f"--depth {depth} cannot fill lists of {k}. Raise it, or lower --k.")
     return int(depth)
+
+
+def _ranked_blocks(scorer: Scorer, data: TrainingSet, depth: int, k: int) -> Iterator[pl.DataFrame]:
+    """Rank each user's items, by the short way if all users have the same scores."""
+    if isinstance(scorer, SharedScorer):
+        return shared_order.ranked_blocks(
+            scorer, data.training, depth=depth, k=k, pools=data.pools, availability=data.availability
+        )
+    return selection.ranked_blocks(
+        scorer, data.training, depth=depth, k=k, pools=data.pools, availability=data.availability
+    )
 
 
 @dataclass

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from geofair_db.recommenders import selection
-from geofair_db.recommenders.training import Training
+from geofair_db.recommenders import selection, shared_order
+from geofair_db.recommenders.training import SharedScorer, Training
 
 
 def training_of(seen):
@@ -16,8 +16,9 @@ def ranked(scores, seen, **options):
     return pl.concat(blocks)
 
 
+@pytest.mark.parametrize("users_are_alike", [False, True])
 @pytest.mark.parametrize("seed", range(60))
-def test_lists_are_those_of_a_plain_loop(seed, monkeypatch):
+def test_lists_are_those_of_a_plain_loop(seed, users_are_alike, monkeypatch):
     rng = np.random.default_rng(seed)
     users, items, k = rng.integers(1, 12), rng.integers(2, 70), int(rng.integers(1, 4))
     depth = k + int(rng.integers(0, 40))
@@ -28,6 +29,9 @@ def test_lists_are_those_of_a_plain_loop(seed, monkeypatch):
     offer = selection.Availability(rng.random((2, items)) < 0.9, rng.integers(2, size=users))
     monkeypatch.setattr(selection, "BLOCK_SCORES", 150)
     monkeypatch.setattr(selection, "SLICE_SCORES", 50)
+    monkeypatch.setattr(shared_order, "BLOCK_PAIRS", 150)
+    if users_are_alike:
+        scores[:] = scores[0]
 
     expected = []
     for user in range(users):
@@ -39,7 +43,11 @@ def test_lists_are_those_of_a_plain_loop(seed, monkeypatch):
         in_order = [item for item in unseen if item in kept]
         expected += [(user, item, rank, scores[user, item]) for rank, item in enumerate(in_order, 1)]
 
-    assert ranked(scores, seen, depth=depth, k=k, pools=pools, availability=offer).rows() == expected
+    options = {"depth": depth, "k": k, "pools": pools, "availability": offer}
+    assert ranked(scores, seen, **options).rows() == expected
+    if users_are_alike:
+        blocks = shared_order.ranked_blocks(SharedScorer(scores[0]), training_of(seen), **options)
+        assert pl.concat(blocks).rows() == expected
 
 
 def test_scores_keep_twelve_digits():
