@@ -90,7 +90,7 @@ VALUES = {
     "load_candidates.run": "the name of the new run, or the prefix of several",
     "k": "how many items each user sees",
     "order": 'what puts each list in order: "rank", "score" or "rows" (default: the rank, else the score)',
-    "min_score": "leave out the candidates with a lower score",
+    "min_score": "leave out the candidates with a lower score. With 0, a repair may promote a score of 0",
     "rank_weights": 'the exposure of each rank: "log", geometric:P, or k numbers with commas',
     "traffic": "how much each user counts: a table of user_id and weight",
     "user_ids": "for arrays, the id of each row's user (default: 0, 1, 2 and so on)",
@@ -133,7 +133,8 @@ VALUES = {
     "tolerance": "stop once every share is this near to its target",
     "protect_top": "leave so many of the first ranks as they are",
     "max_changes": "bring at most so many new items into any list",
-    "loss": 'give up the least "score" (default), or the least "relative" to each user\'s best',
+    "loss": 'give up the least "score" (default), the least "relative" to each user\'s best, or for '
+    'probabilities the least "log-odds"',
     "rerank.order": 'where scores rise with rank, trust the "rank" or the "score"',
     "frontier.order": 'where scores rise with rank, trust the "rank" or the "score"',
     "sql.order": 'with `disparity`: "score" lets item ids choose among candidates whose scores tie',

@@ -11,6 +11,7 @@ from geofair_db.ingest import Source
 from geofair_db.ingest.candidates.ranking import ListOrder
 from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
 from geofair_db.onecall.labels import open_labels
+from geofair_db.option_help import in_python
 from geofair_db.options import explained, with_options_of, with_unpacked_options
 from geofair_db.policies import policy_options
 from geofair_db.policies.policy_options import RepairOptions
@@ -90,10 +91,12 @@ def repair(
 def rerank(*arguments: Any, **options: Any) -> Any:
     """Return each user's re-ranked top k, as the same kind of frame or as users x k ids.
 
-    A target that is not met brings a warning with the share reached. `repair` gives the outcomes too.
+    A target that is not met brings a warning with the share reached, and so does a recommendation of another
+    loss. `repair` gives the outcomes too.
     """
     repaired = repair(*arguments, **options)
-    for sentence in repaired.misses():
+    advice = [in_python(repaired.recommendation)] if repaired.recommendation else []
+    for sentence in [*repaired.misses(), *advice]:
         warnings.warn(sentence, stacklevel=3)  # The caller is above the decorator's wrapper.
     return repaired.lists
 

@@ -36,7 +36,7 @@ class PolicyOptions(TypedDict, total=False):
     per_segment: bool | None
     protect_top: int | None
     max_changes: int | None
-    loss: Literal["score", "relative"] | None
+    loss: Literal["score", "relative", "log-odds"] | None
 
 
 class RepairOptions(PolicyOptions, total=False):

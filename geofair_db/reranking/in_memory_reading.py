@@ -45,7 +45,7 @@ def read_run(
     if run is None:
         run = _from_table(store, matrix.frame(order) if matrix else source, roles, k, order, min_score)
     tie_notes = _check_ties(store, run, k, order_was_given=order is not None)
-    return replace(run, notes=(*run.notes, *tie_notes))
+    return replace(run, notes=(*run.notes, *tie_notes), min_score=min_score)
 
 
 def _from_table(

@@ -31,6 +31,8 @@ class InMemoryRun:
     score_order: Literal["falling", "rising", "flat"]
     # Sentences on what was left out, or decided by item ids.
     notes: tuple[str, ...]
+    # The least score that the caller asked for.
+    min_score: float | None = None
     # The source's own name for each column that was read.
     headers: dict[str, str] = field(default_factory=dict)
     # Clean arrays are taken as they are, and only the part that can reach a list is searched for repeats.

@@ -42,6 +42,7 @@ class InMemorySource:
             rows=int(self.rows.lengths.sum()),
             ranked_by=self.rows.ranked_by,
             score_order=self.rows.score_order,
+            min_score=self.rows.min_score,
             rank_weights=self.rank_weights,
         )
 

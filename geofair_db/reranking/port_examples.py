@@ -12,13 +12,15 @@ UNKNOWN_ITEM = "987654321987"
 PRICES_SPANNED = 3
 # Under relative loss, scores from 5 to 8 differ by a good part of the best one.
 RELATIVE_BASE = 5
+# Under log-odds, the best score of an example must have finite odds.
+LARGEST_EXAMPLE_PROBABILITY = 0.99
 
 
 def examples(prices: Prices, count: int) -> list[dict[str, Any]]:
     """Return made-up requests, which hold no real user.
 
-    Every 2nd has equal scores, every 3rd an unknown item, every 5th a mask and every 7th a short list. Those
-    numbers share no factor, so all combinations occur.
+    Every 2nd has equal scores, every 3rd an unknown item, every 5th a mask, every 7th a short list and
+    every 11th scores of exactly 0. Those numbers share no factor, so all combinations occur.
     """
     random = np.random.default_rng(0)
     segments = list(prices.admit)
@@ -27,7 +29,7 @@ def examples(prices: Prices, count: int) -> list[dict[str, Any]]:
         ids = [name for name in ids if name.lstrip("-").isdecimal()]
     found = []
     for number in range(count):
-        every = {nth: (number + 1) % nth == 0 for nth in (2, 3, 5, 7)}
+        every = {nth: (number + 1) % nth == 0 for nth in (2, 3, 5, 7, 11)}
         segment = segments[number % len(segments)]
         size = max(1, prices.k - 1) if every[7] else 3 * prices.k + 5
         items = [ids[index] for index in random.choice(len(ids), min(size, len(ids)), replace=False)]
@@ -35,6 +37,12 @@ def examples(prices: Prices, count: int) -> list[dict[str, Any]]:
             items.append(UNKNOWN_ITEM)
         fractions = random.integers(4, size=len(items)) / 3 if every[2] else random.random(len(items))
         scores = _scores(prices, segment, fractions)
+        if every[7] and prices.loss == "log-odds":
+            scores[0] = 1  # A short list is not checked against the run's range.
+        if every[11] and (prices.holds_zeros or prices.loss == "log-odds"):
+            # In some of these the zeros reach into the plain list, and in others they start just below it.
+            above_zero = max(prices.protect_top + 1, prices.k + random.integers(-3, 4))
+            scores[np.argsort(-scores, kind="stable")[above_zero:]] = 0
         if prices.ties_by == "input":
             scores = np.sort(scores)[::-1]
         if every[5] and prices.min_score is not None:
@@ -54,6 +62,11 @@ def _scores(prices: Prices, segment: str, fractions: np.ndarray) -> np.ndarray:
     sizes = [abs(price) for price in prices.admit[segment] if price]
     span = PRICES_SPANNED * (float(np.median(sizes)) if sizes else 1.0)
     fitted = prices.score_range
+    if prices.loss == "log-odds":
+        # Below the run's best probability, odds fall by as much as the prices can make up for.
+        best = min(fitted.highest if fitted else 1, LARGEST_EXAMPLE_PROBABILITY)
+        odds = best / (1 - best) * np.exp(span * (fractions - 1))
+        return np.maximum(odds / (1 + odds), prices.min_score or 0)
     if fitted is None or len(fractions) < FEWEST_CANDIDATES:
         least = max(prices.min_score or 0, 0)
         if prices.loss == "relative":

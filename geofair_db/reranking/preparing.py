@@ -7,7 +7,7 @@ from typing import Any
 
 from geofair_db.policies import audit, grouping, policy_options
 from geofair_db.policies.policy import Policy
-from geofair_db.reranking import scoring
+from geofair_db.reranking.scoring import Scoring, decide
 from geofair_db.reranking.sources import CandidateSource, ReadPlan
 from geofair_db.solver.limits import SLOTS, Limits
 from geofair_db.solver.pool import Pool
@@ -26,10 +26,13 @@ class Prepared:
     pool: Pool
     # How items with several countries count, in words.
     coproductions: str
-    # "score" if prices are added to the model's scores, or "rank" if to -ln(rank).
-    scored_by: str
+    scoring: Scoring
     # What set the order of the plain lists: "input" or "score".
     ranked_by: str
+
+    @property
+    def scored_by(self) -> str:
+        return self.scoring.by
 
     def fit(self) -> Solution:
         """Find the prices, and the lists that they give."""
@@ -38,16 +41,21 @@ class Prepared:
 
 @contextmanager
 def prepare(
-    source: CandidateSource, options: Mapping[str, Any], *, allow_unlabelled: bool
+    source: CandidateSource,
+    options: Mapping[str, Any],
+    *,
+    allow_unlabelled: bool,
+    holds_zeros: bool | None = None,
 ) -> Iterator[Prepared]:
     """Yield the candidates ready for a fit, which can read deeper ones until the block ends.
 
     `options` are those of a policy, with `order`, as `policy_options.asked_among` returns them.
+    The candidates themselves decide `holds_zeros`, unless it is given.
     """
     store = source.store
     order = options.get("order")
     policy = policy_options.for_repair(store, source.run, options)
-    scored_by = scoring.scored_by(source, policy, order)
+    scoring = decide(source, policy, order, holds_zeros)
     audit.check_policy(store, policy)
 
     users = source.users(per_segment=policy.per_segment)
@@ -60,17 +68,25 @@ def prepare(
         users=users,
         segment_numbers=grouping.segment_numbers(users.segments, segments),
         pattern_of_profile=pattern_of_profile,
-        scored_by_rank=scored_by == "rank",
+        scored_by_rank=scoring.by == "rank",
         rank_by_score=source.run.score_order == "rising" and order == "score",
     )
     with source.candidates(plan) as candidates:
+        pool = Pool(
+            candidates,
+            limits,
+            policy.constraints,
+            policy.weights,
+            loss=policy.loss,
+            holds_zeros=scoring.has_zeros,
+        )
         prepared = Prepared(
             parent=source.run,
             policy=policy,
             limits=limits,
-            pool=Pool(candidates, limits, policy.constraints, policy.weights, relative=policy.relative),
+            pool=pool,
             coproductions=coproductions,
-            scored_by=scored_by,
+            scoring=scoring,
             ranked_by="score" if plan.rank_by_score else source.run.ranked_by,
         )
         _check_labelled(source, prepared, allow_unlabelled=allow_unlabelled)

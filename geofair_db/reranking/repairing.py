@@ -13,10 +13,12 @@ from geofair_db.reranking import concentration
 from geofair_db.reranking.accuracy import ndcg_changes
 from geofair_db.reranking.making_up import MakeUp
 from geofair_db.reranking.preparing import Prepared, prepare
+from geofair_db.reranking.recommending import recommendation
 from geofair_db.reranking.reuse import SavedPrices
+from geofair_db.reranking.scoring import are_probabilities
 from geofair_db.reranking.sources import CandidateSource
 from geofair_db.reranking.summary import Reranked
-from geofair_db.solver import certificate, statuses
+from geofair_db.solver import certificate, held_zeros, statuses
 from geofair_db.solver.cost import cost
 from geofair_db.solver.limits import SLOTS
 from geofair_db.solver.solution import PoolLists, Solution
@@ -46,13 +48,17 @@ def repair_run(
     `make_up` shifts the limits first. `saved_prices` are applied in place of a fit.
     """
     store = source.store
-    with prepare(source, options, allow_unlabelled=allow_unlabelled) as prepared:
+    holds_zeros = saved_prices.record.holds_zeros if saved_prices else None
+    with prepare(source, options, allow_unlabelled=allow_unlabelled, holds_zeros=holds_zeros) as prepared:
         plan = make_up.plan(store, prepared, allow_unlabelled=allow_unlabelled) if make_up else None
         if plan:
             prepared = replace(prepared, limits=plan.limits)
         solution = saved_prices.apply(source, prepared) if saved_prices else prepared.fit()
         summary = _summary(source, prepared, solution, certify=certify, fitted=saved_prices is None)
     source.refuse_repeats(prepared.pool)
+    if "loss" not in options and prepared.scored_by == "score":
+        advice = recommendation(summary, lambda: are_probabilities(source, prepared.policy.protect_top))
+        summary = replace(summary, recommendation=advice)
     if plan:
         summary = plan.added_to(summary)
     if strict and summary.misses():
@@ -80,6 +86,7 @@ def _summary(
         users=prepared.parent.users,
         short_lists=short_lists,
         only_top_k=pool.holds_only_top_k,
+        zeros_held=prepared.scoring.has_zeros,
         outcomes=outcomes,
         boosted=concentration.of_boosted_groups(source, prepared, solution.lists, outcomes),
         loss_bound=bound,
@@ -108,7 +115,7 @@ def _outcomes(prepared: Prepared, solution: Solution, *, fitted: bool) -> pl.Dat
         prepared.policy.constraints,
         pool.plain,
         solution.lists.tally,
-        solution.shortfalls,
+        held_zeros.marked(pool, solution.shortfalls),
         prices,
         both_passes=prepared.policy.both_passes,
         miss_reason=None if fitted else "the prices were fitted on other candidates",

@@ -86,7 +86,7 @@ class SavedPrices:
         if prepared.scored_by != self.record.scored_by:
             raise InputError(f"{self._subject} are in units of score, and this run has no scores.")
         min_score = self.run.min_score
-        if min_score is not None and scoring.has_score_below(source, min_score):
+        if min_score is not None and scoring.has_score(source, "<", min_score):
             raise InputError(
                 f"{self._subject} take a score below {min_score!r} for a mask, and this run has some. "
                 "Load it with that number as --min-score."

@@ -1,37 +1,95 @@
-"""Decide whether prices are added to the model's scores or to -ln(rank), and refuse scores that do not suit.
+"""Decide what a repair makes of a run's scores, and refuse scores that do not suit its loss.
 
 Protected ranks never move, so their scores have no say. They may be editors' picks with any score.
 """
+
+from dataclasses import dataclass
 
 from geofair_db.errors import InputError
 from geofair_db.policies.policy import Policy
 from geofair_db.reranking.sources import CandidateSource
 from geofair_db.text import quoted
 
+USE_PROBABILITIES = "Use it with probabilities. Scores that are logits already need only --loss score."
 
-def scored_by(source: CandidateSource, policy: Policy, order: str | None) -> str:
-    """Return "score" or "rank". `order` is the user's choice between the two, if they made one."""
-    if order:
-        # With `--order score`, any candidate may end up below the protected ranks.
-        protect_top = 0
-    else:
-        protect_top = policy.protect_top
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """What prices are added to, and what becomes of the candidates at exactly 0."""
+
+    # "score" for the model's scores, or "rank" for -ln(rank).
+    by: str
+    # Many recommenders hide an item by scoring it 0. If this is set, no price moves such a candidate.
+    holds_zeros: bool = False
+    # Whether the run has any zeros to hold. The rule is recorded even if not, for later candidates.
+    has_zeros: bool = False
+
+
+def decide(source: CandidateSource, policy: Policy, order: str | None, holds_zeros: bool | None) -> Scoring:
+    """Return how to treat a run's scores.
+
+    `order` is the user's choice between ranks and scores, if they made one. `holds_zeros` is None unless
+    that was settled elsewhere: by saved prices, or by all of the candidates that this run is a sample of.
+    """
+    protect_top = exempt_ranks(policy.protect_top, order)
+    if not order:
         _refuse_rising_scores(source, policy)
     by = "score" if order != "rank" and _scores_vary(source, protect_top) else "rank"
-    if policy.relative and (by == "rank" or has_score_below(source, 0, protect_top)):
-        problem = "is re-ranked by its ranks" if by == "rank" else "has negative scores"
+    has_negatives = by == "score" and has_score(source, "<", 0, protect_top)
+    _check_loss(source, policy, by, protect_top, has_negatives=has_negatives)
+    if by == "rank":
+        return Scoring(by=by)
+
+    if holds_zeros is None:
+        holds_zeros = not has_negatives and source.run.min_score != 0
+    has_zeros = holds_zeros and has_score(source, "=", 0, protect_top)
+    if has_zeros and has_negatives:
         raise InputError(
-            f"--loss relative divides by each user's best score, and run {quoted(source.run.run)} {problem}. "
+            "These prices were fitted on scores that are never negative, and take a score of exactly 0 for "
+            f"a hidden item. Run {quoted(source.run.run)} has both zeros and negative scores. Fit new prices."
+        )
+    return Scoring(by=by, holds_zeros=holds_zeros, has_zeros=has_zeros)
+
+
+def exempt_ranks(protect_top: int, order: str | None) -> int:
+    """Return how many ranks may have any score. With `--order score`, any candidate may end up below them."""
+    return 0 if order else protect_top
+
+
+def has_score(source: CandidateSource, comparison: str, bound: float, protect_top: int = 0) -> bool:
+    """Say whether any candidate below the protected ranks has a score that is <, = or > this bound."""
+    with source.score_rows(protect_top) as rows:
+        query = f"select 1 from {rows} where rank > {protect_top} and model_score {comparison} ? limit 1"
+        return bool(source.store.rows(query, [bound]))
+
+
+def are_probabilities(source: CandidateSource, protect_top: int) -> bool:
+    """Say whether all scores below the protected ranks lie between 0 and 1."""
+    return not has_score(source, ">", 1, protect_top) and not has_score(source, "<", 0, protect_top)
+
+
+def _check_loss(
+    source: CandidateSource, policy: Policy, by: str, protect_top: int, *, has_negatives: bool
+) -> None:
+    """Refuse scores of which the policy's loss cannot be taken."""
+    if by == "rank":
+        problem = "is re-ranked by its ranks"
+    elif has_negatives:
+        problem = "has negative scores"
+    elif policy.log_odds and has_score(source, ">", 1, protect_top):
+        problem = "has scores above 1"
+    else:
+        return
+    run = quoted(source.run.run)
+    if policy.relative:
+        raise InputError(
+            f"--loss relative divides by each user's best score, and run {run} {problem}. "
             "Use it with probabilities, ratings or counts."
         )
-    return by
-
-
-def has_score_below(source: CandidateSource, score: float, protect_top: int = 0) -> bool:
-    """Say whether any candidate below the protected ranks has a lower score than this."""
-    with source.score_rows(protect_top) as rows:
-        query = f"select 1 from {rows} where rank > {protect_top} and model_score < ? limit 1"
-        return bool(source.store.rows(query, [score]))
+    if policy.log_odds:
+        raise InputError(
+            f"--loss log-odds takes scores between 0 and 1, and run {run} {problem}. {USE_PROBABILITIES}"
+        )
 
 
 def _scores_vary(source: CandidateSource, protect_top: int) -> bool:

@@ -19,13 +19,14 @@ from geofair_db.reranking import request_ids
 from geofair_db.reranking.score_range import FEWEST_CANDIDATES, ScoreRange
 from geofair_db.solver import ties
 from geofair_db.solver.lists import ListConstraints, admit, arrange
+from geofair_db.solver.log_odds import log_odds
 from geofair_db.text import listed, loose, quoted
 
 Id = TypeVar("Id")
 FORMAT = 3
 # The values that we know how to apply. With any other, the lists would be wrong without an error.
 KNOWN_VALUES = {
-    "loss": ("score", "relative"),
+    "loss": ("score", "relative", "log-odds"),
     "scored_by": ("score", "rank"),
     "ties_by": ("input", "number", "text"),
 }
@@ -71,6 +72,8 @@ class Prices:
     loss: str = "score"
     # Candidates with a lower score are masked.
     min_score: float | None = None
+    # Whether no price moves a candidate at exactly 0. Formats 1 and 2 moved it like any other.
+    holds_zeros: bool = False
     # Inputs with their right lists, to test a port against.
     examples: list[dict[str, Any]] = field(default_factory=list)
 
@@ -127,6 +130,8 @@ class Prices:
         items, given = self._without_masks(items, scores)
         names = _names_of(items)
         order = self._plain_order(names, given)
+        if given is not None and self.loss == "log-odds":
+            _check_probabilities(given[order[self.protect_top :]])
         if segment_key is None or len(order) <= self.protect_top:
             return [items[index] for index in order[: self.k].tolist()]
 
@@ -200,13 +205,9 @@ class Prices:
         ids = request_ids.in_numeric_order(names) if self.ties_by == "number" else np.array(names)
         return np.lexsort((ids, -scores))
 
-    def _worth(self, base: np.ndarray, patterns: np.ndarray, user: str, segment_key: str) -> np.ndarray:
+    def _worth(self, scores: np.ndarray, patterns: np.ndarray, user: str, segment_key: str) -> np.ndarray:
         """Step 4: return what the prices are added to. The arrays are in the plain order."""
-        if self.loss == "relative":
-            unprotected = base[self.protect_top :]
-            if unprotected.min() < 0:
-                raise InputError("These prices are for relative loss, which takes no negative score.")
-            base = base / (unprotected[0] or 1)
+        base = self._base_scores(scores)
         width = self.tie_width[segment_key]
         if not width:
             return base
@@ -215,6 +216,20 @@ class Prices:
         return base + ties.tie_term(
             width, slope, ties.text_hashes([user]), self._tie_keys[patterns], ranks, self.k
         )
+
+    def _base_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Return what the loss makes of scores that are in the plain order."""
+        base = scores
+        if self.loss == "log-odds":
+            base = log_odds(scores)
+        elif self.loss == "relative":
+            unprotected = scores[self.protect_top :]
+            if unprotected.min() < 0:
+                raise InputError("These prices are for relative loss, which takes no negative score.")
+            base = scores / (unprotected[0] or 1)
+        if self.holds_zeros and scores.item(-1) <= 0:
+            return np.where(scores == 0, -np.inf, base)
+        return base
 
     def _choose(self, worth: np.ndarray, patterns: np.ndarray, segment_key: str) -> np.ndarray:
         """Steps 5 and 6: return the list, as indices into the plain order."""
@@ -297,6 +312,15 @@ def _check_format(number: object) -> None:
         raise InputError(NOT_PRICES)
     if number > FORMAT:
         raise InputError(f"These prices are in format {number}, from a newer geofair_db. Upgrade it.")
+
+
+def _check_probabilities(scores: np.ndarray) -> None:
+    """Refuse scores, which are in falling order, unless all lie between 0 and 1."""
+    if len(scores) and (scores.item(0) > 1 or scores.item(-1) < 0):
+        raise InputError(
+            "These prices are for log-odds, which take scores between 0 and 1. "
+            f"These run from {scores.item(-1)!r} to {scores.item(0)!r}. Pass probabilities."
+        )
 
 
 def _names_of(items: Sequence[Any]) -> list[str]:

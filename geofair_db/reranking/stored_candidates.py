@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 
 from geofair_db.reranking.item_profiles import ItemProfiles
+from geofair_db.solver.base_scores import BaseScores
+from geofair_db.solver.log_odds import LEAST_PROBABILITY, STEPS_PER_UNIT
 from geofair_db.store import ids
 from geofair_db.store.lists import NEAR_RANKS
 from geofair_db.store.runs import Run
@@ -57,15 +59,15 @@ class StoredCandidates:
             yield self._read(f"where rank <= {depth} and user_no between {start} and {stop - 1}")
 
     def deeper(
-        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, base: BaseScores
     ) -> Iterator[pl.DataFrame]:
         for start, stop in self._user_blocks(self.run.rows // self.run.users):
             users = start + np.flatnonzero(thresholds[start:stop] < np.inf)
             if len(users):
-                yield self._deeper_for(users, depth, prices, thresholds, units)
+                yield self._deeper_for(users, depth, prices, thresholds, base)
 
     def _deeper_for(
-        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, base: BaseScores
     ) -> pl.DataFrame:
         """Return these users' candidates below `depth` whose priced score reaches their threshold.
 
@@ -74,11 +76,11 @@ class StoredCandidates:
         """
         last_near_rank = max(depth, self.run.k + NEAR_RANKS)
         first_rank = min(depth + 1, last_near_rank)
-        with self._only(users, thresholds, units) as (join, where):
+        with self._only(users, thresholds, base) as (join, where):
             near = self._read(f"{join} where {where} and rank between {first_rank} and {last_near_rank}")
         user = near["user_no"].to_numpy()
         price = prices[near["pattern"].to_numpy()]
-        price_needed = thresholds[user] - near["score"].to_numpy() / units[user]
+        price_needed = thresholds[user] - base.of(near["score"].to_numpy(), user)
         is_new = last_near_rank > depth
         found = near.filter((price >= price_needed) & (price > -np.inf) & is_new)
 
@@ -88,17 +90,17 @@ class StoredCandidates:
         if not len(goes_on):
             return found
         high_prices = np.where(prices >= price_needed[goes_on].min(), prices, -np.inf)
-        deep = self._deep(np.sort(user[goes_on]), last_near_rank, high_prices, thresholds, units)
+        deep = self._deep(np.sort(user[goes_on]), last_near_rank, high_prices, thresholds, base)
         return pl.concat([found, deep])
 
     def _deep(
-        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, users: np.ndarray, depth: int, prices: np.ndarray, thresholds: np.ndarray, base: BaseScores
     ) -> pl.DataFrame:
         """Read the rows below `depth` whose priced score reaches the threshold, filtering them in SQL."""
         price_of_profile = prices[self.pattern_of_profile]
         profiles = np.flatnonzero(price_of_profile > -np.inf).astype(np.int32)
         priced = pl.DataFrame({"profile": profiles, "price": price_of_profile[profiles]})
-        with self.store.registered(priced) as table, self._only(users, thresholds, units) as (join, where):
+        with self.store.registered(priced) as table, self._only(users, thresholds, base) as (join, where):
             items = f"select item_id, profile_id from {self.store.ns}.geofair_items"
             if 0 in profiles:  # The profile of the items that no table lists.
                 join_items = f"left join ({items})"
@@ -109,9 +111,19 @@ class StoredCandidates:
                 f"""
                 {join_items} using (item_id) {join}
                 inner join {table} as priced on priced.profile = coalesce(profile_id, 0)
-                where {where} and rank > {depth} and {self._score} / unit + price >= threshold
+                where {where} and rank > {depth} and {self._may_reach_threshold(base)}
                 """
             )
+
+    def _may_reach_threshold(self, base: BaseScores) -> str:
+        """Return a condition that holds for every row whose base score plus price reaches the threshold."""
+        if base.as_log_odds:
+            # This compares odds, with room for the rounding. The solver works out the log-odds themselves.
+            odds_factor = f"exp(price - threshold + {1 / STEPS_PER_UNIT!r})"
+            reaches = f"(model_score + {LEAST_PROBABILITY!r}) * {odds_factor} >= 1 - model_score"
+        else:
+            reaches = f"{self._score} / unit + price >= threshold"
+        return f"model_score <> 0 and {reaches}" if base.holds_zeros else reaches
 
     def _user_blocks(self, rows_per_user: int) -> Iterator[tuple[int, int]]:
         """Yield the start and stop of ranges of user numbers, each with about ROWS_AT_ONCE rows."""
@@ -120,14 +132,16 @@ class StoredCandidates:
             yield start, min(start + size, self.run.users)
 
     @contextmanager
-    def _only(
-        self, users: np.ndarray, thresholds: np.ndarray, units: np.ndarray
-    ) -> Iterator[tuple[str, str]]:
+    def _only(self, users: np.ndarray, thresholds: np.ndarray, base: BaseScores) -> Iterator[tuple[str, str]]:
         """Yield a join and a filter that keep these users' rows, and give them a threshold and a unit.
 
         The join alone would do. The filter lets DuckDB skip the blocks of other users.
         """
-        wanted = {"user_no": users.astype(np.int32), "threshold": thresholds[users], "unit": units[users]}
+        wanted = {
+            "user_no": users.astype(np.int32),
+            "threshold": thresholds[users],
+            "unit": base.units[users],
+        }
         with self.store.registered(pl.DataFrame(wanted)) as name:
             join = f"inner join {name} as wanted using (user_no)"
             yield join, f"user_no between {users[0]} and {users[-1]}"

@@ -31,6 +31,8 @@ class Reranked(Cost, Result):
 
     With `make_up`, `making_up` has a row for each limit that the log is short of or past.
     `making_up_notes` say what the log covers, and `making_up_unchecked` which rules could not be checked.
+    `zeros_held` says that there were candidates at exactly 0, which stayed where they were.
+    `recommendation` advises another loss, if none was named and the default falls hard on some user.
     """
 
     run: str | None
@@ -41,6 +43,7 @@ class Reranked(Cost, Result):
     users: int
     short_lists: int
     only_top_k: bool
+    zeros_held: bool
     outcomes: pl.DataFrame
     boosted: pl.DataFrame
     loss_bound: float | None
@@ -49,6 +52,7 @@ class Reranked(Cost, Result):
     making_up_unchecked: tuple[str, ...] = ()
     ndcg: NdcgChange | None = None
     ndcg_withheld: str | None = None
+    recommendation: str | None = None
 
     @property
     def scheme(self) -> str:
@@ -81,6 +85,10 @@ class Reranked(Cost, Result):
         if self.short_lists:
             users = counted(self.short_lists, "user")
             lines.append(f"{users} had fewer than {self.k} candidates, and kept them all.")
+        if self.zeros_held:
+            lines.append("Candidates with a score of exactly 0 count as hidden, and stayed where they were.")
+        if self.recommendation:
+            lines.append(self.recommendation)
         return "\n".join(lines + self.misses())
 
     def _subject(self) -> str:
@@ -122,6 +130,8 @@ class Reranked(Cost, Result):
         ]
         if self.policy.relative:
             lines.append(f"Relative loss {self.fitted_loss:.6g}, in units of each user's best score.")
+        if self.policy.log_odds:
+            lines.append(f"Loss of log-odds {self.fitted_loss:.6g}.")
         if self.loss_bound is not None:
             certificate = f"Certificate: no lists as near to the targets lose less than {self.loss_bound:.6g}"
             if self.loss_bound:

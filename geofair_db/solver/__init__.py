@@ -8,6 +8,7 @@ Read the files in this order.
 1. What goes in and what comes out
    - `members.py`: which items belong to which groups.
    - `limits.py`: the shares that each group must get.
+   - `base_scores.py`: what each loss makes of the model's scores. `log_odds.py` is one of them.
    - `lists.py`: the two sorts that turn priced scores into lists. `ties.py` parts equal scores.
    - `repair.py`: the entry point, which makes both passes. It returns the `Solution` of `solution.py`.
 2. The fit, which finds the prices
@@ -22,7 +23,7 @@ Read the files in this order.
    - `pool.py`: the candidates that have been read. `unread.py` says which others could matter, and
      `candidates.py` is where both come from. `array_candidates.py` is that source for arrays.
 4. Judging the result
-   - `statuses.py` and `reasons.py`: where each group stands, and why.
+   - `statuses.py` and `reasons.py`: where each group stands, and why. `held_zeros.py` finds one cause.
    - `cost.py`: what the lists lose. `certificate.py` bounds what any lists must lose, from the
      lists that `best_lists.py` finds.
 
@@ -38,7 +39,8 @@ These words have one meaning throughout.
     violation   the amount by which a hard rule is broken
     pattern     the memberships that some items share
     cell        a pattern within a segment; all of a cell's candidates have the same prices
-    worth       the score that prices are added to, which gives the priced score
+    base score  the model's score as the loss sees it: as it is, divided by the user's best, or as log-odds
+    worth       the base score plus the term for ties; with a price added, it is the priced score
     threshold   the priced score that a candidate must beat
     swap        two of a user's candidates changing places
     marginal    of the swap that the programme makes in part, which must then be made or left

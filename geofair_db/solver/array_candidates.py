@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from geofair_db.solver.base_scores import BaseScores
 from geofair_db.solver.indexing import blocks, leading, places_below
 
 # About how many candidates one frame of a deeper read is chosen from, which bounds its memory.
@@ -35,16 +36,15 @@ class ArrayCandidates:
         yield self._rows(user, place)
 
     def deeper(
-        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, base: BaseScores
     ) -> Iterator[pl.DataFrame]:
         users = np.flatnonzero((thresholds < np.inf) & (self.lengths > depth))
         starts = self.starts[users] + depth
         thresholds = thresholds[users]
-        units = units[users]
         item_prices = prices.take(self.patterns)
 
         def could_reach(place: np.ndarray) -> np.ndarray:
-            return self.scores[starts + place] / units + prices.max() >= thresholds
+            return base.of(self.scores[starts + place], users) + prices.max() >= thresholds
 
         # Further down than this, not even the highest price lifts a user's candidate to the threshold.
         lengths = leading(could_reach, self.lengths[users] - depth)
@@ -57,7 +57,7 @@ class ArrayCandidates:
                 some = similar[block]
                 # A window may run on into the next user, or start early at the very end of the arrays.
                 window = np.minimum(starts[some], len(item_windows) - 1)
-                priced = score_windows[window] / units[some, None]
+                priced = base.of(score_windows[window], users[some, None])
                 priced = priced + item_prices.take(item_windows[window], mode="clip")
                 row, column = np.divmod(np.flatnonzero(priced >= thresholds[some, None]), width)
                 place = column + (window - starts[some]).take(row)

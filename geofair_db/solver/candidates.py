@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from geofair_db.solver.base_scores import BaseScores
+
 
 class Candidates(Protocol):
     """A source of frames with user_no, rank, score and pattern. Other columns come back with the lists."""
@@ -26,10 +28,10 @@ class Candidates(Protocol):
         """Yield every candidate down to this rank."""
 
     def deeper(
-        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, units: np.ndarray
+        self, depth: int, prices: np.ndarray, thresholds: np.ndarray, base: BaseScores
     ) -> Iterator[pl.DataFrame]:
-        """Yield the candidates below this rank where score / unit + price reaches the threshold.
+        """Yield the candidates below this rank whose base score plus price reaches the threshold.
 
-        `prices` is by pattern, and `thresholds` and `units` are by user. A price of -inf leaves a pattern
-        out, and a threshold of inf a user. One frame holds all of a user's candidates.
+        `prices` is by pattern, and `thresholds` by user. A price of -inf leaves a pattern out, and a
+        threshold of inf a user. One frame holds all of a user's candidates.
         """

@@ -112,7 +112,10 @@ def _most_gained(pool: Pool, batches: list[SegmentBatch], prices: np.ndarray) ->
             useful[:, :k] = True
         best = best_lists(score + exposure_price, slot_price, useful, pool.constraints, pool.exposure)
         plain = np.nan_to_num(score[:, :k], neginf=0) @ pool.exposure
-        gained[users] = best - plain
+        # A held zero stays in its slot whatever the rest of the list is, and earns that slot's prices.
+        slot_earnings = slot_price[:, :k] + exposure_price[:, :k] * pool.exposure
+        held = slot_earnings.sum(axis=1, where=score[:, :k] == -np.inf)
+        gained[users] = best + held - plain
     return np.bincount(pool.segment, gained if pool.traffic is None else gained * pool.traffic)
 
 

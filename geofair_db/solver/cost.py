@@ -23,7 +23,7 @@ class Cost:
     plain_score: float
     # Whether the plain lists have a score below zero. A loss as a part of their score then means nothing.
     has_negative_scores: bool
-    # The total that the fit made least: the score loss, or with relative loss that of the divided scores.
+    # The total that the fit made least: the score loss, or else that of the divided scores or the log-odds.
     fitted_loss: float
     lists_changed: int
     # The lists that kept none of their unprotected items.
@@ -67,7 +67,7 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         has_negative_scores=has_negative_scores,
         score_loss=float((traffic * loss).sum()),
         plain_score=float((traffic * plain_score).sum()),
-        fitted_loss=float((traffic * loss / pool.units).sum()),
+        fitted_loss=float((traffic * _base_loss(pool, lists, loss)).sum()),
         lists_changed=int((lists.column != np.arange(k)).any(axis=1).sum()),
         lists_replaced=int((lists.column[:, top:] >= k).all(axis=1).sum()) if top < k else 0,
         p95_loss=float(np.quantile(loss, 0.95)),
@@ -75,6 +75,16 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         p95_relative_loss=float(np.quantile(relative, 0.95)) if len(relative) else None,
         worst_relative_loss=float(relative.max()) if len(relative) else None,
     )
+
+
+def _base_loss(pool: Pool, lists: PoolLists, score_loss: np.ndarray) -> np.ndarray:
+    """Return each user's loss of base score."""
+    if not pool.base.as_log_odds:
+        return score_loss / pool.base.units
+    users = np.arange(len(score_loss))[:, None]
+    plain = _without_padding(pool.base.of(pool.score[:, : pool.constraints.k], users))
+    shown = _without_padding(pool.base.of(lists.score, users))
+    return (plain - shown) @ pool.weights
 
 
 def _without_padding(score: np.ndarray) -> np.ndarray:

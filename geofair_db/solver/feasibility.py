@@ -43,6 +43,8 @@ class Shortfall:
     segment: int
     measure: int
     proof: Proof
+    # Whether some of the candidates that are lacking exist, and are held back as zeros.
+    zeros_held: bool = False
 
 
 def chain_order(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

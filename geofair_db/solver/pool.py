@@ -10,6 +10,7 @@ import polars as pl
 
 from geofair_db.progress import stepping
 from geofair_db.solver import ties
+from geofair_db.solver.base_scores import BaseScores
 from geofair_db.solver.candidates import Candidates
 from geofair_db.solver.counting import count_amounts
 from geofair_db.solver.indexing import blocks, index_type, places, stable_order
@@ -39,7 +40,8 @@ class Pool:
     These arrays are users x candidates. A read that finds more replaces them, and moves their columns.
 
     - `score` is the model's, and -inf marks padding.
-    - `worth` is what prices are added to: the score in its user's unit, plus the term for ties.
+    - `worth` is what prices are added to: the base score, plus the term for ties. It is -inf for padding,
+      and for a zero that is held: such a zero keeps its slot in a plain list, and is dropped below it.
     - `pattern` gives the candidate's groups.
     - `row` is its number in `rows`.
     """
@@ -51,14 +53,15 @@ class Pool:
         constraints: ListConstraints,
         weights: np.ndarray,
         *,
-        relative: bool = False,
+        loss: str = "score",
+        holds_zeros: bool = False,
     ) -> None:
         # Once glibc has seen a large block freed, it stops handing the pages of our many short-lived arrays
         # back to the system after each step. That saves a tenth of the time. The block is never touched.
         np.empty(24 * 2**20, dtype=np.uint8)
         self.source = source
         self.constraints = constraints
-        self.relative = relative
+        self.loss = loss
         self.members = limits.members
         self._group_names = [name for _, name in limits.groups]
         # By rank: the weights as given, and with 1 at the top.
@@ -76,12 +79,14 @@ class Pool:
         self._frames: list[pl.DataFrame] = []
         self._deep: pl.DataFrame | None = None
         for frame in stepping(source.first(self.depth), "reading candidates"):
+            if holds_zeros:
+                frame = frame.filter((pl.col("score") != 0) | (pl.col("rank") <= k))
             self._place(self._number_rows(frame), frame["rank"].to_numpy() - 1)
         self.plain = self.tally(self.pattern[:, :k])
 
-        # By user, what the scores are divided by.
         best_score = self.score[:, constraints.protect_top]
-        self.units = np.where(best_score > 0, best_score, 1.0) if relative else np.ones(len(best_score))
+        units = np.where(best_score > 0, best_score, 1.0) if loss == "relative" else np.ones(len(best_score))
+        self.base = BaseScores(units=units, as_log_odds=loss == "log-odds", holds_zeros=holds_zeros)
         # By segment.
         self.spacing = np.array([self._usual_spacing(users) for users in self.users])
         self.scale = self.spacing * (k + SCALE_RANKS)
@@ -89,7 +94,7 @@ class Pool:
         self.tie_slope = np.zeros(len(self.users))
 
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
-        last_worth = self.score[:, -1] / self.units
+        last_worth = self.base.of(self.score[:, -1], np.arange(len(self.score)))
         self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth)
 
     @property
@@ -121,7 +126,13 @@ class Pool:
 
     def in_units(self) -> np.ndarray:
         """Return the scores whose loss is to be least."""
-        return self.score / self.units[:, None] if self.relative else self.score
+        if self.loss == "score" and not self.base.holds_zeros:
+            return self.score
+        base_scores = np.empty_like(self.score)
+        users = np.arange(len(self.score))
+        for block in blocks(*self.score.shape):
+            base_scores[block] = self.base.of(self.score[block], users[block, None])
+        return base_scores
 
     def set_tie_terms(self, width: np.ndarray, slope: np.ndarray) -> None:
         """Set each segment's term for ties."""
@@ -172,12 +183,12 @@ class Pool:
         # The room doubles from read to read, so that even the deepest candidates take few reads.
         first_room = min(DEEPER_READ, MOST_ADDED // len(thresholds))
         room = max(self.constraints.k, first_room, self.score.shape[1] - self.depth)
-        frames = self.source.deeper(self.depth, fetch.prices, fetch.thresholds, self.units)
+        frames = self.source.deeper(self.depth, fetch.prices, fetch.thresholds, self.base)
         found = []
         for frame in stepping(frames, "reading deeper"):
             if self._deep is not None:
                 frame = frame.join(self._deep, on=["user_no", "rank"], how="anti")
-            frame = self.unread.keep_best(self._drop_dominated(frame), self.units, room)
+            frame = self.unread.keep_best(self._drop_dominated(frame), self.base, room)
             if frame.height:
                 found.append(self._number_rows(frame))
         if not found:
@@ -221,7 +232,7 @@ class Pool:
         k = self.constraints.k
         top = self.constraints.protect_top
         sample = users[:: 1 + len(users) // SPACING_USERS]
-        score = self.score[sample, top:] / self.units[sample, None]
+        score = self.base.of(self.score[sample, top:], sample[:, None])
         steps = -np.diff(np.where(score > -np.inf, score, np.nan))
         steps_around_k = steps[:, max(k // 2 - top, 0) : k + k // 2 - top]
         # If all of those scores are equal, any step will do, and failing that the size of the scores.

@@ -9,15 +9,23 @@ from geofair_db.text import quoted
 
 # Of rules that collide, this many are named.
 MOST_NAMED = 5
+ZERO_RULE = "candidates with a score of exactly 0 are never promoted, unless --min-score is 0"
 
 
 def proof_in_words(
     shortfall: Shortfall, limits: Limits, constraints: ListConstraints, *, is_under: bool, both_passes: bool
 ) -> str:
     """Explain a proof to a group that it holds under its limit, or else over it."""
+    words = _obstacle(shortfall, limits, constraints, is_under=is_under, both_passes=both_passes)
+    return f"{words}; {ZERO_RULE}" if shortfall.zeros_held else words
+
+
+def _obstacle(
+    shortfall: Shortfall, limits: Limits, constraints: ListConstraints, *, is_under: bool, both_passes: bool
+) -> str:
     proof = shortfall.proof
     if proof.absent:
-        return "no user has a candidate from it"
+        return "no user has a candidate from it" + (" that scores above 0" if shortfall.zeros_held else "")
     has_guard_rails = constraints.newcomers < constraints.k
     cause = "the guard rails and the candidates" if has_guard_rails else "the candidates"
 

@@ -154,9 +154,11 @@ class Subproblem:
         order, priority = chain_order(self.members.by_pattern(weights).reshape(self.segments, -1))
         amounts = np.zeros((2, self.members.patterns))
         for block in blocks(*self.cell.shape):
-            columns, _ = admit(priority.take(self.cell[block]), self.constraints)
+            # What no price can move stays last here too.
+            preference = np.where(self.worth[block] > -np.inf, priority.take(self.cell[block]), -np.inf)
+            columns, _ = admit(preference.copy(), self.constraints)
             admitted = pick(self.cell[block], columns)
-            shown = pick(admitted, arrange(priority.take(admitted), self.constraints))
+            shown = pick(admitted, arrange(pick(preference, columns), self.constraints))
             traffic = None if self.traffic is None else self.traffic[block]
             amounts += count_amounts(shown, traffic, self._rank_weights, self.members.patterns)
         in_order = np.take_along_axis(amounts.reshape(2, *order.shape), order[None], axis=2)
@@ -202,9 +204,9 @@ class Subproblem:
         offsets = order.T + np.arange(0, order.size, self.constraints.k)
         cell = cell.take(offsets)
         priced = priced.take(offsets[top:])
-        with np.errstate(invalid="ignore"):  # Padding less padding has no value, and is of one cell.
+        with np.errstate(invalid="ignore"):  # Two items at -inf never change places. `fmin` skips their NaN.
             leads = np.where(cell[top + 1 :] != cell[top:-1], priced[:-1] - priced[1:], np.inf)
-        return order, cell.T, leads.min(axis=0, initial=np.inf)
+        return order, cell.T, np.fmin.reduce(leads, axis=0, initial=np.inf)
 
     def _priced_rows(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return all candidates of these users: their scores with the admit price, and their cells."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from geofair_db.solver.base_scores import BaseScores
 from geofair_db.solver.indexing import places
 from geofair_db.solver.members import Members
 
@@ -77,7 +78,7 @@ class Unread:
             thresholds=np.where(at_risk, thresholds, others_thresholds),
         )
 
-    def keep_best(self, frame: pl.DataFrame, units: np.ndarray, room: int) -> pl.DataFrame:
+    def keep_best(self, frame: pl.DataFrame, base: BaseScores, room: int) -> pl.DataFrame:
         """Keep a fetch's complete patterns, and each user's `room` best others that reach the threshold.
 
         The rest count as unread, so a user's threshold rises to just above the best of them.
@@ -91,7 +92,7 @@ class Unread:
         segment = self.segment.take(user)
         owner, group, weight = self.members.entries(pattern)
         price = np.bincount(owner, self.prices[segment.take(owner), group] * weight, len(user))
-        priced = score / units.take(user) + _with_headroom(price, self.scale.take(segment))
+        priced = base.of(score, user) + _with_headroom(price, self.scale.take(segment))
         reaching = np.flatnonzero(priced >= self.thresholds.take(user))
         kept[rows[reaching]] = True
 

@@ -64,6 +64,7 @@ def _read_prices(store: Store, name: str) -> Prices:
         both_passes=policy.both_passes,
         loss=policy.loss,
         min_score=run.min_score,
+        holds_zeros=rerank.holds_zeros,
         scored_by=rerank.scored_by,
         ties_by=_ties_by(rerank),
         item_patterns=dict(zip(items[1:], pattern_of[1:].tolist(), strict=True)),

@@ -26,6 +26,26 @@ def clicks(rows):
     return rows.with_columns((pl.col("score") - 5).exp() * (pl.col("user_id") % 40) / 40)
 
 
+def probabilities(rows):
+    """Take the scores as logits, whose level differs by user. The highest become exactly 1."""
+    logit = pl.col("score") - pl.col("user_id") % 5
+    return rows.with_columns(score=pl.when(logit > 2.5).then(1.0).otherwise(1 / (1 + (-logit).exp())))
+
+
+def hidden(rows):
+    """Score a third of the rows 0, and most of some users', so that zeros reach their plain lists."""
+    pair = pl.col("user_id") + pl.col("item_id")
+    is_hidden = (pair % 3 == 1) | ((pl.col("user_id") % 6 == 0) & (pair % 5 > 0))
+    return rows.with_columns(score=pl.when(is_hidden).then(0.0).otherwise("score"))
+
+
+def wild_picks(rows):
+    """Give the editors' picks scores that are not probabilities."""
+    return rows.with_columns(
+        pl.col("rank").replace_strict({1: -3.0, 2: 999.0}, default=pl.col("score")).alias("score")
+    )
+
+
 def picks(rows):
     """Add ranks that put each user's two worst items first."""
     worst = pl.col("score").rank("ordinal").over("user_id") <= 2
@@ -35,8 +55,8 @@ def picks(rows):
 
 def masked(rows):
     """Mask a third of the rows, which leaves some users with fewer than k."""
-    hidden = (pl.col("user_id") + pl.col("item_id")) % 3 == 0
-    return rows.with_columns(score=pl.when(hidden).then(-1e9).otherwise("score"))
+    is_masked = (pl.col("user_id") + pl.col("item_id")) % 3 == 0
+    return rows.with_columns(score=pl.when(is_masked).then(-1e9).otherwise("score"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +129,21 @@ POLICIES = {
         {"basis": "items", "scheme": "country", "loss": "relative", "protect_top": 1, "max_changes": 4},
         changes=(clicks,),
         traffic=True,
+    ),
+    "log-odds of tied probabilities, with zeros, ones and masks": Case(
+        {"basis": "law", "loss": "log-odds"}, {"scores": "whole"}, (probabilities, hidden, masked)
+    ),
+    "log-odds below editors' picks of any score, with zeros": Case(
+        {"basis": "items", "scheme": "country", "loss": "log-odds", "protect_top": 2, "max_changes": 3},
+        changes=(probabilities, hidden, picks, wild_picks),
+    ),
+    "zeros under the default loss": Case(
+        {"basis": "items", "scheme": "country"}, changes=(probabilities, hidden), traffic=True
+    ),
+    "zeros that may be promoted, under log-odds": Case(
+        {"basis": "items", "scheme": "country", "loss": "log-odds"},
+        changes=(probabilities, hidden),
+        loading={"min_score": 0},
     ),
     "editors' picks, a least score and a carousel": Case(
         {"basis": "law", "protect_top": 2},

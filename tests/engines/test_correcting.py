@@ -33,7 +33,7 @@ class InMemory:
 
     def extremes(self, standing):
         pool, patterns = self.pool, self.pool.members.patterns
-        pool.read_deeper(pool.unread.prices, np.inf + pool.units, np.ones(patterns, dtype=bool))
+        pool.read_deeper(pool.unread.prices, np.inf + pool.base.units, np.ones(patterns, dtype=bool))
         cell = pool.pattern + patterns * pool.segment[:, None]
         shown = pick(cell, admit(standing[cell], pool.constraints)[0])
         shown = pick(shown, arrange(standing[shown], pool.constraints))

@@ -233,6 +233,9 @@ def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp
     models["unsuited"] = "{{ geofair.rerank(ref('candidates1'), ref('prices1')) }}"
     tables["other_ids"] = tables["candidates1"].with_columns(pl.col("item_id") + 1000)
     models["unmatched"] = "{{ geofair.rerank(ref('other_ids'), ref('prices1'), loss='relative') }}"
+    odds = next(number for number, case in enumerate(cases) if case.asked.get("loss") == "log-odds")
+    tables["doubled"] = tables[f"candidates{odds}"].with_columns(pl.col("score") * 2)
+    models["above_one"] = f"{{{{ geofair.rerank(ref('doubled'), ref('prices{odds}'), loss='log-odds') }}}}"
     project.set_up(with_policy(tables), VARIABLES, models=models)
     project.dbt("run --empty")
     assert set(statuses(project.folder).values()) == {"success"}
@@ -241,6 +244,7 @@ def test_the_macro_gives_the_lists_of_rerank_from_a_table_of_prices(project, tmp
         "geofair: the table of prices needs loss=relative" in results(project.folder)["unsuited"]["message"]
     )
     assert "geofair: no item of the candidates" in results(project.folder)["unmatched"]["message"]
+    assert "is not between 0 and 1" in results(project.folder)["above_one"]["message"]
     engine = project.engine()
     assert {name: in_order(engine.run(f"select * from {name}")) for name in right} == right
 

@@ -27,6 +27,11 @@ def ported(prices, user_id, item_ids, scores, segment):
     for rank, (item, score) in enumerate(rows, 1):
         pattern = prices["item_patterns"].get(item, prices["unknown_pattern"])
         worth = -math.log(rank) if prices["scored_by"] == "rank" else score / unit
+        if prices["loss"] == "log-odds":
+            q = min(max(score, 1e-300), 1 - 2**-53)
+            worth = math.floor(math.log(q / (1 - q)) * 2**36 + 0.5) / 2**36
+        if prices["holds_zeros"] and score == 0:
+            worth = -math.inf
         by_user = prices["tie_width"][key] * (user * prices["tie_keys"][pattern] % 2147483647) / 2147483647
         worth += by_user + prices["tie_slope"][key] * k / (k + rank)
         offers.append(

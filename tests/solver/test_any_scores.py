@@ -26,7 +26,7 @@ def by_the_two_sorts(made, pool, limits, prices):
     for user, (items, scores) in enumerate(zip(made.item, made.score, strict=True)):
         items, scores = items[scores > -np.inf], scores[scores > -np.inf]
         own = ties.text_hashes([user]), keys[items].astype(np.int64), np.arange(1, len(items) + 1), k
-        worth = scores / pool.units[user] + ties.tie_term(pool.tie_width[0], pool.tie_slope[0], *own)
+        worth = scores / pool.base.units[user] + ties.tie_term(pool.tie_width[0], pool.tie_slope[0], *own)
         wanted = sorted(range(top, len(items)), key=(-worth - admit[items]).__getitem__)
         barred = [column for column in wanted if column >= k][made.constraints.newcomers :]
         chosen = sorted([column for column in wanted if column not in barred][: k - top])

@@ -77,7 +77,8 @@ class World:
             segment=0 * users,
             traffic=self.traffic,
         )
-        pool = Pool(source, limits, self.constraints, self.weights, relative=self.relative)
+        loss = "relative" if self.relative else "score"
+        pool = Pool(source, limits, self.constraints, self.weights, loss=loss)
         made = repair(pool, limits, both_passes=both_passes)
         rows = outcomes(
             limits,

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from geofair_db.solver import feasibility, statuses
+from geofair_db.solver import feasibility, held_zeros, statuses
 from geofair_db.solver.feasibility import Shortfall
 from geofair_db.solver.limits import EXPOSURE, ROUNDING, SLOTS, Limits, Tally
 from geofair_db.solver.pool import Pool
@@ -46,9 +46,10 @@ class AllUsers(Protocol):
 
 @dataclass(frozen=True)
 class Corrected:
-    """The rows of outcomes over all users, and whether every segment came to rest."""
+    """The rows of outcomes over all users, the trial that gave them, and whether all segments settled."""
 
     outcomes: pl.DataFrame
+    trial: np.ndarray
     settled: bool
 
 
@@ -95,13 +96,13 @@ def correct(
         pool.constraints,
         plain,
         counts,
-        shortfalls,
+        held_zeros.marked(pool, shortfalls),
         {"admit_price": best_trial[ADMIT], "position_price": best_trial[POSITION]},
         both_passes=both_passes,
         precision=precision,
         miss_reason="the corrections to the sample did not settle" if aim.is_sampled.any() else None,
     )
-    return Corrected(outcomes, bool(settled.all()))
+    return Corrected(outcomes, best_trial, bool(settled.all()))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,10 @@ class InputStats:
     numeric_items: bool
     # Lower scores are masks. None if the frame has no scores.
     min_score: float | None
+    # The highest score, and whether any that is not a mask is below 0, or exactly 0.
+    highest: float
+    has_negatives: bool
+    has_zeros: bool
 
     @classmethod
     def of(cls, job: SparkJob, min_score: float | None) -> Self:
@@ -38,12 +42,20 @@ class InputStats:
             raise InputError("There are no rows in the frame.")
         if job.per_segment and sizes["segment"].to_list() == [UNASSIGNED]:
             raise InputError("No user of the candidates is in the frame of segments. Make the ids agree.")
+        ends = sizes.select(pl.max("top"), pl.min("lowest", "least_above_zero")).fill_null(math.inf)
+        top, lowest, least_above_zero = ends.row(0)
         if "score" in job.columns and min_score is None:
-            ends = sizes.select(pl.max("top"), pl.min("lowest", "least_above_zero")).fill_null(math.inf)
-            top, lowest, least_above_zero = ends.row(0)
             may_have_masks = masks.may_have_gap(top, lowest, least_above_zero)
             min_score = _mask_cut(job, top) if may_have_masks else LOWEST_SCORE
-        return cls(sizes, bool(sizes["numeric_items"].all()), min_score)
+        cut = LOWEST_SCORE if min_score is None else min_score
+        return cls(
+            sizes=sizes,
+            numeric_items=bool(sizes["numeric_items"].all()),
+            min_score=min_score,
+            highest=top,
+            has_negatives=bool((sizes["greatest_below_zero"] >= cut).any()),
+            has_zeros=least_above_zero == 0,
+        )
 
     @property
     def users(self) -> int:
@@ -61,6 +73,7 @@ def _by_segment(job: SparkJob) -> pl.DataFrame:
         "top": ("max", score),
         "lowest": ("min", score),
         "least_above_zero": ("min", f"case when {score} >= 0 then {score} end"),
+        "greatest_below_zero": ("max", f"case when {score} < 0 then {score} end"),
     }
     of_user = ", ".join(f"{function}({value}) as {name}" for name, (function, value) in figures.items())
     of_segment = ", ".join(f"{function}({name}) as {name}" for name, (function, _) in figures.items())

@@ -6,20 +6,26 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import polars as pl
 
-from geofair_db.engines.spark.correcting import correct
+from geofair_db.engines.spark.correcting import PRICES, TIE_TERM, correct
 from geofair_db.engines.spark.input_stats import InputStats
 from geofair_db.engines.spark.job import SparkJob
 from geofair_db.engines.spark.pool import SparkPool
 from geofair_db.engines.spark.ratings import count_ratings
 from geofair_db.engines.spark.sample import Sampler, prepared_sample
+from geofair_db.engines.spark.scoring import AllScores
 from geofair_db.errors import InputError, OutOfReachError
+from geofair_db.option_help import in_python
 from geofair_db.options import with_options_of, with_unpacked_options
 from geofair_db.policies import policy_options
 from geofair_db.policies.policy_options import RankOrScore, RepairOptions
 from geofair_db.rank_weights import LOG, RankWeights
+from geofair_db.reranking import recommending
 from geofair_db.reranking.preparing import Prepared
+from geofair_db.solver.cost import cost
+from geofair_db.solver.repair import apply
 from geofair_db.solver.statuses import sentences
 from geofair_db.warehouse.specs import RerankSpec
 
@@ -29,12 +35,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SparkRepaired:
-    """The lists, each group's prices and shares over all users, and how many of the users the fit saw."""
+    """The lists, each group's prices and shares over all users, and how many of the users the fit saw.
+
+    `recommendation` advises another loss if the default falls hard on some user of the sample.
+    """
 
     lists: "DataFrame"
     outcomes: pl.DataFrame
     users: int
     sampled_users: int
+    recommendation: str | None = None
 
 
 @with_unpacked_options
@@ -71,6 +81,9 @@ def repair(
     with SparkJob.opened(candidates, labels, segments, traffic) as job:
         rated = count_ratings(job, ratings, labels, asked.get("basis") or "items")
         stats = InputStats.of(job, min_score)
+        scores = AllScores(job, stats, asked)
+        scores.check_loss()
+        holds_zeros = scores.holds_zeros()
         sampler = Sampler(job, stats.sizes, sample_rows, _count_groups(job, asked.get("scheme", "")))
         loading = {
             "k": asked.get("k", 10),
@@ -83,7 +96,13 @@ def repair(
             rows = sampler.draw()
             with (
                 prepared_sample(
-                    job, rows, asked, loading, rated, allow_unlabelled=allow_unlabelled
+                    job,
+                    rows,
+                    asked,
+                    loading,
+                    rated,
+                    allow_unlabelled=allow_unlabelled,
+                    holds_zeros=holds_zeros,
                 ) as sample,
                 closing(SparkPool(job, sample, _spec(sample, stats))) as all_users,
             ):
@@ -94,7 +113,21 @@ def repair(
                 missed = sentences(corrected.outcomes)
                 if strict and missed:
                     raise OutOfReachError("\n".join(missed))
-                return SparkRepaired(all_users.lists(), corrected.outcomes, stats.users, sample.parent.users)
+                advice = None if "loss" in asked else _recommendation(sample, corrected.trial, scores)
+                lists = all_users.lists()
+                return SparkRepaired(lists, corrected.outcomes, stats.users, sample.parent.users, advice)
+
+
+def _recommendation(sample: Prepared, trial: np.ndarray, scores: AllScores) -> str | None:
+    """Return the advice of reranking/recommending.py, from what the final prices cost the sampled users."""
+    pool = sample.pool
+    # The sample alone rules out most scores, before any work is done.
+    unprotected = pool.score[:, sample.policy.protect_top :]
+    if sample.scored_by != "score" or not 0 < unprotected.max(initial=0) <= 1:
+        return None
+    pool.set_tie_terms(*trial[TIE_TERM, :, 0])
+    solution = apply(pool, sample.limits, trial[PRICES], both_passes=sample.policy.both_passes)
+    return recommending.recommendation(cost(pool, solution.lists), scores.are_probabilities)
 
 
 def _count_groups(job: SparkJob, scheme: str | Sequence[str]) -> int:
@@ -110,6 +143,7 @@ def _spec(sample: Prepared, stats: InputStats) -> RerankSpec:
         input_order=sample.ranked_by == "input",
         numeric_items=stats.numeric_items,
         min_score=stats.min_score,
+        holds_zeros=sample.scoring.holds_zeros and stats.has_zeros,
         users=stats.users,
     )
 
@@ -118,9 +152,11 @@ def _spec(sample: Prepared, stats: InputStats) -> RerankSpec:
 def rerank(candidates: "DataFrame", labels: Any, **options: Any) -> "DataFrame":
     """Return each user's re-ranked top k: user_id, item_id, rank and model_score.
 
-    The options are those of `repair`. A target that is not met brings a warning with the share reached.
+    The options are those of `repair`. A target that is not met brings a warning with the share reached,
+    and so does a recommendation of another loss.
     """
     repaired = repair(candidates, labels, **options)
-    for line in sentences(repaired.outcomes):
+    advice = [in_python(repaired.recommendation)] if repaired.recommendation else []
+    for line in [*sentences(repaired.outcomes), *advice]:
         warnings.warn(line, stacklevel=3)  # The caller is above the decorator's wrapper.
     return repaired.lists

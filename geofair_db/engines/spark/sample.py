@@ -119,6 +119,7 @@ def prepared_sample(
     rated: pl.DataFrame | None,
     *,
     allow_unlabelled: bool,
+    holds_zeros: bool,
 ) -> Iterator[Prepared]:
     """Yield a sample ready for a fit. `rated` are the counts of ratings, if those are the basis."""
     db = job.db
@@ -132,6 +133,7 @@ def prepared_sample(
             StoredSource.named(db._store, "sample"),
             asked if rated is None else asked | {"basis": "items"},
             allow_unlabelled=allow_unlabelled,
+            holds_zeros=holds_zeros,
         ) as ready:
             job.check_segments(ready.policy.schemes, ready.policy.basis)
             yield ready if rated is None else _on_ratings(job, ready, rated)
