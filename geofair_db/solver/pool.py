@@ -78,7 +78,10 @@ class Pool:
         self.score, self.pattern, self.row = self._padding(self.depth)
         self._frames: list[pl.DataFrame] = []
         self._deep: pl.DataFrame | None = None
+        # Whether no user has a candidate beyond their list, so that a repair can only reorder.
+        self.holds_only_top_k = True
         for frame in stepping(source.first(self.depth), "reading candidates"):
+            self.holds_only_top_k &= bool((frame["rank"] <= k).all())
             if holds_zeros:
                 frame = frame.filter((pl.col("score") != 0) | (pl.col("rank") <= k))
             self._place(self._number_rows(frame), frame["rank"].to_numpy() - 1)
@@ -96,11 +99,6 @@ class Pool:
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
         last_worth = self.base.of(self.score[:, -1], np.arange(len(self.score)))
         self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth)
-
-    @property
-    def holds_only_top_k(self) -> bool:
-        """Whether no user has a candidate beyond their list, so that a repair can only reorder."""
-        return bool(np.isinf(self.score[:, self.constraints.k]).all())
 
     @property
     def has_tie_terms(self) -> bool:
