@@ -7,6 +7,7 @@ import sys
 # Each with whether it can read a folder of real candidates.
 BENCHMARKS = {
     "reranking": True,
+    "one_call": True,
     "policies": True,
     "traffic": False,
     "month": True,

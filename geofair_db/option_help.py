@@ -127,7 +127,6 @@ VALUES = {
     "basis": 'the targets: shares of "items" or "ratings", or the name of your own',
     "into": "the name of the new run",
     "rerank.k": "the length of the new lists (default: the run's)",
-    "repair.k": "how many items each user sees (default: 10)",
     "frontier.k": "the length of the new lists (default: the run's)",
     "passes": 'repair "visibility" alone and keep the model\'s order, or make "both" passes (default)',
     "tolerance": "stop once every share is this near to its target",
@@ -144,12 +143,6 @@ VALUES = {
     "max_shift": "with `make_up`: the furthest that a limit moves, as a share; 1 lifts this (default: 0.1)",
     "steps": "how many steps from the plain lists to the full repair",
     "examples": "add so many made-up inputs with their right lists, to test a port against",
-    # Without a file.
-    "candidates": "a frame of user_id, item_id and score or rank, (item_ids, scores), or a matrix of scores",
-    "lists": "a frame of user_id, item_id and rank or score, a matrix of item ids, or candidates",
-    "countries": "what `load_countries` reads, or a Database with your labels and targets",
-    "segments": "a table of user_id and segment",
-    "ratings": 'a table of the training ratings, for the basis "ratings"',
     # Results.
     "base": "the run that the others are set against",
     "runs": "the other runs",
@@ -191,6 +184,26 @@ VALUES = {
     "sql.traffic": "with `disparity`: the table of user_id and weight",
 }
 
+# The arguments of the one call that no verb has, or that differ from a verb's.
+IN_ONE_CALL = {
+    "candidates": "a frame of user_id, item_id and score or rank, (item_ids, scores), or a matrix of scores",
+    "lists": "a frame of user_id, item_id and rank or score, a matrix of item ids, or candidates",
+    "countries": "a table or mapping of item_id and country, or a Database with your labels and targets",
+    "groups": 'a table or mapping of item_id and group_name, which becomes the scheme "groups"',
+    "targets": "what `load_targets` reads, or a mapping from a group to its exact share",
+    "test": "the held-out ratings: a table, a sparse matrix, or (matrix, user_ids, item_ids)",
+    "ratings": 'the training ratings, in the same forms as `test`, for the basis "ratings"',
+    "segments": "a table or mapping of user_id and segment",
+    "k": "how many items each user sees (default: 10)",
+    "per_segment": "take each segment of users on its own (default: if `segments` are given)",
+    "rank_weights": 'the exposure of each rank: "log" (default), "geometric:P", or k numbers',
+    "steps": "how many steps from the plain lists to the full repair (default: 10)",
+}
+TABLE_OPTIONS = (
+    "the loaders' options, which say how to read the tables. "
+    'To set one for a single table, write separator={"countries": ";"}. They are'
+)
+
 MEANINGS = SWITCHES | VALUES
 MEANINGS |= {name: f"the column of {holds}: a name, or a position from 1" for name, holds in COLUMNS.items()}
 _SPELLED = re.compile(
@@ -201,6 +214,11 @@ _SPELLED = re.compile(
 def meaning(verb: str, name: str) -> str | None:
     """Return what an option of a verb means."""
     return MEANINGS.get(f"{verb}.{name}") or MEANINGS.get(name)
+
+
+def meaning_in_one_call(name: str) -> str:
+    """Return what an argument of `geofair_db.repair` and its kin means."""
+    return IN_ONE_CALL.get(name) or MEANINGS[name]
 
 
 def flag(name: str) -> str:

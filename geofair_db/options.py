@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import wraps
 from inspect import Parameter
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
 
 from geofair_db import option_help
 
@@ -62,17 +62,19 @@ def options_of(verb: Callable[..., Any]) -> Iterator[Option]:
             yield _option(verb, parameter)
 
 
-def explained(verb: Function, like: Callable[..., Any] | None = None) -> Function:
-    """List the options at the end of the docstring, for `help`. They may be `like` another function's."""
+def explained(verb: Function) -> Function:
+    """List the options at the end of the docstring, for `help`."""
     lines = [inspect.getdoc(verb) or ""]
-    options = list(options_of(like or verb))
+    options = list(options_of(verb))
     if options:
         lines += ["", "Args:"]
-    for option in options:
-        text = f"{option.name}: {option.meaning}"
-        lines.append(textwrap.fill(text, HELP_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8))
+    lines += [_help_line(option.name, option.meaning) for option in options]
     verb.__doc__ = "\n".join(lines)
     return verb
+
+
+def _help_line(name: str, meaning: str) -> str:
+    return textwrap.fill(f"{name}: {meaning}", HELP_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
 def with_unpacked_options(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
@@ -101,14 +103,47 @@ def with_options_of(
     return decorate
 
 
+def with_short_signature(*, folded: type) -> Callable[[Function], Function]:
+    """Do as `explained` and `with_unpacked_options` do, but with a signature that is short enough to read.
+
+    It has no types, and `**table_options` stands for the keys of the TypedDict `folded`.
+    """
+
+    def decorate(function: Function) -> Function:
+        *positional, unpacked = inspect.signature(function).parameters.values()
+        keywords = _keywords_behind(unpacked)
+        shown = [
+            *positional,
+            *(keyword for keyword in keywords if keyword.name not in folded.__annotations__),
+        ]
+        shown = [each.replace(default=False) if each.annotation is bool else each for each in shown]
+        parameters = [each.replace(annotation=Parameter.empty) for each in shown]
+        parameters.append(Parameter("table_options", Parameter.VAR_KEYWORD))
+
+        lines = [inspect.getdoc(function) or "", "", "Args:"]
+        lines += [_help_line(each.name, option_help.meaning_in_one_call(each.name)) for each in shown]
+        names = ", ".join(folded.__annotations__)
+        lines.append(_help_line("table_options", f"{option_help.TABLE_OPTIONS}: {names}"))
+        function.__doc__ = "\n".join(lines)
+        return cast(
+            Function, _with_signature(function, inspect.Signature(parameters), folded.__annotations__)
+        )
+
+    return decorate
+
+
 def _with_signature(
-    function: Callable[..., Returned], signature: inspect.Signature
+    function: Callable[..., Returned], signature: inspect.Signature, unlisted: Iterable[str] = ()
 ) -> Callable[..., Returned]:
+    """Return the function with this signature. It refuses a keyword that is neither there nor `unlisted`."""
+    listed = [each.name for each in signature.parameters.values() if each.kind is not Parameter.VAR_KEYWORD]
+    known = [*listed, *unlisted]
+
     @wraps(function)
     def checked(*arguments: Any, **options: Any) -> Returned:
         for name in options:
-            if name not in signature.parameters:
-                similar = difflib.get_close_matches(name, signature.parameters, n=1)
+            if name not in known:
+                similar = difflib.get_close_matches(name, known, n=1)
                 hint = f". Did you mean {similar[0]!r}?" if similar else ""
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
         return function(*arguments, **options)

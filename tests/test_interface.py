@@ -22,7 +22,7 @@ from geofair_db.verbs import VERBS
 from geofair_db.warehouse.specs import RerankSpec
 from tests.cases import generate
 
-CALLS = [*map(verb_named, [*VERBS, "lists"]), geofair_db.repair, geofair_db.measure]
+CALLS = [verb_named(name) for name in (*VERBS, "lists")]
 
 
 def test_help_in_python_and_on_the_command_explain_an_option_alike(db, capsys):
@@ -78,7 +78,9 @@ def test_every_way_to_repair_shows_the_options_of_a_policy_and_refuses_a_misspel
 
 
 def test_tab_completion_finds_the_public_names_and_every_result_type():
-    assert {"connect", "rerank", "repair", "measure", "Database", "Prices"} <= set(dir(geofair_db))
+    assert {"connect", "rerank", "repair", "measure", "Database", "Prices", "Repaired"} <= set(
+        dir(geofair_db)
+    )
     for call in CALLS:
         result = inspect.signature(call).return_annotation
         if result.__module__.startswith("geofair_db"):

@@ -1,11 +1,14 @@
 """Work out, for the ratings of some users, which of them count and which side of the split each is on."""
 
+import math
+
 import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.times import REST
-from geofair_db.text import quoted
+from geofair_db.store.store import Store
+from geofair_db.text import counted, quoted
 
 PART_BY_WORD = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
@@ -48,3 +51,29 @@ def parts_of(cells: pl.Series, header: str, part: str | None) -> pl.Series:
             "Load the train and test rows together without --part, or each side on its own with it."
         )
     return parts
+
+
+def check_rating_options(implicit_value: float | None, min_relevant_rating: float | None) -> None:
+    """Refuse a rating that is not a finite number."""
+    for value in (implicit_value, min_relevant_rating):
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            raise InputError(
+                f"--implicit-value and --min-relevant-rating take a number, not {quoted(value)}."
+            )
+
+
+def refuse_leaks(store: Store, ratings: str) -> None:
+    """Refuse a pair that is on both sides of the split. `ratings` is SQL for a table of them."""
+    pairs, first = store.rows(
+        f"""
+        select count(*), min((user_id, item_id))
+        from (select distinct user_id, item_id from {ratings} where part = 'test')
+        semi join (from {ratings} where part = 'train') using (user_id, item_id)
+        """
+    )[0]
+    if pairs:
+        raise InputError(
+            f"The training and test ratings share {counted(pairs, 'user-item pair')} (first: user "
+            f"{quoted(first[0])}, item {quoted(first[1])}), so a model would see its own test. "
+            "Keep each pair on one side, or load all ratings and run `split`."
+        )

@@ -28,6 +28,7 @@ from geofair_db.text import counted, listed, printable, quoted
 
 # The columns of a larger block are converted side by side. Below this, threads cost more than they save.
 THREADED_BYTES = 2**22
+UNUSED_OPENING = "Did not use "
 LISTED_COLUMNS = 30
 LIBRARY_ERRORS = (
     pl.exceptions.PolarsError,
@@ -95,7 +96,7 @@ class SourceStream:
         unused = list(self._unused_headers)
         if not unused:
             return ""
-        return f"Did not use {counted(len(unused), 'column')}: {listed(unused, LISTED_COLUMNS)}."
+        return f"{UNUSED_OPENING}{counted(len(unused), 'column')}: {listed(unused, LISTED_COLUMNS)}."
 
     def blocks(self) -> Generator[pl.DataFrame]:
         """Yield about a million rows at a time, inside `store.writing()`. A source without any is refused."""
@@ -134,6 +135,12 @@ class SourceStream:
             raise InputError(
                 f"{part.label} and earlier files differ: only some have a {min(differing)} column."
             )
+
+
+def unused_note_in(read: str) -> str:
+    """Return the `unused_note` with which the text of a stream ends, or "" if it has none."""
+    _, opening, rest = read.rpartition(UNUSED_OPENING)
+    return opening + rest if opening else ""
 
 
 class _PartReader:

@@ -71,12 +71,17 @@ def unsaved_changes(
             slots=int((lists[0] >= 0).sum()),
         )
         views = Views(store, Selection(lists=unsaved))
-        by_user = views.user_ndcg().sort("run", "user_id")
-        reasons = views.withheld()
+        return changes_from_first(views.ndcg_in_order(), views.withheld(), len(lists))
+
+
+def changes_from_first(
+    by_user: np.ndarray, reasons: Mapping[int, str], versions: int
+) -> list[tuple[NdcgChange | None, str | None]]:
+    """Return the change of each later version of `UnsavedLists` from the first, or why it is withheld."""
     # Every version has the same users, so the rows part evenly.
-    by_version = np.split(by_user["ndcg"].to_numpy(), len(lists))
+    by_version = np.split(by_user, versions)
     changes: list[tuple[NdcgChange | None, str | None]] = []
-    for version in range(1, len(lists)):
+    for version in range(1, versions):
         reason = reasons.get(0) or reasons.get(version)
         change = None if reason else NdcgChange.of(by_version[0], by_version[version])
         changes.append((change, reason))

@@ -34,7 +34,7 @@ class ComparedLists:
 
 @dataclass(frozen=True, eq=False)
 class UnsavedLists:
-    """Versions of a stored run's lists that are held in memory. Only their accuracy can be measured.
+    """Versions of a run's lists that are held in memory. Only their accuracy can be measured.
 
     `rows` has run, user_id, item_id and rank, where `run` numbers the versions from 0. It needs only each
     list's first row and the items that its user has rated. `slots` counts a version's rows in full.
@@ -71,6 +71,18 @@ class CountedUsers:
     rating_counts: pl.DataFrame | None
 
 
+@dataclass(frozen=True, eq=False)
+class UnsavedTest:
+    """Test ratings that are held in memory, and take the place of the store's own.
+
+    `rows` has user_id, item_id, rating and is_implicit, with one row for each pair. Its ids have the type of
+    the lists' ids. Without a `min_relevant_rating`, the store's own holds.
+    """
+
+    rows: pl.DataFrame
+    min_relevant_rating: float | None
+
+
 @dataclass(frozen=True)
 class Selection:
     """What to measure. By default, that is every stored run in every scheme, over all of its days."""
@@ -81,3 +93,4 @@ class Selection:
     lists: StoredLists | ListsBeforeRepair | ComparedLists | UnsavedLists | CountedLists = StoredLists()
     # None stands for the store's own segments and ratings.
     users: CountedUsers | None = None
+    test: UnsavedTest | None = None

@@ -10,10 +10,11 @@ tests/metrics/test_selection.py fails if the two drift apart.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from geofair_db import rank_weights
@@ -26,6 +27,7 @@ from geofair_db.metrics.selection import (
     Selection,
     StoredLists,
     UnsavedLists,
+    UnsavedTest,
 )
 from geofair_db.store.labels import UNASSIGNED, UNKNOWN
 from geofair_db.store.runs import Run
@@ -145,11 +147,22 @@ class Views:
                 """
             )
 
+    def ndcg_in_order(self) -> np.ndarray:
+        """Return each user's NDCG alone, in the order of run and user_id."""
+        with self._source("geofair_user_accuracy") as source:
+            query = f"select ndcg from {source} where {self._in_runs} order by run, user_id"
+            # As an array, since a frame would have the view planned twice.
+            return np.asarray(self.store.con.execute(query).fetchnumpy()["ndcg"])
+
     def withheld(self) -> dict[Any, str]:
         """Return the reason for each run that cannot be scored, by the name or number of the run."""
         with self._source("geofair_scorable") as source:
             rows = self.store.rows(f"select run, withheld from {source} where {self._in_runs}")
         return {run: reason for run, reason in rows if reason}
+
+    def ratings(self) -> AbstractContextManager[str]:
+        """Yield what a FROM clause needs to read the ratings, with the selection's test ratings."""
+        return self._source("ratings")
 
     def baseline_loss(self) -> pl.DataFrame:
         """Return how each user's list differs from the baseline's: its new items and its score_loss."""
@@ -252,13 +265,15 @@ class Views:
                     substitutes |= _counted_lists(store, lists, frames)
             if selection.users is not None:
                 substitutes |= _counted_users(store, selection.users, frames)
+            if selection.test is not None:
+                substitutes |= _unsaved_test(store, selection.test, frames)
             yield _substituted(store, view, substitutes | (more or {}))
 
 
 def _substituted(store: Store, view: str, substitutes: Substitutes) -> str:
     """Return a subquery that gives the view with some of the tables or views that it reads replaced."""
     if not substitutes:
-        return f"{store.ns}.{view}"
+        return store.view(view)
     tables = {table: f"select * from {store.ns}.{table}" for table in statements("schema")}
     # Steps are inlined as views are, so that a filter on the result reaches the tables.
     steps = with_clause([view], statements("views") | tables | substitutes, hint="not materialized ")
@@ -346,16 +361,42 @@ def _only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
 def _unsaved_lists(store: Store, lists: UnsavedLists, frames: ExitStack) -> Substitutes:
     """Make each version a copy of the parent run, with the rows that are held in memory."""
     rows = frames.enter_context(store.registered(lists.rows))
+    split_id = "null" if lists.parent.split_id is None else literal(lists.parent.split_id)
     return {
         "top_k": f"select run, user_id, item_id, rank, null as model_score, null as parent_rank from {rows}",
         "geofair_runs": f"""
-            select parent.* replace (versions.range as run, {lists.k} as k)
-            from range({lists.versions}) as versions, {store.ns}.geofair_runs as parent
-            where parent.run_id = {lists.parent.run_id}
+            select * replace (0 as run) from {store.ns}.geofair_runs where false
+            union all by name
+            select
+                range as run, {lists.k} as k, {split_id} as split_id, {lists.parent.allow_seen} as allow_seen
+            from range({lists.versions})
         """,
         "geofair_list_sizes": f"select run, {lists.slots} as slots from geofair_runs",
         # Each version answers for its own lists alone, even if the parent was re-ranked.
         "geofair_reranks": f"select * from {store.ns}.geofair_reranks where false",
+    }
+
+
+def _unsaved_test(store: Store, test: UnsavedTest, frames: ExitStack) -> Substitutes:
+    """Set the test ratings beside the store's training ratings, whose ids become text if theirs are."""
+    rows = frames.enter_context(store.registered(test.rows))
+    user_type, item_type = ("varchar" if each == pl.String else "bigint" for each in test.rows.dtypes[:2])
+    typed_ids = f"cast(user_id as {user_type}) as user_id, cast(item_id as {item_type}) as item_id"
+    threshold = test.min_relevant_rating
+    least = "min_relevant_rating" if threshold is None else f"cast('{float(threshold)!r}' as double)"
+    return {
+        "ratings": f"""
+            select * replace ({typed_ids}) from {store.ns}.ratings where part = 'train'
+            union all by name select *, 'test' as part, true as is_latest from {rows}
+        """,
+        "geofair_settings": f"""
+            select * replace ('unsaved' as split_id, {least} as min_relevant_rating)
+            from {store.ns}.geofair_settings
+        """,
+        # No stored run has moved an item of these lists.
+        "geofair_moves": f"""
+            select * replace (0 as run, {typed_ids}) from {store.view("geofair_moves")} where false
+        """,
     }
 
 

@@ -1,71 +1,64 @@
 """Measure a frame or arrays of lists in one call."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
-from geofair_db.database import Database
 from geofair_db.ingest import Source
-from geofair_db.ingest.candidates.ranking import ListOrder
-from geofair_db.ingest.formats.arrays import Arrays, CandidateMatrix
-from geofair_db.onecall.labels import open_labels
-from geofair_db.options import explained
+from geofair_db.ingest.formats.arrays import Arrays
+from geofair_db.onecall import inputs
+from geofair_db.onecall.call_options import Countries, Labels, MeasureKeywords, Pandas, TableOptions
+from geofair_db.options import with_short_signature
 from geofair_db.policies import audit
-from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.reranking import in_memory_figures, output
-from geofair_db.reranking.in_memory_reading import read_run
-from geofair_db.reranking.in_memory_source import InMemorySource
-from geofair_db.store import runs
 from geofair_db.verbs.measure import in_reading_order
 
 
-@explained
+@overload
+def measure(
+    lists: Pandas,
+    countries: Countries | None = None,
+    groups: Labels | None = None,
+    targets: Labels | None = None,
+    **options: Unpack[MeasureKeywords],
+) -> Pandas: ...
+@overload
 def measure(
     lists: Source | Arrays,
-    countries: Source | Database,
-    *,
-    scheme: str | Sequence[str] | None = None,
-    basis: str | None = None,
-    k: int = 10,
-    per_segment: bool | None = None,
-    order: ListOrder | None = None,
-    user_ids: ArrayLike | None = None,
-    segments: Source | None = None,
-    ratings: Source | None = None,
-    rank_weights: RankWeights = LOG,
-    traffic: Source | None = None,
-    min_score: float | None = None,
-    allow_unlabelled: bool = False,
-    allow_mismatch: bool = False,
+    countries: Countries | None = None,
+    groups: Labels | None = None,
+    targets: Labels | None = None,
+    **options: Unpack[MeasureKeywords],
+) -> pl.DataFrame: ...
+@with_short_signature(folded=TableOptions)
+def measure(
+    lists: Source | Arrays | Pandas,
+    countries: Countries | None = None,
+    groups: Labels | None = None,
+    targets: Labels | None = None,
+    **options: Unpack[MeasureKeywords],
 ) -> Any:
     """Show how far each group's visibility and exposure in the top k are from its target.
 
-    `lists` is what `rerank` takes or returns. The rows are those of the view `disparity`, or with segments
-    of `disparity_by_segment`, in pandas for a pandas frame and else in Polars. Nothing is stored.
+    By default, that is the top 10 in every scheme and on every basis, or only for `groups` and `targets` if
+    those are given. `lists` is what `rerank` takes or returns. The rows are those of the view `disparity`,
+    or with segments of `disparity_by_segment`, in pandas for a pandas frame and else in Polars.
     """
-    runs.check_k(k)
-    per_segment = segments is not None if per_segment is None else per_segment
-    schemes = [scheme] if isinstance(scheme, str) else list(scheme or [])
+    arguments: dict[str, Any] = {"countries": countries, "groups": groups, "targets": targets, **options}
     if isinstance(lists, np.ndarray) and lists.dtype.kind != "f":  # Ids, as `rerank` returns them.
-        order = order or "rank"
-    rank_weights = checked(rank_weights)
-    matrix = CandidateMatrix.of(lists, user_ids, order)
-    with open_labels(countries, segments, ratings) as store:
-        for name in schemes if schemes else (None,):
-            audit.check_request(store, name, basis, per_segment=per_segment)
-        source = InMemorySource(
-            store=store,
-            rows=read_run(store, lists, matrix, k=k, order=order, min_score=min_score),
-            k=k,
-            rank_weights=rank_weights,
-            traffic=traffic,
-            allow_mismatch=allow_mismatch,
-        )
+        arguments["order"] = options.get("order") or "rank"
+    with inputs.opened(lists, arguments) as given:
+        schemes = inputs.schemes_in(given.policy)
+        basis = given.policy.get("basis")
+        per_segment = given.policy["per_segment"]
+        for scheme in schemes if schemes else (None,):
+            audit.check_request(given.source.store, scheme, basis, per_segment=per_segment)
         rows = in_memory_figures.disparity(
-            source, schemes, basis, per_segment=per_segment, allow_unlabelled=allow_unlabelled
+            given.source,
+            schemes,
+            basis,
+            per_segment=per_segment,
+            allow_unlabelled=options.get("allow_unlabelled", False),
         )
-    rows = in_reading_order(rows)
-    return rows if isinstance(lists, pl.LazyFrame) else output.as_frame(rows, lists, {})
+    return output.as_figures(in_reading_order(rows), lists, given.notes)

@@ -125,7 +125,13 @@ def _schemes_and_basis(
         return own_schemes, basis
     if made_for:
         return made_for.schemes, basis
-    return [DEFAULT_SCHEME], basis
+    return [default_scheme(store)], basis
+
+
+def default_scheme(store: Store) -> str:
+    """Return "majority", or the store's only scheme if it has no countries."""
+    schemes = store.rows(f"select distinct scheme from {store.ns}.geofair_groups")
+    return schemes[0][0] if len(schemes) == 1 else DEFAULT_SCHEME
 
 
 def for_repair(store: Store, parent: runs.Run, asked: Mapping[str, Any]) -> Policy:

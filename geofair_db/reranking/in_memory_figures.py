@@ -10,7 +10,6 @@ from geofair_db.errors import InputError
 from geofair_db.metrics.selection import CountedLists, Selection
 from geofair_db.metrics.views import Views
 from geofair_db.policies import audit
-from geofair_db.reranking import label_lookup
 from geofair_db.reranking.in_memory_source import InMemorySource
 
 
@@ -43,15 +42,13 @@ def _slots(source: InMemorySource, *, per_segment: bool) -> pl.DataFrame:
     if run.may_repeat:
         places = np.arange(source.k)
         run.refuse_repeats(places, places < run.lengths[:, None])
-    profiles, items = label_lookup.look_up_items(
-        source.store, run, source.k, allow_mismatch=source.allow_mismatch
-    )
+    items = source.item_numbers()
     users = source.users(per_segment=per_segment)
     user, rank, offsets = run.top(source.k)
     return pl.DataFrame(
         {
             "segment": users.segments.fill_null("").gather(user),
-            "profile_id": profiles.of_numbers(items.take(offsets)),
+            "profile_id": source.profiles.of_numbers(items.take(offsets)),
             "rank": rank,
             "slots": np.ones(len(user)) if users.traffic is None else users.traffic[user],
         }

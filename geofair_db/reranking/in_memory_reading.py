@@ -1,6 +1,6 @@
 """Read candidates into memory, under the rules of a load."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -33,28 +33,40 @@ def read_run(
     store: Store,
     source: Any,
     matrix: CandidateMatrix | None,
+    options: Mapping[str, Any],
     *,
     k: int,
     order: ListOrder | None,
     min_score: float | None,
 ) -> InMemoryRun:
-    """Return the candidates of a table, a file or arrays. `matrix` is the source, if that is arrays."""
-    no_column_named: dict[str, Any] = defaultdict(lambda: None)
-    roles = roles_of(no_column_named, order, min_score, one_run=False)
+    """Return the candidates of a table, a file or arrays. `matrix` is the source, if that is arrays.
+
+    `options` name the columns of a table and say how to read it, as those of `load_candidates` do.
+    """
+    reading = dict(options)
+    columns = {name: reading.pop(name, None) for name in ("user", "item", "score", "rank", "algorithm")}
+    roles = roles_of(columns, order, min_score, one_run=False)
     run = _from_clean_arrays(matrix, order, min_score) if matrix else None
     if run is None:
-        run = _from_table(store, matrix.frame(order) if matrix else source, roles, k, order, min_score)
+        table = matrix.frame(order) if matrix else source
+        run = _from_table(store, table, roles, reading, k, order, min_score)
     tie_notes = _check_ties(store, run, k, order_was_given=order is not None)
     return replace(run, notes=(*run.notes, *tie_notes), min_score=min_score)
 
 
 def _from_table(
-    store: Store, source: Any, roles: list[Role], k: int, order: ListOrder | None, min_score: float | None
+    store: Store,
+    source: Any,
+    roles: list[Role],
+    reading: dict[str, Any],
+    k: int,
+    order: ListOrder | None,
+    min_score: float | None,
 ) -> InMemoryRun:
     """Take a source through the same steps as a load, and keep the rows that a load would store."""
     checks = candidate_checks(order)
     with open_source(
-        store, source, roles, layout=layouts.candidates_layout, widen=False, checks=checks
+        store, source, roles, layout=layouts.candidates_layout, widen=False, checks=checks, **reading
     ) as table:
         if "algorithm" in table and table.values(pl.col("algorithm").n_unique())[0] > 1:
             column = quoted(table.headers["algorithm"])
@@ -65,7 +77,8 @@ def _from_table(
             notes.append(table.unused_note)
         ranker = Ranker(NAME, table, k)
         has_scores = "score" in table
-        headers = dict(table.headers)
+        # A query may have given a column another type than it has in the source.
+        headers = {} if "query" in reading else dict(table.headers)
         with closing(by_user(table, ordered_by)) as user_blocks:
             rows = pl.concat((block.drop("user_no") for block in ranker.ranked(user_blocks)), rechunk=False)
         refuse_distances(table, order)

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from geofair_db.ingest import Source
 from geofair_db.reranking import label_lookup
 from geofair_db.reranking.in_memory_run import NAME, InMemoryRun
+from geofair_db.reranking.item_profiles import ItemProfiles
 from geofair_db.reranking.sources import ReadPlan, RunUsers
 from geofair_db.solver.array_candidates import ArrayCandidates
 from geofair_db.solver.pool import Pool
@@ -27,7 +27,8 @@ class InMemorySource:
     # What a load would have been given, and would have stored with the run.
     k: int
     rank_weights: str
-    traffic: Source | None
+    traffic: pl.DataFrame | None
+    allow_seen: bool
     allow_mismatch: bool
     is_stored = False
 
@@ -43,7 +44,19 @@ class InMemorySource:
             ranked_by=self.rows.ranked_by,
             score_order=self.rows.score_order,
             min_score=self.rows.min_score,
+            allow_seen=self.allow_seen,
             rank_weights=self.rank_weights,
+        )
+
+    @cached_property
+    def profiles(self) -> ItemProfiles:
+        """The profile of each item that the labels list."""
+        return ItemProfiles(self.store, self.rows.items.dtype)
+
+    def item_numbers(self) -> np.ndarray:
+        """Return the number in `profiles` of the item at each offset."""
+        return label_lookup.look_up_items(
+            self.store, self.profiles, self.rows, self.k, allow_mismatch=self.allow_mismatch
         )
 
     def users(self, *, per_segment: bool) -> RunUsers:
@@ -76,16 +89,13 @@ class InMemorySource:
     def candidates(self, plan: ReadPlan) -> Iterator[ArrayCandidates]:
         rows = self.rows
         assert not plan.rank_by_score, "Under --order score, the rows were sorted as they were read."
-        profiles, items = label_lookup.look_up_items(
-            self.store, rows, self.k, allow_mismatch=self.allow_mismatch
-        )
         yield ArrayCandidates(
             user_ids=rows.user_ids,
             starts=rows.starts,
             lengths=rows.lengths,
             scores=rows.scores_from_ranks() if plan.scored_by_rank or rows.scores is None else rows.scores,
-            items=items,
-            patterns=plan.pattern_of_profile.take(profiles.profiles),
+            items=self.item_numbers(),
+            patterns=plan.pattern_of_profile.take(self.profiles.profiles),
             segment=plan.segment_numbers,
             traffic=plan.users.traffic,
         )

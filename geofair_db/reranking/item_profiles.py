@@ -21,6 +21,7 @@ class ItemProfiles:
     def __init__(self, store: Store, id_type: pl.DataType) -> None:
         listed = store.frame(f"select item_id as id, profile_id from {store.ns}.geofair_items")
         listed = comparable(listed, id_type)
+        self._id_type = id_type
         self._number_of_id: pl.DataFrame | None = None
         if id_type.is_integer() and listed["id"].is_between(0, LARGEST_TABLE - 1).all():
             numbers = listed["id"].to_numpy()
@@ -43,6 +44,11 @@ class ItemProfiles:
         numbers = np.full(len(ids), self._number_of_id.height, dtype=np.int32)
         numbers[found["index"].to_numpy()] = found["number"].to_numpy()
         return numbers
+
+    def lists_all(self, ids: pl.Series) -> bool:
+        """Say whether each of these distinct ids, of any type, is that of a listed item."""
+        usable = comparable(ids.to_frame("id"), self._id_type)["id"]
+        return len(usable) == len(ids) and bool(self.of_numbers(self.numbers(usable)).all())
 
     def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
         """Return the profile of each number."""

@@ -6,8 +6,6 @@ Ids that do not match are refused, as in a load.
 import numpy as np
 import polars as pl
 
-from geofair_db.ingest import Source
-from geofair_db.ingest.candidates.traffic import read_traffic
 from geofair_db.ingest.ids import matching
 from geofair_db.ingest.ids.id_counts import IdCounts
 from geofair_db.reranking.in_memory_run import NAME, InMemoryRun
@@ -22,10 +20,9 @@ CHECKED_USERS = 30
 
 
 def look_up_items(
-    store: Store, run: InMemoryRun, k: int, *, allow_mismatch: bool
-) -> tuple[ItemProfiles, np.ndarray]:
-    """Return the table of profiles, and the number in it of the item at each offset of the run."""
-    profiles = ItemProfiles(store, run.items.dtype)
+    store: Store, profiles: ItemProfiles, run: InMemoryRun, k: int, *, allow_mismatch: bool
+) -> np.ndarray:
+    """Return the number in `profiles` of the item at each offset of the run."""
     numbers = profiles.numbers(run.items)
     users = len(run.lengths)
     is_checked_whole = np.arange(users) % (1 + users // CHECKED_USERS) == 0
@@ -34,13 +31,13 @@ def look_up_items(
     # If every one of these items is listed, the ids match, and the slower comparison is not needed.
     if profiles.of_numbers(numbers.take(offsets)).min() == 0:
         matching.check_unstored_items(
-            store, _id_counts(run.items.gather(offsets)), allow_mismatch=allow_mismatch
+            store, id_counts_of(run.items.gather(offsets)), allow_mismatch=allow_mismatch
         )
-    return profiles, numbers
+    return numbers
 
 
 def look_up_users(
-    store: Store, run: InMemoryRun, *, per_segment: bool, traffic: Source | None, allow_mismatch: bool
+    store: Store, run: InMemoryRun, *, per_segment: bool, traffic: pl.DataFrame | None, allow_mismatch: bool
 ) -> RunUsers:
     """Return the run's users with their segments from the store, and their weights from `traffic`."""
     if per_segment:
@@ -51,12 +48,13 @@ def look_up_users(
         segments = pl.Series(dtype=pl.String).clear(len(run.user_ids))
     if traffic is None:
         return RunUsers(ids=run.user_ids, segments=segments, traffic=None)
-    rows = read_traffic(store, traffic, widen=False).rows.select(id="user_id", weight="weight")
+    rows = traffic.select(id="user_id", weight="weight")
     rows = _row_of_each_user(run, rows, "the traffic", allow_mismatch=allow_mismatch)
     return RunUsers(ids=run.user_ids, segments=segments, traffic=_relative(store, rows["weight"], segments))
 
 
-def _id_counts(ids: pl.Series, name: str = f"the {NAME}") -> IdCounts:
+def id_counts_of(ids: pl.Series, name: str = f"the {NAME}") -> IdCounts:
+    """Return the distinct ids, each with its number of rows. `name` is for messages."""
     if ids.dtype != pl.String:
         ids = ids.cast(pl.Int64)
     return IdCounts(name, ids.alias("id").value_counts(name="rows").cast({"rows": pl.Int64}))
@@ -68,7 +66,7 @@ def _row_of_each_user(
     """Return the row whose `id` is that of each user, or a row of nulls. `name` is for messages."""
     users = run.user_ids
     matching.check_unstored_users(
-        _id_counts(users), _id_counts(rows["id"], name), allow_mismatch=allow_mismatch
+        id_counts_of(users), id_counts_of(rows["id"], name), allow_mismatch=allow_mismatch
     )
     return users.to_frame("id").join(
         comparable(rows, users.dtype), on="id", how="left", maintain_order="left"

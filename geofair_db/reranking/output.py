@@ -1,6 +1,6 @@
 """Give lists back to the caller, in the kind of frame or array in which their candidates came."""
 
-import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.reranking import list_rows
 from geofair_db.reranking.in_memory_run import InMemoryRun
 from geofair_db.reranking.repairing import RepairedRun
+from geofair_db.result_frame import ResultFrame, is_pandas, to_pandas
 
 # What fills a short list of integer ids, as in implicit.
 NO_ITEM = -1
@@ -48,16 +49,22 @@ def as_frame(rows: pl.DataFrame, source: Any, headers: dict[str, str]) -> Any:
     Ids get the type that they had in the source. `headers` has the source's name for each of our columns.
     """
     id_headers = {name: headers[name] for name in ID_COLUMNS if name in rows and name in headers}
-    # pandas is optional, and a caller who has a pandas frame has imported it.
-    pandas: Any = sys.modules.get("pandas")
-    if pandas and isinstance(source, pandas.DataFrame):
-        frame = pandas.DataFrame({column.name: column.to_numpy() for column in rows})
-        return _with_pandas_types(frame, source, id_headers)
+    if is_pandas(source):
+        return _with_pandas_types(to_pandas(rows), source, id_headers)
     if isinstance(source, pl.DataFrame):
         return _with_polars_types(rows, source.schema, id_headers)
     if isinstance(source, pl.LazyFrame):
         return _with_polars_types(rows, source.collect_schema(), id_headers).lazy()
     return rows
+
+
+def as_figures(rows: ResultFrame, source: Any, notes: Sequence[str]) -> Any:
+    """Return a result in pandas if the source was, with the notes in `attrs`, and else with them under it."""
+    if not is_pandas(source):
+        return rows.with_notes(notes)
+    frame = to_pandas(rows)
+    frame.attrs["notes"] = tuple(notes)
+    return frame
 
 
 def _with_pandas_types(frame: Any, source: Any, id_headers: dict[str, str]) -> Any:

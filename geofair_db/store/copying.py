@@ -39,12 +39,16 @@ LABEL_TABLES = (
 
 
 def copy_labels(source: Store, target: Store, *user_tables: str) -> None:
-    """Fill an empty store with the labels and targets of another, and with these tables about users."""
+    """Fill an empty store with the labels, targets and settings of another, and these tables about users."""
     id_columns: list[ids.IdColumn] = ["user_id", "item_id"] if user_tables else ["item_id"]
     with source.reading(), target.writing(create=True):
         for column in id_columns:
             if ids.is_text(source, column):
                 ids.widen(target, column)
+        rules = source.rows(f"select coproductions, min_relevant_rating from {source.ns}.geofair_settings")[0]
+        target.execute(
+            f"update {target.ns}.geofair_settings set coproductions = ?, min_relevant_rating = ?", rules
+        )
         for table in (*LABEL_TABLES, *user_tables):
             target.insert(table, source.frame(f"select * from {source.ns}.{table}"))
 

@@ -25,16 +25,16 @@ _RANGE_COLUMNS = pl.Schema(
 
 def segments(store: Store) -> list[str]:
     """Return the segments that users or impressions have, in order. If there are any, `unassigned` is one."""
-    rows = store.rows(f"select segment from {store.ns}.geofair_populations where not pooled order by 1")
+    rows = store.rows(f"select segment from {store.view('geofair_populations')} where not pooled order by 1")
     return [segment for (segment,) in rows]
 
 
 def target_ranges(store: Store, schemes: Sequence[str], basis: str, *, per_segment: bool) -> pl.DataFrame:
     """Return the lowest and highest share of each segment and group. The segment is '' when pooled."""
     if basis in BUILT_IN_BASES:  # The simpler view takes half the time to plan.
-        limits = f"share, share from {store.ns}.geofair_basis_shares"
+        limits = f"share, share from {store.view('geofair_basis_shares')}"
     else:
-        limits = f"min_share, max_share from {store.ns}.geofair_target_ranges"
+        limits = f"min_share, max_share from {store.view('geofair_target_ranges')}"
     # As rows, since a frame would have the view planned twice.
     rows = store.rows(
         f"""
@@ -48,7 +48,7 @@ def target_ranges(store: Store, schemes: Sequence[str], basis: str, *, per_segme
 def labels_id(store: Store, schemes: Sequence[str], *, per_segment: bool) -> str:
     """Return the fingerprint of today's memberships in these schemes, and if asked of the segments."""
     return store.value(
-        f"select string_agg(labels_id, ' ' order by scheme) from {store.ns}.geofair_label_ids "
+        f"select string_agg(labels_id, ' ' order by scheme) from {store.view('geofair_label_ids')} "
         f"where {one_of('scheme', schemes)} and per_segment = {per_segment}"
     )
 
@@ -56,6 +56,6 @@ def labels_id(store: Store, schemes: Sequence[str], *, per_segment: bool) -> str
 def items_on_offer(store: Store) -> pl.DataFrame:
     """Return a row for each segment and item_id that it offers."""
     return store.frame(
-        f"select segment, item_id from {store.ns}.geofair_segment_partitions "
-        f"inner join {store.ns}.geofair_availability using (partition_name)"
+        f"select segment, item_id from {store.view('geofair_segment_partitions')} "
+        f"inner join {store.view('geofair_availability')} using (partition_name)"
     )

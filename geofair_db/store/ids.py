@@ -22,4 +22,5 @@ def widen(store: Store, column: LogId) -> None:
     for table, statement in statements("schema").items():
         if f" {column} bigint" in statement:
             store.execute(f"alter table {store.ns}.{table} alter {column} type varchar")
-    schema.create_views(store.con, store.ns)
+    if store.holds_runs:
+        schema.create_views(store.con, store.ns)

@@ -35,7 +35,7 @@ def rebuild(store: Store) -> None:
     _store_profiles(store)
     store.execute("drop table temp.main.geofair_label_sets")
     store.execute("drop table temp.main.geofair_label_set_groups")
-    _store_groups(store, _fingerprints(store))
+    _store_groups(store, _fingerprints(store) if store.holds_runs else {})
     # The group `unknown` does not count towards the limit.
     sizes = store.rows(f"select scheme, count(*) - 1 from {store.ns}.geofair_groups group by scheme")
     for scheme, groups in sizes:

@@ -120,7 +120,8 @@ def _guarded(con: duckdb.DuckDBPyConnection, ns: Namespace, select: str) -> str:
     if ns == TEMPORARY:
         return select
     public = [name for name in statements("schema", "views") if not name.startswith("geofair_")]
-    guards = [_guard(con, ns, name) for name in sorted(public) if name in sources(select)]
+    read = sources(select)
+    guards = [_guard(con, ns, name) for name in sorted(public) if name in read]
     return f"select * from (\n{select}\n) {' '.join(guards)}" if guards else select
 
 

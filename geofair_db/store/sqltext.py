@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from itertools import takewhile
@@ -77,10 +77,11 @@ def heading(statement: str) -> str:
     return " ".join(line.removeprefix("--").strip() for line in lines)
 
 
-def sources(select: str) -> list[str]:
-    """Return the bare names that a select reads from."""
+@lru_cache(maxsize=512)
+def sources(select: str) -> tuple[str, ...]:
+    """Return the bare names that a select reads from. The same files are asked about again and again."""
     without_comments = re.sub("--.*", "", select)
-    return re.findall(r"\b(?:from|join) (\w+)(?![\w.])", without_comments)
+    return tuple(re.findall(r"\b(?:from|join) (\w+)(?![\w.])", without_comments))
 
 
 def in_dependency_order(wanted: Iterable[str], selects: Mapping[str, str]) -> list[str]:

@@ -41,6 +41,8 @@ class Store:
 
     home: schema.Namespace
     ns: schema.Namespace
+    # False for a `ScratchStore`, which needs neither views nor the fingerprints by which runs go stale.
+    holds_runs = True
 
     def __init__(self, target: str | os.PathLike[str] | duckdb.DuckDBPyConnection, schema: str) -> None:
         names.check(schema, "schema")
@@ -153,6 +155,10 @@ class Store:
         with whole_file(target, replace=replace, read_only=read_only) as scratch:
             yield scratch
         self.finished_writes += 1
+
+    def view(self, name: str) -> str:
+        """Return what a FROM clause needs to read one of our views."""
+        return f"{self.ns}.{name}"
 
     def execute(self, query: str, parameters: Parameters = None) -> None:
         """Run a statement."""

@@ -98,7 +98,7 @@ def load_candidates(
     rank_weights = checked(rank_weights)
     columns = {"user": user, "item": item, "score": score, "rank": rank, "algorithm": algorithm}
     roles = roles_of(columns, order, min_score, one_run=one_run)
-    matrix = CandidateMatrix.of(source, user_ids, order)
+    matrix = CandidateMatrix.of(source, user_ids, order, k)
     source = matrix.frame(order) if matrix else cast(Source | None, source)
     with (
         detached(store, traffic) as traffic,

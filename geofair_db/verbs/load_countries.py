@@ -34,6 +34,11 @@ class LoadedCountries(Result):
     unrecognised: pl.DataFrame
     notes: tuple[str, ...]
 
+    @property
+    def unrecognised_note(self) -> str:
+        """A sentence on the names that were not recognised, or "" if all were."""
+        return f"Not recognised: {_names(self.unrecognised)}." if self.unrecognised.height else ""
+
     def __str__(self) -> str:
         rule = "is split between them" if self.coproductions == "split" else "counts for the first"
         lines = [

@@ -1,6 +1,5 @@
 """Load ratings or other interactions."""
 
-import math
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, Unpack
@@ -12,12 +11,18 @@ from geofair_db.ingest.columns.times import REST
 from geofair_db.ingest.columns.usual_roles import rating_roles
 from geofair_db.ingest.ids import matching
 from geofair_db.ingest.ordering import by_user
-from geofair_db.ingest.ratings import is_latest, parts_of, with_times_apart
+from geofair_db.ingest.ratings import (
+    check_rating_options,
+    is_latest,
+    parts_of,
+    refuse_leaks,
+    with_times_apart,
+)
 from geofair_db.ingest.table import loading
 from geofair_db.results import Result
 from geofair_db.store import history, lists, memory, split
 from geofair_db.store.store import Store
-from geofair_db.text import counted, quoted
+from geofair_db.text import counted
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,7 @@ def load_ratings(
     """
     if part not in (None, "train", "test") or (part and part_column is not None):
         raise InputError("Pass --part train, --part test or --part-column, and only one of them.")
-    for value in (implicit_value, min_relevant_rating):
-        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
-            raise InputError(
-                f"--implicit-value and --min-relevant-rating take a number, not {quoted(value)}."
-            )
+    check_rating_options(implicit_value, min_relevant_rating)
     needs_ratings = implicit_value is not None or (min_relevant_rating is not None and part != "train")
     columns = {
         "user": user,
@@ -100,7 +101,7 @@ def load_ratings(
             history.record(store)
             store.execute(f"delete from {own_rows}")
             _insert(store, table, part, implicit_value)
-        _refuse_leaks(store)
+        refuse_leaks(store, f"{store.ns}.ratings")
         if min_relevant_rating is not None:
             store.execute(
                 f"update {store.ns}.geofair_settings set min_relevant_rating = ?", [min_relevant_rating]
@@ -145,19 +146,3 @@ def _relevance_notes(store: Store) -> tuple[str, ...]:
     if least is None:
         return ()
     return (f"A test rating is relevant from {least:g} (--min-relevant-rating).",)
-
-
-def _refuse_leaks(store: Store) -> None:
-    pairs, first = store.rows(
-        f"""
-        select count(*), min((user_id, item_id))
-        from (select distinct user_id, item_id from {store.ns}.ratings where part = 'test')
-        semi join (from {store.ns}.ratings where part = 'train') using (user_id, item_id)
-        """
-    )[0]
-    if pairs:
-        raise InputError(
-            f"The training and test ratings share {counted(pairs, 'user-item pair')} (first: user "
-            f"{quoted(first[0])}, item {quoted(first[1])}), so a model would see its own test. "
-            "Keep each pair on one side, or load all ratings and run `split`."
-        )

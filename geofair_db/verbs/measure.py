@@ -70,7 +70,7 @@ def measure(
     return in_reading_order(rows)
 
 
-def in_reading_order(rows: pl.DataFrame) -> pl.DataFrame:
+def in_reading_order(rows: pl.DataFrame) -> ResultFrame:
     """Sort rows of disparity: coarse schemes first, and in each the groups with the highest targets."""
     scheme_order = pl.col("scheme").replace_strict(SCHEME_ORDER, default=OWN_SCHEME_ORDER)
     breakdown = [column for column in ("segment", "surface", "period") if column in rows]

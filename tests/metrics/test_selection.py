@@ -16,6 +16,7 @@ from geofair_db.metrics.selection import (
     ListsBeforeRepair,
     Selection,
     UnsavedLists,
+    UnsavedTest,
 )
 from geofair_db.metrics.views import Views
 from geofair_db.store import runs
@@ -27,6 +28,7 @@ REPLACED = {
     *("geofair_impressions", "geofair_batches", "geofair_run_weights", "geofair_segments"),
     *("geofair_profiles", "geofair_groups", "geofair_baselines", "geofair_periods", "geofair_counts"),
     *("geofair_list_counts", "geofair_list_sizes", "geofair_basis_counts", "geofair_margin_observations"),
+    *("geofair_settings", "geofair_moves"),
 }
 
 
@@ -49,6 +51,8 @@ def read_in_every_selection(store):
     Views(store, Selection([plain, fair], lists=ComparedLists())).withheld()
     Views(store, Selection([plain], ["majority"], lists=ComparedLists(k=3))).baseline_loss()
     Views(store, Selection(lists=UnsavedLists(plain, rows, versions=1, k=2, slots=2))).user_ndcg()
+    test = UnsavedTest(rows.select("user_id", "item_id", rating=1.0, is_implicit=False), None)
+    Views(store, Selection(lists=UnsavedLists(plain, rows, versions=1, k=2, slots=2), test=test)).withheld()
     Views(store, Selection(lists=CountedLists(counts, [1.0], True), users=users)).disparity(per_segment=True)
 
 

@@ -1,12 +1,12 @@
 """Read how much each user counts."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.roles import USER_NAMES, Role
-from geofair_db.ingest.request import Source
+from geofair_db.ingest.request import ReadOptions, Source
 from geofair_db.ingest.table import open_source
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
@@ -32,9 +32,11 @@ class Traffic(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_traffic(store: Store, source: Source, *, widen: bool = True) -> Traffic:
+def read_traffic(
+    store: Store, source: Source, *, widen: bool = True, **reading: Unpack[ReadOptions]
+) -> Traffic:
     """Read and check each user's weight."""
-    with open_source(store, source, _ROLES, widen=widen) as table:
+    with open_source(store, source, _ROLES, widen=widen, **reading) as table:
         rows = table.frame()
     for wrong, fault, remedy in (
         (pl.col("weight") < 0, "a negative weight", "Give weights of 0 or more."),

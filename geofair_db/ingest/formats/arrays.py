@@ -27,7 +27,7 @@ class CandidateMatrix:
     in_order: bool
 
     @classmethod
-    def of(cls, source: object, user_ids: ArrayLike | None, order: str | None) -> Self | None:
+    def of(cls, source: object, user_ids: ArrayLike | None, order: str | None, k: int) -> Self | None:
         """Take `(item_ids, scores)`, a matrix of scores or a matrix of ids. For other sources return None."""
         if not isinstance(source, tuple | np.ndarray):
             if user_ids is not None:
@@ -50,6 +50,12 @@ class CandidateMatrix:
                 raise InputError(
                     "The scores rise along every row, as distances do. If the first column is best, negate "
                     "them. If higher is better, pass --order score."
+                )
+            if not in_order and not order and shape[1] <= k:
+                raise InputError(
+                    f"The arrays are no wider than k = {k}, and scores rise along a row, as they do in "
+                    "re-ranked lists. To keep each list as it is, pass --order rank. To sort it by score, "
+                    "pass --order score."
                 )
         return cls(_checked_user_ids(user_ids, shape[0]), items, scores, dense, in_order)
 

@@ -150,12 +150,16 @@ def check_unstored_users(ours: IdCounts, theirs: IdCounts, *, allow_mismatch: bo
     return IdReport(tuple(lines[:1]))  # The others say the same of the same two tables.
 
 
-def check_unstored_items(store: Store, items: IdCounts, *, allow_mismatch: bool = False) -> None:
-    """Compare the items of candidates that are not stored with the labels."""
+def check_unstored_items(
+    store: Store, items: IdCounts, *, are_rated: bool = False, allow_mismatch: bool = False
+) -> None:
+    """Compare the items of candidates, or of ratings, that are not stored with the labels."""
     catalogues = id_counts.of_catalogues(store)
     schemes = id_counts.of_schemes(store)
     rated = id_counts.of_ratings(store, "item_id")
     items, rated, *listing = id_counts.in_one_type(items, rated, *catalogues, *schemes)
+    if are_rated:  # As in a load, the test and training ratings are judged together.
+        items = rated = id_counts.united(items.name, [items, rated])
     schemes = listing[len(catalogues) :]
     catalogues = listing[: len(catalogues)]
     _refuse_or_note(comparisons.items_with_labels(items, rated, catalogues, schemes), allow_mismatch)

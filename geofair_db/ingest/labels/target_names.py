@@ -11,6 +11,10 @@ from geofair_db.store.store import Store
 from geofair_db.text import listed, loose, quoted
 
 
+class SchemeNotNamedError(InputError):
+    """Neither an option nor a column says which scheme the targets are for."""
+
+
 def check_scheme(store: Store, scheme: str) -> None:
     """Refuse a scheme that has not been loaded."""
     schemes = sorted(labels.rules(store))
@@ -35,7 +39,9 @@ def with_schemes(store: Store, rows: pl.DataFrame, scheme: str | None) -> pl.Dat
             )
         return rows.with_columns(scheme=pl.lit(scheme))
     if not stored_names:
-        raise InputError('Say whose groups the targets name, with --scheme or a column "scheme".')
+        if len(known) == 1:
+            return rows.with_columns(scheme=pl.lit(known[0]))
+        raise SchemeNotNamedError('Say whose groups the targets name, with --scheme or a column "scheme".')
     for name in stored_names.values():
         check_scheme(store, name)
     return rows.with_columns(pl.col("scheme").replace_strict(stored_names))
