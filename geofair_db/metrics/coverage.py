@@ -8,7 +8,7 @@ import polars as pl
 
 from geofair_db.metrics.days import ONE_DAY, Days
 from geofair_db.metrics.scope import Scope
-from geofair_db.store import runs
+from geofair_db.store import logs, runs
 from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.runs import Run
 from geofair_db.store.sqltext import literal
@@ -30,7 +30,6 @@ class Coverage:
     ended: bool = True
     # Of the checked segments that have impressions.
     days_by_segment: Mapping[str, Days] = field(default_factory=dict)
-    impressions_by_segment: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def absent(self) -> list[str]:
@@ -79,30 +78,29 @@ def _of_lists(store: Store, run: Run, scope: Scope) -> Coverage:
 
 
 def _of_log(store: Store, log: Run, scope: Scope) -> Coverage:
-    counts = _impressions_by_day(store, log, scope)
     users, present = _users_and_segments(store, log, scope)
+    held = _held_days(store, log, scope, present)
     if scope.segments:
-        counts = counts.filter(pl.col("segment").is_in(scope.segments))
+        held = held.filter(pl.col("segment").is_in(scope.segments))
 
     first, last = _bounds(store, log, scope)
     today = runs.now().date()
-    latest = counts.select(pl.col("day").max()).item()
+    latest = held.select(pl.col("day").max()).item()
     due_until = today if latest is None else max(today, latest + ONE_DAY)
 
     def days_of(rows: pl.DataFrame) -> Days:
         return Days.of(first, last, rows["day"].unique().to_list(), due_until=due_until)
 
-    parts = counts.drop_nulls("segment").sort("segment").partition_by("segment")
+    parts = held.drop_nulls("segment").sort("segment").partition_by("segment")
     by_segment = {rows["segment"][0]: rows for rows in parts}
     return Coverage(
         users=users,
         segments=tuple(sorted({*_segments_expected_in_log(store, log, scope), *present})),
         present=present,
-        impressions=int(counts["impressions"].sum()),
-        days=days_of(counts),
+        impressions=_impressions(store, log, scope),
+        days=days_of(held),
         ended=last < today,
         days_by_segment={segment: days_of(rows) for segment, rows in by_segment.items()},
-        impressions_by_segment={name: int(rows["impressions"].sum()) for name, rows in by_segment.items()},
     )
 
 
@@ -119,26 +117,26 @@ def _bounds(store: Store, log: Run, scope: Scope) -> tuple[date, date]:
     return first, last
 
 
-def _impressions_by_day(store: Store, log: Run, scope: Scope) -> pl.DataFrame:
-    """Return the impressions of each day and segment. The segment is null when all users count together."""
+def _held_days(store: Store, log: Run, scope: Scope, present: frozenset[str]) -> pl.DataFrame:
+    """Return each day and segment that has impressions. The segment is null when all users count together."""
     in_period = f"run_id = {log.run_id} and {scope.period.where}"
     segment = "segment" if scope.policy.per_segment else "cast(null as varchar)"
-    counts = store.frame(
-        f"""
-        select "day", {segment} as segment, cast(sum(impressions) as bigint) as impressions
-        from {store.ns}.geofair_batches where {in_period} group by all
-        """
+    held = store.frame(
+        f'select distinct "day", {segment} as segment from {store.ns}.geofair_batches where {in_period}'
     )
-    if not scope.policy.per_segment or not counts["segment"].has_nulls():
-        return counts
+    if not scope.policy.per_segment or not held["segment"].has_nulls():
+        return held
+
     # Some impressions take their user's segment, which the summary of the batches cannot know.
-    rows = f"select * from {store.ns}.geofair_impressions where {in_period}"
-    return store.frame(
-        f"""
-        select "day", segment, cast(sum(coalesce(impressions, 1)) as bigint) as impressions
-        from {_with_segments(store, rows)} group by all
-        """
-    )
+    def held_by(condition: str) -> pl.DataFrame:
+        rows = f"select * from {store.ns}.geofair_impressions where {in_period} and {condition}"
+        return store.frame(f'select distinct "day", segment from {_with_segments(store, rows)}')
+
+    # The first rank alone shows every segment on most days, and those need no further look.
+    at_top = held_by("rank = 1")
+    full_days = at_top.filter(pl.len().over("day") == len(present))["day"]
+    other_days = set(held["day"]) - set(full_days)
+    return pl.concat([at_top, held_by(logs.on_days(other_days))]) if other_days else at_top
 
 
 def _users_and_segments(store: Store, log: Run, scope: Scope) -> tuple[int | None, frozenset[str]]:
@@ -147,17 +145,31 @@ def _users_and_segments(store: Store, log: Run, scope: Scope) -> tuple[int | Non
     names_segments = store.value(
         f"select count(segment) > 0 from {store.ns}.geofair_batches where {in_period}"
     )
-    # A column of nulls would make the search for distinct rows half as slow again.
+    # Without segments of the log's own each user has one row, which is found in two thirds of the time.
     own = "segment" if names_segments else "cast(null as varchar) as segment"
+    users = "distinct user_id" if names_segments else "user_id"
     pairs = f"select user_id, {own} from {store.ns}.geofair_impressions where {in_period} group by all"
-    is_checked = f"segment in ({', '.join(map(literal, scope.segments))})" if scope.segments else "true"
-    users, present = store.rows(
+    user_count, present = store.rows(
         f"""
-        select count(distinct user_id) filter (where {is_checked}), list(distinct segment)
+        select count({users}) filter (where {_is_checked(scope)}), list(distinct segment)
         from {_with_segments(store, pairs)}
         """
     )[0]
-    return users or None, frozenset(present or ())
+    return user_count or None, frozenset(present or ())
+
+
+def _impressions(store: Store, log: Run, scope: Scope) -> int:
+    """Return how many impressions the checked segments have."""
+    in_period = f"run_id = {log.run_id} and {scope.period.where}"
+    rows = f"{store.ns}.geofair_batches where {in_period}"
+    if scope.segments:
+        served = f"select * from {store.ns}.geofair_impressions where {in_period}"
+        rows = f"{_with_segments(store, served)} where {_is_checked(scope)}"
+    return store.value(f"select sum(coalesce(impressions, 1)) from {rows}") or 0
+
+
+def _is_checked(scope: Scope) -> str:
+    return f"segment in ({', '.join(map(literal, scope.segments))})" if scope.segments else "true"
 
 
 def _with_segments(store: Store, impressions: str) -> str:

@@ -29,7 +29,7 @@ from geofair_db.metrics.selection import (
     UnsavedLists,
     UnsavedTest,
 )
-from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import BUILT_IN_BASES, UNASSIGNED, UNKNOWN
 from geofair_db.store.runs import Run
 from geofair_db.store.sqltext import literal, one_of, statements, with_clause
 from geofair_db.store.store import Store
@@ -81,12 +81,16 @@ class Views:
         ]
         selected = ", ".join(column for column in columns if not left_out.get(column))
         where = self._in_population(per_segment)
-        view, substitutes = "geofair_gaps", {}
         if margins:
             view = "geofair_gaps_with_margins"
-            substitutes["geofair_margin_observations"] = f"select * from geofair_observations where {where}"
+            substitutes = {"geofair_margin_observations": f"select * from geofair_observations where {where}"}
+        else:
+            view = "geofair_gaps"
+            substitutes = _logs_added_up(self.selection, per_segment=per_segment)
         if basis is not None:
             where += f" and basis = {literal(basis)}"
+            if substitutes and basis not in BUILT_IN_BASES:
+                substitutes |= _without_built_in_bases()
         with self._source(view, substitutes) as source:
             rows = self.store.frame(f"select {selected} from {source} where {where}")
         return rows if rows["click_share"].count() else rows.drop("click_share")
@@ -110,7 +114,8 @@ class Views:
 
     def group_totals(self, *, per_segment: bool) -> pl.DataFrame:
         """Return each group's slots and exposure beside those of all groups, sorted by segment and group."""
-        with self._source("geofair_group_totals") as source:
+        substitutes = _logs_added_up(self.selection, per_segment=per_segment)
+        with self._source("geofair_group_totals", substitutes) as source:
             return self.store.frame(
                 f"""
                 select
@@ -302,6 +307,46 @@ def _logs_in_period(store: Store, runs: Sequence[Run], period: Period) -> Substi
         """
         for table in ("geofair_impressions", "geofair_batches")
     }
+
+
+def _logs_added_up(selection: Selection, *, per_segment: bool) -> Substitutes:
+    """Add up the impressions of one log over its whole period, so that later steps see few rows.
+
+    That gives the same shares, but no margins. Segments would multiply the rows of each item, so there one
+    item stands for all that have its labels.
+    """
+    if [run.kind for run in selection.runs] != ["served"] or selection.period.by:
+        return {}
+    rows = "geofair_impressions as served"
+    segment = "''"
+    keys = "rank, item_id"
+    if per_segment:
+        rows += """
+            left join geofair_items using (item_id)
+            left join geofair_segments as segments using (user_id)
+        """
+        known_segment = "coalesce(served.segment, segments.segment)"
+        segment = f"ifnull({known_segment}, '{UNASSIGNED}')"
+        keys = f"rank, profile_id, {known_segment}"
+    return {
+        "geofair_served_slots": f"""
+            select
+                {literal(selection.runs[0].run)} as run, {not per_segment} as pooled, {segment} as segment,
+                {_NO_DAY} as "day", cast(null as varchar) as surface, null as user_id, null as request_id,
+                any_value(item_id) as item_id, rank,
+                sum(coalesce(impressions, 1)) as impressions, sum(clicks) as clicks
+            from {rows} group by {keys}
+        """,
+        # The steps for lists would be planned only to give no rows.
+        "geofair_counts": "select * from geofair_served_counts",
+    }
+
+
+def _without_built_in_bases() -> Substitutes:
+    """Leave out the shares of items and ratings, which a basis of the user's own does not need."""
+    names = ", ".join(f"'' as {column}" for column in ("segment", "scheme", "basis", "group_name"))
+    numbers = ", ".join(f"0::double as {column}" for column in ("share", "amount", "mean_rating"))
+    return {"geofair_basis_shares": f"select true as pooled, {names}, {numbers} where false"}
 
 
 def _lists_before_repair() -> Substitutes:

@@ -29,6 +29,7 @@ REPLACED = {
     *("geofair_profiles", "geofair_groups", "geofair_baselines", "geofair_periods", "geofair_counts"),
     *("geofair_list_counts", "geofair_list_sizes", "geofair_basis_counts", "geofair_margin_observations"),
     *("geofair_settings", "geofair_moves"),
+    *("geofair_served_slots", "geofair_basis_shares"),
 }
 
 
@@ -44,6 +45,7 @@ def read_in_every_selection(store):
     counts = pl.DataFrame({"pooled": False, "segment": ["home"], "profile_id": 1, "rank": 1, "slots": 1.0})
     users = CountedUsers(["home"], counts.rename({"slots": "amount"}))
     Views(store, Selection([log], period=Period(by=("week", "surface")))).disparity(margins=True)
+    Views(store, Selection([log])).disparity(basis="law", per_segment=True)
     Views(store, Selection([fair], lists=ListsBeforeRepair())).exposure_by_rank(
         segment="home", of_all_slots=True
     )
