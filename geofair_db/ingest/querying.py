@@ -47,6 +47,7 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
         copy = _SourceCopy(Path(folder))
         with task("reading for the query", unit="rows") as advance:
             for part in source:
+                copy.parts += 1
                 for block in part.blocks:
                     copy.add(block, part.locations)
                     advance(block.height)
@@ -72,6 +73,7 @@ class _SourceCopy:
     def __init__(self, folder: Path) -> None:
         self.files: list[Path] = []
         self.rows = 0
+        self.parts = 0
         self._folder = folder
         self._column_sets: set[frozenset[str]] = set()
 
@@ -91,6 +93,8 @@ class _SourceCopy:
     def notes(self) -> list[str]:
         """Tell the user what the query saw."""
         notes = [f"The query read {counted(self.rows, 'row')}."]
+        if self.parts > 1:
+            notes.append(f"It read {self.parts:,} files as one, so a row that two of them hold came twice.")
         partial = frozenset.union(*self._column_sets) - frozenset.intersection(*self._column_sets)
         if partial:
             notes.append(f"Some files lack {listed(sorted(partial))}, which the query saw as null there.")
