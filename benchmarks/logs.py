@@ -1,13 +1,15 @@
 """Time loading, appending to and measuring a log of impressions, and the cost of traffic in `disparity`.
 
-python -m benchmarks.logs [--rows N] [--only load|append|measure|traffic] [--data DIR]
+python -m benchmarks.logs [--rows N] [--only load|counted|append|merge|measure|traffic] [--data DIR]
 """
 
 import argparse
-import resource
+import os
 import subprocess
 import sys
 import tempfile
+import time
+import uuid
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
@@ -24,6 +26,7 @@ from benchmarks.timing import Ratio, side_by_side
 
 ITEMS, DAYS, LIST = 20_000, 30, 10
 IMPRESSIONS_PER_USER = 100
+COUNTED_ROWS = 100_000
 BY_HAND = """
 select cast(log."timestamp" as date) as period, groups.group_name,
     sum(groups.weight) as slots, sum(groups.weight / log2(log.rank + 1)) as exposure
@@ -67,24 +70,16 @@ def load(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
     """Load one large file with the command, in a process whose peak memory is then known."""
     log, store = write_log(folder / "log.parquet", options.rows, DAYS), labelled(folder / "labels.duckdb")
 
+    peaks = []
+
     def ours() -> None:
         (folder / "ours.duckdb").write_bytes(store.read_bytes())
-        line = [
-            sys.executable,
-            "-m",
-            "geofair_db",
-            "load-log",
-            folder / "ours.duckdb",
-            log,
-            "--run",
-            "served",
-        ]
-        subprocess.run(list(map(str, line)), check=True, stdout=subprocess.DEVNULL)
+        _, peak = command(folder / "ours.duckdb", log)
+        peaks.append(peak)
 
     seconds = side_by_side(ours, partial(bare, log), rounds=options.rounds)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     yield Ratio(
-        f"`load-log`, {options.rows:,} rows, peak {peak / 1e9:.1f} GB", seconds[0], BARE, seconds[1], 3
+        f"`load-log`, {options.rows:,} rows, peak {max(peaks):.1f} GB", seconds[0], BARE, seconds[1], 3
     )
 
 
@@ -109,6 +104,52 @@ def append(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
 
     long, short = side_by_side(job(90, 1), job(1, options.rounds), rounds=options.rounds)
     yield Ratio(f"append {rows:,} rows to 90 days", long, "to 1 day", short, 1.5)
+
+
+def counted(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
+    """Load 100,000 rows that stand for a billion impressions, and the same rows as one impression each."""
+    rows = pl.read_parquet(write_log(folder / "log.parquet", COUNTED_ROWS, DAYS))
+    rows = rows.select(pl.col("timestamp").dt.date(), "item_id", "rank", "surface")
+    rows.write_parquet(folder / "single.parquet")
+    rows.with_columns(impressions=10**9 // COUNTED_ROWS).write_parquet(folder / "counted.parquet")
+    with geofair_db.connect(labelled(folder / "counted.duckdb")) as db:
+
+        def into_new_log(file: str) -> None:
+            db.load_log(folder / file, run=uuid.uuid4().hex)
+
+        jobs = partial(into_new_log, "counted.parquet"), partial(into_new_log, "single.parquet")
+        ours, single = side_by_side(*jobs, rounds=15)
+    yield Ratio("100,000 rows for a billion impressions", ours, "for 100,000", single, 1.1)
+
+
+def merge(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
+    """Merge a file into a log that holds half of it, at a tenth of the rows and at all of them."""
+    for rows in (options.rows // 10, options.rows):
+        whole = write_log(folder / "log.parquet", rows, DAYS)
+        half = folder / "half.parquet"
+        pl.scan_parquet(whole).head(rows // 2).sink_parquet(half)
+        plain, plain_peak = command(labelled(folder / "plain.duckdb"), whole)
+        store = labelled(folder / "merged.duckdb")
+        command(store, half)
+        seconds, peak = command(store, whole, "--append", "--overlap", "merge")
+        yield Ratio(
+            f"`--overlap merge`, {rows:,} rows, peak {peak:.2f} GB",
+            seconds,
+            f"a plain load, peak {plain_peak:.2f} GB",
+            plain,
+        )
+
+
+def command(store: Path, log: Path, *options: str) -> tuple[float, float]:
+    """Run `load-log` in a process of its own, and return its seconds and its peak memory in GB."""
+    line = [sys.executable, "-m", "geofair_db", "load-log", str(store), str(log), "--run", "served", *options]
+    start = time.perf_counter()
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, line)
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9
 
 
 def measure(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
@@ -147,7 +188,7 @@ def traffic(folder: Path, options: argparse.Namespace) -> Iterator[Ratio]:
 
 def main() -> None:
     """Print a row for each comparison."""
-    parts = {part.__name__: part for part in (load, append, measure, traffic)}
+    parts = {part.__name__: part for part in (load, counted, append, merge, measure, traffic)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=50_000_000)
     parser.add_argument("--rounds", type=int, default=3)

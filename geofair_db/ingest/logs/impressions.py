@@ -54,11 +54,14 @@ def single_clicks(cells: pl.Series) -> pl.Series:
 
 def click_numbers(cells: pl.Series, reader: NumberReader) -> pl.Series:
     """Read the text of a counted log's clicks. A "true" could be one click, or one for each impression."""
-    try:
-        return reader.read(cells)
-    except BadCells as bad:
-        raise InputError(
-            f"Beside counts of impressions, clicks are a number too. The log has "
-            f"{quoted(cells.filter(bad.mask)[0])}, which {bad.fault}. Name a column of numbers with "
-            "--clicked, or make one with --query."
-        ) from None
+    wrong = cells.str.to_lowercase().is_in(["true", "false"])
+    if not wrong.any():
+        try:
+            return reader.read(cells)
+        except BadCells as bad:
+            wrong = bad.mask
+    raise InputError(
+        "Beside counts of impressions, clicks are a number too, and the log has "
+        f"{quoted(cells.filter(wrong)[0])}. Name a column of numbers with --clicked, give their decimal mark "
+        "with --decimal, or work them out with --query."
+    )

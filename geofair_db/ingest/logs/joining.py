@@ -10,14 +10,12 @@ from geofair_db.ingest.logs import overlaps, replacing
 from geofair_db.ingest.logs.overlaps import Overlap
 from geofair_db.ingest.logs.slices import Comparison
 from geofair_db.ingest.recipes import query_option
-from geofair_db.store import logs, memory
+from geofair_db.store import logs
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
 
 OverlapRule: TypeAlias = Literal["merge", "keep", "replace"]
-# Rows are paired outside DuckDB, which leaves that much less to DuckDB's own cache.
-PAIRING_MEBIBYTES = 384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +99,7 @@ class NewBatch:
             with_stored=with_stored,
             among_dated_files=merge,
         )
-        with memory.bounded(self.store, PAIRING_MEBIBYTES):
-            return overlaps.find(self.store, comparison, merge=merge)
+        return overlaps.find(self.store, comparison, merge=merge)
 
     def _refusal(self, overlap: Overlap) -> InputError:
         if overlap.with_log:

@@ -15,7 +15,7 @@ import polars as pl
 from geofair_db.ingest.logs import time_steps
 from geofair_db.ingest.logs.pairing import NAMES, OPTIONAL
 from geofair_db.ingest.logs.time_steps import DAY, PART
-from geofair_db.store import logs
+from geofair_db.store import logs, memory
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
 
@@ -25,6 +25,8 @@ STORED = -1
 DATED_FILES = 0
 # About so many rows are in memory at once.
 SLICE_ROWS = 750_000
+# They are paired outside DuckDB, whose cache must shrink to leave them room.
+CACHE_MEBIBYTES = 384
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def read(store: Store, comparison: Comparison) -> Iterator[pl.DataFrame]:
         slice_count = math.ceil(days["rows"].sum() / SLICE_ROWS)
         for slice_no in range(slice_count):
             in_slice = f"hash(item_id, rank) % {slice_count} = {slice_no}" if slice_count > 1 else "true"
-            rows = store.frame(_possible_pairs(store, comparison, days, in_slice))
+            with memory.bounded(store, CACHE_MEBIBYTES):
+                rows = store.frame(_possible_pairs(store, comparison, days, in_slice))
             if not rows.is_empty():
                 yield rows.join(sides, on=PART).with_columns(changed=False)
 
@@ -139,18 +142,17 @@ def _possible_pairs(store: Store, comparison: Comparison, spans: pl.DataFrame, i
     if spans["step"].n_unique() == 1:
         key.append('"timestamp"')
     since, until = spans.select(pl.min("since"), pl.max("until")).row(0)
+    compared = f"""
+        {_rows(store, comparison)}
+        and {logs.on_days(spans["day"].unique())}
+        and "timestamp" between make_timestamp({since}) and make_timestamp({until})
+        and {in_slice}
+    """
+    hashed = f"hash({', '.join(key)})"
+    file_no = f"if(batch_no < {comparison.batch_no}, {STORED}, part_no)"
     return f"""
-        with compared as materialized (
-            select
-                rowid as row_no, *, hash({", ".join(key)}) as key,
-                if(batch_no < {comparison.batch_no}, {STORED}, part_no) as file_no
-            from {_rows(store, comparison)}
-                and {logs.on_days(spans["day"].unique())}
-                and "timestamp" between make_timestamp({since}) and make_timestamp({until})
-                and {in_slice}
-        )
-        select * exclude (key, file_no) from compared
-        where key in (select key from compared group by key having min(file_no) < max(file_no))
+        select rowid as row_no, * from {compared}
+        and {hashed} in (select {hashed} from {compared} group by all having min({file_no}) < max({file_no}))
     """
 
 
