@@ -136,6 +136,14 @@ def test_any_cut_gives_the_totals_and_history_of_one_clean_load(db, seed, tmp_pa
     assert refusals <= 3
 
 
+@pytest.mark.parametrize("unit", ["1us", "1s"], ids=["slices of time", "slices of items"])
+def test_slices_part_no_pair(db, unit, monkeypatch):
+    monkeypatch.setattr(slices, "SLICE_ROWS", 40)
+    append(db, LOG[:150])
+    assert append(db, LOG.with_columns(pl.col("timestamp").dt.round(unit))).total == LOG.height
+    assert stored(db, "user_id", "item_id", "rank") == Counter(LOG["user_id", "item_id", "rank"].rows())
+
+
 def test_among_rows_of_one_second_each_finds_its_own_partner(db):
     """Four users see the same item at the same rank within a second."""
     times = [START + timedelta(hours=1, microseconds=200_003 * n) for n in range(1, 5)]

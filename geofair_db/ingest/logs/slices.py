@@ -9,12 +9,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 
 import polars as pl
 
 from geofair_db.ingest.logs import time_steps
 from geofair_db.ingest.logs.pairing import NAMES, OPTIONAL
-from geofair_db.ingest.logs.time_steps import DAY, PART
+from geofair_db.ingest.logs.time_steps import DAY, PART, SECOND
 from geofair_db.store import logs, memory
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
@@ -24,7 +25,7 @@ STORED = -1
 # The one side of all new files that have only dates, unless the files are to be merged.
 DATED_FILES = 0
 # About so many rows are in memory at once.
-SLICE_ROWS = 750_000
+SLICE_ROWS = 400_000
 # They are paired outside DuckDB, whose cache must shrink to leave them room.
 CACHE_MEBIBYTES = 384
 
@@ -48,11 +49,10 @@ def read(store: Store, comparison: Comparison) -> Iterator[pl.DataFrame]:
         return
     sides = spans.select(*PART, "step", "side").unique()
     for days in _groups_of_days(spans.join(_shared_times(spans), on="day")):
-        slice_count = math.ceil(days["rows"].sum() / SLICE_ROWS)
-        for slice_no in range(slice_count):
-            in_slice = f"hash(item_id, rank) % {slice_count} = {slice_no}" if slice_count > 1 else "true"
+        compared = _rows_in_shared_times(store, comparison, days)
+        for in_slice in _slice_conditions(store, compared, days):
             with memory.bounded(store, CACHE_MEBIBYTES):
-                rows = store.frame(_possible_pairs(store, comparison, days, in_slice))
+                rows = store.frame(_possible_pairs(f"{compared} and {in_slice}", comparison.batch_no, days))
             if not rows.is_empty():
                 yield rows.join(sides, on=PART).with_columns(changed=False)
 
@@ -135,24 +135,42 @@ def _groups_of_days(spans: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield pl.concat(group)
 
 
-def _possible_pairs(store: Store, comparison: Comparison, spans: pl.DataFrame, in_slice: str) -> str:
+def _rows_in_shared_times(store: Store, comparison: Comparison, spans: pl.DataFrame) -> str:
+    since, until = spans.select(pl.min("since"), pl.max("until")).row(0)
+    return f"""
+        {_rows(store, comparison)} and {logs.on_days(spans["day"].unique())}
+        and "timestamp" between make_timestamp({since}) and make_timestamp({until})
+    """
+
+
+def _slice_conditions(store: Store, rows: str, spans: pl.DataFrame) -> list[str]:
+    """Return conditions that divide the rows into slices, and part no pair.
+
+    Slices of time are best, since most logs are stored in that order and DuckDB then skips the other rows.
+    But dates cannot be divided, and times of two precisions could fall on both sides of a cut.
+    """
+    count = math.ceil(int(spans["rows"].sum()) / SLICE_ROWS)
+    if count == 1:
+        return ["true"]
+    if spans["step"].n_unique() > 1 or spans["step"][0] > SECOND:
+        return [f"hash(item_id, rank) % {count} = {number}" for number in range(count)]
+    shares = [number / count for number in range(1, count)]
+    cuts = store.value(f'select approx_quantile("timestamp", {shares}::float[]) from {rows}')
+    bounds = ["-infinity", *sorted(set(cuts or ())), "infinity"]
+    return [f"\"timestamp\" >= '{start}' and \"timestamp\" < '{end}'" for start, end in pairwise(bounds)]
+
+
+def _possible_pairs(rows: str, batch_no: int, spans: pl.DataFrame) -> str:
     """Return a query for the rows that agree with one of another file in all that every row tells."""
     optional = NAMES if spans["is_counted"].any() else OPTIONAL
-    key = ["item_id", "rank", *(name for name in optional if spans[f"fills_{name}"].all())]
+    columns = ["item_id", "rank", *(name for name in optional if spans[f"fills_{name}"].all())]
     if spans["step"].n_unique() == 1:
-        key.append('"timestamp"')
-    since, until = spans.select(pl.min("since"), pl.max("until")).row(0)
-    compared = f"""
-        {_rows(store, comparison)}
-        and {logs.on_days(spans["day"].unique())}
-        and "timestamp" between make_timestamp({since}) and make_timestamp({until})
-        and {in_slice}
-    """
-    hashed = f"hash({', '.join(key)})"
-    file_no = f"if(batch_no < {comparison.batch_no}, {STORED}, part_no)"
+        columns.append('"timestamp"')
+    key = f"hash({', '.join(columns)})"
+    file_no = f"if(batch_no < {batch_no}, {STORED}, part_no)"
     return f"""
-        select rowid as row_no, * from {compared}
-        and {hashed} in (select {hashed} from {compared} group by all having min({file_no}) < max({file_no}))
+        select rowid as row_no, * from {rows}
+        and {key} in (select {key} from {rows} group by all having min({file_no}) < max({file_no}))
     """
 
 
