@@ -205,7 +205,9 @@ def _new_run(run_id: int, run: str, k: int | None, weights: str | None) -> runs.
     )
 
 
-def _given_first_rank(first_rank: int | None, stream: SourceStream, first_block: pl.DataFrame) -> int | None:
+def _given_first_rank(
+    first_rank: Literal[0, 1] | None, stream: SourceStream, first_block: pl.DataFrame
+) -> Literal[0, 1] | None:
     """Return where positions start, if the user or the layout says so. Refuse a log without positions."""
     if "rank" in stream.headers:
         return first_rank
