@@ -76,7 +76,7 @@ class UserBlock:
     def _sort_lists(self, *keys: pl.Expr) -> None:
         users = pl.Series("list", self.users).set_sorted()
         lists = self.rows.with_row_index().group_by(users, maintain_order=True)
-        new_order = lists.agg(pl.col("index").sort_by(keys))["index"].explode()
+        new_order = lists.agg(pl.col("index").sort_by(keys))["index"].explode(empty_as_null=False)
         self.rows = self.rows[new_order]
 
     def _has_equal_hashes(self) -> bool:

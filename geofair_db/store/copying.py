@@ -10,6 +10,7 @@ import duckdb
 
 from geofair_db.errors import StoreError
 from geofair_db.store import ids, memory, opening, schema, self_references
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from geofair_db.store.sqltext import identifier, literal
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -22,8 +23,9 @@ OBJECTS = {
     "sequence": ("sequence_name", "sql, comment"),
     "type": ("type_name", "labels, comment"),
     "function": ("function_name", "macro_definition, comment"),
-    "trigger": ("trigger_name", "sql, comment"),
 }
+if not IS_DUCKDB_1:
+    OBJECTS["trigger"] = ("trigger_name", "sql, comment")
 LABEL_TABLES = (
     "geofair_countries",
     "geofair_item_countries",
@@ -78,11 +80,17 @@ def _copy(store: Store, copy: str) -> None:
     """Let DuckDB copy everything, unless there is a table whose rows it would fail on."""
     statement = f"copy from database {identifier(store.home.catalog)} to {copy}"
     references = self_references.find(store)
-    if references:
+    # DuckDB 1 may copy a table before one that it refers to.
+    if references or (IS_DUCKDB_1 and _has_foreign_keys(store)):
         store.execute(f"{statement} (schema)")
         self_references.copy_rows(store, copy, references)
     else:
         store.execute(statement)
+
+
+def _has_foreign_keys(store: Store) -> bool:
+    keys = "from duckdb_constraints() where database_name = ? and constraint_type = 'FOREIGN KEY'"
+    return bool(store.rows(keys, [store.home.catalog]))
 
 
 def _attach_options(store: Store) -> str:

@@ -10,11 +10,16 @@ import duckdb
 
 from geofair_db.errors import StoreError
 from geofair_db.files import WRITE_BITS
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from geofair_db.text import printable, quoted
 
 # The oldest DuckDB that can open the files we create.
 STORAGE_VERSION = "v1.4.0"
 LOCK_WAIT_SECONDS = 3.0
+# What DuckDB raises if this program has the file open with other settings.
+_ALREADY_OPEN: tuple[type[Exception], ...] = (duckdb.ConnectionException,)
+if not IS_DUCKDB_1:
+    _ALREADY_OPEN += (duckdb.ResourceInUseException,)
 
 
 def create_file(path: Path) -> duckdb.DuckDBPyConnection:
@@ -44,7 +49,7 @@ def open_file(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         before = path.stat()
         try:
             con = duckdb.connect(path, read_only=read_only)
-        except (duckdb.ConnectionException, duckdb.ResourceInUseException) as error:
+        except _ALREADY_OPEN as error:
             if not read_only:
                 raise StoreError(
                     f"This program already has {quoted(path)} open with other settings. "

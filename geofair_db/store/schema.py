@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from geofair_db.errors import StoreError
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from geofair_db.store.sqltext import heading, identifier, in_dependency_order, literal, sources, statements
 from geofair_db.text import printable, quoted
 
@@ -106,7 +107,8 @@ def in_memory(con: duckdb.DuckDBPyConnection, ns: Namespace) -> bool:
 
 def create_view(con: duckdb.DuckDBPyConnection, ns: Namespace, name: str, select: str) -> None:
     """Create one view, marked as ours, and leave it for `bind_views` or its first reader to bind."""
-    view = f"{_kind(ns, 'view')} {ns}.{name} with (defer_binding)"
+    options = "" if IS_DUCKDB_1 else "with (defer_binding)"  # DuckDB 1 binds every view at once.
+    view = f"{_kind(ns, 'view')} {ns}.{name} {options}"
     con.execute(f"create or replace {view} as\n{_guarded(con, ns, select)}")
     con.execute(f"comment on view {ns}.{name} is {literal(MARK + heading(select))}")
 

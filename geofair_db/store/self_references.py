@@ -8,7 +8,8 @@ therefore copy the rows ourselves, a generation at a time: first those without a
 from dataclasses import dataclass
 
 from geofair_db.errors import StoreError
-from geofair_db.store.sqltext import identifier
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
+from geofair_db.store.sqltext import identifier, literal
 from geofair_db.store.store import Store
 
 _GENERATIONS = "temp.main.geofair_generations"
@@ -37,12 +38,13 @@ def find(store: Store) -> list[SelfReference]:
 
 def copy_rows(store: Store, copy: str, references: list[SelfReference]) -> None:
     """Fill every table of the attached database `copy`, which has them already, from the store's database."""
+    is_stored = "true" if IS_DUCKDB_1 else "not is_generated"
     # A table is made after those that it refers to, and so has a higher id.
     tables = store.rows(
-        """
+        f"""
         select table_oid, schema_name, table_name, list(column_name order by column_index)
         from duckdb_columns() semi join duckdb_tables() using (table_oid)
-        where database_name = ? and not is_generated group by all order by table_oid
+        where database_name = ? and {is_stored} group by all order by table_oid
         """,
         [store.home.catalog],
     )
@@ -50,13 +52,21 @@ def copy_rows(store: Store, copy: str, references: list[SelfReference]) -> None:
         name = f"{identifier(schema)}.{identifier(table)}"
         source = f"{identifier(store.home.catalog)}.{name}"
         target = f"{identifier(copy)}.{name}"
-        listed = ", ".join(map(identifier, columns))
+        listed = ", ".join(map(identifier, _stored_columns(store, source) if IS_DUCKDB_1 else columns))
+        if not listed:
+            continue
         insert = f"insert into {target} ({listed}) select {listed} from {source}"
         keys = [reference for reference in references if reference.table_oid == oid]
         if keys:
             _insert_parents_first(store, insert, source, target, keys)
         else:
             store.execute(insert)
+
+
+def _stored_columns(store: Store, table: str) -> list[str]:
+    """Return the columns that are not generated, or none for an empty table. DuckDB 1 does not mark them."""
+    rows = store.rows(f"select distinct column_name from pragma_storage_info({literal(table)})")
+    return [column for (column,) in rows]
 
 
 def _insert_parents_first(

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from geofair_db.errors import GeofairError, StoreError
-from geofair_db.store.sqltext import literal
+from geofair_db.store.sqltext import literal, table_name
 from geofair_db.text import printable
 
 # Settings that a new connection inherits, that would change our results, and that it can set for itself.
@@ -35,11 +35,16 @@ class Session:
     """
 
     def __init__(self, theirs: duckdb.DuckDBPyConnection) -> None:
-        self.table = theirs.table
+        self._theirs = theirs
         self._ours = theirs.cursor()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._ours, name)
+
+    def table(self, name: str) -> duckdb.DuckDBPyRelation:
+        """Return a table or view as the user's own query would find it."""
+        # In DuckDB 1, the connection's method `table` looks in `main` first, whatever the search path.
+        return self._theirs.sql(f"from {table_name(name)}")
 
     def use_defaults(self) -> None:
         """Go back to DuckDB's defaults where they matter, in this session alone."""

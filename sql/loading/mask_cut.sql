@@ -5,7 +5,7 @@ with levels as (
     select min(score) as low, max(score) as high
     from source
     where score >= $padding
-    group by floor(log2((select max(score) from source) - score))
+    group by floor(log2(nullif((select max(score) from source) - score, 0)))
 ),
 
 gaps as (

@@ -129,6 +129,21 @@ def test_table_is_looked_up_as_they_would_even_when_it_has_a_name_of_ours(con):
     assert con.execute("select count(*) from temp.ratings").fetchall() == [(12,)]
 
 
+@pytest.mark.parametrize(("table", "items"), [("films", 4), ("shop.films", 4), ("main.films", 3)])
+def test_table_follows_their_search_path_past_a_table_of_that_name_in_main(con, table, items):
+    con.register("frame", ArrowStream(COUNTRIES))
+    con.execute(
+        """
+        create schema shop; create table shop.films as from frame;
+        create table main.films as from shop.films where item_id <> 4;
+        set search_path = 'shop'
+        """
+    )
+    db = geofair_db.connect(con)
+    db.load_countries(table=table)
+    assert db.frame("select distinct item_id from main.item_groups").height == items
+
+
 @pytest.mark.parametrize("theirs", ["table ratings", 'table "RUNS"', "view top_k", "table geofair_settings"])
 def test_an_object_of_theirs_with_a_name_of_ours_is_never_replaced(con, theirs):
     con.execute(f"create {theirs} as select 42 as answer")

@@ -5,6 +5,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError, StoreError
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from tests.shop import CANDIDATES, age, contents, listing, stock
 from tests.stores import remembered
 
@@ -104,17 +105,22 @@ def test_prune_keeps_all_that_is_theirs(path):
             con.execute("insert into orders values (9)")
 
 
-def test_a_file_of_their_making_keeps_its_storage_version_and_is_left_if_a_copy_would_lose_something(
-    tmp_path,
-):
+def test_a_file_of_their_making_keeps_its_storage_version(tmp_path):
     path = tmp_path / "theirs.duckdb"
     with duckdb.connect(path) as con:
-        version = (
-            con.execute("create table a (n integer); create table b (n integer)").execute(VERSION).fetchall()
-        )
+        version = con.execute("create table a (n integer)").execute(VERSION).fetchall()
     with geofair_db.connect(path) as db:
         stock(db).prune()
         assert db._store.rows(VERSION) == version != [("v1.4.0+",)]
+
+
+@pytest.mark.skipif(IS_DUCKDB_1, reason="DuckDB 1 has no triggers")
+def test_a_file_is_left_if_a_copy_would_lose_something(tmp_path):
+    path = tmp_path / "theirs.duckdb"
+    with duckdb.connect(path) as con:
+        con.execute("create table a (n integer); create table b (n integer)")
+    with geofair_db.connect(path) as db:
+        stock(db).prune()
         db.load_candidates(CANDIDATES, run="more")
         db._store.execute(
             "create trigger noted after insert on a for each statement insert into b values (1)"

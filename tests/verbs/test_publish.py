@@ -56,6 +56,10 @@ FAMILY = """
     insert into "genre tree" values (5, 1, 9, null), (6, null, 9, 9);
     insert into "genre tree" values (1, null, 9, 5);
     insert into a_film values (1), (1);
+    alter table a_film add column note varchar;
+    alter table a_film add column stars struct(most integer) default {'most': 5};
+    update a_film set stars = {'most': 3};
+    create table nothing_yet (n integer, twice as (2 * n));
 """
 
 
