@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import duckdb
 import polars as pl
 
+from geofair_db.forks import refuse_forked_worker
 from geofair_db.options import explained
 from geofair_db.progress import shown
 from geofair_db.store.store import Parameters, Store
@@ -108,6 +109,7 @@ class Database:
 
     def frame(self, query: str, parameters: Parameters = None) -> pl.DataFrame:
         """Return the result of your own query as a Polars frame."""
+        refuse_forked_worker()
         return self._store.frame(query, parameters)
 
     def close(self) -> None:

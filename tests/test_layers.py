@@ -19,7 +19,7 @@ LAYERS = [
     ["solver"],
     ["rank_weights"],
     ["options", "results", "result_frame"],
-    ["console", "files", "progress", "text"],
+    ["console", "files", "forks", "progress", "text"],
     ["errors", "limits", "version"],
     ["option_help"],
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from geofair_db.database import Database
 from geofair_db.errors import GeofairError, InputError
+from geofair_db.forks import refuse_forked_worker
 from geofair_db.ingest.candidates.traffic import read_traffic
 from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.onecall import sparse
@@ -42,6 +43,7 @@ class Inputs:
 @contextmanager
 def opened(candidates: Any, arguments: Mapping[str, Any]) -> Iterator[Inputs]:
     """Yield the inputs of a call with these other arguments. Its store is open until the block ends."""
+    refuse_forked_worker()
     order = arguments.get("order")
     # The order of the rows only sets the ranks. It does not choose between ranks and scores.
     asked = policy_options.asked_among({**arguments, "order": None if order == "rows" else order})

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from geofair_db.forks import refuse_forked_worker
 from geofair_db.report import latex
 from geofair_db.text import listed, printable, quoted, table
 
@@ -64,6 +65,7 @@ def to_text(rows: pl.DataFrame) -> str:
 
 def to_latex(rows: pl.DataFrame) -> str:
     """Return the rows of `compare` as LaTeX tables, which need the package booktabs."""
+    refuse_forked_worker()
     tables = []
     for (k,), of_k in rows.group_by("k", maintain_order=True):
         for title, columns in TABLES.items():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from geofair_db.errors import GeofairError
+from geofair_db.forks import refuse_forked_worker
 
 if TYPE_CHECKING:
     from geofair_db.store.store import Store
@@ -25,6 +26,7 @@ def call(verb: Callable[..., Result], store: "Store", /, *arguments: Any, **opti
     writes = verb.__name__ not in READ_ONLY_VERBS and not options.get("dry_run") and not store.is_scratch
     writes_before = store.finished_writes
     try:
+        refuse_forked_worker()
         return verb(store, *arguments, **options)
     except GeofairError as error:
         error.nothing_written = writes and store.finished_writes == writes_before

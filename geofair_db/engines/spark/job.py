@@ -18,6 +18,7 @@ from geofair_db.engines.spark.frames import (
     template_steps,
 )
 from geofair_db.errors import InputError
+from geofair_db.forks import refuse_forked_worker
 from geofair_db.limits import MAX_SEGMENTS
 from geofair_db.policies import policy_options
 from geofair_db.store import copying, labels
@@ -69,6 +70,7 @@ class SparkJob:
     @contextmanager
     def opened(cls, rows: Any, given: Any, segments: Any, traffic: Any) -> Iterator[Self]:
         """Yield a job whose labels are those of a `Database`, or come from a frame of countries."""
+        refuse_forked_worker()
         with scratch_database() as db, refusals():
             if isinstance(given, Database):
                 copying.copy_labels(given._store, db._store)
