@@ -93,11 +93,11 @@ class _SourceCopy:
     def notes(self) -> list[str]:
         """Tell the user what the query saw."""
         notes = [f"The query read {counted(self.rows, 'row')}."]
-        if self.parts > 1:
-            notes.append(f"It read {self.parts:,} files as one, so a row that two of them hold came twice.")
         partial = frozenset.union(*self._column_sets) - frozenset.intersection(*self._column_sets)
         if partial:
             notes.append(f"Some files lack {listed(sorted(partial))}, which the query saw as null there.")
+        if self.parts > 1:
+            notes.append(f"It read {self.parts:,} files as one, so a row that two of them hold came twice.")
         return notes
 
 
