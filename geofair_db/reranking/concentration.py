@@ -33,57 +33,53 @@ def of_boosted_groups(
     boosted_names = set(boosted.select("scheme", "group_name").rows())
     is_boosted = np.array([group in boosted_names for group in prepared.limits.groups])
 
-    before = _spread(_slots_by_item(source, pool, PoolLists.plain(pool), is_boosted))
-    after = _spread(_slots_by_item(source, pool, lists, is_boosted))
-    return (
-        groups.with_row_index("group")
-        .join(after, on="group")
-        .join(before, on="group", how="left", suffix="_before")
-        .select(
-            "scheme",
-            "group_name",
-            pl.col("slots_before").fill_null(0),
-            "slots",
-            pl.col("items_shown_before").fill_null(0),
-            "items_shown",
-            "concentration_before",
-            "concentration",
-            "top_item_id",
-            top_item_reach=pl.col("top_item_lists") / len(pool.score),
-        )
-        .sort(pl.col("slots_before") - pl.col("slots"), "scheme", "group_name")
-    )
-
-
-def _slots_by_item(
-    source: CandidateSource, pool: Pool, lists: PoolLists, is_wanted: np.ndarray
-) -> pl.DataFrame:
-    """Return a row for each wanted group and item of it that is shown.
-
-    `lists` counts the lists that hold the item, and `slots` the part of those that counts for the group.
-    """
-    in_wanted_group = (pool.members.by_pattern(is_wanted) > 0).take(lists.pattern)
-    slots = np.flatnonzero(in_wanted_group)
-    item_ids = source.item_ids(pool, users=slots // pool.constraints.k, rows=lists.row.take(slots))
-    items = (
-        pl.DataFrame({"item_id": item_ids, "pattern": lists.pattern.take(slots)})
-        .group_by("item_id")
-        .agg(pl.first("pattern"), lists=pl.len())
-    )
+    items = _items(source, pool, lists, pool.members.by_pattern(is_boosted) > 0)
     item, group, weight = pool.members.entries(items["pattern"].to_numpy().astype(np.intp))
-    memberships = items[item].with_columns(group=pl.Series(group, dtype=pl.UInt32), weight=weight)
-    return memberships.filter(is_wanted[group]).with_columns(slots=pl.col("lists") * pl.col("weight"))
+    memberships = items[item].hstack(groups[group]).with_columns(weight=weight).filter(is_boosted[group])
 
-
-def _spread(by_item: pl.DataFrame) -> pl.DataFrame:
-    """Sum up each group's rows of `_slots_by_item`."""
     # Sorting makes the sums, and the choice between two items that tie, the same in every run.
-    most_shown_first = by_item.sort("lists", "item_id", descending=[True, False])
-    slots = pl.col("slots")
-    return most_shown_first.group_by("group").agg(
-        slots.sum(),
-        items_shown=pl.len().cast(pl.Int64),
-        concentration=slots.sort(descending=True).head(TOP_ITEMS).sum() / slots.sum(),
+    most_shown_first = memberships.lazy().sort("lists", "item_id", descending=[True, False])
+    slots_before = pl.col("lists_before") * pl.col("weight")
+    slots = pl.col("lists") * pl.col("weight")
+    by_group = most_shown_first.group_by("scheme", "group_name").agg(
+        slots_before=slots_before.sum(),
+        slots=slots.sum(),
+        items_shown_before=(slots_before > 0).sum().cast(pl.Int64),
+        items_shown=(slots > 0).sum().cast(pl.Int64),
+        concentration_before=_concentration(slots_before),
+        concentration=_concentration(slots),
         top_item_id=pl.first("item_id"),
-        top_item_lists=pl.first("lists"),
+        top_item_reach=pl.first("lists") / len(pool.score),
+    )
+    return by_group.sort(pl.col("slots_before") - pl.col("slots"), "scheme", "group_name").collect()
+
+
+def _concentration(slots: pl.Expr) -> pl.Expr:
+    """Return the share of a group's slots that its largest items hold, or null if it has no slots."""
+    return (slots.sort(descending=True).head(TOP_ITEMS).sum() / slots.sum()).fill_nan(None)
+
+
+def _items(source: CandidateSource, pool: Pool, lists: PoolLists, is_wanted: np.ndarray) -> pl.DataFrame:
+    """Return each item of a wanted pattern, with the number of `lists` that hold it, and `lists_before`.
+
+    Looking up ids takes most of the time. So a candidate that stays in its list is looked up only once.
+    """
+    k = pool.constraints.k
+    plain = PoolLists.plain(pool)
+    old_slots = np.flatnonzero(is_wanted.take(plain.pattern))
+    slots = np.flatnonzero(is_wanted.take(lists.pattern))
+    new_slots = slots[lists.column.take(slots) >= k]
+
+    rows = np.concatenate([plain.row.take(old_slots), lists.row.take(new_slots)])
+    is_shown = np.zeros(rows.max(initial=0) + 1, dtype=bool)
+    is_shown[lists.row.take(slots)] = True
+    users = np.concatenate([old_slots, new_slots]) // k
+    candidates = {
+        "item_id": source.item_ids(pool, users=users, rows=rows),
+        "pattern": np.concatenate([plain.pattern.take(old_slots), lists.pattern.take(new_slots)]),
+        "lists_before": np.arange(len(rows)) < len(old_slots),
+        "lists": is_shown.take(rows),
+    }
+    return (
+        pl.DataFrame(candidates).group_by("item_id").agg(pl.first("pattern"), pl.sum("lists_before", "lists"))
     )

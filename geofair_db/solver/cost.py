@@ -43,7 +43,7 @@ class Cost:
 def cost(pool: Pool, lists: PoolLists) -> Cost:
     """Return the cost of these lists."""
     k = pool.constraints.k
-    top = pool.constraints.protect_top
+    open_slots = pool.constraints.open_slots
     # By user.
     loss = np.empty(len(pool.score))
     plain_score = np.empty(len(pool.score))
@@ -54,14 +54,15 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         loss[block] = np.einsum("ur,r->u", plain - shown, pool.weights)
         plain_score[block] = np.einsum("ur,r->u", plain, pool.weights)
         has_negative_scores |= bool(plain.min() < 0)
-    is_new = (lists.column >= k) & (lists.score > -np.inf)
-    old_ranks = pool.values("rank", lists.row[is_new]).to_numpy()
+    new_slots = np.flatnonzero(lists.column >= k)
+    new_items = np.bincount(new_slots // k, minlength=len(loss))
+    old_ranks = pool.values("rank", lists.row.take(new_slots)).to_numpy()
     traffic = 1.0 if pool.traffic is None else pool.traffic
     has_score = plain_score != 0
     relative = loss[has_score] / np.abs(plain_score[has_score])
     return Cost(
-        mean_new_items=len(old_ranks) / len(loss),
-        most_new_items=int(is_new.sum(axis=1).max()),
+        mean_new_items=float(new_items.mean()),
+        most_new_items=int(new_items.max()),
         median_old_rank=float(np.median(old_ranks)) if len(old_ranks) else None,
         deepest_old_rank=int(old_ranks.max()) if len(old_ranks) else None,
         has_negative_scores=has_negative_scores,
@@ -69,7 +70,7 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         plain_score=float((traffic * plain_score).sum()),
         fitted_loss=float((traffic * _base_loss(pool, lists, loss)).sum()),
         lists_changed=int((lists.column != np.arange(k)).any(axis=1).sum()),
-        lists_replaced=int((lists.column[:, top:] >= k).all(axis=1).sum()) if top < k else 0,
+        lists_replaced=int((new_items == open_slots).sum()) if open_slots else 0,
         p95_loss=float(np.quantile(loss, 0.95)),
         worst_loss=float(loss.max()),
         p95_relative_loss=float(np.quantile(relative, 0.95)) if len(relative) else None,
