@@ -34,7 +34,7 @@ def of_boosted_groups(
     is_boosted = np.array([group in boosted_names for group in prepared.limits.groups])
 
     items = _items(source, pool, lists, pool.members.by_pattern(is_boosted) > 0)
-    item, group, weight = pool.members.entries(items["pattern"].to_numpy().astype(np.intp))
+    item, group, weight = pool.members.entries(items["pattern"].to_numpy())
     memberships = items[item].hstack(groups[group]).with_columns(weight=weight).filter(is_boosted[group])
 
     # Sorting makes the sums, and the choice between two items that tie, the same in every run.
@@ -62,24 +62,44 @@ def _concentration(slots: pl.Expr) -> pl.Expr:
 def _items(source: CandidateSource, pool: Pool, lists: PoolLists, is_wanted: np.ndarray) -> pl.DataFrame:
     """Return each item of a wanted pattern, with the number of `lists` that hold it, and `lists_before`.
 
-    Looking up ids takes most of the time. So a candidate that stays in its list is looked up only once.
+    The items that a repair shows are those of the plain lists and the newcomers, so only those are looked up.
     """
     k = pool.constraints.k
     plain = PoolLists.plain(pool)
     old_slots = np.flatnonzero(is_wanted.take(plain.pattern))
-    slots = np.flatnonzero(is_wanted.take(lists.pattern))
-    new_slots = slots[lists.column.take(slots) >= k]
+    is_wanted_now = is_wanted.take(lists.pattern)
+    new_slots = np.flatnonzero(is_wanted_now & (lists.column >= k))
 
     rows = np.concatenate([plain.row.take(old_slots), lists.row.take(new_slots)])
-    is_shown = np.zeros(rows.max(initial=0) + 1, dtype=bool)
-    is_shown[lists.row.take(slots)] = True
     users = np.concatenate([old_slots, new_slots]) // k
-    candidates = {
-        "item_id": source.item_ids(pool, users=users, rows=rows),
-        "pattern": np.concatenate([plain.pattern.take(old_slots), lists.pattern.take(new_slots)]),
-        "lists_before": np.arange(len(rows)) < len(old_slots),
-        "lists": is_shown.take(rows),
+    item_ids, numbers = _numbered(source.item_ids(pool, users=users, rows=rows))
+    patterns = np.zeros(len(item_ids), dtype=np.intp)
+    patterns[numbers] = np.concatenate([plain.pattern.take(old_slots), lists.pattern.take(new_slots)])
+    is_shown = np.zeros(rows.max(initial=0) + 1, dtype=bool)
+    is_shown[lists.row.take(np.flatnonzero(is_wanted_now))] = True
+    items = {
+        "item_id": item_ids,
+        "pattern": patterns,
+        "lists_before": np.bincount(numbers[: len(old_slots)], minlength=len(item_ids)),
+        "lists": np.bincount(numbers[is_shown.take(rows)], minlength=len(item_ids)),
     }
-    return (
-        pl.DataFrame(candidates).group_by("item_id").agg(pl.first("pattern"), pl.sum("lists_before", "lists"))
-    )
+    return pl.DataFrame(items).filter(pl.col("lists_before") + pl.col("lists") > 0)
+
+
+def _numbered(ids: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """Return distinct ids that include all of these, and the place of each of these among them.
+
+    Small integers are their own places, which spares hashing them.
+
+    >>> distinct, numbers = _numbered(pl.Series([2, 0, 2]))
+    >>> distinct.to_list(), numbers.tolist()
+    ([0, 1, 2], [2, 0, 2])
+    """
+    if ids.dtype.is_integer():
+        numbers = ids.to_numpy()
+        highest = numbers.max(initial=0)
+        if numbers.min(initial=0) >= 0 and highest < len(ids):
+            return pl.Series(np.arange(highest + 1)).cast(ids.dtype), numbers.astype(np.intp, copy=False)
+    distinct = ids.unique()
+    places = pl.Series(np.arange(len(distinct)))
+    return distinct, ids.replace_strict(distinct, places, return_dtype=pl.Int64).to_numpy()

@@ -159,7 +159,7 @@ class Pool:
 
     def values(self, column: str, numbers: np.ndarray) -> pl.Series:
         """Return one column of `rows`."""
-        return pl.concat([frame[column] for frame in self._frames], rechunk=False).gather(numbers)
+        return pl.concat([frame[column] for frame in self._frames], rechunk=False).gather(pl.Series(numbers))
 
     def has_unread(self, patterns: np.ndarray) -> bool:
         """Say whether any of the marked patterns may have unread candidates that could enter a list."""

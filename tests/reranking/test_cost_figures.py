@@ -109,6 +109,17 @@ def test_the_result_the_one_call_and_the_views_give_the_figures_of_a_plain_loop(
             assert [row[name] for name in SPREAD] == pytest.approx(spreads[row["group_name"]])
 
 
+@pytest.mark.parametrize("spell", [lambda n: n, lambda n: n - 9, lambda n: n + 2**40, lambda n: f"i{n:02}"])
+def test_items_are_counted_alike_whatever_their_ids(spell):
+    # Item 0 is American. All 60 users take a French item in its place: 30 item 1, 20 item 2 and 10 item 3.
+    french = [1] * 30 + [2] * 20 + [3] * 10
+    rows = [(user, spell(item), -item) for user in range(60) for item in (0, french[user])]
+    candidates = pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row")
+    countries = pl.DataFrame({"item_id": [spell(n) for n in range(200)], "country": ["US"] + ["FR"] * 199})
+    (row,) = geofair_db.repair(candidates, countries, k=1, scheme="country").boosted.to_dicts()
+    assert [row[name] for name in SPREAD] == [0, 60, 0, 3, None, 1, spell(1), 0.5]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_shifting_and_scaling_the_scores_leaves_the_leading_figures_as_they_are(db, seed):
     rng = np.random.default_rng(seed)
