@@ -102,4 +102,4 @@ def _numbered(ids: pl.Series) -> tuple[pl.Series, np.ndarray]:
             return pl.Series(np.arange(highest + 1)).cast(ids.dtype), numbers.astype(np.intp, copy=False)
     distinct = ids.unique()
     places = pl.Series(np.arange(len(distinct)))
-    return distinct, ids.replace_strict(distinct, places, return_dtype=pl.Int64).to_numpy()
+    return distinct, ids.replace_strict(distinct, places).cast(pl.Int64).to_numpy()

@@ -30,7 +30,7 @@ def test_plain_lists_are_told_what_a_repair_would_cost(db, report):
         "It is 32.3 points under its target.",
         "United States (target 60.0%): not met, 90.0% of slots and 92.3% of exposure. "
         "It is 32.3 points over its target.",
-        "What a repair would cost: 0.6 of 2 items new in an average list, and at most 1; "
+        "What a repair would cost: 0.60 of 2 items new in an average list, and at most 1; "
         "rank 3 was a typical new item's place, and the deepest 3; "
         f"{made.lists_changed / 10:.1%} of the 10 lists would change; "
         f"{made.relative_score_loss:.1%} less predicted relevance overall; "
@@ -234,7 +234,7 @@ def test_a_named_run_is_judged_itself_and_its_repair_is_what_a_repair_gives(db, 
         "The policy “own” is not met by “model”: its one rule is broken.",
         "France at least 30%: not met, 10.0% of slots and 10.0% of exposure. "
         "It is 20.0 points under its floor. The repair gives 30.0% and 30.0%.",
-        f"What the repair “repaired” gives: 1 of 1 rules met; 0.2 of 1 items new in an average list, "
+        f"What the repair “repaired” gives: 1 of 1 rules met; 0.20 of 1 items new in an average list, "
         "and at most 1; rank 2 was a typical new item's place, and the deepest 2; "
         f"20.0% of the 10 lists changed; {made.relative_score_loss:.2%} less predicted relevance overall; "
         f"{made.worst_relative_loss:.1%} less for the worst-off user.",

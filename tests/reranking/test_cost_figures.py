@@ -118,6 +118,7 @@ def test_items_are_counted_alike_whatever_their_ids(spell):
     countries = pl.DataFrame({"item_id": [spell(n) for n in range(200)], "country": ["US"] + ["FR"] * 199})
     (row,) = geofair_db.repair(candidates, countries, k=1, scheme="country").boosted.to_dicts()
     assert [row[name] for name in SPREAD] == [0, 60, 0, 3, None, 1, spell(1), 0.5]
+    assert geofair_db.repair(candidates, countries, k=1, scheme="country", tolerance=1).boosted.is_empty()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,7 +7,7 @@ from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.metrics.verdict import NOT_CHECKED, NOT_MET, TOLERATED, PolicyVerdict
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row
-from geofair_db.report.wording import amount, name, number, percent
+from geofair_db.report.wording import amount, name, number, percent, places
 from geofair_db.text import counted
 
 
@@ -62,7 +62,7 @@ def _new_items(cost: Row, k: int) -> Iterator[tuple[str, str]]:
         return
     mean = cost["mean_new_items"]
     yield (
-        f"{number(mean, '.1f' if mean >= 1 else '.2g')} of {k}",
+        f"{mean:.{places(mean / 100)}f} of {k}",
         f"items new in an average list, and at most {cost['most_new_items']}",
     )
     yield (
