@@ -152,7 +152,7 @@ def _new_items(losses: pl.DataFrame, remarks: Notes) -> Iterator[Metric]:
     withheld = dict.fromkeys(
         losses.filter(has_unranked)["run"].unique(), "the base has no rank for some of its items"
     )
-    with_new_items = losses.filter(old_ranks.is_not_null()).select("run", old_ranks).explode("old_ranks")
+    with_new_items = losses.select("run", old_ranks).drop_nulls().explode("old_ranks", empty_as_null=False)
     medians = with_new_items.group_by("run").agg(median_old_rank=old_ranks.median()).sort("run")
     without_any = set(losses["run"].unique()) - set(medians["run"])
     withheld = dict.fromkeys(without_any, "it has no new item") | withheld
