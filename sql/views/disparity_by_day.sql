@@ -1,5 +1,17 @@
 -- One row per served run, day in UTC, surface, scheme, basis and group, over all users and by today's labels.
 -- A null surface stands for all. A margin is half the width of a 95% interval, clustered by user or request.
+with figures as (
+    select
+        *,
+        -- A day's only surface is not measured again, so these give it the margins of the day.
+        count(surface) over same_day = 1 as has_one_surface,
+        max(visibility_margin) filter (where surface is null) over same_day as day_visibility_margin,
+        max(exposure_margin) filter (where surface is null) over same_day as day_exposure_margin
+    from geofair_gaps_with_margins
+    where pooled and granularity <> 'run'
+    window same_day as (partition by run, "day", scheme, basis, group_name)
+)
+
 select
     run as run,
     "day" as period,
@@ -9,10 +21,10 @@ select
     group_name as group_name,
     representation as representation,
     visibility as visibility,
-    visibility_margin as visibility_margin,
+    case when has_one_surface then day_visibility_margin else visibility_margin end as visibility_margin,
     disparate_visibility as disparate_visibility,
     exposure as exposure,
-    exposure_margin as exposure_margin,
+    case when has_one_surface then day_exposure_margin else exposure_margin end as exposure_margin,
     disparate_exposure as disparate_exposure,
     click_share as click_share,
     min_share as min_share,
@@ -20,5 +32,4 @@ select
     k as k,
     coproductions as coproductions,
     unknown_share as unknown_share
-from geofair_gaps_with_margins
-where pooled and granularity <> 'run'
+from figures

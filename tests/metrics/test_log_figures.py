@@ -86,6 +86,19 @@ def test_the_views_measure_a_log_as_measure_does(logged):
     assert dict(by_rank) == dict(japanese["rank"].value_counts().rows())
 
 
+def test_a_day_with_one_surface_has_margins_like_any_other(db):
+    day = pl.col("timestamp").dt.day()
+    surface = pl.when(day % 3 == 0).then(pl.lit("home")).when(day % 3 == 1).then("surface")
+    log = LOG.with_columns(surface=surface)
+    served.label(db).load_log(log, run="served")
+    found = db.frame("from disparity_by_day where scheme = 'eu' and basis = 'law' and surface is not null")
+    assert set(found.group_by("period").agg(pl.col("surface").n_unique())["surface"]) == {1, 3}
+    assert found["visibility_margin"].count() > 0.8 * found.height
+    assert_agree(
+        found, served.figures(log.to_dicts(), ("day", "surface"), of_all=True), ["period", "surface"]
+    )
+
+
 def test_rank_weights_of_a_log_and_its_k(db):
     served.label(db).load_log(LOG, run="served", k=5, rank_weights="geometric:0.7")
     expected = served.figures(

@@ -2,38 +2,47 @@
 --
 -- A cluster has y of the group out of n: all its slots on a basis of the user's own, or else its labelled ones.
 -- The columns are named for the products that they sum, so `yn` is the sum of y * n.
--- `series` is a hash of the run, surface and segment, since each further key would slow the largest step by a fifth.
--- Each step is read once, so that a filter on the day or the scheme reaches the impressions.
-with by_cluster as (
+-- `series` is a hash of the run, surface and segment, since each further key would slow the largest step.
+-- Every step keeps the day and the scheme among its keys, so that a filter on them reaches the impressions.
+with by_cluster_and_group as (
     select
-        "day", scheme, group_name,
-        hash(run, surface, segment, cluster) as cluster_key,
-        min(hash(run, surface, segment)) as series,
-        bool_and(cluster is not null) as clustered,
+        "day", scheme, group_name, cluster,
+        hash(run, surface, segment) as series,
         sum(traffic * membership) as slots,
         sum(traffic * membership * rank_weight) as exposure,
         sum(traffic * counts_item) as slots_once,
         sum(traffic * counts_item * rank_weight) as exposure_once
     from geofair_margin_observations
-    group by "day", scheme, group_name, cluster_key
+    group by "day", scheme, group_name, cluster, series
 ),
 
-with_cluster_totals as (
+cluster_totals as (
     select
-        *,
-        sum(slots_once) over same_cluster as all_slots,
-        sum(exposure_once) over same_cluster as all_exposure,
-        sum(case when group_name <> 'unknown' then slots_once else 0 end) over same_cluster as labelled_slots,
-        sum(case when group_name <> 'unknown' then exposure_once else 0 end) over same_cluster as labelled_exposure
-    from by_cluster
-    window same_cluster as (partition by cluster_key, "day", scheme)
+        "day", scheme, series, cluster,
+        sum(slots_once) as all_slots,
+        sum(exposure_once) as all_exposure,
+        sum(case when group_name <> 'unknown' then slots_once else 0 end) as labelled_slots,
+        sum(case when group_name <> 'unknown' then exposure_once else 0 end) as labelled_exposure
+    from by_cluster_and_group
+    group by "day", scheme, series, cluster
+),
+
+-- A window would do the same, but it sorts the rows and takes twice as long.
+with_cluster_totals as (
+    select parts.*, totals.all_slots, totals.all_exposure, totals.labelled_slots, totals.labelled_exposure
+    from by_cluster_and_group as parts
+    inner join cluster_totals as totals
+        on totals."day" = parts."day"
+        and totals.scheme = parts.scheme
+        and totals.series = parts.series
+        and totals.cluster is not distinct from parts.cluster
 ),
 
 -- A cluster's n is the sum of its groups' parts, so the sums of n, n^2 and n^3 come in parts too.
 by_group as (
     select
         "day", scheme, series, group_name,
-        bool_and(clustered) as clustered,
+        bool_and(cluster is not null) as clustered,
         unnest(['visibility', 'visibility', 'exposure', 'exposure']) as measure,
         unnest([true, false, true, false]) as is_own,
         unnest([sum(slots), sum(slots), sum(exposure), sum(exposure)]) as y,
