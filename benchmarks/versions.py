@@ -1,11 +1,12 @@
 """Time whole jobs as users meet them, beside another installed version of geofair_db.
 
-python -m benchmarks.versions PYTHON DIR [--million]
+python -m benchmarks.versions PYTHON DIR [--only jobs|million|by_day|serving]
 
 PYTHON has the other version. DIR holds item_countries.csv and bpr.parquet.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import duckdb
 import polars as pl
 
 from benchmarks import inputs
@@ -62,6 +64,42 @@ with geofair_db.connect("kept.duckdb") as db:
     print(statistics.median(timeit.repeat(lambda: {}, number=1, repeat=4)[1:]))
 os.remove("kept.duckdb")
 """
+SERVING_GOALS = {"arrays": 0.2, "shuffled arrays": 0.2, "lists": 0.33, "text ids": 0.33, "20 candidates": 1}
+FIT_PRICES = """
+import pathlib, geofair_db
+
+with geofair_db.connect(":memory:") as db:
+    db.load_countries("countries.csv")
+    db.load_candidates("all.parquet", run="plain")
+    for scheme in ("majority", "continent", "country"):
+        db.rerank("plain", into=scheme, scheme=scheme)
+        pathlib.Path(f"{scheme}.json").write_text(db.prices(scheme).to_json())
+"""
+SERVE = """
+import hashlib, json, pathlib, timeit, geofair_db, numpy as np, polars as pl
+
+def shuffled(items, scores):
+    order = np.random.default_rng(items[0]).permutation(len(items))
+    return items[order], scores[order]
+
+forms = {
+    "arrays": lambda items, scores: (items, scores),
+    "shuffled arrays": shuffled,
+    "lists": lambda items, scores: (items.tolist(), scores.tolist()),
+    "text ids": lambda items, scores: (list(map(str, items.tolist())), scores.tolist()),
+    "20 candidates": lambda items, scores: (items[:20].tolist(), scores[:20].tolist()),
+}
+rows = pl.read_parquet("requests.parquet").rows()
+results = {}
+for form, convert in forms.items():
+    requests = [(user, *convert(np.array(items), np.array(scores))) for user, items, scores in rows]
+    for scheme in ("majority", "continent", "country"):
+        prices = geofair_db.Prices.from_json(pathlib.Path(f"{scheme}.json").read_text())
+        serve = lambda: [prices.rerank(*request) for request in requests]
+        digest = hashlib.sha256(json.dumps(serve(), default=int).encode()).hexdigest()
+        results[f"{scheme}, {form}"] = sorted(timeit.repeat(serve, number=1, repeat=3))[1], digest
+print(json.dumps(results))
+"""
 
 
 def run(folder: Path, python: str, *arguments: object) -> str:
@@ -76,7 +114,7 @@ def by_command(folder: Path, python: str, name: str, countries: object, candidat
     run(folder, python, "-m", "geofair_db", "load-candidates", name, candidates, "--run", "plain")
 
 
-def ratios(folder: Path, other: str) -> Iterator[Ratio]:
+def jobs(folder: Path, other: str) -> Iterator[Ratio]:
     """Yield the jobs of the command, and then those of Python."""
     versions = {"ours.duckdb": sys.executable, "other.duckdb": other}
 
@@ -105,13 +143,57 @@ def ratios(folder: Path, other: str) -> Iterator[Ratio]:
 def million(folder: Path, other: str) -> Iterator[Ratio]:
     """Yield the re-rank of a million generated users with 200 candidates each."""
     with inputs.generated(inputs.Shape(users=1_000_000, depth=200)) as files:
-        jobs = []
+        reranks = []
         for name, python in (("ours.duckdb", sys.executable), ("other.duckdb", other)):
             by_command(folder, python, name, files.countries, files.candidates)
             words = "rerank", name, "plain", "--into", "fair", "--replace"
-            jobs.append(partial(run, folder, python, "-m", "geofair_db", *words))
-        ours, theirs = side_by_side(*jobs, rounds=2)
+            reranks.append(partial(run, folder, python, "-m", "geofair_db", *words))
+        ours, theirs = side_by_side(*reranks, rounds=2)
     yield Ratio("`geofair rerank`, a million users", ours, OTHER, theirs, 0.5)
+
+
+def by_day(folder: Path, other: str) -> Iterator[Ratio]:
+    """Yield `disparity_by_day` in four schemes, for a million users who each saw ten items on one day."""
+    shape = inputs.Shape(users=1_000_000, depth=10, seed=5)
+    with inputs.generated(shape) as files:
+        genres = pl.read_parquet(files.countries).select("item_id", group_name=pl.col("item_id").hash() % 12)
+        genres.write_parquet(folder / "genres.parquet")
+        log = pl.read_parquet(files.candidates).select(
+            "user_id",
+            "item_id",
+            rank=pl.int_range(pl.len()) % shape.depth + 1,
+            timestamp=pl.date(2026, 1, 1 + pl.col("user_id").hash() % 30),
+        )
+        log.sort("timestamp", "user_id", "rank").write_parquet(folder / "log.parquet")
+        queries = []
+        for name, python in (("ours.duckdb", sys.executable), ("other.duckdb", other)):
+            command = partial(run, folder, python, "-m", "geofair_db")
+            command("load-countries", name, files.countries)
+            command("load-groups", name, "genres.parquet", "--scheme", "genre")
+            command("load-log", name, "log.parquet", "--run", "served")
+            queries.append(partial(read_by_day, folder / name))
+    ours, theirs = side_by_side(*queries, rounds=1)
+    yield Ratio("`disparity_by_day`, a million users", ours, OTHER, theirs, 0.25)
+
+
+def read_by_day(file: Path) -> None:
+    """Read one version's view, with the same DuckDB for both."""
+    with duckdb.connect(file, read_only=True) as con:
+        con.execute("set enable_progress_bar = false; from disparity_by_day where run = 'served'").fetchall()
+
+
+def serving(folder: Path, other: str) -> Iterator[Ratio]:
+    """Yield `Prices.rerank` on 1,000 requests, so that a second stands for a millisecond of one request."""
+    lists = pl.read_parquet(folder / "all.parquet").group_by("user_id").agg("item_id", "score")
+    lists.sample(1000, seed=3).write_parquet(folder / "requests.parquet")
+    # The other version fits the prices, so that both serve the same ones.
+    run(folder, other, "-c", FIT_PRICES)
+    ours, theirs = (json.loads(run(folder, python, "-c", SERVE)) for python in (sys.executable, other))
+    for case, (seconds, digest) in ours.items():
+        their_seconds, their_digest = theirs[case]
+        assert digest == their_digest, f"The versions give different lists for {case}"
+        goal = SERVING_GOALS[case.split(", ")[1]]
+        yield Ratio(f"`Prices.rerank`, {case}", seconds, OTHER, their_seconds, goal)
 
 
 def main() -> None:
@@ -121,7 +203,8 @@ def main() -> None:
     )
     parser.add_argument("python", type=lambda path: str(Path(path).absolute()))
     parser.add_argument("data", type=Path)
-    parser.add_argument("--million", action="store_true", help="time only a million generated users")
+    parts = {part.__name__: part for part in (jobs, million, by_day, serving)}
+    parser.add_argument("--only", choices=parts, default="jobs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, rows = Path(scratch), pl.read_parquet(options.data / "bpr.parquet")
@@ -130,7 +213,7 @@ def main() -> None:
         rows.write_csv(folder / "all.csv")
         rows.filter(pl.col("user_id").rank("dense") <= 100).write_parquet(folder / "few.parquet")
         print(Ratio.HEADER)
-        for ratio in (million if options.million else ratios)(folder, options.python):
+        for ratio in parts[options.only](folder, options.python):
             print(ratio, flush=True)
 
 

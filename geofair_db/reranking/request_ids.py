@@ -4,8 +4,11 @@ A load does this with Polars, in ingest/columns. A serving process should not ha
 takes far longer to start on a column than a whole request may take. A test holds the two together.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 from uuid import UUID
 
@@ -17,26 +20,106 @@ from geofair_db.text import quoted
 UUID_BYTES = 16
 
 
-def as_list(ids: Any) -> Sequence[Any]:
-    """Return a list, an array or a series as a sequence that is indexed by position."""
+@dataclass(frozen=True, slots=True)
+class RequestIds:
+    """A request's items, whose ids are all there and all differ. Integers become text only on demand."""
+
+    items: Sequence[Any] | np.ndarray
+    # The ids as text, or None if every id is an integer.
+    texts: list[str] | None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def items_at(self, indices: np.ndarray) -> list[Any]:
+        """Return some of the items as they were given."""
+        return _take(self.items, indices)
+
+    def names(self) -> Iterator[str]:
+        """Yield the ids as text."""
+        return map(str, self.items if self.texts is None else self.texts)
+
+    def sort_keys(self, indices: np.ndarray, *, as_numbers: bool) -> np.ndarray:
+        """Return keys that sort some of the ids, as numbers or as text."""
+        ids = _take(self.items if self.texts is None else self.texts, indices)
+        return in_numeric_order(ids) if as_numbers else np.array(list(map(str, ids)))
+
+
+class PatternLookup(dict[int, int]):
+    """Finds items' patterns. As a dictionary it remembers them by integer id, since making text is slow."""
+
+    def __init__(self, by_text: Mapping[str, int], unknown: int) -> None:
+        self._by_text = by_text
+        self._unknown = unknown
+
+    def __missing__(self, number: int) -> int:
+        pattern = self._by_text.get(str(number))
+        if pattern is None:
+            return self._unknown  # It is not kept, or requests could fill the memory.
+        self[number] = pattern
+        return pattern
+
+    def of(self, ids: RequestIds, indices: np.ndarray) -> np.ndarray:
+        """Return the patterns of some of a request's items."""
+        if ids.texts is None:
+            patterns = map(self.__getitem__, ids.items_at(indices))
+        else:
+            patterns = map(self._by_text.get, _take(ids.texts, indices), repeat(self._unknown))
+        return np.fromiter(patterns, np.intp, len(indices))
+
+
+def as_sequence(ids: Any) -> Sequence[Any] | np.ndarray:
+    """Return a list, an array or a series as one that is indexed by position. An array holds integers."""
     if isinstance(ids, list | tuple):
         return ids
     array = np.asarray(ids)
     if array.ndim != 1:
         raise InputError("Pass the item ids of one user, as a list or an array with one dimension.")
+    if array.dtype.kind in "iu":
+        return array
     if array.dtype in (np.float16, np.float32):
         return list(array)  # `tolist` would widen them, and hide that a large id was rounded.
     return array.tolist()
 
 
+def checked(items: Sequence[Any] | np.ndarray) -> RequestIds:
+    """Read the ids in what `as_sequence` gave, and refuse one that is missing or repeated."""
+    if isinstance(items, np.ndarray):
+        ids = RequestIds(items, None)
+        rising = np.sort(items)
+        has_repeats = bool(np.count_nonzero(rising[1:] == rising[:-1]))
+    else:
+        ids = RequestIds(items, None if _are_integers(items) else as_texts(items))
+        distinct = set(items if ids.texts is None else ids.texts)
+        if "" in distinct:
+            raise InputError("A candidate has no item id. Leave it out, or mask it with the score -inf.")
+        has_repeats = len(distinct) < len(items)
+    if has_repeats:
+        [(repeated, _)] = Counter(ids.names()).most_common(1)
+        raise InputError(f"Item {quoted(repeated)} is among the candidates twice.")
+    return ids
+
+
+def _are_integers(ids: Sequence[Any]) -> bool:
+    def is_integer(kind: type) -> bool:
+        return kind is int or issubclass(kind, np.integer)
+
+    # The first id mostly settles it for text.
+    return not ids or (is_integer(type(ids[0])) and all(map(is_integer, set(map(type, ids)))))
+
+
+def _take(values: Sequence[Any] | np.ndarray, indices: np.ndarray) -> list[Any]:
+    if isinstance(values, np.ndarray):
+        return values[indices].tolist()
+    return [values[index] for index in indices.tolist()]
+
+
 def as_texts(ids: Sequence[Any]) -> list[str]:
-    """Return each id as `as_text` does. Lists of only integers or only text take a quicker way."""
-    types = set(map(type, ids))
-    if all(kind is int or issubclass(kind, np.integer) for kind in types):
-        return list(map(str, ids))
-    if all(issubclass(kind, str) for kind in types):
+    """Return each id as `as_text` does. A list of nothing but text takes a quicker way."""
+    try:
         return list(map(str.strip, ids))
-    return list(map(as_text, ids))
+    except TypeError:
+        return list(map(as_text, ids))
 
 
 def as_text(value: object) -> str:
@@ -79,7 +162,7 @@ def _bytes_as_text(value: bytes) -> str:
     return text.strip()
 
 
-def in_numeric_order(names: list[str]) -> np.ndarray:
+def in_numeric_order(names: list[str] | list[int]) -> np.ndarray:
     """Return keys that sort integer ids as numbers, and any other ids after them as text.
 
     >>> in_numeric_order(["promo", "10", "9", "ad"]).tolist()
@@ -88,7 +171,7 @@ def in_numeric_order(names: list[str]) -> np.ndarray:
     try:
         return np.array(list(map(int, names)), dtype=np.int64)
     except (ValueError, OverflowError):
-        order = sorted(range(len(names)), key=lambda index: _sort_key(names[index]))
+        order = sorted(range(len(names)), key=lambda index: _sort_key(str(names[index])))
         return np.argsort(order)
 
 

@@ -1,11 +1,10 @@
 """Apply stored prices to one user's candidates, with no database.
 
-docs/serving.md describes the JSON, and numbers the steps that `Prices.rerank` takes.
+docs/serving.md describes the JSON, and numbers the steps that `Prices.rerank` takes. They are in
+request_order.py and request_prices.py. request_ids.py reads the ids, and request_alarms.py has the warnings.
 """
 
 import json
-import warnings
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
@@ -15,11 +14,12 @@ import numpy as np
 
 from geofair_db.errors import InputError
 from geofair_db.limits import LOWEST_SCORE
-from geofair_db.reranking import request_ids
-from geofair_db.reranking.score_range import FEWEST_CANDIDATES, ScoreRange
-from geofair_db.solver import ties
-from geofair_db.solver.lists import ListConstraints, admit, arrange
-from geofair_db.solver.log_odds import log_odds
+from geofair_db.reranking import request_ids, request_order
+from geofair_db.reranking.request_alarms import Alarms
+from geofair_db.reranking.request_ids import PatternLookup, RequestIds
+from geofair_db.reranking.request_prices import SegmentPrices, base_scores, rank_scores
+from geofair_db.reranking.score_range import ScoreRange
+from geofair_db.solver.lists import ListConstraints
 from geofair_db.text import listed, loose, quoted
 
 Id = TypeVar("Id")
@@ -34,8 +34,6 @@ KNOWN_VALUES = {
 ALL_USERS = ""
 # The fallback that gives the unrepaired list.
 PLAIN = "plain"
-# A row of new releases may hold no known item. This many candidates without one point to other ids.
-MANY_UNKNOWN = 50
 NOT_PRICES = "This is not the JSON that `geofair prices` writes."
 
 
@@ -126,25 +124,24 @@ class Prices:
         outside the run's range. Each of these faults brings one warning, or an error with `strict`.
         """
         segment_key = self._segment_key(segment, fallback)
-        items = request_ids.as_list(item_ids)
-        items, given = self._without_masks(items, scores)
-        names = _names_of(items)
-        order = self._plain_order(names, given)
-        if given is not None and self.loss == "log-odds":
-            _check_probabilities(given[order[self.protect_top :]])
-        if segment_key is None or len(order) <= self.protect_top:
-            return [items[index] for index in order[: self.k].tolist()]
+        items, given = self._without_masks(request_ids.as_sequence(item_ids), scores)
+        ids = request_ids.checked(items)
+        order = self._by_score(len(ids), given)
+        ranked = None if given is None else given[order]
+        if ranked is not None and self.loss == "log-odds":
+            _check_probabilities(ranked[self.protect_top :])
+        if segment_key is None or len(ids) <= self.protect_top:
+            return ids.items_at(self._plain_head(order, ranked, min(self.k, len(ids)), ids))
 
-        base = given[order] if given is not None and self.scored_by == "score" else _rank_scores(len(order))
-        self._check_items(names, strict)
-        self._check_scores(base, strict)
+        own_scores = ranked if ranked is not None and self.scored_by == "score" else rank_scores(len(ids))
+        self._alarms.check_items(ids, strict)
+        self._alarms.check_scores(own_scores, strict)
 
-        pattern_of = self.item_patterns.get
-        unknown = self.unknown_pattern
-        patterns = np.array([pattern_of(name, unknown) for name in names])[order]
-        worth = self._worth(base, patterns, request_ids.as_text(user_id), segment_key)
-        chosen = self._choose(worth, patterns, segment_key)
-        return [items[index] for index in order[chosen].tolist()]
+        prices = self._segment_prices[segment_key]
+        base = base_scores(own_scores, self.loss, self.protect_top, self.holds_zeros)
+        head = self._plain_head(order, ranked, prices.reach(base), ids)
+        chosen = prices.choose(base[: len(head)], self._patterns.of(ids, head), user_id)
+        return ids.items_at(head[chosen])
 
     def _segment_key(self, segment: str | None, fallback: str | None) -> str | None:
         """Return the key of a segment's prices, or None for the unrepaired list."""
@@ -172,139 +169,66 @@ class Prices:
         )
 
     def _without_masks(
-        self, items: Sequence[Id], scores: Sequence[float] | np.ndarray | None
-    ) -> tuple[Sequence[Id], np.ndarray | None]:
+        self, items: Sequence[Id] | np.ndarray, scores: Sequence[float] | np.ndarray | None
+    ) -> tuple[Sequence[Id] | np.ndarray, np.ndarray | None]:
         """Step 1: return the items that are not masked, and their scores if there are any."""
-        if scores is None:
-            if self.scored_by == "score":
-                raise InputError("These prices are in units of score. Pass the candidates' scores.")
-            return items, None
-        given = np.asarray(scores, dtype=np.float64)
-        if given.shape != (len(items),) or not (given < np.inf).all():
-            raise InputError("Pass one finite score for each candidate, or -inf to mask it.")
-        cut = LOWEST_SCORE if self.min_score is None else self.min_score
-        kept = np.flatnonzero(given >= cut)
-        if len(kept) == len(items):
-            return items, given
-        return [items[index] for index in kept.tolist()], given[kept]
+        if scores is not None:
+            cut = LOWEST_SCORE if self.min_score is None else self.min_score
+            return request_order.without_masks(items, scores, cut)
+        if self.scored_by == "score":
+            raise InputError("These prices are in units of score. Pass the candidates' scores.")
+        return items, None
 
-    def _plain_order(self, names: list[str], scores: np.ndarray | None) -> np.ndarray:
-        """Step 2: return the indices of the candidates, from the best to the worst."""
-        order = np.arange(len(names))
-        if scores is None:
-            return order
+    def _by_score(self, count: int, scores: np.ndarray | None) -> np.ndarray:
+        """Begin step 2: return the plain order, but for the ties that ids must settle."""
+        if scores is None or (self.ties_by == "input" and self.scored_by == "rank"):
+            return np.arange(count)
         if self.ties_by == "input":
-            if self.scored_by == "score":
-                top = self.protect_top
-                order[top:] = top + np.argsort(-scores[top:], kind="stable")
-            return order
-        order = np.argsort(-scores)
-        ranked = scores[order]
-        if (ranked[1:] != ranked[:-1]).all():
-            return order
-        ids = request_ids.in_numeric_order(names) if self.ties_by == "number" else np.array(names)
-        return np.lexsort((ids, -scores))
+            return request_order.by_falling_score(scores, self.protect_top)
+        return (-scores).argsort()
 
-    def _worth(self, scores: np.ndarray, patterns: np.ndarray, user: str, segment_key: str) -> np.ndarray:
-        """Step 4: return what the prices are added to. The arrays are in the plain order."""
-        base = self._base_scores(scores)
-        width = self.tie_width[segment_key]
-        if not width:
-            return base
-        slope = self.tie_slope.get(segment_key, 0)
-        ranks = np.arange(1, len(base) + 1)
-        return base + ties.tie_term(
-            width, slope, ties.text_hashes([user]), self._tie_keys[patterns], ranks, self.k
-        )
-
-    def _base_scores(self, scores: np.ndarray) -> np.ndarray:
-        """Return what the loss makes of scores that are in the plain order."""
-        base = scores
-        if self.loss == "log-odds":
-            base = log_odds(scores)
-        elif self.loss == "relative":
-            unprotected = scores[self.protect_top :]
-            if unprotected.min() < 0:
-                raise InputError("These prices are for relative loss, which takes no negative score.")
-            base = scores / (unprotected[0] or 1)
-        if self.holds_zeros and scores.item(-1) <= 0:
-            return np.where(scores == 0, -np.inf, base)
-        return base
-
-    def _choose(self, worth: np.ndarray, patterns: np.ndarray, segment_key: str) -> np.ndarray:
-        """Steps 5 and 6: return the list, as indices into the plain order."""
-        admit_price, position_price = self._price_arrays[segment_key]
-        constraints = ListConstraints(min(self.k, len(worth)), self.protect_top, self.max_changes)
-        # The solver works on a row for each user.
-        priced = worth + admit_price[patterns]
-        admitted, _ = admit(priced[np.newaxis], constraints)
-        chosen = admitted[0]
-        if not self.both_passes:
-            return chosen
-        priced = worth[chosen] + position_price[patterns[chosen]]
-        return chosen[arrange(priced[np.newaxis], constraints)[0]]
-
-    def _check_items(self, names: list[str], strict: bool) -> None:
-        if len(names) < MANY_UNKNOWN:
-            return
-        if not self.item_patterns.keys().isdisjoint(names) or not self._unlabelled.isdisjoint(names):
-            return
-        message = (
-            f"None of these {len(names):,} candidates is an item that {self._name} know, so the list is not "
-            f"repaired. The request has ids such as {quoted(names[0])}, and the prices such as "
-            f"{quoted(next(iter(self.item_patterns), ''))}. Pass the ids that the labels have."
-        )
-        self._alarm("items", message, strict)
-
-    def _check_scores(self, scores: np.ndarray, strict: bool) -> None:
-        """Compare scores, which are in the plain order, with the run's."""
-        fitted = self.score_range
-        if fitted is None or len(scores) < max(self.k, FEWEST_CANDIDATES):
-            return
-        best = scores.item(self.protect_top)
-        worst = scores.item(-1)
-        reason = fitted.mismatch(best=best, at_k=scores.item(self.k - 1), worst=worst)
-        if reason is None:
-            return
-        message = (
-            f"These scores, from {worst:.4g} to {best:.4g}, lie outside the range that {self._name} were "
-            f"fitted on: {reason}. That run's top {self.k} scored from {fitted.lowest:.4g} to "
-            f"{fitted.highest:.4g}. The shares will be wrong. Pass the same kind of score, or fit new prices."
-        )
-        self._alarm("scores", message, strict)
-
-    def _alarm(self, fault: str, message: str, strict: bool) -> None:
-        """Raise, or else warn the first time, since a live page must not break and its log must not flood."""
-        if strict:
-            raise InputError(message)
-        if fault not in self._warned_of:
-            self._warned_of.add(fault)
-            # The stack holds this method, the check, `rerank` and its caller.
-            warnings.warn(f"{message} This is said once. Pass strict=True to raise instead.", stacklevel=4)
-
-    @property
-    def _name(self) -> str:
-        return "the prices" if self.run is None else f"the prices of {quoted(self.run)}"
+    def _plain_head(
+        self, order: np.ndarray, ranked: np.ndarray | None, count: int, ids: RequestIds
+    ) -> np.ndarray:
+        """End step 2: return the first `count` candidates in the plain order."""
+        if ranked is None or self.ties_by == "input":
+            return order[:count]
+        return request_order.first_by_score_and_id(order, ranked, count, ids, self.ties_by)
 
     @cached_property
-    def _warned_of(self) -> set[str]:
-        return set()
+    def _alarms(self) -> Alarms:
+        return Alarms(
+            run=self.run,
+            k=self.k,
+            protect_top=self.protect_top,
+            labelled_items=self.item_patterns,
+            unlabelled_items=frozenset(self.unlabelled_items),
+            score_range=self.score_range,
+        )
 
     @cached_property
-    def _unlabelled(self) -> frozenset[str]:
-        return frozenset(self.unlabelled_items)
+    def _patterns(self) -> PatternLookup:
+        return PatternLookup(self.item_patterns, self.unknown_pattern)
 
     @cached_property
     def _segment_spellings(self) -> dict[str, str]:
         return {loose(segment): segment for segment in self.admit}
 
     @cached_property
-    def _price_arrays(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        return {key: (np.array(self.admit[key]), np.array(self.position[key])) for key in self.admit}
-
-    @cached_property
-    def _tie_keys(self) -> np.ndarray:
-        return np.array(self.tie_keys, dtype=np.int64)
+    def _segment_prices(self) -> dict[str, SegmentPrices]:
+        tie_keys = np.array(self.tie_keys, dtype=np.int64)
+        return {
+            key: SegmentPrices(
+                constraints=ListConstraints(self.k, self.protect_top, self.max_changes),
+                both_passes=self.both_passes,
+                admit=np.array(self.admit[key]),
+                position=np.array(self.position[key]),
+                tie_keys=tie_keys,
+                tie_width=self.tie_width[key],
+                tie_slope=self.tie_slope.get(key, 0),
+            )
+            for key in self.admit
+        }
 
 
 def _check_format(number: object) -> None:
@@ -321,20 +245,3 @@ def _check_probabilities(scores: np.ndarray) -> None:
             "These prices are for log-odds, which take scores between 0 and 1. "
             f"These run from {scores.item(-1)!r} to {scores.item(0)!r}. Pass probabilities."
         )
-
-
-def _names_of(items: Sequence[Any]) -> list[str]:
-    """Return the candidates' ids as text, and refuse one that is missing or repeated."""
-    names = request_ids.as_texts(items)
-    distinct = set(names)
-    if "" in distinct:
-        raise InputError("A candidate has no item id. Leave it out, or mask it with the score -inf.")
-    if len(distinct) < len(names):
-        [(repeated, _)] = Counter(names).most_common(1)
-        raise InputError(f"Item {quoted(repeated)} is among the candidates twice.")
-    return names
-
-
-def _rank_scores(count: int) -> np.ndarray:
-    """Return -ln(rank), which stands in for the scores of a run that was re-ranked by its ranks."""
-    return -np.log(np.arange(1, count + 1))
