@@ -1,7 +1,7 @@
 name: geofair
-version: "1.1.0"
+version: "1.2.0"
 config-version: 2
-require-dbt-version: ">=1.10.5"
+require-dbt-version: ">=1.10.8"
 
 models:
   geofair:
