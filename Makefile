@@ -53,5 +53,5 @@ generated: $(VENV)/installed-test
 bench: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"} $${ONLY:+--only $$ONLY}
 
-bench-peers: $(VENV)/installed-base
+bench-peers: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks.peers $${DATA:+--data "$$DATA"}

@@ -9,9 +9,11 @@ from .onecall.measuring import measure as measure
 from .onecall.repairing import Repaired as Repaired
 from .onecall.repairing import repair as repair
 from .onecall.repairing import rerank as rerank
+from .onecall.stepping import frontier as frontier
 from .policies.policy import Policy as Policy
-from .report.compare_tables import to_latex as to_latex
 from .report.gate_result import Verdict as Verdict
+from .report.paper_tables import to_latex as to_latex
+from .report.trade_off import to_svg as to_svg
 from .reranking.serving import Prices as Prices
 from .reranking.summary import Reranked as Reranked
 from .verbs.drop import Dropped as Dropped

@@ -25,7 +25,7 @@ SWITCHES = {
     "margins": "add half the width of each share's 95% interval",
     "one_run": "load all rows as one run, whatever column of algorithms there is",
     "per_segment": "take each segment of users on its own",
-    "compare.per_segment": "take the largest gap of any segment",
+    "compare.per_segment": "take the largest gap of any segment, and give each segment's accuracy",
     "gate.per_segment": "check each segment on its own (default: as the run was made)",
     "export.prices": "write the prices of a re-ranked run, as the table that `sql` and dbt can read",
     "progress": "show progress on a terminal",

@@ -66,9 +66,10 @@ def test_each_option_of_a_policy_reaches_serving_and_the_sql_or_only_sets_target
 
 
 def test_every_way_to_repair_shows_the_options_of_a_policy_and_refuses_a_misspelt_one(db):
-    for call in (db.rerank, db.frontier, geofair_db.repair, geofair_db.rerank, spark.repair, spark.rerank):
+    frontiers = (db.frontier, geofair_db.frontier)
+    for call in (db.rerank, *frontiers, geofair_db.repair, geofair_db.rerank, spark.repair, spark.rerank):
         lacking = set(RepairOptions.__annotations__) - set(inspect.signature(call).parameters)
-        assert lacking == ({"tolerance"} if call == db.frontier else set())
+        assert lacking == ({"tolerance"} if call in frontiers else set())
         with pytest.raises(
             TypeError, match=rf"^{call.__name__}\(\) .* 'protect_to'. Did you mean 'protect_top'"
         ):

@@ -15,7 +15,7 @@ FORMATS = {
 def formatted(result: Any, style: str) -> str:
     """Return the result as a table or in words, or as JSON, CSV or LaTeX."""
     if style == "latex":
-        from geofair_db.report.compare_tables import to_latex
+        from geofair_db.report.paper_tables import to_latex
 
         return to_latex(result)
     # Asking for the class, ResultFrame, would import Polars for the verbs that do without it.

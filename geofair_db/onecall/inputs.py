@@ -76,9 +76,9 @@ def opened(candidates: Any, arguments: Mapping[str, Any]) -> Iterator[Inputs]:
         if "groups" in tables and GROUPS not in schemes_in(policy):
             notes.append(f'Did not use groups=, whose scheme is "{GROUPS}".')
 
-        unnamed_rows = len(matrix.user_ids) if matrix and arguments.get("user_ids") is None else None
+        has_user_ids = arguments.get("user_ids") is not None
         for name in ("ratings", "test"):
-            sparse.check_numbering(arguments.get(name), name, run, unnamed_rows=unnamed_rows)
+            sparse.check_numbering(arguments.get(name), name, run, matrix, has_user_ids=has_user_ids)
 
         traffic = None
         if "traffic" in tables:

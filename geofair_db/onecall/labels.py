@@ -91,7 +91,8 @@ def _load_labels(store: Store, tables: Tables, *, allow_mismatch: bool) -> list[
         unused_test = ""
         if ratings.test_rows and "test" not in tables:
             unused_test = f"Did not use the {ratings.test_rows:,} rows of the test part. NDCG needs test=."
-        notes += _notes_on("ratings", ratings.read, *ratings.notes, unused_test)
+        # The load's other notes are about stored runs, of which this store has none.
+        notes += _notes_on("ratings", ratings.read, unused_test)
     if "segments" in tables:
         with tables.reading("segments") as source:
             segments = load_segments(store, source, **options("segments"))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.reranking.in_memory_run import InMemoryRun
 from geofair_db.text import counted, quoted
 
@@ -44,25 +45,35 @@ def as_table(given: Any) -> pl.DataFrame:
     return pl.DataFrame({"user_id": users, "item_id": items, "rating": cells.data.astype(float)})
 
 
-def check_numbering(given: Any, name: str, run: InMemoryRun, *, unnamed_rows: int | None) -> None:
-    """Refuse candidates whose ids cannot be the row and column numbers of a matrix that came without ids.
-
-    `unnamed_rows` is the number of rows of arrays that came without `user_ids`.
-    """
+def check_numbering(
+    given: Any, name: str, run: InMemoryRun, arrays: CandidateMatrix | None, *, has_user_ids: bool
+) -> None:
+    """Refuse candidates whose ids may not be the row and column numbers of a matrix that came without ids."""
     if given is None or matrix_in(given) is not given:
         return
     rows, columns = given.shape
     shape = f"The matrix of {name}= has {counted(rows, 'row')} and {counted(columns, 'column')}"
-    if unnamed_rows not in (None, rows):
+    if arrays and not has_user_ids and len(arrays.user_ids) != rows:
         raise InputError(
-            f"{shape}, but the candidates have {counted(unnamed_rows or 0, 'row')}. "
+            f"{shape}, but the candidates have {counted(len(arrays.user_ids), 'row')}. "
             "Say which of the matrix's rows they are for, with --user-ids."
         )
     for noun, ids, count in (("user", run.user_ids, rows), ("item", run.items, columns)):
-        # Below zero there is only padding.
-        highest = ids.max()
+        highest = ids.max()  # Below zero there is only padding.
         if not isinstance(highest, int) or highest >= count:
             raise InputError(f"{shape}, but the candidates have the {noun} {quoted(highest)}. {advice(name)}")
+    if arrays is None:
+        return
+    items_are_shuffled = arrays.dense and _is_shuffled(arrays.items[0], columns)
+    if items_are_shuffled or _is_shuffled(arrays.user_ids.to_numpy(), rows):
+        raise InputError(
+            f"{shape}, and the candidates have the same numbers in another order. The matrix could be in "
+            f"either, so give the id of each row and column: {name}=(matrix, user_ids, item_ids)."
+        )
+
+
+def _is_shuffled(ids: np.ndarray, count: int) -> bool:
+    return len(ids) == count and not np.array_equal(ids, np.arange(count))
 
 
 def _ids(given: Any, count: int, noun: str) -> pl.Series:

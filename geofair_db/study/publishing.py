@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from geofair_db.files import whole_file
-from geofair_db.study import tables
+from geofair_db.study import tables, tradeoff
 from geofair_db.study.datasets import Dataset
 from geofair_db.study.design import BOTH, Design
 from geofair_db.study.results import LARGEST_GAP, Figures, over_seeds
@@ -14,7 +14,7 @@ from geofair_db.text import counted, listed, quoted
 
 FILES = (
     *("representation.csv", "results.csv", "summary.csv", "metrics.csv", "tables.md", "tables.tex"),
-    *("tradeoff.csv", "tradeoff.svg", "tradeoff.pdf"),
+    *("tradeoff.csv", "tradeoff.svg"),
 )
 SUMMARISED = (
     *("representation", "visibility", "disparate_visibility", "exposure", "disparate_exposure"),
@@ -24,8 +24,6 @@ SUMMARISED = (
 
 def write(folder: Path, dataset: Dataset, design: Design, figures: Figures) -> str:
     """Write FILES, and return how the repairs went."""
-    from geofair_db.study import tradeoff  # It imports Matplotlib, which is slow.
-
     seeds = figures.results["seed"].unique(maintain_order=True).to_list()
     spread = f"Means and standard deviations over {len(seeds)} seeds." if len(seeds) > 1 else ""
     laid_out = list(tables.tables(figures))
@@ -42,14 +40,11 @@ def write(folder: Path, dataset: Dataset, design: Design, figures: Figures) -> s
     texts = {f"{name}.csv": frame.write_csv() for name, frame in frames.items()} | {
         "tables.md": "\n\n".join(filter(None, page)) + "\n",
         "tables.tex": "".join(f"{table.latex(f'{dataset.title}.', spread)}\n\n" for table in laid_out),
-    }
-    contents = {name: text.encode() for name, text in texts.items()}
-    contents |= {
-        f"tradeoff.{kind}": data for kind, data in tradeoff.drawn(figures.tradeoff, design.k).items()
+        "tradeoff.svg": tradeoff.drawn(figures.tradeoff, design.k),
     }
     for name in FILES:
         with whole_file(folder / name, replace=True) as scratch:
-            scratch.write_bytes(contents[name])
+            scratch.write_bytes(texts[name].encode())
     return "\n".join(verdict)
 
 

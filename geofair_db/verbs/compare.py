@@ -8,8 +8,9 @@ import polars as pl
 
 from geofair_db.errors import InputError
 from geofair_db.metrics import ndcg
-from geofair_db.metrics.compare_rows import COLUMNS, Metric, Notes
+from geofair_db.metrics.compare_rows import COLUMNS, Metric, Notes, Row
 from geofair_db.metrics.compared_runs import ComparedRuns, withheld_at_own_k
+from geofair_db.metrics.segment_accuracy import rows_by_segment
 from geofair_db.policies import audit, reranks
 from geofair_db.policies.policy import Policy, named
 from geofair_db.report.compare_tables import to_text
@@ -36,7 +37,8 @@ def compare(
     Returns one row per run, metric and k. `change` is against the base. A metric that each user has gets a
     95% interval and a two-sided p-value from Student's paired test, and `p_holm` corrects that for the number
     of runs. `note` says why a figure is missing, or how to read it. The gaps go by the policy of the first
-    re-ranked run unless another is named, and k is the smallest that the runs have.
+    re-ranked run unless another is named, and k is the smallest that the runs have. With `per_segment`, there
+    is a column `segment`, and each segment has rows for `segment_ndcg` and the other metrics of accuracy.
     """
     others = [runs] if isinstance(runs, str) else list(runs)
     names = list(dict.fromkeys([base, *others, *more]))
@@ -50,12 +52,16 @@ def compare(
         cutoffs = cutoffs or [min(run.k for run in chosen)]
         at_each_k = [ComparedRuns(store, chosen, cutoff, schemes) for cutoff in cutoffs]
         withheld = withheld_at_own_k(store, chosen) if ndcg.has_test_ratings(store) else None
-        rows = []
+        rows: list[Row] = []
         for compared in at_each_k:
-            for metric in _metrics(compared, policy, withheld, allow_unlabelled):
+            accuracy = _accuracy(compared, withheld)
+            for metric in (*accuracy, *_other_metrics(compared, policy, allow_unlabelled)):
                 rows += metric.rows(chosen, compared.k)
+            if per_segment:
+                rows += rows_by_segment(compared, accuracy)
     rows.sort(key=lambda row: names.index(row["run"]))
-    return ResultFrame.of(pl.DataFrame(rows, COLUMNS), to_text)
+    columns = pl.Schema({**COLUMNS, "segment": pl.String()}) if per_segment else COLUMNS
+    return ResultFrame.of(pl.DataFrame(rows, columns), to_text)
 
 
 def _cutoffs(k: int | Iterable[int] | None) -> list[int]:
@@ -82,18 +88,18 @@ def _policy(store: Store, runs: Sequence[Run], asked: Mapping[str, Any]) -> Poli
     return policy
 
 
-def _metrics(
-    compared: ComparedRuns, policy: Policy | None, withheld: Notes | None, allow_unlabelled: bool
-) -> Iterator[Metric]:
-    """Yield the metrics for which the file has the test ratings, labels and training ratings.
+def _accuracy(compared: ComparedRuns, withheld: Notes | None) -> list[Metric]:
+    """Return the metrics of accuracy. `withheld` is None without test ratings, or else has reasons by run."""
+    if withheld is None:
+        return []
+    return Metric.each(
+        compared.views.user_accuracy(), withheld={**compared.withheld_past_own_k(), **withheld}
+    )
 
-    `withheld` names the runs that cannot be scored, and is None if there are no test ratings.
-    """
+
+def _other_metrics(compared: ComparedRuns, policy: Policy | None, allow_unlabelled: bool) -> Iterator[Metric]:
+    """Yield the other metrics, as far as the file has the labels and training ratings for them."""
     views = compared.views
-    if withheld is not None:
-        accuracy = views.user_accuracy()
-        yield from Metric.each(accuracy, withheld={**compared.withheld_past_own_k(), **withheld})
-
     outdated_names = split.outdated(compared.store)
     outdated = {run.run_id: split.OUTDATED for run in compared.runs if run.run in outdated_names}
     losses = views.baseline_loss().sort("run", "user_id")

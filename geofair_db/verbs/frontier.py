@@ -1,33 +1,21 @@
 """Price the steps between the plain lists and the full repair."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
-import numpy as np
 import polars as pl
 
-from geofair_db.errors import InputError
 from geofair_db.metrics import ndcg
 from geofair_db.options import with_unpacked_options
 from geofair_db.policies import policy_options
 from geofair_db.policies.policy_options import PolicyOptions, RankOrScore
-from geofair_db.progress import stepping
 from geofair_db.report import terminal_tables
-from geofair_db.reranking import cost_lines
 from geofair_db.reranking.accuracy import ndcg_changes
-from geofair_db.reranking.preparing import Prepared, prepare
+from geofair_db.reranking.frontier import DEFAULT_STEPS, check_steps, figures_by_step
 from geofair_db.reranking.stored_source import StoredSource
 from geofair_db.result_frame import ResultFrame
-from geofair_db.solver.cost import cost
-from geofair_db.solver.repair import repair
-from geofair_db.solver.solution import PoolLists
 from geofair_db.store.store import Store
-
-MOST_STEPS = 100
-# A step in between need only land within this part of the distance to the next.
-STEP_PRECISION = 0.1
 
 
 @with_unpacked_options
@@ -35,7 +23,7 @@ def frontier(
     store: Store,
     run: str,
     *,
-    steps: int = 10,
+    steps: int = DEFAULT_STEPS,
     order: RankOrScore | None = None,
     allow_unlabelled: bool = False,
     **policy: Unpack[PolicyOptions],
@@ -46,74 +34,17 @@ def frontier(
     `relative_score_loss` is null if the plain lists have a negative score.
     """
     options = policy_options.asked_among({**policy, "order": order})
-    if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
-        raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
-    rows = {}
-    shown = {}
+    check_steps(steps)
     with store.reading():
-        has_test_ratings = ndcg.has_test_ratings(store)
-        with prepare(StoredSource.named(store, run), options, allow_unlabelled=allow_unlabelled) as prepared:
-            for step, tolerance, lists in _lists_by_step(prepared, steps):
-                rows[step] = {"step": step, "tolerance": tolerance, **_gaps_and_cost(prepared, lists)}
-                if has_test_ratings:
-                    shown[step] = lists.shown
-        changes: list[ndcg.NdcgChange | None] = [None] * len(rows)
-        if has_test_ratings:
-            scored = ndcg_changes(store, prepared, [shown[step] for step in sorted(shown)])
-            changes = [change for change, _ in scored]
+        scoring = partial(ndcg_changes, store) if ndcg.has_test_ratings(store) else None
+        source = StoredSource.named(store, run)
+        figures, notes = figures_by_step(source, options, steps, scoring, allow_unlabelled=allow_unlabelled)
+    return as_result(figures, notes)
 
-    may_be_null = {"median_old_rank": pl.Float64, "relative_score_loss": pl.Float64}
-    figures = pl.DataFrame([rows[step] for step in sorted(rows)], schema_overrides=may_be_null)
-    figures = figures.hstack(ndcg.as_columns(changes)).with_columns(
-        run=pl.lit(run),
-        scheme=pl.lit(prepared.policy.scheme),
-        basis=pl.lit(prepared.policy.basis),
-        coproductions=pl.lit(prepared.coproductions),
-    )
-    notes = [cost_lines.only_top_k(prepared.policy.k)] if prepared.pool.holds_only_top_k else []
+
+def as_result(figures: pl.DataFrame, notes: Sequence[str] = ()) -> ResultFrame:
+    """Return the steps as a frame that shows as a table, and in a notebook as a curve too."""
     return ResultFrame.of(figures, partial(terminal_tables.of_frontier, notes=notes), _chart)
-
-
-def _lists_by_step(prepared: Prepared, steps: int) -> Iterator[tuple[int, float, PoolLists]]:
-    """Yield each step with its tolerance and its lists. Step 0 is the plain lists."""
-    pool = prepared.pool
-    limits = prepared.limits
-    policy = prepared.policy
-    largest_gap = float(np.abs(limits.gaps(pool.plain))[: len(policy.measures)].max())
-    yield 0, largest_gap, PoolLists.plain(pool)
-    # The full repair comes first, so that it is the very one that `rerank` makes.
-    yield steps, 0.0, prepared.fit().lists
-
-    last_prices = np.zeros((2, *limits.free.shape))
-    prices_before = last_prices
-    for step in stepping(range(1, steps), "steps"):
-        tolerance = largest_gap * (steps - step) / steps
-        solution = repair(
-            pool,
-            replace(limits, tolerance=tolerance),
-            both_passes=policy.both_passes,
-            # The fit is quicker if it starts from the last prices, moved on as far as they moved before.
-            start=2 * last_prices - prices_before,
-            roughly=STEP_PRECISION * largest_gap / steps,
-        )
-        # Prices that could not reach a target say nothing about the next move.
-        prices_before = solution.prices if solution.shortfalls else last_prices
-        last_prices = solution.prices
-        yield step, tolerance, solution.lists
-
-
-def _gaps_and_cost(prepared: Prepared, lists: PoolLists) -> dict[str, Any]:
-    visibility_gap, exposure_gap = np.abs(prepared.limits.gaps(lists.tally)).max(axis=(1, 2)).tolist()
-    costs = cost(prepared.pool, lists)
-    return {
-        "visibility_gap": visibility_gap,
-        "exposure_gap": exposure_gap,
-        "score_loss": costs.score_loss,
-        "relative_score_loss": None if costs.has_negative_scores else costs.relative_score_loss,
-        "lists_changed": costs.lists_changed,
-        "mean_new_items": costs.mean_new_items,
-        "median_old_rank": costs.median_old_rank,
-    }
 
 
 def _chart(rows: pl.DataFrame) -> str:

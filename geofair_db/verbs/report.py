@@ -13,10 +13,11 @@ from geofair_db.metrics.periods import Period
 from geofair_db.metrics.verdict import MAX_MISSING_DAYS, NOT_CHECKED, Status, check_share
 from geofair_db.policies import policy_options
 from geofair_db.report.report_data import PageVerbs, ReportData
+from geofair_db.reranking.frontier import MOST_STEPS
 from geofair_db.results import Result
 from geofair_db.store.store import Store
 from geofair_db.text import printable, quoted
-from geofair_db.verbs.frontier import MOST_STEPS, frontier
+from geofair_db.verbs.frontier import frontier
 from geofair_db.verbs.rerank import rerank
 
 

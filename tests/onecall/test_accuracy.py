@@ -117,6 +117,26 @@ def test_candidates_for_some_rows_of_a_matrix_must_say_which(labels):
         ndcg_by_user(each.tolist(), WORLD.test[users]) for each in (items[users, :10], made.lists)
     )
     assert astuple(made.ndcg) == pytest.approx(change_of(before, after))
+    with pytest.raises(InputError, match="same numbers in another order"):
+        geofair_db.repair((items[::-1], scores[::-1]), labels, test=WORLD.test, user_ids=range(79, -1, -1))
+    with pytest.raises(InputError, match="same numbers in another order"):
+        geofair_db.repair((np.arange(120)[::-1], WORLD.scores[:, ::-1]), labels, test=WORLD.test)
+
+
+def test_the_frontier_of_one_call_is_that_of_a_stored_run_and_ends_at_the_repair(db):
+    db.load_groups(table_of(WORLD.groups, "group_name"), scheme="groups")
+    db.load_ratings(TEST, part="test")
+    db.load_candidates(WORLD.arrays(), run="candidates")
+    given = {"groups": WORLD.groups, "test": WORLD.test}
+    steps = geofair_db.frontier(WORLD.arrays(), steps=12, **given)
+    assert steps.equals(db.frontier("candidates", steps=12))
+    users = TEST["user_id"].n_unique()
+    ends = (steps["ndcg"][0], *steps.select("ndcg", "ndcg_change_low", "ndcg_change_high").row(-1), users)
+    assert ends == by_loop(WORLD, geofair_db.repair(WORLD.arrays(), **given).lists)
+    from_pandas = geofair_db.frontier(in_pandas(WORLD.frame()), steps=12, **given)
+    assert from_pandas["ndcg"].tolist() == steps["ndcg"].to_list()
+    withheld = geofair_db.frontier(WORLD.arrays(), steps=1, min_relevant_rating=6, **given)
+    assert "NDCG withheld: no user has a relevant test item." in withheld.in_words()
 
 
 def test_a_text_id_in_one_table_leaves_the_integers_of_the_others_matching(labels, wanted):

@@ -76,7 +76,7 @@ def modules_and_roles_of(call):
     return {path for path in map(Path, modules) if path.is_relative_to(ROOT)}, options
 
 
-@pytest.mark.parametrize("name", ["repair", "rerank", "measure"])
+@pytest.mark.parametrize("name", ["repair", "rerank", "measure", "frontier"])
 def test_the_one_call_has_every_option_that_its_errors_can_name(name, tmp_path):
     call = getattr(geofair_db, name)
     parameters = inspect.signature(call).parameters

@@ -85,26 +85,25 @@ def test_the_figure_runs_from_the_plain_lists_to_the_repair(finished):
         ends = steps.filter(step=step).join(results.filter(stage=stage), on=["model", "basis", "seed"])
         assert ends.height == 2 * 2 * 2 * 2
         assert ends["ndcg"].to_list() == pytest.approx(ends["ndcg_right"].to_list())
-    assert {TOOL, "MostPop"} <= set(ElementTree.parse(out / "tradeoff.svg").getroot().itertext())
-    assert (out / "tradeoff.pdf").read_bytes().startswith(b"%PDF")
+    assert {TOOL, "MostPop", "NDCG@5"} <= set(ElementTree.parse(out / "tradeoff.svg").getroot().itertext())
 
 
 @pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX, poppler"
 )
-def test_the_tables_and_the_figure_compile(finished, tmp_path):
+def test_the_tables_compile(finished, tmp_path):
     shutil.copytree(
         finished / "out/own/seeds", tmp_path, ignore=shutil.ignore_patterns("[34]"), dirs_exist_ok=True
     )
     (tmp_path / "a.tex").write_text(
-        r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,graphicx}"
-        r"\begin{document}\input{tables}\includegraphics{tradeoff.pdf}\end{document}"
+        r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs}"
+        r"\begin{document}\input{tables}\end{document}"
     )
     subprocess.run(
         ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL
     )
     printed = subprocess.check_output(["pdftotext", "-layout", "a.pdf", "-"], cwd=tmp_path, encoding="utf-8")
-    assert all(name in re.sub(" +", " ", printed) for name in (TOOL, "A|B 100%", "NDCG@5"))
+    assert all(name in re.sub(" +", " ", printed) for name in (TOOL, "A|B 100%"))
 
 
 def test_changed_lists_are_loaded_again_and_those_of_another_split_get_no_ndcg(finished, tmp_path, capsys):
