@@ -1,0 +1,1 @@
+"""What each loss costs on models that give probabilities."""
