@@ -26,7 +26,8 @@ LOSSES = ("score", "relative", "log-odds")
 NDCG_GOAL = 1.1
 WORST_LOSS_GOAL = 0.5
 HEADER = (
-    "| Model | Scores | Own scores | `score` | `relative` | `log-odds` | NDCG cost, goal 1.1 | Worst, goal 0.5 |\n"
+    "| Model | Scores | Own scores | `score` | `relative` | `log-odds` "
+    "| NDCG cost, goal 1.1 | Worst, goal 0.5 |\n"
     "|---|---|--:|--:|--:|--:|--:|--:|"
 )
 

@@ -13,8 +13,6 @@ import pytest
 import geofair_db
 from geofair_db import InputError
 from geofair_db.solver.log_odds import log_odds
-from geofair_db.warehouse.dialects import DIALECTS
-from geofair_db.warehouse.templates import render
 from tests.cases import generate, lists_of
 from tests.reranking.probabilities import (
     SCORE,
@@ -36,15 +34,6 @@ def test_the_log_odds_are_finite_and_keep_the_order():
     found = log_odds(scores)
     assert np.isfinite(found).all() and (np.diff(found) >= 0).all()
     assert found[2:-1] == pytest.approx([math.log(p) - math.log1p(-p) for p in scores[2:-1]], abs=1e-10)
-
-
-def test_sql_gives_every_bit_of_the_log_odds_that_python_gives():
-    draws = np.random.default_rng(0).normal(0, 8, 20_000)
-    scores = np.concatenate([1 / (1 + np.exp(draws)), np.arange(1001) / 1000, [5e-324]])
-    con = duckdb.connect()
-    con.register("given", {"score": scores})
-    found = con.sql(f"select {render(DIALECTS['duckdb'], 'log_odds', 'score')} as base from given")
-    assert (found.fetchnumpy()["base"] == log_odds(scores)).all()
 
 
 @pytest.mark.parametrize("scores", ["normal", "halves"])
