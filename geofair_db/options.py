@@ -17,6 +17,8 @@ Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 REQUIRED = Parameter.empty
 HELP_WIDTH = 100
+# Below this, a keyword is no slip for another: "test" would suggest "timestamp".
+LEAST_LIKENESS = 0.7
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def _with_signature(
     def checked(*arguments: Any, **options: Any) -> Returned:
         for name in options:
             if name not in known:
-                similar = difflib.get_close_matches(name, known, n=1)
+                similar = difflib.get_close_matches(name, known, n=1, cutoff=LEAST_LIKENESS)
                 hint = f". Did you mean {similar[0]!r}?" if similar else ""
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
         return function(*arguments, **options)

@@ -93,7 +93,7 @@ class InputOptions(TableOptions, total=False):
     user_ids: ArrayLike | None
     segments: Labels | None
     ratings: Ratings | None
-    rank_weights: RankWeights
+    rank_weights: RankWeights | None
     traffic: Labels | None
     min_score: float | None
     allow_unlabelled: bool
@@ -103,7 +103,7 @@ class InputOptions(TableOptions, total=False):
 class _Measured(TypedDict, total=False):
     scheme: str | Sequence[str] | None
     basis: str | None
-    k: int
+    k: int | None
     per_segment: bool | None
 
 
@@ -127,5 +127,5 @@ class RepairKeywords(RerankKeywords, total=False):
 class FrontierKeywords(PolicyOptions, InputOptions, total=False):
     """The keywords of `frontier`."""
 
-    steps: int
+    steps: int | None
     allow_seen: bool

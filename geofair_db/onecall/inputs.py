@@ -14,7 +14,7 @@ from geofair_db.ingest.formats.arrays import CandidateMatrix
 from geofair_db.onecall import sparse
 from geofair_db.onecall.held_out import read_test
 from geofair_db.onecall.labels import GROUPS, LABEL_TABLES, TARGETS, OpenLabels, open_labels
-from geofair_db.onecall.tables import Tables
+from geofair_db.onecall.tables import RATING_TABLES, Tables
 from geofair_db.option_help import in_python
 from geofair_db.policies import policy_options
 from geofair_db.rank_weights import LOG, checked
@@ -24,6 +24,7 @@ from geofair_db.reranking.in_memory_source import InMemorySource
 from geofair_db.text import quoted
 
 DEFAULT_K = 10
+NAME_THE_ROWS = "The rows of the arrays are the users 0, 1, 2 and so on, unless --user-ids names them."
 # Advice to load labels, such as "Run load-ratings first". What stands in quotes is the user's own text.
 _ADVICE_TO_LOAD = re.compile(rf'"[^"]*"|(Run )?load-({"|".join(LABEL_TABLES)})\b(?(1) first)')
 
@@ -44,15 +45,16 @@ class Inputs:
 def opened(candidates: Any, arguments: Mapping[str, Any]) -> Iterator[Inputs]:
     """Yield the inputs of a call with these other arguments. Its store is open until the block ends."""
     refuse_forked_worker()
+    arguments = {name: value for name, value in arguments.items() if value is not None}
     order = arguments.get("order")
     # The order of the rows only sets the ranks. It does not choose between ranks and scores.
     asked = policy_options.asked_among({**arguments, "order": None if order == "rows" else order})
-    policy = {"k": DEFAULT_K, "per_segment": arguments.get("segments") is not None, **asked}
+    policy = {"k": DEFAULT_K, "per_segment": "segments" in arguments, **asked}
     rank_weights = checked(arguments.get("rank_weights", LOG))
     allow_mismatch = arguments.get("allow_mismatch", False)
     matrix = CandidateMatrix.of(candidates, arguments.get("user_ids"), order, policy["k"])
     given = {**arguments, "candidates": None if matrix else candidates}
-    database = given.pop("countries") if isinstance(given["countries"], Database) else None
+    database = given.pop("countries") if isinstance(given.get("countries"), Database) else None
     tables = Tables(given, arguments)
     schemes = schemes_in(policy)
 
@@ -76,8 +78,8 @@ def opened(candidates: Any, arguments: Mapping[str, Any]) -> Iterator[Inputs]:
         if "groups" in tables and GROUPS not in schemes_in(policy):
             notes.append(f'Did not use groups=, whose scheme is "{GROUPS}".')
 
-        has_user_ids = arguments.get("user_ids") is not None
-        for name in ("ratings", "test"):
+        has_user_ids = "user_ids" in arguments
+        for name in RATING_TABLES:
             sparse.check_numbering(arguments.get(name), name, run, matrix, has_user_ids=has_user_ids)
 
         traffic = None
@@ -97,7 +99,8 @@ def opened(candidates: Any, arguments: Mapping[str, Any]) -> Iterator[Inputs]:
 
         scorer = None
         if "test" in tables:
-            with tables.reading("test") as table:
+            advice_on_ids = NAME_THE_ROWS if matrix and not has_user_ids else ""
+            with tables.reading("test", advice_on_ids) as table:
                 test, test_notes = read_test(store, table, tables.options("test"))
                 scorer = Scorer.checked(source, test)
             notes += [f"In test: {note}" for note in test_notes]

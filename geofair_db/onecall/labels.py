@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from geofair_db.database import Database
 from geofair_db.errors import InputError
 from geofair_db.ingest.labels.target_names import SchemeNotNamedError
@@ -13,6 +15,7 @@ from geofair_db.ingest.stream import unused_note_in
 from geofair_db.onecall.tables import Tables, is_mapping
 from geofair_db.policies.policy_options import default_scheme
 from geofair_db.store import copying
+from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.scratch_store import ScratchStore
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
@@ -83,6 +86,11 @@ def _load_labels(store: Store, tables: Tables, *, allow_mismatch: bool) -> list[
         with tables.reading("groups") as source:
             groups = load_groups(
                 store, source, scheme=GROUPS, replace=True, drop_targets=True, **options("groups")
+            )
+        if groups.groups.filter(pl.col("group_name") != UNKNOWN).height == 1:
+            raise InputError(
+                f"All the items of groups= are in {quoted(groups.groups['group_name'][0])}, which leaves "
+                "nothing to compare. Give the other items a group too."
             )
         notes += _notes_on("groups", *groups.notes)
     if "ratings" in tables:

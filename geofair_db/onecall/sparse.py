@@ -48,8 +48,12 @@ def as_table(given: Any) -> pl.DataFrame:
 def check_numbering(
     given: Any, name: str, run: InMemoryRun, arrays: CandidateMatrix | None, *, has_user_ids: bool
 ) -> None:
-    """Refuse candidates whose ids may not be the row and column numbers of a matrix that came without ids."""
-    if given is None or matrix_in(given) is not given:
+    """Refuse candidates whose users and items may not be those of a matrix's rows and columns."""
+    if matrix_in(given) is None:
+        return
+    if matrix_in(given) is not given:
+        if arrays and not has_user_ids:
+            _check_rows_are_users(given[1], name, len(arrays.user_ids))
         return
     rows, columns = given.shape
     shape = f"The matrix of {name}= has {counted(rows, 'row')} and {counted(columns, 'column')}"
@@ -70,6 +74,12 @@ def check_numbering(
             f"{shape}, and the candidates have the same numbers in another order. The matrix could be in "
             f"either, so give the id of each row and column: {name}=(matrix, user_ids, item_ids)."
         )
+
+
+def _check_rows_are_users(user_ids: Any, name: str, rows_of_arrays: int) -> None:
+    """Arrays without `user_ids` are for the users 0, 1, 2 and so on, so those must be a matrix's users."""
+    if not np.array_equal(user_ids, np.arange(rows_of_arrays)):
+        raise InputError(f"{name}= has ids for its users, but the candidates have none. Pass --user-ids too.")
 
 
 def _is_shuffled(ids: np.ndarray, count: int) -> bool:

@@ -46,7 +46,8 @@ def frontier(
     The inputs and defaults are those of `repair`, and the rows those of `Database.frontier`, in pandas for a
     pandas frame and else in Polars. `to_svg` draws them. Nothing is stored.
     """
-    steps = options.get("steps", DEFAULT_STEPS)
+    asked_steps = options.get("steps")
+    steps = DEFAULT_STEPS if asked_steps is None else asked_steps
     check_steps(steps)
     labels = {"countries": countries, "groups": groups, "targets": targets}
     with inputs.opened(candidates, {**labels, "test": test, **options}) as given:

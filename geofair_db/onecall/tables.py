@@ -15,8 +15,10 @@ from geofair_db.ingest import ReadOptions
 from geofair_db.onecall import sparse
 from geofair_db.onecall.call_options import TableOptions
 from geofair_db.option_help import COLUMNS, flag
+from geofair_db.result_frame import is_pandas
 from geofair_db.text import listed, quoted
 
+RATING_TABLES = ("ratings", "test")
 _RATINGS = ("user", "item", "rating", "timestamp", "part_column")
 # The options of each table, beside the `ReadOptions` that all of them take.
 OWN_OPTIONS = {
@@ -60,22 +62,43 @@ class Tables:
         return dict(self._options[name])
 
     @contextmanager
-    def reading(self, name: str) -> Iterator[Any]:
-        """Yield a table as a source that a loader takes. An error in the block is about this table."""
+    def reading(self, name: str, advice_on_ids: str = "") -> Iterator[Any]:
+        """Yield a table as a source that a loader takes. An error in the block is about this table.
+
+        `advice_on_ids` is added to an error about ids that do not match.
+        """
         try:
             yield self._source(name)
         except GeofairError as error:
+            is_about_ids = "--allow-mismatch" in error.reason
+            advice = [
+                advice_on_ids if is_about_ids else "",
+                self._advice_on_form(name, is_about_ids=is_about_ids),
+                self._advice_on_options(name, error.reason),
+            ]
             opening = "" if name == "candidates" else f"In {name}=: "
-            error.args = (f"{opening}{error.reason}{self._advice(name, error.reason)}",)
+            error.args = ("\n".join([opening + error.reason, *filter(None, advice)]),)
             raise
 
     def _source(self, name: str) -> Any:
         given = self.given.get(name)
         if name in COLUMNS_OF_MAPPING and is_mapping(given):
             return _of_mapping(given, *COLUMNS_OF_MAPPING[name])
-        if sparse.matrix_in(given) is not None and name in ("ratings", "test"):
+        if name in RATING_TABLES and sparse.matrix_in(given) is not None:
             return sparse.as_table(given)
         return given
+
+    def _advice_on_form(self, name: str, *, is_about_ids: bool) -> str:
+        """Say what a table that is neither a file nor a frame stands for, or what it could be instead."""
+        given = self.given.get(name)
+        if given is None or _is_file(given) or _column_names(given):
+            return ""
+        if name in COLUMNS_OF_MAPPING:
+            key, value = COLUMNS_OF_MAPPING[name]
+            return f"As a dictionary, {name}= is {{{key}: {value}}}."
+        if name in RATING_TABLES and sparse.matrix_in(given) is None:
+            return f"{name}= also takes a SciPy sparse matrix of users x items."
+        return sparse.advice(name) if is_about_ids and sparse.matrix_in(given) is given else ""
 
     def _by_table(self, option: str, value: Any) -> Mapping[str, Any]:
         """Return the value that an option has for each table that it is meant for."""
@@ -109,11 +132,9 @@ class Tables:
         files = [name for name in takers if _is_file(self.given[name]) and option != "query"]
         return (files or takers)[:1]
 
-    def _advice(self, name: str, message: str) -> str:
+    def _advice_on_options(self, name: str, message: str) -> str:
         """Say how to aim the options that a message names at this table, where a plain value would miss."""
         given = self.given.get(name)
-        if sparse.matrix_in(given) is not None and "--allow-mismatch" in message:
-            return f" {sparse.advice(name)}"
         named = dict.fromkeys(word.replace("-", "_") for word in re.findall(r"--(?:no-)?([a-z-]+)", message))
         astray = [
             option
@@ -123,7 +144,7 @@ class Tables:
             and (option not in COLUMNS or _is_file(given))
         ]
         examples = " or ".join(f'{option}={{"{name}": ...}}' for option in astray)
-        return f"\nFor this table, write {examples}." if astray else ""
+        return f"For this table, write {examples}." if astray else ""
 
 
 def is_mapping(given: Any) -> bool:
@@ -145,8 +166,9 @@ def _column_names(source: Any) -> list[Any]:
         return source.collect_schema().names()
     if hasattr(source, "column_names"):  # An Arrow table.
         return list(source.column_names)
-    names_in_index = getattr(getattr(source, "index", None), "names", [])  # Of a pandas frame.
-    return [*getattr(source, "columns", []), *filter(None, names_in_index)]
+    if is_pandas(source):
+        return [*source.columns, *filter(None, source.index.names)]
+    return list(getattr(source, "columns", []))
 
 
 def _of_mapping(mapping: Any, key_column: str, value_column: str) -> pl.DataFrame:

@@ -103,6 +103,8 @@ def test_a_matrix_takes_ids_of_any_kind_beside_it(name, wanted):
     for table in ("test", "ratings"):
         with pytest.raises(InputError, match=rf"pass {table}=\(matrix, user_ids, item_ids\)"):
             repair(**{table: WORLD.test})
+    with pytest.raises(InputError, match=r"the candidates have none\. Pass user_ids= too"):
+        geofair_db.repair((item_ids[items], scores), countries, test=(WORLD.test, user_ids, item_ids))
     with pytest.raises(InputError, match="80 rows, for which there are 120 ids"):
         repair(test=(WORLD.test, item_ids, user_ids))
 
@@ -151,7 +153,11 @@ def test_a_text_id_in_one_table_leaves_the_integers_of_the_others_matching(label
     ("options", "words"),
     [
         ({"test": TEST, "ratings": WORLD.train + WORLD.test}, "training and test ratings share"),
-        ({"test": TEST.with_columns(pl.col("user_id") + 1000)}, "user ids .* do not match"),
+        (
+            {"test": TEST.with_columns(pl.col("user_id") + 1000)},
+            "(?s)user ids .* do not match.* user_ids= names them",
+        ),
+        ({"test": WORLD.test.toarray()}, "also takes a SciPy sparse matrix"),
         ({"test": TEST.with_columns(pl.col("item_id") + 1000)}, "item ids .* do not match"),
         ({"test": TEST.with_columns(pl.col("item_id") + 1)}, "item ids .* do not match"),
         ({"test": TEST.with_columns(part=pl.lit("train"))}, 'no "test" rows'),

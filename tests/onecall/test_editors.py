@@ -27,6 +27,17 @@ def test_help_opens_with_a_short_signature_and_explains_all_of_it(name):
         call("candidates.csv", alias={})
 
 
+@pytest.mark.parametrize("name", ["rerank", "repair", "measure", "frontier"])
+def test_each_default_that_help_shows_can_be_passed(name):
+    world = generate(0)
+    call = getattr(geofair_db, name)
+    parameters = inspect.signature(call).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    assert str(call(world.arrays(), **defaults | {"groups": world.groups})) == str(
+        call(world.arrays(), groups=world.groups)
+    )
+
+
 def test_help_names_the_default_scheme():
     opening = pydoc.render_doc(geofair_db.rerank).partition("Args:")[0]
     assert 'The scheme is "majority"' in opening

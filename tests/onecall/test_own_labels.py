@@ -83,6 +83,19 @@ def test_nothing_that_was_given_is_passed_over_in_silence():
     assert geofair_db.measure(in_pandas(candidates), countries).attrs["notes"] == made.notes[:3]
 
 
+@pytest.mark.parametrize(
+    ("groups", "words"),
+    [
+        (GROUPS.filter(group_name="head"), 'are in "head", which leaves nothing to compare'),
+        (list(WORLD.groups.values()), r"groups= is \{item_id: group_name\}"),
+        ({"head": [0, 5], "tail": [1, 2]}, 'item ids .* do not match .* labels has "head"'),
+    ],
+)
+def test_groups_in_the_wrong_form_are_refused(groups, words):
+    with pytest.raises(InputError, match=words):
+        geofair_db.measure(WORLD.arrays(), groups=groups)
+
+
 def test_a_database_with_one_scheme_and_no_countries_defaults_to_it(db):
     db.load_groups(GROUPS, scheme="popularity")
     db.load_candidates(WORLD.arrays(), run="plain")
