@@ -1,4 +1,4 @@
-"""The re-ranker. It takes arrays and returns arrays, and docs/method.md follows it step by step.
+"""The re-ranker. It takes arrays and returns arrays, and docs/solver.md follows it step by step.
 
 It gives each group two prices. Pass 1 admits each user's k candidates with the highest score plus admit
 price, and pass 2 orders them by score plus position price. The work lies in finding the prices.
