@@ -20,12 +20,13 @@ from geofair_db.verbs import VERBS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = ["first-run", "files", "countries", "policies", "python", "home-pages"]
 BLOCK = re.compile(r"^```(console|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # A command, its output, and its exit code, which must be 0 unless `echo $?` shows another.
 STEP = re.compile(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)(\$ echo \$\?\n\d\n)?", re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-run.md", "docs/policies.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{guide}.md" for guide in GUIDES)])
 def test_examples_run_and_print_what_is_shown(page, geofair, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in ("data", "examples"):
