@@ -1,6 +1,6 @@
 """Compare the NDCG of two sets of lists, user by user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,11 +8,16 @@ import numpy as np
 import polars as pl
 
 from geofair_db.metrics.paired import Paired
-from geofair_db.metrics.selection import ListsBeforeRepair, Selection, UnsavedLists
+from geofair_db.metrics.selection import Selection
 from geofair_db.metrics.views import Views
-from geofair_db.store import memory, runs
+from geofair_db.store import runs
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
+
+# Gains are counted in this many parts of a hit at rank 1, as the views count them in 16 decimals.
+GAIN_UNITS = 10**16
+NO_RELEVANT_ITEM = "no user has a relevant test item"
 
 
 @dataclass(frozen=True)
@@ -54,81 +59,21 @@ def withheld(store: Store, run: Run) -> str | None:
     return Views(store, Selection([run])).withheld().get(run.run)
 
 
-def unsaved_changes(
-    store: Store, parent: Run, user_ids: pl.Series, item_ids: pl.Series, lists: Sequence[np.ndarray]
-) -> list[tuple[NdcgChange | None, str | None]]:
-    """Return the change from the first lists to each of the others, or why it is withheld, as if stored.
+def by_user(users: np.ndarray, ranks: np.ndarray, relevant: np.ndarray, k: int) -> np.ndarray:
+    """Return each user's NDCG at k, from the user's number and the rank of each relevant item in the lists.
 
-    Each array of `lists` is users x k, padded with -1. It holds indexes into `item_ids`, which has an entry
-    for each candidate.
+    `relevant` has each user's number of relevant items, which is at least 1. This is the formula of the view
+    user_effectiveness, for hits that are known already. tests/metrics/test_ndcg.py holds the two together.
+
+    >>> by_user(np.array([0, 2]), np.array([1, 3]), relevant=np.array([1, 4, 1]), k=3).tolist()
+    [1.0, 0.0, 0.5]
     """
-    with memory.bounded(store):
-        unsaved = UnsavedLists(
-            parent,
-            rows=_rows_that_count(store, user_ids, item_ids, lists),
-            versions=len(lists),
-            k=lists[0].shape[1],
-            slots=int((lists[0] >= 0).sum()),
-        )
-        views = Views(store, Selection(lists=unsaved))
-        return changes_from_first(views.ndcg_in_order(), views.withheld(), len(lists))
-
-
-def changes_from_first(
-    by_user: np.ndarray, reasons: Mapping[int, str], versions: int
-) -> list[tuple[NdcgChange | None, str | None]]:
-    """Return the change of each later version of `UnsavedLists` from the first, or why it is withheld."""
-    # Every version has the same users, so the rows part evenly.
-    by_version = np.split(by_user, versions)
-    changes: list[tuple[NdcgChange | None, str | None]] = []
-    for version in range(1, versions):
-        reason = reasons.get(0) or reasons.get(version)
-        change = None if reason else NdcgChange.of(by_version[0], by_version[version])
-        changes.append((change, reason))
-    return changes
-
-
-def _rows_that_count(
-    store: Store, user_ids: pl.Series, item_ids: pl.Series, lists: Sequence[np.ndarray]
-) -> pl.DataFrame:
-    """Return each list's first row, and those that its user has rated. No other row bears on accuracy."""
-    is_rated = _rated_candidates(store, user_ids, item_ids, lists)
-    parts = []
-    for version, candidates in enumerate(lists):
-        is_first = np.arange(candidates.shape[1]) == 0
-        user, position = np.nonzero(is_rated[candidates] | is_first)
-        rows = {
-            "user_id": user_ids.gather(user),
-            "item_id": item_ids.gather(candidates[user, position]),
-            "rank": position.astype(np.int32) + 1,
-        }
-        parts.append(pl.DataFrame(rows).with_columns(run=version))
-    return pl.concat(parts)
-
-
-def _rated_candidates(
-    store: Store, user_ids: pl.Series, item_ids: pl.Series, lists: Sequence[np.ndarray]
-) -> np.ndarray:
-    """Say for each listed candidate whether its user has rated it. A last, false entry serves the padding.
-
-    The lists share most of their candidates, and each of those is looked up once.
-    """
-    user_of = np.full(len(item_ids) + 1, -1, dtype=np.int32)
-    for candidates in lists:
-        user_of[candidates] = np.arange(len(candidates))[:, None]
-    listed = np.flatnonzero(user_of[:-1] >= 0)
-    pairs = {
-        "candidate": listed,
-        "user_id": user_ids.gather(user_of[listed]),
-        "item_id": item_ids.gather(listed),
-    }
-    with store.registered(pl.DataFrame(pairs)) as name:
-        rated = store.frame(
-            f"select candidate from {name} semi join {store.ns}.ratings using (user_id, item_id)"
-        )
-    is_rated = np.zeros(len(item_ids) + 1, dtype=bool)
-    is_rated[rated["candidate"].to_numpy()] = True
-    return is_rated
+    discounts = 1 / np.log2(np.arange(1, k + 1) + 1)
+    # Whole units add up to the same in any order.
+    units = np.rint(discounts * GAIN_UNITS).astype(np.int64)
+    gains = np.zeros(len(relevant), dtype=np.int64)
+    np.add.at(gains, users, units[ranks - 1])
+    return gains / units.cumsum()[np.minimum(relevant, k) - 1]
 
 
 def stored_changes(
@@ -138,29 +83,25 @@ def stored_changes(
 
     It is over the users of these segments, or of all if none is named.
     """
-    chosen = _one_or_all(store, run)
-    before = Views(store, Selection(chosen, lists=ListsBeforeRepair())).user_ndcg()
-    if segments:
-        before = before.filter(pl.col("segment").is_in(segments))
-    if before.is_empty():
-        return {}
-    after = Views(store, Selection(chosen)).user_ndcg().partition_by("run", as_dict=True)
     return {
-        key[0]: _change(users, after[key]) for key, users in before.partition_by("run", as_dict=True).items()
+        name: _change(users.filter(pl.col("segment").is_in(segments)) if segments else users)
+        for name, users in _before_and_after(store, run)
     }
 
 
 def by_segment(store: Store, run: str | None = None) -> pl.DataFrame:
     """Return each run's NDCG and its change over the users of each segment that has a relevant test item."""
-    chosen = _one_or_all(store, run)
-    keys = ["run", "segment"]
-    unrepaired = Selection(chosen, lists=ListsBeforeRepair())
-    before = Views(store, unrepaired).user_ndcg().partition_by(keys, as_dict=True)
-    after = Views(store, Selection(chosen)).user_ndcg().partition_by(keys, as_dict=True)
-    changes = [_change(before[key], users) if key in before else None for key, users in after.items()]
-    means = [(*key, users.sort("user_id")["ndcg"].mean()) for key, users in after.items()]
+    changes = {
+        (name, segment): _change(of_segment)
+        for name, users in _before_and_after(store, run)
+        for (segment,), of_segment in users.partition_by("segment", as_dict=True).items()
+    }
+    scores = Views(store, Selection(_one_or_all(store, run))).user_ndcg()
+    parts = scores.partition_by("run", "segment", as_dict=True)
+    means = [(*key, users.sort("user_id")["ndcg"].mean()) for key, users in parts.items()]
     schema = pl.Schema({"run": pl.String, "segment": pl.String, "ndcg": pl.Float64})
-    return pl.DataFrame(means, schema, orient="row").hstack(as_columns(changes).drop("ndcg"))
+    change_columns = as_columns([changes.get(key) for key in parts]).drop("ndcg")
+    return pl.DataFrame(means, schema, orient="row").hstack(change_columns)
 
 
 def effectiveness(
@@ -180,10 +121,40 @@ def as_columns(changes: Sequence[NdcgChange | None]) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(names, pl.Float64), orient="row")
 
 
-def _change(before: pl.DataFrame, after: pl.DataFrame) -> NdcgChange | None:
-    """Compare two frames of user_id and ndcg, on the users that both have."""
-    paired = before.join(after, on="user_id", suffix="_after").sort("user_id")
-    return NdcgChange.of(paired["ndcg"].to_numpy(), paired["ndcg_after"].to_numpy())
+def _before_and_after(store: Store, run: str | None) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Yield the name of one re-ranked run, or of each, with its users' segment and NDCG `before` and `after`.
+
+    A repair keeps each item's old rank beside its new one, so one join to the ratings serves for both.
+    """
+    repairs = [each for each in _one_or_all(store, run) or runs.every(store) if each.kind == "reranked"]
+    if not repairs:
+        return
+    views = Views(store, Selection(repairs))
+    counts = views.relevant_counts()
+    moves = views.relevant_moves()
+    for repair in repairs:
+        users = _users_of(store, repair).join(counts, on="user_id").sort("user_id")
+        relevant = users["relevant"].to_numpy()
+        hits = moves.filter(run=repair.run).join(users.select("user_id").with_row_index(), on="user_id")
+        scores = {}
+        for state, rank in {"before": "old_rank", "after": "new_rank"}.items():
+            listed = hits.filter(pl.col(rank) <= repair.k)
+            scores[state] = by_user(listed["index"].to_numpy(), listed[rank].to_numpy(), relevant, repair.k)
+        yield repair.run, users.select("segment", **scores)
+
+
+def _users_of(store: Store, run: Run) -> pl.DataFrame:
+    return store.frame(
+        f"""
+        select user_id, coalesce(segment, '{UNASSIGNED}') as segment
+        from {store.ns}.geofair_top left join {store.ns}.geofair_segments using (user_id)
+        where run_id = {run.run_id} and rank = 1
+        """
+    )
+
+
+def _change(users: pl.DataFrame) -> NdcgChange | None:
+    return NdcgChange.of(users["before"].to_numpy(), users["after"].to_numpy())
 
 
 def _one_or_all(store: Store, run: str | None) -> list[Run]:

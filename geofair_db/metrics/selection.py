@@ -34,17 +34,14 @@ class ComparedLists:
 
 @dataclass(frozen=True, eq=False)
 class UnsavedLists:
-    """Versions of a run's lists that are held in memory. Only their accuracy can be measured.
+    """Versions of a run's lists that are held in memory. They serve only to ask which can be scored.
 
-    `rows` has run, user_id, item_id and rank, where `run` numbers the versions from 0. It needs only each
-    list's first row and the items that its user has rated. `slots` counts a version's rows in full.
+    `seen_shares` has, for each version, the share of its slots that hold an item that the user has in
+    training. In results, `run` numbers the versions from 0.
     """
 
     parent: Run
-    rows: pl.DataFrame
-    versions: int
-    k: int
-    slots: int
+    seen_shares: Sequence[float]
 
 
 @dataclass(frozen=True, eq=False)

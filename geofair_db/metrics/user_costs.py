@@ -53,7 +53,6 @@ def ndcg_change(store: Store, run: Run, segments: Sequence[str]) -> ndcg.NdcgCha
     change = None if reason else ndcg.stored_changes(store, run.run, list(segments)).get(run.run)
     if change is None or not math.isfinite(change.change):
         raise InputError(
-            f"The fall in NDCG of run {quoted(run.run)} is not known: "
-            f"{reason or 'no user has a relevant test item'}."
+            f"The fall in NDCG of run {quoted(run.run)} is not known: {reason or ndcg.NO_RELEVANT_ITEM}."
         )
     return change

@@ -14,7 +14,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from geofair_db import rank_weights
@@ -152,12 +151,46 @@ class Views:
                 """
             )
 
-    def ndcg_in_order(self) -> np.ndarray:
-        """Return each user's NDCG alone, in the order of run and user_id."""
-        with self._source("geofair_user_accuracy") as source:
-            query = f"select ndcg from {source} where {self._in_runs} order by run, user_id"
-            # As an array, since a frame would have the view planned twice.
-            return np.asarray(self.store.con.execute(query).fetchnumpy()["ndcg"])
+    def relevant_counts(self) -> pl.DataFrame:
+        """Return each user_id that has relevant test items, with the number of those as `relevant`."""
+        with self._source("geofair_relevant") as source:
+            return self.store.frame(f"select user_id, count(*) as relevant from {source} group by user_id")
+
+    def rated(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Return the rows of `pairs` whose user_id has rated their item_id, without those two columns.
+
+        `is_seen` marks a training rating, and `is_relevant` a relevant test item.
+        """
+        test = self.selection.test
+        if test is not None:
+            pairs = pairs.cast({column: test.rows[column].dtype for column in ("user_id", "item_id")})
+        with (
+            self.store.registered(pairs) as given,
+            self._source("ratings") as ratings,
+            self._source("geofair_relevant") as relevant,
+        ):
+            return self.store.frame(
+                f"""
+                select
+                    pairs.* exclude (user_id, item_id),
+                    part = 'train' as is_seen,
+                    relevant.user_id is not null as is_relevant
+                from {given} as pairs
+                inner join (from {ratings} where is_latest) using (user_id, item_id)
+                left join {relevant} as relevant using (user_id, item_id)
+                """
+            )
+
+    def relevant_moves(self) -> pl.DataFrame:
+        """Return run, user_id, old_rank and new_rank for each relevant item in the old or new lists."""
+        with self._source("geofair_moves") as moves, self._source("geofair_relevant") as relevant:
+            return self.store.frame(
+                f"""
+                select run, user_id, old_rank, new_rank
+                from {moves} semi join {relevant} using (user_id, item_id)
+                where {self._in_runs}
+                """
+            )
 
     def withheld(self) -> dict[Any, str]:
         """Return the reason for each run that cannot be scored, by the name or number of the run."""
@@ -265,7 +298,7 @@ class Views:
                         store, selection.schemes
                     )
                 case UnsavedLists() as lists:
-                    substitutes |= _unsaved_lists(store, lists, frames)
+                    substitutes |= _unsaved_lists(store, lists)
                 case CountedLists() as lists:
                     substitutes |= _counted_lists(store, lists, frames)
             if selection.users is not None:
@@ -403,22 +436,20 @@ def _only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
     }
 
 
-def _unsaved_lists(store: Store, lists: UnsavedLists, frames: ExitStack) -> Substitutes:
-    """Make each version a copy of the parent run, with the rows that are held in memory."""
-    rows = frames.enter_context(store.registered(lists.rows))
+def _unsaved_lists(store: Store, lists: UnsavedLists) -> Substitutes:
+    """Make each version a copy of the parent run, with a share of training items of its own."""
     split_id = "null" if lists.parent.split_id is None else literal(lists.parent.split_id)
     return {
-        "top_k": f"select run, user_id, item_id, rank, null as model_score, null as parent_rank from {rows}",
         "geofair_runs": f"""
             select * replace (0 as run) from {store.ns}.geofair_runs where false
             union all by name
-            select
-                range as run, {lists.k} as k, {split_id} as split_id, {lists.parent.allow_seen} as allow_seen
-            from range({lists.versions})
+            select range as run, {split_id} as split_id, {lists.parent.allow_seen} as allow_seen
+            from range({len(lists.seen_shares)})
         """,
-        "geofair_list_sizes": f"select run, {lists.slots} as slots from geofair_runs",
-        # Each version answers for its own lists alone, even if the parent was re-ranked.
-        "geofair_reranks": f"select * from {store.ns}.geofair_reranks where false",
+        "geofair_seen_shares": f"""
+            select run, shares[run + 1] as seen_share, shares[run + 1] as most_seen
+            from geofair_runs, (select '{list(map(float, lists.seen_shares))}'::double[] as shares)
+        """,
     }
 
 
@@ -437,10 +468,6 @@ def _unsaved_test(store: Store, test: UnsavedTest, frames: ExitStack) -> Substit
         "geofair_settings": f"""
             select * replace ('unsaved' as split_id, {least} as min_relevant_rating)
             from {store.ns}.geofair_settings
-        """,
-        # No stored run has moved an item of these lists.
-        "geofair_moves": f"""
-            select * replace (0 as run, {typed_ids}) from {store.view("geofair_moves")} where false
         """,
     }
 

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 from geofair_db.errors import InputError
+from geofair_db.metrics import ndcg
+from geofair_db.metrics.ndcg import NdcgChange
 from geofair_db.report import gains
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row
@@ -69,7 +71,7 @@ def _stored_cost(data: ReportData, repair: Run) -> Row:
         worst=loss.max(),
     )
     groups = gains.of_groups(data, repair)
-    withheld = data.accuracy.get(run["run"], {}).get("withheld")
+    change, withheld = _ndcg_change(data, repair)
     return run | {
         "in_percent": in_percent,
         "percentiles": np.quantile(users.select(loss).to_numpy(), np.linspace(0, 1, 101)).tolist(),
@@ -81,9 +83,19 @@ def _stored_cost(data: ReportData, repair: Run) -> Row:
         "by_segment": by_segment.sort(-pl.col("mean"), "segment").to_dicts(),
         "groups": groups,
         "boosted": [group for group in groups if group["boosted"]],
-        "ndcg": data.ndcg_changes.get(run["run"]) if data.accuracy and not withheld else None,
+        "ndcg": change,
         "ndcg_withheld": withheld,
     }
+
+
+def _ndcg_change(data: ReportData, repair: Run) -> tuple[NdcgChange | None, str | None]:
+    """Return a stored repair's change in NDCG, or why it is withheld. Both need test ratings."""
+    if not ndcg.has_test_ratings(data.store):
+        return None, None
+    if reason := ndcg.withheld(data.store, repair):
+        return None, reason
+    change = data.ndcg_changes[repair.run]
+    return change, None if change else ndcg.NO_RELEVANT_ITEM
 
 
 def frontier(data: ReportData, steps: int) -> pl.DataFrame | None:

@@ -3,29 +3,82 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from geofair_db.metrics import ndcg
 from geofair_db.metrics.ndcg import NdcgChange
+from geofair_db.metrics.selection import Selection, UnsavedLists, UnsavedTest
+from geofair_db.metrics.views import Views
 from geofair_db.reranking.preparing import Prepared
+from geofair_db.reranking.sources import CandidateSource
+from geofair_db.solver.pool import Pool
 from geofair_db.solver.solution import PoolLists
-from geofair_db.store.store import Store
-
-# The steps of the usual frontier. More are scored in turns, so that memory does not grow with them.
-SCORED_AT_ONCE = 11
+from geofair_db.store import memory
 
 
 def ndcg_changes(
-    store: Store, prepared: Prepared, shown: Sequence[np.ndarray]
+    source: CandidateSource, prepared: Prepared, shown: Sequence[np.ndarray], test: UnsavedTest | None = None
 ) -> list[tuple[NdcgChange | None, str | None]]:
     """Return, for each `PoolLists.shown`, its change in NDCG from the plain lists, or why that is withheld.
 
-    Call it after the block of `prepare`, which keeps DuckDB to less memory than joins with the ratings need.
+    The test ratings are the store's own, unless others are given. Call it after the block of `prepare`,
+    which keeps DuckDB to less memory than joins with the ratings need.
     """
+    store = source.store
     pool = prepared.pool
     plain = PoolLists.plain(pool).shown
-    item_ids = pool.rows(slice(None))["item_id"]
+    versions = [plain, *shown]
+    views = Views(store, Selection(test=test))
+    with memory.bounded(store):
+        is_seen, is_relevant = _rated_rows(views, source, pool, versions)
+        scored_users, relevant = _users_with_relevant_items(views, pool.source.user_ids)
+
+    slots = np.count_nonzero(plain >= 0)
+    seen_shares = [np.count_nonzero(is_seen.take(rows)) / slots for rows in versions]
+    reasons = Views(store, Selection(lists=UnsavedLists(prepared.parent, seen_shares), test=test)).withheld()
+
+    def ndcg_of(rows: np.ndarray) -> np.ndarray:
+        k = prepared.policy.k
+        users, places = np.divmod(np.flatnonzero(is_relevant.take(rows).take(scored_users, axis=0)), k)
+        return ndcg.by_user(users, places + 1, relevant, k)
+
+    before = ndcg_of(plain)
     changes: list[tuple[NdcgChange | None, str | None]] = []
-    for start in range(0, len(shown), SCORED_AT_ONCE):
-        lists = [plain, *shown[start : start + SCORED_AT_ONCE]]
-        changes += ndcg.unsaved_changes(store, prepared.parent, pool.source.user_ids, item_ids, lists)
+    for version, rows in enumerate(shown, start=1):
+        reason = reasons.get(0) or reasons.get(version)
+        changes.append((None if reason else NdcgChange.of(before, ndcg_of(rows)), reason))
     return changes
+
+
+def _rated_rows(
+    views: Views, source: CandidateSource, pool: Pool, versions: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the listed rows of the pool that their user has in training, and those that are relevant.
+
+    The versions share most of their rows, and each is looked up once. A last, false entry serves the padding.
+    """
+    size = int(pool.row.max()) + 2
+    is_listed = np.zeros(size, dtype=bool)
+    for rows in versions:
+        is_listed[rows] = True
+    entries = np.flatnonzero(is_listed.take(pool.row) & (pool.score > -np.inf))
+    users = entries // pool.row.shape[1]
+    rows = pool.row.take(entries)
+    pairs = {
+        "row": rows,
+        "user_id": pool.source.user_ids.gather(users),
+        "item_id": source.item_ids(pool, users=users, rows=rows),
+    }
+    rated = views.rated(pl.DataFrame(pairs))
+    is_seen, is_relevant = np.zeros((2, size), dtype=bool)
+    is_seen[rated.filter("is_seen")["row"].to_numpy()] = True
+    is_relevant[rated.filter("is_relevant")["row"].to_numpy()] = True
+    return is_seen, is_relevant
+
+
+def _users_with_relevant_items(views: Views, user_ids: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers of those users, in the order of their ids, and how many such items each has."""
+    counts = views.relevant_counts()
+    users = pl.DataFrame({"user_id": user_ids.cast(counts["user_id"].dtype)}).with_row_index()
+    scored = users.join(counts, on="user_id").sort("user_id")
+    return scored["index"].to_numpy(), scored["relevant"].to_numpy()

@@ -64,7 +64,7 @@ def repair_run(
     if strict and summary.misses():
         raise OutOfReachError("\n".join([*summary.misses(), "This is an error, since --strict is on."]))
     if source.is_stored and ndcg.has_test_ratings(store):
-        [(change, withheld)] = ndcg_changes(store, prepared, [solution.lists.shown])
+        [(change, withheld)] = ndcg_changes(source, prepared, [solution.lists.shown])
         summary = replace(summary, ndcg=change, ndcg_withheld=withheld)
     return RepairedRun(prepared, solution.lists, summary)
 

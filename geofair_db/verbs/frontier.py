@@ -36,8 +36,8 @@ def frontier(
     options = policy_options.asked_among({**policy, "order": order})
     check_steps(steps)
     with store.reading():
-        scoring = partial(ndcg_changes, store) if ndcg.has_test_ratings(store) else None
         source = StoredSource.named(store, run)
+        scoring = partial(ndcg_changes, source) if ndcg.has_test_ratings(store) else None
         figures, notes = figures_by_step(source, options, steps, scoring, allow_unlabelled=allow_unlabelled)
     return as_result(figures, notes)
 

@@ -24,11 +24,11 @@ from geofair_db.store.sqltext import statements
 from tests.formats.make import fill
 
 REPLACED = {
-    *("top_k", "ratings", "item_groups", "geofair_runs", "geofair_top", "geofair_reranks"),
+    *("top_k", "ratings", "item_groups", "geofair_runs", "geofair_top"),
     *("geofair_impressions", "geofair_batches", "geofair_run_weights", "geofair_segments"),
     *("geofair_profiles", "geofair_groups", "geofair_baselines", "geofair_periods", "geofair_counts"),
-    *("geofair_list_counts", "geofair_list_sizes", "geofair_basis_counts", "geofair_margin_observations"),
-    *("geofair_settings", "geofair_moves"),
+    *("geofair_list_counts", "geofair_seen_shares", "geofair_basis_counts", "geofair_margin_observations"),
+    *("geofair_settings",),
     *("geofair_served_slots", "geofair_basis_shares"),
 }
 
@@ -52,9 +52,9 @@ def read_in_every_selection(store):
     Views(store, Selection([fair])).item_spread(groups=[("majority", "rest")])
     Views(store, Selection([plain, fair], lists=ComparedLists())).withheld()
     Views(store, Selection([plain], ["majority"], lists=ComparedLists(k=3))).baseline_loss()
-    Views(store, Selection(lists=UnsavedLists(plain, rows, versions=1, k=2, slots=2))).user_ndcg()
+    Views(store, Selection(lists=UnsavedLists(plain, [0.0, 0.5]))).withheld()
     test = UnsavedTest(rows.select("user_id", "item_id", rating=1.0, is_implicit=False), None)
-    Views(store, Selection(lists=UnsavedLists(plain, rows, versions=1, k=2, slots=2), test=test)).withheld()
+    Views(store, Selection(lists=UnsavedLists(plain, [0.0]), test=test)).withheld()
     Views(store, Selection(lists=CountedLists(counts, [1.0], True), users=users)).disparity(per_segment=True)
 
 

@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 import geofair_db
-from geofair_db.metrics import ndcg
+from geofair_db.metrics.views import Views
 from geofair_db.reranking import stored_source
 from geofair_db.store import memory
 from tests.cases import generate
@@ -31,17 +31,17 @@ def test_a_borrowed_connection_keeps_its_limit(tmp_path):
 
 
 def test_accuracy_is_not_scored_under_the_small_cache_of_a_large_fit(tmp_path, monkeypatch):
-    case, limits, rows_that_count = generate(0, 30), [], ndcg._rows_that_count
+    case, limits, rated = generate(0, 30), [], Views.rated
 
-    def noting(store, *given):
-        limits.append(store.value(LIMIT))
-        return rows_that_count(store, *given)
+    def noting(views, pairs):
+        limits.append(views.store.value(LIMIT))
+        return rated(views, pairs)
 
-    monkeypatch.setattr(ndcg, "_rows_that_count", noting)
+    monkeypatch.setattr(Views, "rated", noting)
     monkeypatch.setattr(stored_source, "LARGE_RUN", 0)
     with geofair_db.connect(tmp_path / "db.duckdb") as db:
         case.load(db).load_ratings(case.candidates.select("user_id", "item_id")[::5], part="test")
         db._store.execute("set memory_limit = '64GiB'; set threads = 2")
         change, steps = db.rerank("plain", dry_run=True).ndcg, db.frontier("plain", steps=12)
-    assert limits == ["1.1 GiB"] * 3
+    assert limits == ["1.1 GiB"] * 2
     assert steps["ndcg"].gather([0, 12]).to_list() == [change.before, change.after]
