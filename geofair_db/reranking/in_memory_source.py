@@ -11,7 +11,7 @@ import polars as pl
 from geofair_db.reranking import label_lookup
 from geofair_db.reranking.in_memory_run import NAME, InMemoryRun
 from geofair_db.reranking.item_profiles import ItemProfiles
-from geofair_db.reranking.sources import ReadPlan, RunUsers
+from geofair_db.reranking.sources import Comparison, ReadPlan, RunUsers
 from geofair_db.solver.array_candidates import ArrayCandidates
 from geofair_db.solver.pool import Pool
 from geofair_db.store.runs import Run
@@ -68,8 +68,19 @@ class InMemorySource:
             allow_mismatch=self.allow_mismatch,
         )
 
+    def has_score(self, comparison: Comparison, bound: float, protect_top: int) -> bool:
+        rows = self._telling_rows(protect_top)
+        scores = rows["model_score"].to_numpy()[rows["rank"].to_numpy() > protect_top]
+        compare = {"<": np.less, "=": np.equal, ">": np.greater}[comparison]
+        return bool(compare(scores, bound).any())
+
     @contextmanager
     def score_rows(self, protect_top: int) -> Iterator[str]:
+        with self.store.registered(self._telling_rows(protect_top)) as name:
+            yield name
+
+    def _telling_rows(self, protect_top: int) -> pl.DataFrame:
+        """Return user_no, rank and model_score of enough candidates to show how the scores run."""
         rows = self.rows
         assert rows.scores is not None, "A run without scores is flat, and nothing is asked about its scores."
         if rows.score_order == "rising":
@@ -80,10 +91,7 @@ class InMemorySource:
             user = np.concatenate([users, users])
             rank = np.concatenate([np.full(len(users), protect_top + 1), rows.lengths[users]])
         scores = rows.scores[rows.starts[user] + rank - 1]
-        with self.store.registered(
-            pl.DataFrame({"user_no": user, "rank": rank, "model_score": scores})
-        ) as name:
-            yield name
+        return pl.DataFrame({"user_no": user, "rank": rank, "model_score": scores})
 
     @contextmanager
     def candidates(self, plan: ReadPlan) -> Iterator[ArrayCandidates]:

@@ -10,7 +10,6 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.option_help import flag
 from geofair_db.policies import grouping, policy_options, reranks
-from geofair_db.reranking import scoring
 from geofair_db.reranking.preparing import Prepared
 from geofair_db.reranking.sources import CandidateSource
 from geofair_db.solver.limits import MET, SLOTS, Limits, Tally
@@ -86,7 +85,7 @@ class SavedPrices:
         if prepared.scored_by != self.record.scored_by:
             raise InputError(f"{self._subject} are in units of score, and this run has no scores.")
         min_score = self.run.min_score
-        if min_score is not None and scoring.has_score(source, "<", min_score):
+        if min_score is not None and source.has_score("<", min_score, protect_top=0):
             raise InputError(
                 f"{self._subject} take a score below {min_score!r} for a mask, and this run has some. "
                 "Load it with that number as --min-score."

@@ -35,14 +35,14 @@ def decide(source: CandidateSource, policy: Policy, order: str | None, holds_zer
     if not order:
         _refuse_rising_scores(source, policy)
     by = "score" if order != "rank" and _scores_vary(source, protect_top) else "rank"
-    has_negatives = by == "score" and has_score(source, "<", 0, protect_top)
+    has_negatives = by == "score" and source.has_score("<", 0, protect_top)
     _check_loss(source, policy, by, protect_top, has_negatives=has_negatives)
     if by == "rank":
         return Scoring(by=by)
 
     if holds_zeros is None:
         holds_zeros = not has_negatives and source.run.min_score != 0
-    has_zeros = holds_zeros and has_score(source, "=", 0, protect_top)
+    has_zeros = holds_zeros and source.has_score("=", 0, protect_top)
     if has_zeros and has_negatives:
         raise InputError(
             "These prices were fitted on scores that are never negative, and take a score of exactly 0 for "
@@ -56,16 +56,9 @@ def exempt_ranks(protect_top: int, order: str | None) -> int:
     return 0 if order else protect_top
 
 
-def has_score(source: CandidateSource, comparison: str, bound: float, protect_top: int = 0) -> bool:
-    """Say whether any candidate below the protected ranks has a score that is <, = or > this bound."""
-    with source.score_rows(protect_top) as rows:
-        query = f"select 1 from {rows} where rank > {protect_top} and model_score {comparison} ? limit 1"
-        return bool(source.store.rows(query, [bound]))
-
-
 def are_probabilities(source: CandidateSource, protect_top: int) -> bool:
     """Say whether all scores below the protected ranks lie between 0 and 1."""
-    return not has_score(source, ">", 1, protect_top) and not has_score(source, "<", 0, protect_top)
+    return not source.has_score(">", 1, protect_top) and not source.has_score("<", 0, protect_top)
 
 
 def _check_loss(
@@ -76,7 +69,7 @@ def _check_loss(
         problem = "is re-ranked by its ranks"
     elif has_negatives:
         problem = "has negative scores"
-    elif policy.log_odds and has_score(source, ">", 1, protect_top):
+    elif policy.log_odds and source.has_score(">", 1, protect_top):
         problem = "has scores above 1"
     else:
         return

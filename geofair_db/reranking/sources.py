@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from geofair_db.solver.candidates import Candidates
 from geofair_db.solver.pool import Pool
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
+
+Comparison = Literal["<", "=", ">"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,12 @@ class CandidateSource(Protocol):
 
     def users(self, *, per_segment: bool) -> RunUsers:
         """Return the users, with their segments and traffic."""
+
+    def has_score(self, comparison: Comparison, bound: float, protect_top: int) -> bool:
+        """Say whether any candidate below the protected ranks has a score that compares so with the bound.
+
+        A source may look only at the rows of `score_rows`, so ask "=" only of the lowest score there can be.
+        """
 
     def score_rows(self, protect_top: int) -> AbstractContextManager[str]:
         """Yield SQL for rows of user_no, rank and model_score.

@@ -8,7 +8,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from geofair_db.reranking.sources import ReadPlan, RunUsers
+from geofair_db.reranking.sources import Comparison, ReadPlan, RunUsers
 from geofair_db.reranking.stored_candidates import LIST_TABLES, StoredCandidates, has_numeric_items
 from geofair_db.solver.pool import Pool
 from geofair_db.store import memory, runs, weights
@@ -45,6 +45,10 @@ class StoredSource:
         if per_segment and traffic is not None:
             weights.check_segments(self.store, self.run)
         return RunUsers(ids=rows["user_id"], segments=rows["segment"], traffic=traffic)
+
+    def has_score(self, comparison: Comparison, bound: float, protect_top: int) -> bool:
+        condition = f"rank > {protect_top} and model_score {comparison} ?"
+        return bool(self.store.rows(f"select 1 from {self._all_rows} where {condition} limit 1", [bound]))
 
     def score_rows(self, protect_top: int) -> AbstractContextManager[str]:
         return nullcontext(self._all_rows)
