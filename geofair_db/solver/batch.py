@@ -14,12 +14,10 @@ from geofair_db.solver.goal import by_segment
 from geofair_db.solver.indexing import blocks, index_type, opens_run
 from geofair_db.solver.limits import EXPOSURE, SLOTS, Limits, Tally
 from geofair_db.solver.members import Members
-from geofair_db.solver.pool import Pool
+from geofair_db.solver.pool import COMMON_SHARE, Pool
 from geofair_db.solver.precision import NEAR_SLOTS, goal_for
 from geofair_db.solver.subproblem import Subproblem
 
-# A group is common if the candidates that are read can give it this share.
-COMMON_SHARE = 0.03
 # Once a scarce group has enough candidates, its price starts again from at most this many scales.
 RESTART_SCALES = 2
 # A limit that gives way by less than this amount has not moved.

@@ -23,6 +23,8 @@ FIRST_READ = 22
 # A deeper read adds at most this many candidates per user at first, and about this many in all.
 DEEPER_READ = 30
 MOST_ADDED = 10**7
+# A group with this share is common: it has many candidates, which are long to read.
+COMMON_SHARE = 0.03
 # The usual step between scores is taken from about this many users of a segment.
 SPACING_USERS = 500
 # The scale is the fall in scores over k ranks and this many more, from where newcomers tend to come.
@@ -98,7 +100,8 @@ class Pool:
 
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
         last_worth = self.base.of(self.score[:, -1], np.arange(len(self.score)))
-        self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth)
+        is_common = (limits.min_share >= COMMON_SHARE).any(axis=0)
+        self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth, ~is_common)
 
     @property
     def has_tie_terms(self) -> bool:

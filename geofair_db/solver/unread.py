@@ -13,7 +13,8 @@ from geofair_db.solver.members import Members
 PROHIBITIVE_THRESHOLD = 1e200
 OVERRIDING_PRICE = 1e250
 # A fetch goes by prices that are raised, so that small moves need no further one. They are raised by a part
-# of the scale, and by a part of themselves up to some scales.
+# of the scale, and for a rare group by a part of themselves too, up to some scales. A common group's price
+# mostly falls once it has more candidates, and raising it would fetch several times the rows.
 HEADROOM_OF_SCALE = 0.1
 HEADROOM_OF_PRICE = 0.4
 HEADROOM_UP_TO_SCALES = 3
@@ -40,12 +41,14 @@ class Unread:
         segment: np.ndarray,
         scale: np.ndarray,
         last_worth: np.ndarray,
+        is_rare: np.ndarray,
     ) -> None:
-        """`users` and `scale` are by segment. `segment` and `last_worth` are by user."""
+        """`users` and `scale` are by segment, `segment` and `last_worth` by user, and `is_rare` by group."""
         self.members = members
         self.users = users
         self.segment = segment
         self.scale = scale
+        self._is_rare_pattern = members.by_pattern(is_rare) > 0
         # It is -inf for a user whose candidates have all been read.
         self.last_worth = last_worth
         # The patterns of which no unread candidate can enter a list at any price. Padding is one.
@@ -92,7 +95,9 @@ class Unread:
         segment = self.segment.take(user)
         owner, group, weight = self.members.entries(pattern)
         price = np.bincount(owner, self.prices[segment.take(owner), group] * weight, len(user))
-        priced = base.of(score, user) + _with_headroom(price, self.scale.take(segment))
+        priced = base.of(score, user) + _with_headroom(
+            price, self.scale.take(segment), self._is_rare_pattern.take(pattern)
+        )
         reaching = np.flatnonzero(priced >= self.thresholds.take(user))
         kept[rows[reaching]] = True
 
@@ -125,7 +130,8 @@ class Unread:
         A price of 1 could lift an unread candidate of the first:
 
         >>> members = Members(np.array([0]), np.array([0]), np.array([1.0]), patterns=2, groups=1)
-        >>> unread = Unread(members, [np.arange(2)], np.zeros(2, int), np.ones(1), np.array([4.5, 2.0]))
+        >>> last_worth, is_rare = np.array([4.5, 2.0]), np.array([True])
+        >>> unread = Unread(members, [np.arange(2)], np.zeros(2, int), np.ones(1), last_worth, is_rare)
         >>> at_risk, prices = unread._users_at_risk(np.array([[1.0]]), np.full(2, 5.0), with_headroom=False)
         >>> at_risk.tolist(), prices.tolist()
         ([True, False], [1.0, -inf])
@@ -137,9 +143,10 @@ class Unread:
             scale = self.scale[segment]
             price = self.members.by_pattern(prices[segment])
             if with_headroom:
-                price = _with_headroom(price, scale)
+                price = _with_headroom(price, scale, self._is_rare_pattern)
             price[self.complete] = -np.inf
-            rise = price - _with_headroom(self.members.by_pattern(self.prices[segment]), scale)
+            last_price = self.members.by_pattern(self.prices[segment])
+            rise = price - _with_headroom(last_price, scale, self._is_rare_pattern)
 
             # 2. By user with unread candidates and an open slot: the price and the rise that it would take.
             users = users[(self.last_worth[users] > -np.inf) & (thresholds[users] < np.inf)]
@@ -169,6 +176,6 @@ def _highest_rise_above(price: np.ndarray, rise: np.ndarray, price_needed: np.nd
     return highest_of_first_n[count_above]
 
 
-def _with_headroom(prices: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _with_headroom(prices: np.ndarray, scale: np.ndarray, is_rare: np.ndarray) -> np.ndarray:
     capped_prices = np.clip(prices, 0, HEADROOM_UP_TO_SCALES * scale)
-    return prices + HEADROOM_OF_SCALE * scale + HEADROOM_OF_PRICE * capped_prices
+    return prices + HEADROOM_OF_SCALE * scale + HEADROOM_OF_PRICE * capped_prices * is_rare
