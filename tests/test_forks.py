@@ -77,15 +77,17 @@ db.load_countries(COUNTRIES)
 db.load_candidates(CANDIDATES, run="plain")
 db.rerank("plain", into="fair")
 compared = db.compare("plain", "fair")
+steps = db.frontier("plain", steps=1)
 saved = db.prices("fair").to_json()
 items, scores = np.arange(1, 41), np.linspace(5, 4, 40)
 
 for verb in [*geofair_db.verbs.VERBS, "lists", "frame"]:
     in_worker(f"db.{verb}", lambda: getattr(db, verb)("plain"))
 for name in geofair_db.__all__:
-    if name.islower() and name not in ("connect", "to_latex"):
+    if name.islower() and name not in ("connect", "to_latex", "to_svg"):
         in_worker(name, lambda: getattr(geofair_db, name)(CANDIDATES, COUNTRIES))
 in_worker("to_latex", lambda: geofair_db.to_latex(compared))
+in_worker("to_svg", lambda: geofair_db.to_svg(steps))
 in_worker("spark.measure", lambda: spark.measure(None, db))
 in_worker("spark.rerank", lambda: spark.rerank(None, db))
 
