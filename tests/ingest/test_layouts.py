@@ -239,3 +239,10 @@ def test_an_option_that_names_a_folder_s_column_wins_over_a_usual_name_in_the_fi
     (folder := tmp_path / "variant=b").mkdir()
     (folder / "0.csv").write_text("user,item,score,model\n1,7,1,mf\n")
     assert [run.run for run in db.load_candidates(tmp_path, algorithm="variant").runs] == ["b"]
+
+
+def test_a_key_counts_however_late_it_first_appears(db, tmp_path):
+    lines = [f'{{"user_id": {user}, "items": [1, 2]}}' for user in range(100_005)]
+    (file := tmp_path / "batch.jsonl").write_text("\n".join([*lines, '{"user_id": -1, "error": "timeout"}']))
+    with pytest.raises(InputError, match=r'Column "error" .* reports a failure'):
+        db.load_candidates(file, run="late", k=2)

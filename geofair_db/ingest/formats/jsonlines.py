@@ -28,8 +28,8 @@ START = re.compile(
     """,
     re.VERBOSE,
 )
-# An object may leave out a key, but the first so many objects must show each.
-KEY_SEARCH_OBJECTS = 100_000
+# The keys of the first so many objects set the order of the columns. Any others follow by name.
+ORDERING_OBJECTS = 10_000
 # The first entries of a list stand for the rest.
 SAMPLED_ENTRIES = 10
 # An object with more keys is keyed by ids. A query gets it as JSON text, and not with a field for each id.
@@ -82,9 +82,11 @@ def _reader_arguments(text: TextFile, label: str) -> str:
 
 
 def _keys(con: duckdb.DuckDBPyConnection, file: str) -> list[str]:
-    objects = f"from read_json_objects({file}) limit {KEY_SEARCH_OBJECTS}"
-    keys = pl.DataFrame(con.sql(f"select unnest(json_keys(json)) from ({objects})"))
-    return keys.to_series().unique(maintain_order=True).to_list()
+    """Return the keys of all objects. One that only a few late objects have, such as `error`, counts too."""
+    keys = f"select json_keys(json) as keys from read_json_objects({file})"
+    early = pl.DataFrame(con.sql(f"select unnest(keys) from ({keys} limit {ORDERING_OBJECTS})")).to_series()
+    anywhere = con.sql(f"select distinct key from (select unnest(keys) as key from ({keys})) order by key")
+    return pl.concat([early, pl.DataFrame(anywhere).to_series()]).unique(maintain_order=True).to_list()
 
 
 def _first_objects(con: duckdb.DuckDBPyConnection, file: str, text: TextFile) -> list[dict[str, Any]]:
