@@ -56,6 +56,7 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
         files = ", ".join(map(exact_path, copy.files))
         options = "union_by_name = true, hive_partitioning = false"
         con.execute(f"create view source as from read_parquet([{files}], {options})")
+        shared_rows = copy.shared_rows(con, f"[{files}], {options}") if request.counts_shared_rows else 0
         try:
             result = con.sql(select)
         except duckdb.Error as error:
@@ -64,7 +65,8 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
                 f"Cannot run {request.label}: {_reason(error)}. The table source has the columns {columns}. "
                 "The cells of a text file are text until you cast them, as in score::double."
             ) from error
-        yield _as_part(result, request, copy.notes())
+        part = _as_part(result, request, copy.notes())
+        yield replace(part, shared_rows=shared_rows)
 
 
 class _SourceCopy:
@@ -74,6 +76,8 @@ class _SourceCopy:
         self.files: list[Path] = []
         self.rows = 0
         self.parts = 0
+        # The number of the source's file from which each of `files` comes.
+        self._part_numbers: list[int] = []
         self._folder = folder
         self._column_sets: set[frozenset[str]] = set()
 
@@ -87,8 +91,27 @@ class _SourceCopy:
         block = block.filter(pl.any_horizontal(in_file))
         self.files.append(self._folder / f"{len(self.files)}.parquet")
         block.write_parquet(self.files[-1], compression="lz4", statistics=False)
+        self._part_numbers.append(self.parts)
         self.rows += block.height
         self._column_sets.add(frozenset(name.lower() for name in block.columns))
+
+    def shared_rows(self, con: duckdb.DuckDBPyConnection, arguments: str) -> int:
+        """Count the rows that equal one of another file. `arguments` let read_parquet read the copy."""
+        if self.parts < 2:
+            return 0
+        [(shared,)] = con.sql(
+            f"""
+            with by_file as (
+                select
+                    hash(*columns(*)) as row_hash,
+                    {self._part_numbers}[file_index::bigint + 1] as part,
+                    count(*) as copies
+                from read_parquet({arguments}) group by all
+            )
+            select sum(extra) from (select sum(copies) - max(copies) as extra from by_file group by row_hash)
+            """
+        ).fetchall()
+        return shared
 
     def notes(self) -> list[str]:
         """Tell the user what the query saw."""

@@ -54,6 +54,8 @@ class SourceStream:
         layout: Layout | None,
         reading: ReadOptions,
         checks: Sequence[UnusedColumnCheck] = (),
+        *,
+        counts_shared_rows: bool = False,
     ) -> None:
         if unknown := reading.keys() - ReadOptions.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
@@ -67,6 +69,7 @@ class SourceStream:
         # Those of the latest part.
         self.locations = Locations({}, [], [])
         self.had_lists = False
+        self.shared_rows = 0
         # A dict, since it keeps the order of the headers.
         self._unused_headers: dict[str, None] = {}
         self._notes: list[str] = []
@@ -74,7 +77,9 @@ class SourceStream:
         self._first_roles: set[str] = set()
         # For each optional role that was empty in a block, the refusal that is due if another block fills it.
         self._refusal_if_filled: dict[str, str] = {}
-        self._request = ReadRequest(quoted(self.label), roles, layout, reading, checks)
+        self._request = ReadRequest(
+            quoted(self.label), roles, layout, reading, checks, counts_shared_rows=counts_shared_rows
+        )
         self._source = source
         self._parts = sources.parts(store, source, self._request)
 
@@ -109,6 +114,7 @@ class SourceStream:
                 self.part_labels.append(part.label)
                 self.locations = part.locations
                 self._notes += part.notes
+                self.shared_rows += part.shared_rows
                 self._unused_headers |= dict.fromkeys(column.header for column in part.locations.unused)
                 reader = _PartReader(part, self._request, self._refusal_if_filled)
                 for block in reader.blocks():

@@ -104,7 +104,9 @@ def load_log(
             _check_same_settings(store, earlier, k, weights)
 
         # Logs have no usual order of columns.
-        stream = SourceStream(store, readable, roles, lambda rows: [], reading, checks)
+        stream = SourceStream(
+            store, readable, roles, lambda rows: [], reading, checks, counts_shared_rows=overlap != "keep"
+        )
         with closing(stream.blocks()) as blocks:
             first_block = next(blocks)
             first_rank = _given_first_rank(first_rank, stream, first_block)
@@ -126,7 +128,8 @@ def load_log(
         brought, first_day, last_day = logs.extent(store, log, batch_no)
         if not brought and not earlier:
             raise InputError(f"No row of {quoted(stream.label)} is left to load. {' '.join(batch.notes())}")
-        joined = NewBatch(store, run, log, batch_no, stream.part_labels).join(overlap, confirmed_days)
+        new_batch = NewBatch(store, run, log, batch_no, stream.part_labels, stream.shared_rows)
+        joined = new_batch.join(overlap, confirmed_days)
         notes += joined.notes
 
         changed_days = logs.days_of(store, log, batch_no) | joined.rewritten_days

@@ -12,7 +12,6 @@ from geofair_db import GeofairError
 from geofair_db.ingest.logs import slices
 from geofair_db.store import history
 from tests import served
-from tests.ingest.advice import queries_in
 from tests.refusals import says
 
 START = datetime(2026, 3, 1)
@@ -197,12 +196,11 @@ def test_files_with_exact_times_that_overlap_are_refused_and_those_with_dates_ad
         db.load_log(exact, run="exact")
     assert db.load_log(exact, run="merged", overlap="merge").total == 180
     assert db.load_log(exact, run="kept", overlap="keep").total == 210
-    with pytest.raises(GeofairError) as refusal:
+    with pytest.raises(GeofairError, match="join the files into one"):
         db.load_log(exact, run="merged", append=True, overlap="replace")
-    (query,) = queries_in(refusal.value)
-    as_one = db.load_log(exact, run="merged", append=True, overlap="replace", query=query)
-    assert as_one.total == 210
-    assert "read 3 files as one" in str(as_one)
+    as_one = folder("joined", pl.concat([distinct[:120], distinct[90:]]))
+    assert db.load_log(as_one, run="merged", append=True, overlap="replace").total == 210
+    assert "read 2 files as one" in str(db.load_log(dealt, run="queried", query="from source", first_rank=1))
     dated = folder("dated", *[distinct.with_columns(DAY)] * 2)
     assert db.load_log(dated, run="dated").total == 360
     assert db.load_log(dated, run="dated once", overlap="merge").total == 180
@@ -290,3 +288,20 @@ def test_late_rows_are_measured_again_whatever_a_wrong_clock_says(db):
     assert_history(db, whole)
     assert db.prune(older_than=0).days == {"served": 3}
     assert_history(db, whole)
+
+
+def test_a_query_does_not_hide_an_overlap_between_files(db, tmp_path):
+    def load(times, **options):
+        """Two files of three rows, of which the last of one is the first of the other."""
+        rows = pl.DataFrame({"timestamp": times, "item_id": [1, 1, 2, 3, 4], "rank": 1, "event": "view"})
+        rows[:3].write_csv(tmp_path / "a.csv")
+        rows[2:].write_csv(tmp_path / "b.csv")
+        query = "select * from source where event = 'view'"
+        return db.load_log(tmp_path, run="served", query=query, replace=True, **options).total
+
+    exact = [f"2026-03-01 12:00:0{second}" for second in (1, 1, 2, 3, 4)]
+    for overlap in (None, "merge", "replace"):
+        with pytest.raises(GeofairError, match="More than one file holds 1 row of this source"):
+            load(exact, overlap=overlap)
+    assert load(exact, overlap="keep") == 6
+    assert load(["2026-03-01"] * 5) == 6

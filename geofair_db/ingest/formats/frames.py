@@ -27,6 +27,8 @@ class SourcePart:
     blocks: Iterable[pl.DataFrame]
     # Sentences for the user on how it was read.
     notes: Sequence[str] = ()
+    # For a query's result: how many rows of its source equal a row of another file, if that was asked for.
+    shared_rows: int = 0
 
 
 def of_frame(frame: pl.LazyFrame, request: ReadRequest) -> SourcePart:

@@ -6,14 +6,13 @@ from datetime import date
 from typing import Literal, TypeAlias
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.logs import overlaps, replacing
+from geofair_db.ingest.logs import overlaps, replacing, time_steps
 from geofair_db.ingest.logs.overlaps import Overlap
 from geofair_db.ingest.logs.slices import Comparison
-from geofair_db.ingest.recipes import query_option
 from geofair_db.store import logs
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
-from geofair_db.text import quoted
+from geofair_db.text import counted, quoted
 
 OverlapRule: TypeAlias = Literal["merge", "keep", "replace"]
 
@@ -39,9 +38,18 @@ class NewBatch:
     log: Log
     batch_no: int
     files: Sequence[str]
+    # If a query read several files as one part, the rows that more than one of them holds.
+    rows_shared_before_query: int
 
     def join(self, rule: OverlapRule | None, confirmed_days: set[date]) -> Joined:
         """Apply the user's rule for overlaps. Equal rows can be honest repeats, so there is no default."""
+        if self.rows_shared_before_query and (rule == "merge" or self._has_exact_times()):
+            raise InputError(
+                f"More than one file holds {counted(self.rows_shared_before_query, 'row')} of this source, "
+                "and a query reads the files as one, so those would count twice. If the exports overlap, "
+                "load them one by one with --append --overlap merge. If all rows count, or if the query "
+                "drops the repeats, pass --overlap keep."
+            )
         if rule == "replace":
             return self._replace(confirmed_days)
         if overlaps.is_repeat(self.store, self.log, self.batch_no):
@@ -51,6 +59,11 @@ class NewBatch:
         if rule is None:
             self._refuse_overlap()
         return Joined()
+
+    def _has_exact_times(self) -> bool:
+        """Files that have only dates rightly hold equal rows."""
+        steps = time_steps.of_parts(self.store, self.log, [self.batch_no])
+        return bool((steps.filter(batch_no=self.batch_no)["step"] < time_steps.DAY).any())
 
     def _skip(self) -> Joined:
         logs.remove_batch(self.store, self.log, self.batch_no)
@@ -81,8 +94,7 @@ class NewBatch:
         if overlap.among_files:
             raise InputError(
                 f"{self._shared_by_files(overlap)} If the files overlap, replace with one of them and merge "
-                f"the others. If all rows count, pass {query_option('select * from source')}, which reads "
-                "the files as one."
+                "the others. If all rows count, join the files into one."
             )
         replacing.refuse_unconfirmed(replacement, confirmed_days)
         logs.delete_summarised(self.store, self.log, replacement.stored)
