@@ -29,9 +29,9 @@ def test_help_in_python_and_on_the_command_explain_an_option_alike(db, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["rerank", "--help"])
     said = " ".join(capsys.readouterr().out.split())
-    assert "--protect-top N leave so many of the first ranks as they are" in said
+    assert "--protect-top N keep this many top ranks of every list unchanged" in said
     for call in (db.rerank, geofair_db.rerank, geofair_db.repair):
-        assert "protect_top: leave so many of the first ranks as they are" in call.__doc__
+        assert "protect_top: keep this many top ranks of every list unchanged" in call.__doc__
         assert all(f"\n    {name}: " in call.__doc__ for name in inspect.signature(call).parameters)
     assert "\n    encoding: " in db.load_countries.__doc__ and "bpr 64" in db.recommend.__doc__
 

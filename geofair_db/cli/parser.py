@@ -9,6 +9,7 @@ from types import NoneType
 from typing import Any, NoReturn
 
 from geofair_db import option_help
+from geofair_db.cli import help_text
 from geofair_db.cli.failures import safe
 from geofair_db.cli.formats import FORMATS
 from geofair_db.options import REQUIRED, Option, options_of
@@ -27,15 +28,23 @@ class Parser(argparse.ArgumentParser):
 
 def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
     """Return the parser of these verbs, which it imports. Defaults stay with the verbs."""
-    parser = Parser(prog="geofair", description="Measure and repair geographic disparity in recommendations.")
+    summaries = {name: summary_of(name) for name in names}
+    parser = Parser(
+        prog="geofair",
+        usage="geofair VERB DB [options]",
+        description=help_text.overview(summaries),
+        epilog=help_text.first_steps(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"geofair {VERSION}")
-    commands = parser.add_subparsers(metavar="VERB", required=True)
-    for name in names:
-        summary = summary_of(name)
+    # The overview lists the verbs, so argparse's own flat list is hidden.
+    commands = parser.add_subparsers(prog="geofair", metavar="VERB", required=True, help=argparse.SUPPRESS)
+    for name, summary in summaries.items():
         command = commands.add_parser(
-            name.replace("_", "-"),
-            help=summary.replace("%", "%%"),
-            description=summary,
+            help_text.command_name(name),
+            usage=_usage(name),
+            description=help_text.description(name, summary),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
@@ -46,8 +55,29 @@ def parser_of(names: Iterable[str]) -> argparse.ArgumentParser:
         command.add_argument(
             "--schema", default="main", help=f"{option_help.VALUES['schema']} (default: main)"
         )
-        command.add_argument("--quiet", action="store_true", default=False, help="show no progress")
+        command.add_argument("--quiet", action="store_true", default=False, help="do not show progress")
     return parser
+
+
+def synopsis(name: str) -> str:
+    """Return a command with its positional arguments, as in `compare DB BASE RUNS...`."""
+    forms = {None: "{}", "?": "[{}]", "+": "{}..."}
+    positional = [
+        forms[settings["nargs"]].format(argument.upper())
+        for argument, settings in arguments(name).items()
+        if not argument.startswith("-")
+    ]
+    return " ".join([help_text.command_name(name), "DB", *positional])
+
+
+def _usage(name: str) -> str:
+    """Return a line of usage with only what is required. argparse's own would repeat every option."""
+    required = [
+        f"{flag} {settings['metavar'] or flag.removeprefix('--').upper()}"
+        for flag, settings in arguments(name).items()
+        if settings.get("required")
+    ]
+    return " ".join(["geofair", synopsis(name), *required, "[options]"])
 
 
 def verb_named(name: str) -> Callable[..., Any]:
@@ -69,7 +99,7 @@ def arguments(name: str) -> dict[str, dict[str, Any]]:
         flag = option.name if option.positional else option_help.flag(option.name)
         found[flag] = {"help": _help(option, options), **_settings(option)}
     if name in FORMATS:
-        found["--format"] = {"choices": FORMATS[name], "help": "how to print (default: table)"}
+        found["--format"] = {"choices": FORMATS[name], "help": "the output format (default: table)"}
     return found
 
 
@@ -82,7 +112,7 @@ def _help(option: Option, siblings: Container[str]) -> str:
     text = re.sub(r"`(\w+)`", as_flag, option.meaning)
     text = re.sub(r"\. In Python.*", "", text)
     if option.repeats and not option.positional:
-        text += "; may repeat"
+        text += ". Can be repeated"
     return text.replace("%", "%%")  # argparse treats help as a format string.
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from geofair_db.cli.parser import arguments, summary_of
+from geofair_db.cli.help_text import JOBS
+from geofair_db.cli.parser import arguments, summary_of, synopsis
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 from geofair_db.verbs import VERBS
@@ -29,29 +30,20 @@ def filled(page: str) -> str:
 
 
 def _commands() -> Iterator[str]:
-    """Yield the table of commands. The options that all loaders take are listed once, below it."""
+    """Yield the table of commands, by job. The options that all loaders take are listed once, below it."""
     shared = _shared_by_loaders()
-    yield "| Command | Does | Options |"
+    yield "| Command | What it does | Options |"
     yield "|---|---|---|"
-    for verb in VERBS:
-        options = [
-            f"**`{flag}`**" if settings.get("required") else f"`{flag}`"
-            for flag, settings in _flags(verb).items()
-            if not (verb in LOADERS and flag in shared)
-        ]
-        yield f"| `{_usage(verb)}` | {summary_of(verb)} | {' '.join(options)} |"
+    for job, verbs in JOBS.items():
+        yield f"| **{job}** | | |"
+        for verb in verbs:
+            options = [
+                f"**`{flag}`**" if settings.get("required") else f"`{flag}`"
+                for flag, settings in _flags(verb).items()
+                if not (verb in LOADERS and flag in shared)
+            ]
+            yield f"| `{synopsis(verb)}` | {summary_of(verb)} | {' '.join(options)} |"
     yield f"\nBold options are required. Every loader also takes {_as_code(shared)}."
-
-
-def _usage(verb: str) -> str:
-    """Return a command with its positional arguments, as in `compare DB RUNS...`."""
-    forms = {None: "{}", "?": "[{}]", "+": "{}..."}
-    positional = [
-        forms[settings["nargs"]].format(name.upper())
-        for name, settings in arguments(verb).items()
-        if not name.startswith("-")
-    ]
-    return " ".join([verb.replace("_", "-"), "DB", *positional])
 
 
 def _flags(verb: str) -> dict[str, dict[str, Any]]:
@@ -63,8 +55,8 @@ def _shared_by_loaders() -> list[str]:
     return [flag for flag in first if all(flag in other for other in others)]
 
 
-def _as_code(flags: list[str]) -> str:
-    return " ".join(f"`{flag}`" for flag in flags)
+def _as_code(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def _options() -> Iterator[str]:
@@ -78,9 +70,9 @@ def _options() -> Iterator[str]:
             columns.append(flag)
             continue
         sentences = [usual[0].upper() + usual[1:]]
-        sentences += [f"In {', '.join(verbs_by_meaning[text])}: {text}" for text in others]
-        yield f"| `{flag}` | {'. '.join(sentences)} |"
-    yield f"\nThese name a column of the source, or give its position from 1: {_as_code(columns)}."
+        sentences += [f"In {_as_code(verbs_by_meaning[text])}: {text}" for text in others]
+        yield f"| `{flag}` | {'.<br>'.join(sentences)} |"
+    yield f"\nThese options choose a source column, by name or by position from 1: {_as_code(columns)}."
 
 
 def _meanings() -> dict[str, dict[str, list[str]]]:

@@ -32,7 +32,7 @@ def compare(
     per_segment: bool | None = None,
     allow_unlabelled: bool = False,
 ) -> pl.DataFrame:
-    """Compare runs with a base on accuracy, disparity and variety, with paired tests.
+    """Compare runs with a base run on accuracy, disparity and variety.
 
     Returns one row per run, metric and k. `change` is against the base. A metric that each user has gets a
     95% interval and a two-sided p-value from Student's paired test, and `p_holm` corrects that for the number

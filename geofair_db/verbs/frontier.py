@@ -28,7 +28,7 @@ def frontier(
     allow_unlabelled: bool = False,
     **policy: Unpack[PolicyOptions],
 ) -> pl.DataFrame:
-    """Show disparity, score loss and NDCG at steps from the plain lists to the full repair.
+    """Show the trade-off between disparity and cost, in steps up to the full repair.
 
     Each row is a re-rank at a smaller tolerance, with the largest gaps that it leaves. Nothing is written.
     `relative_score_loss` is null if the plain lists have a negative score.

@@ -38,7 +38,7 @@ def gate(
     max_unlabelled: float | None = None,
     allow_unlabelled: bool = False,
 ) -> Verdict:
-    """Check that each rule holds within a tolerance: exit 0 if so, 1 if not, 2 if unknown.
+    """Check a run against its targets: exit 0 if it passes, 1 if it fails, 2 if it cannot be checked.
 
     The scheme, basis and segments default to those that the run was made for, otherwise to `majority`,
     `items` and all users. Name a basis of your own and no scheme to check all of its rules.

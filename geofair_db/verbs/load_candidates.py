@@ -87,7 +87,7 @@ def load_candidates(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedCandidates:
-    """Load each user's candidates as a run.
+    """Load a recommender's scored or ranked items for each user, as a run.
 
     Lists follow the source's ranks, renumbered from 1, or else its scores, highest first, with ties by item
     id. Masked rows are left out. A source with a column of algorithms becomes a run for each, named

@@ -50,8 +50,9 @@ def load_catalogue(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedCatalogue:
-    """Load the items on offer, on which the basis "items" rests: item_id and perhaps segment.
+    """Load the items on offer, from which the basis "items" takes its shares.
 
+    The columns are item_id and optionally segment.
     A row with no segment is on offer everywhere.
     """
     roles = [

@@ -67,8 +67,9 @@ def load_countries(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedCountries:
-    """Load the countries of items: codes or names, several to a cell or one to a row.
+    """Load each item's countries, as codes or names.
 
+    A cell may hold several countries, or an item may have a row for each.
     `aliases` is a mapping, or a source with the columns name and country. If names that are not recognised
     leave over 1% of the items without a country, the load is refused unless `allow_unrecognised` is set.
     """

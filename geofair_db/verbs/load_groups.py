@@ -63,8 +63,9 @@ def load_groups(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedGroups:
-    """Load a scheme of your own: group_name, with country or with item_id.
+    """Load your own groups of countries or of items, as a scheme.
 
+    The columns are group_name, and either country or item_id.
     Countries and items that are not listed are in `rest`. Without `coproductions`, the scheme follows the
     rule that the countries were loaded with.
     """

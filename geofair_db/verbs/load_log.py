@@ -73,8 +73,9 @@ def load_log(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedLog:
-    """Load impressions as a run: timestamp, item_id, rank, and perhaps user_id, surface and more.
+    """Load a log of the impressions that were really served, as a run.
 
+    The columns are timestamp, item_id and rank, and optionally user_id, surface and more.
     Every row counts, at the position at which it was served, unless `k` cuts it. With `append` the rows join
     the log, which is made if it is missing. A source with exactly the rows of an earlier one is skipped.
     One that has only some of the log's impressions needs `overlap`. With `count`, a row stands for so many

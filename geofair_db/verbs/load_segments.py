@@ -51,8 +51,9 @@ def load_segments(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedSegments:
-    """Load the segment of each user, such as their market: user_id and segment.
+    """Load each user's segment, such as their market.
 
+    The columns are user_id and segment.
     Users with no row or an empty cell form the segment `unassigned`.
     """
     other_names = ("country", "country_code", "user_country", "region")

@@ -59,8 +59,9 @@ def load_targets(
     replace: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> LoadedTargets:
-    """Load floors, caps or exact shares: group_name, min_share, max_share and perhaps segment and scheme.
+    """Load your own floors, caps or exact shares for groups, as a basis.
 
+    The columns are group_name, min_share and max_share, and optionally segment and scheme.
     An empty floor is 0 and an empty cap is 1. A column `share` gives exact targets. A row with no segment
     holds in every segment that has no row of its own for the group. Without `scheme`, each row names its
     own, and the source is the whole basis: replacing it also removes the rules of schemes that it leaves out.

@@ -19,7 +19,7 @@ MOST_EXAMPLES = 10_000
 
 
 def prices(store: Store, run: str, *, examples: int = 0) -> Prices:
-    """Give the prices of a re-ranked run with today's item labels, to re-rank one user at a time.
+    """Give a re-ranked run's prices, so that a server can re-rank one user at a time.
 
     `examples` adds so many made-up inputs with their right lists, to test a port against.
     """

@@ -26,7 +26,7 @@ class Published(Result):
 
 
 def publish(store: Store, file: str | os.PathLike[str], *, replace: bool = False) -> Published:
-    """Put a read-only copy of the database in place by atomic rename, for dashboards.
+    """Make a read-only copy of the database for dashboards, replacing the old one atomically.
 
     A process that holds the old copy goes on reading it, until it has closed all of its connections to it.
     The copy has the user's own tables too, so a first copy takes the permissions of the original.

@@ -62,7 +62,7 @@ def report(
     allow_unlabelled: bool = False,
     replace: bool = False,
 ) -> Report:
-    """Write one HTML page with a verdict on a run or a log, and with what its repair costs.
+    """Write an HTML page that says whether the targets are met, and at what cost.
 
     It judges `run`, by default a recent repair. The verdict is that of `gate`, at the run's own `tolerance`
     or else at 0. Of a log it takes one `surface` or all, from the day `since` to the day before `until`.

@@ -39,7 +39,7 @@ def rerank(
     replace: bool = False,
     **policy: Unpack[RepairOptions],
 ) -> Reranked:
-    """Re-rank a run so that each group gets its share, giving up the least score.
+    """Re-rank a run so that each group meets its target, at a small loss of score.
 
     The defaults are scheme `majority`, basis `items`, the run's k and both passes. With `prices_from`, they
     are the options of that run. With `make_up`, the limits shift by up to `max_shift`, so that this log,
