@@ -1,4 +1,4 @@
-"""Speak up when a request does not suit the prices. docs/serving.md gives the rules."""
+"""Speak up when a request does not suit the prices. docs/prices-format.md gives the rules."""
 
 import warnings
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Steps 1 and 2 of docs/serving.md: drop a request's masks, and put the rest in the plain order."""
+"""Steps 1 and 2 of docs/prices-format.md: drop a request's masks, and put the rest in the plain order."""
 
 from collections.abc import Sequence
 from typing import Any

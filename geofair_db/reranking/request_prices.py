@@ -1,4 +1,4 @@
-"""Steps 4 to 6 of docs/serving.md: price one request's candidates, admit some and order them.
+"""Steps 4 to 6 of docs/prices-format.md: price one request's candidates, admit some and order them.
 
 Every array here is in the plain order. The two sorts are those of solver/lists.py, which is built for many
 users at once, and takes longer on one than a whole request may.

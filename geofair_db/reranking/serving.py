@@ -1,6 +1,6 @@
 """Apply stored prices to one user's candidates, with no database.
 
-docs/serving.md describes the JSON, and numbers the steps that `Prices.rerank` takes. They are in
+docs/prices-format.md describes the JSON, and numbers the steps that `Prices.rerank` takes. They are in
 request_order.py and request_prices.py. request_ids.py reads the ids, and request_alarms.py has the warnings.
 """
 
@@ -88,7 +88,7 @@ class Prices:
         return self.to_json()
 
     def to_json(self) -> str:
-        """Return the prices as JSON. docs/serving.md describes it."""
+        """Return the prices as JSON. docs/prices-format.md describes it."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return json.dumps({"format": FORMAT, **values}, default=asdict)
 

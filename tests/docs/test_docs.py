@@ -20,7 +20,7 @@ from geofair_db.verbs import VERBS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-GUIDES = ["first-run", "files", "countries", "policies", "python", "home-pages"]
+GUIDES = ["first-run", "files", "countries", "policies", "python", "home-pages", "serving"]
 BLOCK = re.compile(r"^```(console|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # A command, its output, and its exit code, which must be 0 unless `echo $?` shows another.
 STEP = re.compile(r"^\$ geofair (.*)\n((?:(?!\$ ).*\n)*)(\$ echo \$\?\n\d\n)?", re.MULTILINE)

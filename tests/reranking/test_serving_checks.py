@@ -216,7 +216,7 @@ def test_scores_of_another_kind_are_caught(db, fitted, served, least_share):
 
 
 def documented_check(prices, scores):
-    """The rule of docs/serving.md, with none of our code."""
+    """The rule of docs/prices-format.md, with none of our code."""
     fit, ranked = prices["score_range"], sorted(scores, reverse=True)
     if len(ranked) < max(20, prices["k"]):
         return False

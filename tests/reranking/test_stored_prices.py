@@ -1,4 +1,4 @@
-"""Saved prices keep their meaning, fail loudly, and can be applied from docs/serving.md alone."""
+"""Saved prices keep their meaning, fail loudly, and can be applied from docs/prices-format.md alone."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from tests.solver.test_policies import with_segments
 
 
 def ported(prices, user_id, item_ids, scores, segment):
-    """The steps of docs/serving.md, with none of our code."""
+    """The steps of docs/prices-format.md, with none of our code."""
     key, k, top = "" if "" in prices["admit"] else segment, prices["k"], prices["protect_top"]
     cut = -1e38 if prices["min_score"] is None else prices["min_score"]
     rows = [(str(item), score) for item, score in zip(item_ids, scores, strict=True) if score >= cut]
