@@ -116,7 +116,7 @@ def test_ranks_alone_are_reranked_on_their_logarithm_and_rising_scores_need_an_o
         "backwards": ranked.with_columns(rank=200 - pl.col("rank")),
     }
     for name, source in sources.items():
-        db.load_candidates(source, run=name)
+        db.load_candidates(source, run=name, order="rank")
     with pytest.raises(InputError, match='order="rank"'):
         db.rerank("distances", into="x")
 
