@@ -29,21 +29,22 @@ def checked(given: RankWeights) -> str:
         numbers = _numbers(spec.removeprefix(GEOMETRIC))
     except ValueError:
         raise InputError(
-            f"--rank-weights is log, geometric:P or one number a rank, as in 5,3,2, not {quoted(spec)}."
+            "--rank-weights must be log, geometric:P, or a number for each rank (such as 5,3,2), "
+            f"not {quoted(spec)}."
         ) from None
     text = ",".join(repr(number).removesuffix(".0") for number in numbers.tolist())
     if spec.startswith(GEOMETRIC):
         if len(numbers) > 1 or not 0 < numbers[0] <= 1:
             raise InputError(
-                f"In --rank-weights geometric:P, P is above 0 and at most 1, not {quoted(text)}."
+                f"In --rank-weights geometric:P, P must be above 0 and at most 1, not {quoted(text)}."
             )
         return GEOMETRIC + text
     if not (numbers > 0).all() or (numbers[1:] > numbers[:-1]).any():
         raise InputError(f"--rank-weights must be positive, and never rise with rank, unlike {quoted(text)}.")
     if not 1 / WIDEST_SCALE <= numbers[0] <= WIDEST_SCALE:
         raise InputError(
-            f"The first of --rank-weights lies from {1 / WIDEST_SCALE:g} to {WIDEST_SCALE:g}, not at "
-            f"{numbers[0]:g}. Divide them all by it, which changes no share."
+            f"The first of --rank-weights must be from {1 / WIDEST_SCALE:g} to {WIDEST_SCALE:g}, "
+            f"not {numbers[0]:g}. Divide them all by it, which changes no share."
         )
     return text
 

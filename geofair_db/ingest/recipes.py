@@ -63,7 +63,7 @@ def fitting_advice(source: object, options: Mapping[str, object]) -> Iterator[No
         if options.get("query") is not None:
             remark = "In the place of source, write your own query in brackets."
         elif is_url(source):
-            remark = "In the place of source, write your table. The query then runs in PostgreSQL."
+            remark = "Write the name of your table instead of source. The query then runs in PostgreSQL."
         else:
             raise
         if not ADVISES_A_QUERY.search(error.reason) or error.reason.endswith(remark):

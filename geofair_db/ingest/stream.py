@@ -60,7 +60,7 @@ class SourceStream:
         if unknown := reading.keys() - ReadOptions.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
         if reading.get("decimal") not in (None, ".", ","):
-            raise InputError(f'--decimal is "." or ",", not {quoted(reading["decimal"])}.')
+            raise InputError(f'--decimal must be "." or ",", not {quoted(reading["decimal"])}.')
         self.label = sources.label(source, reading)
         self.rows = 0
         self.headers: dict[str, str] = {}

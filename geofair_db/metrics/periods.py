@@ -39,9 +39,12 @@ class Period:
         """Return the period that these options ask for, or say what is wrong with them."""
         keys = tuple(dict.fromkeys([by] if isinstance(by, str) else by or ()))
         if not set(keys) <= {*UNITS, "surface"} or len(set(keys) & set(UNITS)) > 1:
-            raise InputError(f"--by is one of day, week and month, or surface, or both, not {listed(keys)}.")
+            raise InputError(
+                "--by takes at most one of day, week and month, and may also take surface. "
+                f"It cannot be {listed(keys)}."
+            )
         if surface is not None and not isinstance(surface, str):
-            raise InputError(f"--surface is the name of one surface, not {quoted(surface)}.")
+            raise InputError(f"--surface must be the name of one surface, not {quoted(surface)}.")
         first = day_of("--since", since)
         end = day_of("--until", until)
         if first and end and first >= end:
@@ -121,4 +124,4 @@ def day_of(option: str, given: date | str | None) -> date | None:
             return moment.date()
     except ValueError:
         pass
-    raise InputError(f"{option} is a date in UTC, such as 2026-03-01, not {quoted(given)}.")
+    raise InputError(f"{option} must be a date in UTC, such as 2026-03-01, not {quoted(given)}.")

@@ -49,7 +49,7 @@ class Scope:
         """
         segments = (segment,) if isinstance(segment, str) else tuple(segment or ())
         if only not in (None, *MEASURES):
-            raise InputError(f"--only is visibility or exposure, not {quoted(only)}.")
+            raise InputError(f"--only must be visibility or exposure, not {quoted(only)}.")
         if segments and per_segment is False:
             raise InputError("--segment and --no-per-segment contradict each other. Leave one out.")
         period.check(store, run)

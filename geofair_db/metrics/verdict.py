@@ -210,7 +210,7 @@ def check_share(option: str, share: float) -> None:
     """Refuse a limit that is no share, since it could not fail or could not pass."""
     if isinstance(share, bool | str) or share is None or not 0 <= share <= 1:
         raise InputError(
-            f"{option} is a number from 0 to 1, such as 0.01 for one point, not {quoted(share)}."
+            f"{option} must be a number from 0 to 1, such as 0.01 for one point, not {quoted(share)}."
         )
 
 

@@ -80,13 +80,13 @@ def _check(name: str, value: Any, types: tuple[Any, ...]) -> None:
     """Refuse a value that its type rules out. Here an `int` is a count, and a `float` is a share."""
     choices = choices_in(types)
     if choices and value not in choices:
-        raise InputError(f"{flag(name)} is {' or '.join(choices)}, not {quoted(value)}.")
+        raise InputError(f"{flag(name)} must be {' or '.join(choices)}, not {quoted(value)}.")
     if name == "k":
         runs.check_k(value)
     if int in types and not (isinstance(value, int) and value >= 0):
-        raise InputError(f"{flag(name)} is a whole number from 0, not {quoted(value)}.")
+        raise InputError(f"{flag(name)} must be a whole number, 0 or more, not {quoted(value)}.")
     if float in types and not (isinstance(value, int | float) and 0 <= value <= 1):
-        raise InputError(f"{flag(name)} is a share from 0 to 1, such as 0.01, not {value!r}.")
+        raise InputError(f"{flag(name)} must be a share from 0 to 1, such as 0.01, not {value!r}.")
 
 
 def resolve(store: Store, run: runs.Run, asked: Mapping[str, Any], made_for: Policy | None = None) -> Policy:

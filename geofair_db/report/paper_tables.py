@@ -33,7 +33,7 @@ def to_latex(rows: Any) -> str:
 
 def _of_compare(rows: pl.DataFrame) -> list[str]:
     if rows.select("run", "metric", "k", "^segment$").is_duplicated().any():
-        raise InputError("These rows have a run and metric twice. Pass one comparison at a time.")
+        raise InputError("These rows have the same run and metric twice. Pass one comparison at a time.")
     return compare_tables.latex_tables(rows.cast({"run": pl.String, "note": pl.String}))
 
 

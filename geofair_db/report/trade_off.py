@@ -56,7 +56,7 @@ def to_svg(rows: Any) -> Svg:
     _, steps = recognised(rows, "to_svg", ("frontier",))
     if steps.select("run", "scheme", "basis", "step").is_duplicated().any():
         raise InputError(
-            'Several of these curves have one name. Name them as in to_svg({"ALS": steps, ...}).'
+            'Several of these curves have the same name. Name them as in to_svg({"ALS": steps, ...}).'
         )
     y_column, y_title = "ndcg", "NDCG"
     if not steps["ndcg"].count():

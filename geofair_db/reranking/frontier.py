@@ -29,7 +29,7 @@ Scoring = Callable[[Prepared, Sequence[np.ndarray]], list[tuple[NdcgChange | Non
 def check_steps(steps: int) -> None:
     """Refuse a number of steps that is out of range."""
     if not isinstance(steps, int) or not 1 <= steps <= MOST_STEPS:
-        raise InputError(f"--steps is a whole number from 1 to {MOST_STEPS}, not {steps}.")
+        raise InputError(f"--steps must be a whole number from 1 to {MOST_STEPS}, not {steps}.")
 
 
 def figures_by_step(

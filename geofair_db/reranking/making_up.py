@@ -45,12 +45,16 @@ class MakeUp:
                 )
             return None
         if remaining is None or not _is_number(remaining) or not 1 <= remaining < math.inf:
-            raise InputError("--make-up needs --remaining: the number of impressions still to come, from 1.")
+            raise InputError(
+                "--make-up needs --remaining: the number of impressions still to come, "
+                "which must be 1 or more."
+            )
         if max_shift is None:
             max_shift = MAX_SHIFT
         if not _is_number(max_shift) or not 0 <= max_shift <= 1:
             raise InputError(
-                f"--max-shift is a share from 0 to 1, such as 0.1 for ten points, not {quoted(max_shift)}."
+                "--max-shift must be a share from 0 to 1, such as 0.1 for ten points, "
+                f"not {quoted(max_shift)}."
             )
         period = Period.of(since, None, surface)
         return cls(log=log, period=period, remaining=float(remaining), max_shift=float(max_shift))

@@ -96,7 +96,7 @@ def checked(items: Sequence[Any] | np.ndarray) -> RequestIds:
         has_repeats = len(distinct) < len(items)
     if has_repeats:
         [(repeated, _)] = Counter(ids.names()).most_common(1)
-        raise InputError(f"Item {quoted(repeated)} is among the candidates twice.")
+        raise InputError(f"Item {quoted(repeated)} is among the candidates twice. Pass each item once.")
     return ids
 
 

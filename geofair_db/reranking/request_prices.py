@@ -29,7 +29,7 @@ def base_scores(scores: np.ndarray, loss: str, protect_top: int, holds_zeros: bo
         base = log_odds(scores)
     elif loss == "relative":
         if scores.item(-1) < 0:
-            raise InputError("These prices are for relative loss, which takes no negative score.")
+            raise InputError("These prices are for relative loss, which does not allow a negative score.")
         base = scores / (scores.item(protect_top) or 1)
     if holds_zeros and scores.item(-1) <= 0:
         return np.where(scores == 0, -np.inf, base)

@@ -87,7 +87,7 @@ class SavedPrices:
         min_score = self.run.min_score
         if min_score is not None and source.has_score("<", min_score, protect_top=0):
             raise InputError(
-                f"{self._subject} take a score below {min_score!r} for a mask, and this run has some. "
+                f"{self._subject} treat a score below {min_score!r} as masked, and this run has such scores. "
                 "Load it with that number as --min-score."
             )
         countries = reranks.countries_of(source.store, prepared.limits.groups)

@@ -45,8 +45,9 @@ def decide(source: CandidateSource, policy: Policy, order: str | None, holds_zer
     has_zeros = holds_zeros and source.has_score("=", 0, protect_top)
     if has_zeros and has_negatives:
         raise InputError(
-            "These prices were fitted on scores that are never negative, and take a score of exactly 0 for "
-            f"a hidden item. Run {quoted(source.run.run)} has both zeros and negative scores. Fit new prices."
+            "These prices were fitted on scores that are never negative, and treat a score of exactly 0 "
+            f"as a hidden item. Run {quoted(source.run.run)} has both zeros and negative scores. "
+            "Fit new prices."
         )
     return Scoring(by=by, holds_zeros=holds_zeros, has_zeros=has_zeros)
 
@@ -127,7 +128,7 @@ def _refuse_rising_scores(source: CandidateSource, policy: Policy) -> None:
     run = quoted(source.run.run)
     if source.run.kind == "reranked":
         raise InputError(
-            f"Run {run} is itself re-ranked, and has only k items a user. "
+            f"Run {run} is itself re-ranked, and has only k items for each user. "
             "Re-rank its parent, or pass --order rank to reorder these lists."
         )
     advice = "Pass"

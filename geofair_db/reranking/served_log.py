@@ -128,7 +128,7 @@ def read(store: Store, name: str, period: Period, prepared: Prepared, *, allow_u
 def _find(store: Store, name: str, rank_weights: str) -> runs.Run:
     log = runs.find(store, name, allow_log=True)
     if log.kind != "served":
-        raise InputError(f"--make-up names a log from load-log, and run {quoted(name)} is none.")
+        raise InputError(f"--make-up needs a log from load-log, and run {quoted(name)} is not a log.")
     if log.rank_weights != rank_weights:
         raise InputError(
             f"Log {quoted(name)} has the rank weights {quoted(log.rank_weights)}, and the candidates "
@@ -153,8 +153,8 @@ def _refuse_foreign_segments(name: str, served_segments: set[str | None], prepar
     if UNASSIGNED in foreign:
         raise InputError(
             f"Log {quoted(name)} has impressions with no segment, and every user of run {run} has one, so "
-            "make-up cannot tell whose debt they are. Load the log with a column of segments, give its users "
-            "their segments with load-segments, or add the candidates of users who have none."
+            "make-up cannot tell which segment they count for. Load the log with a column of segments, "
+            "give its users their segments with load-segments, or add the candidates of users who have none."
         )
     if foreign:
         raise InputError(

@@ -154,7 +154,7 @@ class Prices:
             fallback_key = self._segment_spellings.get(loose(fallback))
             if fallback_key is None:
                 raise InputError(
-                    f'The fallback is "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.'
+                    f'The fallback must be "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.'
                 )
         if segment in self.admit:
             return segment

@@ -21,7 +21,7 @@ def check(name: object, what: str) -> None:
         raise InputError(f"A {what} needs a name that is text and is not empty.")
     if NOT_TEXT.search(name):
         raise InputError(
-            f"The {what} name {quoted(name)} holds a null or bytes that are not UTF-8. Rename it."
+            f"The {what} name {quoted(name)} holds a NUL character or bytes that are not UTF-8. Rename it."
         )
 
 

@@ -36,8 +36,8 @@ def check_no_log(path: Path) -> None:
     """Refuse to put a new database beside another's log, which DuckDB would replay into it."""
     if os.path.lexists(log_of(path)):
         raise StoreError(
-            f"{quoted(log_of(path))} is the log of another database, and may hold its last writes. "
-            "Close that database, or delete the log if the database is gone."
+            f"{quoted(log_of(path))} is the write-ahead log of another database, and may hold its last "
+            "writes. Close that database, or delete the log if the database is gone."
         )
 
 

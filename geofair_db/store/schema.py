@@ -44,7 +44,7 @@ def version(con: duckdb.DuckDBPyConnection, ns: Namespace) -> int | None:
         return None
     if found not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
-            f"This store has format version {printable(found)}, and this geofair_db reads up to version "
+            f"This database has format version {printable(found)}, and this geofair_db reads up to version "
             f"{FORMAT_VERSION}. Upgrade geofair_db. The file was not touched."
         )
     return found

@@ -150,7 +150,7 @@ class Store:
             for own in (Path(name), opening.log_of(Path(name))):
                 if own.resolve() == target or (own.exists() and target.exists() and own.samefile(target)):
                     raise InputError(
-                        f"{quoted(path)} is the database itself or its log. Choose another name."
+                        f"{quoted(path)} is the database itself or its write-ahead log. Choose another name."
                     )
         with whole_file(target, replace=replace, read_only=read_only) as scratch:
             yield scratch

@@ -81,7 +81,7 @@ def gate(
             if judged.obstacles:
                 raise InputError(" ".join(judged.obstacles))
             if min_users is not None and judged.coverage.users is None:
-                raise InputError(f"Log {quoted(run)} names no user to count.")
+                raise InputError(f"Log {quoted(run)} has no user ids, so --min-users cannot be checked.")
             loss = None if max_user_loss is None else user_costs.worst_loss(store, found, scope.segments)
             change = None if max_ndcg_drop is None else user_costs.ndcg_change(store, found, scope.segments)
         _, coproductions = grouping.read_groups(store, scope.policy.schemes)
@@ -102,14 +102,14 @@ def gate(
 
 def _check_min_users(min_users: int) -> None:
     if isinstance(min_users, bool) or not isinstance(min_users, Integral) or min_users < 0:
-        raise InputError(f"--min-users is a whole number from 0, not {quoted(min_users)}.")
+        raise InputError(f"--min-users must be a whole number, 0 or more, not {quoted(min_users)}.")
 
 
 def _most_unlabelled(max_unlabelled: float | None, allow_unlabelled: bool) -> float:
     if not allow_unlabelled:
         return MAX_UNLABELLED if max_unlabelled is None else max_unlabelled
     if max_unlabelled not in (None, 1):
-        raise InputError("--allow-unlabelled is --max-unlabelled 1. Leave one out.")
+        raise InputError("--allow-unlabelled is the same as --max-unlabelled 1. Leave one out.")
     return 1
 
 

@@ -75,7 +75,7 @@ def load_countries(
     """
     if coproductions not in ("split", "first"):
         raise InputError(
-            f'--coproductions is "split" or "first", not {quoted(coproductions)}. '
+            f'--coproductions must be "split" or "first", not {quoted(coproductions)}. '
             "To count co-productions whole, use load-groups."
         )
     roles = [item_role(item, fallback=["id"]), country_role(country)]

@@ -71,11 +71,11 @@ def load_groups(
     """
     relabelling.check_name(scheme, "scheme", labels.BUILT_IN_SCHEMES)
     if coproductions not in (None, "split", "first", "whole"):
-        raise InputError(f'--coproductions is "split", "first" or "whole", not {quoted(coproductions)}.')
+        raise InputError(f'--coproductions must be "split", "first" or "whole", not {quoted(coproductions)}.')
     if country is not None and item is not None:
         raise InputError("A scheme groups either countries or items. Pass one of --country and --item.")
     if label_separator == "":
-        raise InputError('--label-separator needs a mark, such as ",".')
+        raise InputError('--label-separator needs a character, such as ",".')
     roles = [Role("group_name", labels.GROUP_NAMES, group, complete=False, fallback=(scheme, "region"))]
     if item is None:
         roles.append(country_role(country, required=False))

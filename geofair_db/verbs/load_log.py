@@ -150,9 +150,9 @@ def _check_options(
     if k is not None:
         runs.check_k(k)
     if first_rank not in (None, 0, 1):
-        raise InputError(f"--first-rank is 0 or 1, not {quoted(first_rank)}.")
+        raise InputError(f"--first-rank must be 0 or 1, not {quoted(first_rank)}.")
     if overlap not in (None, "merge", "keep", "replace"):
-        raise InputError(f'--overlap is "merge", "keep" or "replace", not {quoted(overlap)}.')
+        raise InputError(f'--overlap must be "merge", "keep" or "replace", not {quoted(overlap)}.')
     if append and replace:
         raise InputError("--append and --replace contradict each other. Leave one out.")
 
@@ -190,7 +190,7 @@ def _check_same_settings(store: Store, earlier: runs.Run, k: int | None, weights
         if asked is not None and asked != stored:
             setting = f"no {option}" if stored is None else f"{option} {quoted(stored)}"
             raise InputError(
-                f"Log {quoted(earlier.run)} was started with {setting}, and every batch keeps to that. "
+                f"Log {quoted(earlier.run)} was started with {setting}, and every batch must use the same. "
                 "Leave the option out, or start another log."
             )
 

@@ -24,7 +24,9 @@ def prices(store: Store, run: str, *, examples: int = 0) -> Prices:
     `examples` adds so many made-up inputs with their right lists, to test a port against.
     """
     if isinstance(examples, bool) or not isinstance(examples, int) or not 0 <= examples <= MOST_EXAMPLES:
-        raise InputError(f"--examples is a whole number from 0 to {MOST_EXAMPLES:,}, not {quoted(examples)}.")
+        raise InputError(
+            f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}, not {quoted(examples)}."
+        )
     with store.reading():
         found = _read_prices(store, run)
     return replace(found, examples=port_examples.examples(found, examples))

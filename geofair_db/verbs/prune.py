@@ -80,7 +80,7 @@ def prune(
         _shrink(store, store.path)
     except GeofairError as error:
         raise StoreError(
-            f"Deleted {counted(len(old), 'run')}, but could not shrink the file, which is sound. "
+            f"Deleted {counted(len(old), 'run')}, but could not shrink the file. It is not damaged. "
             + error.reason
         ) from error
     return Pruned(tuple(old), dry_run, before, _size(store.path), days)
@@ -88,11 +88,11 @@ def prune(
 
 def _check_options(older_than: float | None, keep: int | None, match: str | None) -> None:
     if older_than is not None and not older_than >= 0:
-        raise InputError(f"--older-than is a number of days, 0 or more, not {quoted(older_than)}.")
+        raise InputError(f"--older-than must be a number of days, 0 or more, not {quoted(older_than)}.")
     if keep is not None and (not isinstance(keep, int) or keep < 0):
-        raise InputError(f"--keep is a whole number of runs, 0 or more, not {quoted(keep)}.")
+        raise InputError(f"--keep must be a whole number of runs, 0 or more, not {quoted(keep)}.")
     if match is not None and older_than is None and keep is None:
-        raise InputError("--match needs --older-than or --keep, to say which of those runs go.")
+        raise InputError("--match needs --older-than or --keep, to say which of those runs to delete.")
 
 
 def _old_runs(store: Store, older_than: float | None, keep: int | None, match: str | None) -> dict[str, int]:

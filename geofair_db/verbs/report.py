@@ -79,7 +79,7 @@ def report(
     if path.resolve().suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must name an .html file, not {quoted(path)}.")
     if not isinstance(steps, int) or not 0 <= steps <= MOST_STEPS:
-        raise InputError(f"--steps is a whole number from 0 to {MOST_STEPS}, not {quoted(steps)}.")
+        raise InputError(f"--steps must be a whole number from 0 to {MOST_STEPS}, not {quoted(steps)}.")
     with store.reading(), store.output(path, replace=replace) as scratch:
         from geofair_db.report.page import render
 

@@ -39,7 +39,9 @@ def lists_query(
         why = f"Run {quoted(run)} has prices for each of the users' segments"
         segments = tables.required("segments", "user_id and segment", why)
         if fallback not in (None, PLAIN, *stored.distinct("segment", "segment")):
-            raise InputError(f'--fallback is "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.')
+            raise InputError(
+                f'--fallback must be "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.'
+            )
         spec = replace(spec, fallback=dialect.constant(fallback or ""))
 
     steps = {}

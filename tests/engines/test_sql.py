@@ -121,7 +121,9 @@ def test_a_segment_without_prices_stops_the_query_unless_it_has_a_fallback(
             )
         ]
         assert in_order(duckdb.run(db.sql("segmented", **names, fallback=fallback))) == served
-    with pytest.raises(InputError, match='fallback= is "plain" or a segment that has prices, not "hmoe"'):
+    with pytest.raises(
+        InputError, match='fallback= must be "plain" or a segment that has prices, not "hmoe"'
+    ):
         db.sql("segmented", **names, fallback="hmoe")
 
 

@@ -178,10 +178,10 @@ def test_users_who_all_saw_the_same_leave_a_margin(db):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": ["day", "week"]}, "--by is one of"),
-        ({"by": "hour"}, "--by is one of"),
-        ({"since": "1/3/2026"}, "--since is a date in UTC"),
-        ({"until": "2026-03-01T12:00"}, "--until is a date in UTC"),
+        ({"by": ["day", "week"]}, "--by takes at most one of"),
+        ({"by": "hour"}, "--by takes at most one of"),
+        ({"since": "1/3/2026"}, "--since must be a date in UTC"),
+        ({"until": "2026-03-01T12:00"}, "--until must be a date in UTC"),
         ({"since": "2026-03-01", "until": "2026-03-01"}, "no day from"),
         ({"since": served.START + timedelta(days=30)}, "no impressions since 2026-03-27"),
         ({"surface": "it's"}, 'no surface "it\'s". It has "home"'),

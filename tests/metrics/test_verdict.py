@@ -170,5 +170,5 @@ def test_a_period_that_has_not_ended_is_judged_so_far(shop):
 
 @pytest.mark.parametrize("share", [-0.1, 10, float("nan"), "0.1"])
 def test_the_limit_on_missing_days_is_a_share(shop, share):
-    with pytest.raises(InputError, match="max_missing_days= is a number from 0 to 1"):
+    with pytest.raises(InputError, match="max_missing_days= must be a number from 0 to 1"):
         shop.gate("plain", tolerance=1, max_missing_days=share)

@@ -180,7 +180,7 @@ def test_without_ndcg_the_chart_shows_new_items_and_never_mixes_the_two(results)
     assert curve[:, 1] == pytest.approx(steps["mean_new_items"].to_numpy(), abs=1e-3)
     with pytest.raises(InputError, match='no NDCG for "b"'):
         to_svg({"a": results["frontier"], "b": steps})
-    with pytest.raises(InputError, match="have one name"):
+    with pytest.raises(InputError, match="have the same name"):
         to_svg(pl.concat([steps, steps]))
     with pytest.raises(InputError, match="takes the result of frontier"):
         to_svg(results["compare"])

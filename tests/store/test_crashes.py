@@ -96,7 +96,7 @@ def test_a_crash_or_a_full_disk_leaves_the_old_state_or_the_new(job, original, t
     for limit in [int(50 * 1.7**n) for n in range(22)] if EVERY_MOMENT else [50, 300_000]:
         ended, left = attempt(file_limit=limit)
         codes.add(ended.code)
-        written = ended.code == 0 or "could not shrink the file, which is sound" in ended.errors
+        written = ended.code == 0 or "could not shrink the file. It is not damaged" in ended.errors
         assert left == (new if written else old), ended.errors
         assert ended.code in (0, 2)
         assert "Unexpected" not in ended.errors

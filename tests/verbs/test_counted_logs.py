@@ -157,7 +157,7 @@ def test_a_count_of_zero_fills_no_day(db):
         ({"impressions": pl.Series([1, None, 3])}, "count .* is empty"),
         ({"impressions": pl.Series([1, 10**15, 3])}, "has 1e\\+15"),
         ({"impressions": 0}, "No row .* a count of 0"),
-        ({"clicked": True}, 'clicks are a number too.*"true"'),
+        ({"clicked": True}, 'clicks must be numbers too.*"true"'),
         ({"clicks": 0.5}, "count of clicks"),
     ],
 )

@@ -96,7 +96,7 @@ def test_export_never_overwrites_the_database_or_its_log(path, tmp_path, name):
         (tmp_path / "link.csv").symlink_to(path)
         (tmp_path / "hard.csv").hardlink_to(path)
         (tmp_path / "log.csv").symlink_to(f"{path}.wal")
-        with pytest.raises(InputError, match="the database itself or its log"):
+        with pytest.raises(InputError, match="the database itself or its write-ahead log"):
             db.export("plain", tmp_path / name, replace=True)
     with geofair_db.connect(path) as db:
         assert db.runs()["run"].to_list() == ["plain"]

@@ -125,7 +125,7 @@ def test_too_few_users_fail(db):
     assert not verdict
     assert db.gate("plain", tolerance=1, segment="away").users == 2
     for wrong in (-1, 2.5, True):
-        with pytest.raises(InputError, match="min_users= is a whole number"):
+        with pytest.raises(InputError, match="min_users= must be a whole number"):
             db.gate("plain", tolerance=1, min_users=wrong)
 
 
@@ -142,7 +142,7 @@ def test_a_log_has_the_users_of_its_period(db):
     assert [db.gate("served", tolerance=1, since=day).users for day in ("2026-03-01", "2026-03-02")] == [2, 1]
     db.load_log(log.drop("user_id"), run="anonymous")
     assert "The log names no users" in str(db.gate("anonymous", tolerance=1))
-    with pytest.raises(InputError, match="names no user to count"):
+    with pytest.raises(InputError, match="has no user ids, so min_users= cannot be checked"):
         db.gate("anonymous", tolerance=1, min_users=1)
 
 
@@ -193,9 +193,9 @@ TOP = "select item_id from top_k where run = 'fair' and user_id = ? order by ran
 
 @pytest.mark.parametrize("limit", [math.nan, math.inf, -0.01, 5, "0.01", True])
 def test_a_limit_that_could_not_fail_or_pass_is_refused(db, limit):
-    with pytest.raises(InputError, match="tolerance= is a number from 0 to 1"):
+    with pytest.raises(InputError, match="tolerance= must be a number from 0 to 1"):
         stock(db).gate("plain", tolerance=limit)
-    with pytest.raises(InputError, match="max_ndcg_drop= is a number from 0 to 1"):
+    with pytest.raises(InputError, match="max_ndcg_drop= must be a number from 0 to 1"):
         db.gate("plain", tolerance=1, max_ndcg_drop=limit)
 
 

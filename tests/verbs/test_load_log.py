@@ -170,7 +170,7 @@ def test_positions_from_0_are_recognised_and_never_mixed_with_others(db):
         ({}, {"rank_weights": [3, 2, 1]}, "Pass --k 3"),
         ({"timestamp": pl.lit(20260301)}, {}, "20260301.*--date-format"),
         ({"clicked": pl.col("rank")}, {}, "--clicked"),
-        ({}, {"overlap": "skip"}, "--overlap is"),
+        ({}, {"overlap": "skip"}, "--overlap must be"),
         (
             {"surface": pl.col("timestamp").cast(pl.String), "rank": 1},
             {"append": True, "replace": True},

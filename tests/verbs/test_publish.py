@@ -96,7 +96,7 @@ def test_a_copy_never_takes_the_place_of_the_original_or_meets_a_stray_log(tmp_p
     with geofair_db.connect(tmp_path / "shop.duckdb") as db:
         stock(db)
         for name in ("shop.duckdb", "shop.duckdb.wal"):
-            with pytest.raises(InputError, match="the database itself or its log"):
+            with pytest.raises(InputError, match="the database itself or its write-ahead log"):
                 db.publish(tmp_path / name, replace=True)
         (tmp_path / "copy.duckdb.wal").write_text("of another database")
         with pytest.raises(StoreError, match="log of another database"):

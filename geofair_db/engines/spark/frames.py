@@ -29,7 +29,7 @@ def refusals() -> Iterator[None]:
         if not fault:
             raise
         fault = printable(fault.partition(" SQLSTATE")[0][:300])
-        raise InputError(f"In the frames, {fault}. Mend or leave out such rows.") from error
+        raise InputError(f"In the frames, {fault}. Correct those rows, or leave them out.") from error
 
 
 def template_select(macro: str, *arguments: Any) -> str:

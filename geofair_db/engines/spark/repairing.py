@@ -77,7 +77,7 @@ def repair(
             "In Spark, lists are repaired per segment if segments are given. Leave out per_segment."
         )
     if not 0 < precision < 1 or sample_rows < 1:
-        raise InputError("precision is a share such as 0.0003, and sample_rows a number of rows from 1.")
+        raise InputError("precision must be a share such as 0.0003, and sample_rows must be 1 or more.")
     with SparkJob.opened(candidates, labels, segments, traffic) as job:
         rated = count_ratings(job, ratings, labels, asked.get("basis") or "items")
         stats = InputStats.of(job, min_score)

@@ -20,7 +20,7 @@ def roles_of(
 ) -> list[Role]:
     """Check the options that say how to read candidates, and return the columns to look for."""
     if order not in (None, *get_args(ListOrder)):
-        raise InputError(f"--order is rank, score or rows, not {quoted(order)}.")
+        raise InputError(f"--order must be rank, score or rows, not {quoted(order)}.")
     if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
         raise InputError(f"--min-score takes a finite number, not {quoted(min_score)}.")
     roles = candidate_roles(columns, scored=order == "score" or min_score is not None)

@@ -31,7 +31,10 @@ def leave_out(
     unpadded = _without_padding(given)
     kept, threshold = _without_masks(unpadded, min_score)
     if not kept.rows:
-        raise InputError(f"Every row of run {quoted(run)} is masked, padding or below --min-score.")
+        raise InputError(
+            f"Every row of run {quoted(run)} is masked, is padding, or scores below --min-score. "
+            "Check the scores."
+        )
     if kept.rows == given.rows:
         return kept, threshold, []
     reasons = []

@@ -163,7 +163,7 @@ def _refuse_possible_rules(
     for place, header in enumerate(headers):
         if place not in assigned.values() and plain_name(header) not in harmless:
             raise InputError(
-                f"Column {quoted(header)} of {label} would be passed over, and a rule might be lost. Say "
+                f"Column {quoted(header)} of {label} would be ignored, and a rule might be lost. Say "
                 f'what it holds with {flags}, or head it "note".'
             )
 

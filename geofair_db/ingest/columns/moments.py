@@ -89,5 +89,5 @@ def _outside_the_years(mask: pl.Series) -> BadCells:
     return BadCells(
         mask,
         f"is not a time from {FIRST_YEAR} to {END_YEAR}",
-        'A number counts from 1970. Correct it, or give its form with --date-format, such as "%Y%m%d".',
+        'A number is read as a Unix time. Correct it, or give its form with --date-format, such as "%Y%m%d".',
     )

@@ -37,7 +37,7 @@ def _meanings(aliases: Iterable[tuple[str, str | None]]) -> dict[str, list[str]]
             if mention.country is None:
                 raise InputError(
                     f"The alias {quoted(name)} stands for {quoted(mention.name)}, which is not a country "
-                    "that is recognised. Give its alpha-2 code, or nothing for no country."
+                    "that is recognised. Give its alpha-2 code, or leave the cell empty to mean no country."
                 )
             countries.append(mention.country)
         if meanings.setdefault(alias_key(str(name).strip()), countries) != countries:

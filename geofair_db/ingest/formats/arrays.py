@@ -31,7 +31,10 @@ class CandidateMatrix:
         """Take `(item_ids, scores)`, a matrix of scores or a matrix of ids. For other sources return None."""
         if not isinstance(source, tuple | np.ndarray):
             if user_ids is not None:
-                raise InputError("user_ids names the rows of arrays. Any other source has a column for that.")
+                raise InputError(
+                    "user_ids names the rows of arrays. "
+                    "For any other source, leave it out: the user ids come from a column."
+                )
             return None
         items, scores = _items_and_scores(source)
         shape = _common_shape(items, scores)

@@ -103,7 +103,7 @@ def lines_to_skip(request: ReadRequest) -> int:
     """Return the value of --skip."""
     skip = request.options.get("skip") or 0
     if not isinstance(skip, int) or not 0 <= skip <= MAX_SKIP:
-        raise InputError(f"--skip is a number of lines from 0 to {MAX_SKIP:,}, not {quoted(skip)}.")
+        raise InputError(f"--skip must be a number of lines from 0 to {MAX_SKIP:,}, not {quoted(skip)}.")
     return skip
 
 

@@ -35,7 +35,7 @@ def quote_mark(request: ReadRequest) -> str:
     """Return the character that --quote asks for, which may be none."""
     given = request.options.get("quote")
     if given not in (None, "double", QUOTE, "none", ""):
-        raise InputError(f"--quote is double or none, not {quoted(given)}.")
+        raise InputError(f"--quote must be double or none, not {quoted(given)}.")
     return "" if given in ("none", "") else QUOTE
 
 
@@ -73,8 +73,9 @@ def find_quoting(text: TextFile, skip: int, separator: str, width: int, request:
     ambiguity = None
     if request.options.get("quote") is None and (share_in_doubt or 0) > 0.5:
         ambiguity = (
-            f"The quotes in line {first_in_doubt} of {request.label} could join cells or rows that would be "
-            "whole without them. Pass --quote none if quotes are plain characters here, as in IMDb's files, "
+            f"The quotes in line {first_in_doubt} of {request.label} can be read in two ways, which give "
+            "different cells or rows. "
+            "Pass --quote none if quotes are plain characters here, as in IMDb's files, "
             "or --quote double if they enclose a cell."
         )
     return Quoting(QUOTE, escape, any_spans, ambiguity)

@@ -20,7 +20,9 @@ def by_country(rows: pl.DataFrame, recogniser: Recogniser) -> tuple[pl.DataFrame
         if group is None:
             raise InputError(f"The row for {quoted(cell)} has no group. Fill it in, or leave out the row.")
         if loose(group) == UNKNOWN:
-            raise InputError(f'The group name "{UNKNOWN}" is kept for items with no country. Choose another.')
+            raise InputError(
+                f'The group name "{UNKNOWN}" is reserved for items with no country. Choose another.'
+            )
         if name is None:
             remedy = " ".join(column.notes) or "Fill it in."  # A note explains an NA that was read as empty.
             raise InputError(f"A row of group {quoted(group)} has no country. {remedy}")

@@ -19,7 +19,7 @@ def make_room(store: Store, table: str, what: str, *, replace: bool, **key: str)
     if not store.rows(f"select 1 from {store.ns}.{table} where {where} limit 1", key):
         return
     if not replace:
-        raise InputError(f"This database already has {what}. Pass --replace.")
+        raise InputError(f"This database already has {what}. Pass --replace to overwrite.")
     history.record(store)
     store.execute(f"delete from {store.ns}.{table} where {where}", key)
 

@@ -41,7 +41,7 @@ def with_schemes(store: Store, rows: pl.DataFrame, scheme: str | None) -> pl.Dat
     if not stored_names:
         if len(known) == 1:
             return rows.with_columns(scheme=pl.lit(known[0]))
-        raise SchemeNotNamedError('Say whose groups the targets name, with --scheme or a column "scheme".')
+        raise SchemeNotNamedError('Say which scheme the targets are for, with --scheme or a column "scheme".')
     for name in stored_names.values():
         check_scheme(store, name)
     return rows.with_columns(pl.col("scheme").replace_strict(stored_names))

@@ -65,7 +65,7 @@ class LogBatch:
                 raise InputError(
                     f"Positions were taken to count from {self.first_rank}, but {zeros:,} impressions{where} "
                     f"are at 0 and {ones:,} at 1. If all of this source's rows count from the same number, "
-                    "give it with --first-rank. Otherwise number them alike."
+                    "give it with --first-rank. Otherwise renumber them so that they do."
                 )
 
     def notes(self) -> Iterator[str]:

@@ -46,8 +46,8 @@ def single_clicks(cells: pl.Series) -> pl.Series:
     if unknown:
         raise InputError(
             f"A click is 1 or 0, true or false, or yes or no, and the log has {quoted(min(unknown))}. "
-            "Name the right column with --clicked or, if a row stands for several impressions, their "
-            "column with --count."
+            "Name the right column with --clicked. If a row stands for several impressions, "
+            "name the column that counts them with --count."
         )
     return cells.is_in([text for text in written if text.lower() in CLICKED]).cast(pl.Int8)
 
@@ -61,7 +61,7 @@ def click_numbers(cells: pl.Series, reader: NumberReader) -> pl.Series:
         except BadCells as bad:
             wrong = bad.mask
     raise InputError(
-        "Beside counts of impressions, clicks are a number too, and the log has "
+        "In a log with counts of impressions, clicks must be numbers too, but the log has "
         f"{quoted(cells.filter(wrong)[0])}. Name a column of numbers with --clicked, give their decimal mark "
         "with --decimal, or work them out with --query."
     )

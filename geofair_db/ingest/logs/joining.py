@@ -93,8 +93,9 @@ class NewBatch:
         overlap = self._overlap(with_stored=False, merge=False)
         if overlap.among_files:
             raise InputError(
-                f"{self._shared_by_files(overlap)} If the files overlap, replace with one of them and merge "
-                "the others. If all rows count, join the files into one."
+                f"{self._shared_by_files(overlap)} If the files overlap, load one of them with "
+                "--overlap replace, and the others with --overlap merge. "
+                "If all rows count, join the files into one."
             )
         replacing.refuse_unconfirmed(replacement, confirmed_days)
         logs.delete_summarised(self.store, self.log, replacement.stored)

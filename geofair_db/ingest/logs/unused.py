@@ -62,8 +62,8 @@ class EventTypeCheck:
     def _ways_out(self, column: Location, values: list[str]) -> str:
         if self._has_query or column.path:
             return (
-                "Select the impressions with --query. If every row is one, have the query leave out the "
-                f"column. See {RECIPES}."
+                "Select the impressions with --query. If every row is an impression, have the query "
+                f"leave out the column. See {RECIPES}."
             )
         name = sql_name(column.name)
         keep_one = query_option(f"select * from source where {name} = {literal(_likely_impression(values))}")

@@ -94,7 +94,7 @@ def test_without_a_header_the_cells_tell_the_columns_apart(films, csv, lines, me
         (["group,country", "A,", "A,FR"], "has no country"),
         (["group,country", "A,Kenya", "A,NA"], "NA, in 1 row, was read as empty"),
         (["group,country", ",FR", "A,DE"], '"FR" has no group'),
-        (["group,country", "Unknown,FR"], "kept for items with no country"),
+        (["group,country", "Unknown,FR"], "reserved for items with no country"),
         (["group,country,item_id", "A,FR,1"], "both a country and an item"),
         (["group,colour", "A,red"], "no country or item"),
         (["item_id,group", "1,", "2,N/A"], "No item has a label"),
