@@ -66,10 +66,12 @@ def finish(engine, select: str) -> None:
     """Run a query to its end, without handing the rows to Python."""
     if engine.dialect == "spark":
         engine.session.sql(select).write.format("noop").mode("overwrite").save()
-    elif engine.dialect == "postgres":
-        engine.execute("drop table if exists top", f"create table top as {select}")
+    elif engine.dialect == "duckdb":
+        engine.execute(f"create or replace table top as {select}")
+    elif engine.dialect == "clickhouse":
+        engine.execute(f"create or replace table lists engine Memory as {select}")
     else:
-        engine.con.execute(f"create or replace table top as {select}")
+        engine.execute("drop table if exists top", f"create table top as {select}")
 
 
 def selects(engine, db: geofair_db.Database, runs: dict, note: str, rounds: int) -> Iterator[Ratio]:

@@ -29,6 +29,7 @@ SWITCHES = {
     "per_segment": "apply the targets to each segment of users separately",
     "compare.per_segment": "show the largest gap of any segment, and the accuracy in each segment",
     "gate.per_segment": "check each segment separately (default: if the run or its targets are per segment)",
+    "export.item_prices": "write each item's prices, as the table that the short query of `sql` reads",
     "export.prices": "write the prices of a re-ranked run, as the table that `sql` and dbt can read",
     "progress": "show progress on a terminal",
     "replace": "overwrite the existing data, run or file",
@@ -211,7 +212,11 @@ VALUES = {
     "publish.file": "where to put the copy",
     "schema": "the database schema that holds geofair's tables",
     # Other engines.
-    "dialect": 'the engine: "duckdb", "postgres" or "spark"',
+    "dialect": (
+        'the engine: "duckdb", "postgres" or "spark", or with `item_prices` also "trino" (for Athena too), '
+        '"clickhouse", "bigquery" or "snowflake"'
+    ),
+    "sql.item_prices": "the table of item prices that `export` fills, which takes the place of all labels",
     "sql.candidates": "the table of user_id, item_id and score",
     "sql.countries": "the table of item_id and country (alpha-2), one row per pair",
     "sql.segments": "the table of user_id and segment",
@@ -288,6 +293,9 @@ def in_python(message: str) -> str:
         if not keys:  # A verb, a quotation, or a flag that is not ours.
             return found[0].replace("-", "_") if found[0].startswith("load-") else found[0]
         if keys[0] in SWITCHES:
+            # One verb's switch can take a value in another, as in --item-prices TABLE.
+            if after.strip().isupper() and keys[-1] in VALUES:
+                return f"{name}={after.strip()}"
             return f"{name}={not is_negated}{in_python(after)}"
         # The next word may be the option's value, or just the rest of the sentence.
         word = after.strip()

@@ -44,6 +44,13 @@ class RerankRecord:
     loss_bound: float | None
 
     @property
+    def ties_by(self) -> str:
+        """What settles equal scores: "input" for the order given, or the id as a "number" or as "text"."""
+        if self.parent_ranked_by == "input":
+            return "input"
+        return "number" if self.numeric_items else "text"
+
+    @property
     def order(self) -> str | None:
         """The --order that puts the parent's candidates as they were put for this run."""
         if self.scored_by == "rank":

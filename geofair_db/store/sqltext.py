@@ -23,8 +23,8 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def table_name(name: str, quote: str = '"', *, fold: bool = False) -> str:
-    """Quote a user's NAME or SCHEMA.NAME. With `fold`, bare parts go to lower case, as in PostgreSQL."""
+def table_name(name: str, quote: str = '"', *, bare_case: str | None = None) -> str:
+    """Quote a user's NAME or SCHEMA.NAME. Bare parts go to `bare_case`, which is "lower" in PostgreSQL."""
     valid = isinstance(name, str) and re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART})){{0,2}}", name)
     if not valid or not name.isprintable() or "${" in name:  # Spark expands ${...} even inside quotes.
         raise InputError(f"{quoted(name)} is not the name of a table. Write NAME or SCHEMA.NAME.")
@@ -33,8 +33,10 @@ def table_name(name: str, quote: str = '"', *, fold: bool = False) -> str:
         if part[0] in '"`':
             their_quote = part[0]
             part = part[1:-1].replace(2 * their_quote, their_quote)
-        elif fold:
+        elif bare_case == "lower":
             part = re.sub("[A-Z]+", lambda letters: letters[0].lower(), part)
+        elif bare_case == "upper":
+            part = re.sub("[a-z]+", lambda letters: letters[0].upper(), part)
         parts.append(quote + part.replace(quote, 2 * quote) + quote)
     return ".".join(parts)
 

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from geofair_db.errors import InputError
 from geofair_db.results import Result
 from geofair_db.store import runs
@@ -48,6 +50,7 @@ def export(
     table: str | None = None,
     all_candidates: bool = False,
     prices: bool = False,
+    item_prices: bool = False,
     allow_formulas: bool = False,
     replace: bool = False,
 ) -> Exported:
@@ -56,17 +59,19 @@ def export(
     The columns are user_id, item_id, rank, model_score and score. The last is 1 / rank: evaluators sort by
     `score`, and sorting by the model's own would undo the second pass. The file appears whole or not at all.
     With `prices` it writes a re-ranked run's prices instead, as the table that `sql --prices` reads.
+    With `item_prices` it writes the table for `sql --item-prices`, which has today's labels built in.
     """
     target = os.fspath(file)
     _check_target(target, table)
-    if prices and all_candidates:
-        raise InputError("Pass --prices or --all-candidates, not both.")
+    contents = {"--prices": prices, "--item-prices": item_prices, "--all-candidates": all_candidates}
+    asked = [option for option, is_set in contents.items() if is_set]
+    if len(asked) > 1:
+        raise InputError(f"Pass {asked[0]} or {asked[1]}, not both.")
+    writes_prices = prices or item_prices
     with store.reading(), ExitStack() as stack:
         users = runs.find(store, run).users
-        if prices:
-            from geofair_db.warehouse.price_table import PriceTable
-
-            price_rows = PriceTable.read(store, run).rows
+        if writes_prices:
+            price_rows = _price_rows(store, run, by_item=item_prices)
             select = f"from {stack.enter_context(store.registered(price_rows))}"
             keys = tuple(price_rows.columns)
         else:
@@ -76,13 +81,13 @@ def export(
             from geofair_db.warehouse.postgres import export_rows
 
             rows = export_rows(store, select, target, table=table, keys=keys, replace=replace)
-            return Exported(run, rows, users, table, prices)
+            return Exported(run, rows, users, table, writes_prices)
         suffix = Path(target).suffix.lower()
         with store.output(target, replace=replace) as scratch:
             if suffix == ".csv" and not allow_formulas:
                 _refuse_formulas(store, run, select)
             rows = store.value(f"copy ({select}) to {literal(str(scratch))} ({FORMATS[suffix]})")
-    return Exported(run, rows, users, target, prices)
+    return Exported(run, rows, users, target, writes_prices)
 
 
 def lists_select(store: Store, run: str, *, all_candidates: bool = False) -> str:
@@ -93,6 +98,18 @@ def lists_select(store: Store, run: str, *, all_candidates: bool = False) -> str
         where run = {literal(run)}
         order by user_id asc, rank asc
     """
+
+
+def _price_rows(store: Store, run: str, *, by_item: bool) -> pl.DataFrame:
+    # An export of lists need not wait for these to load.
+    from geofair_db.verbs.prices import read_prices
+    from geofair_db.warehouse.item_price_query import policy_name
+    from geofair_db.warehouse.item_price_table import item_price_rows
+    from geofair_db.warehouse.price_table import PriceTable
+
+    if by_item:
+        return item_price_rows(read_prices(store, run), policy_name(store, run))
+    return PriceTable.read(store, run).rows
 
 
 def _check_target(target: str, table: str | None) -> None:

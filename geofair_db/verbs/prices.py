@@ -28,11 +28,12 @@ def prices(store: Store, run: str, *, examples: int = 0) -> Prices:
             f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}, not {quoted(examples)}."
         )
     with store.reading():
-        found = _read_prices(store, run)
+        found = read_prices(store, run)
     return replace(found, examples=port_examples.examples(found, examples))
 
 
-def _read_prices(store: Store, name: str) -> Prices:
+def read_prices(store: Store, name: str) -> Prices:
+    """Return a run's prices, without examples."""
     run, rerank, outcomes = reranks.find(store, name)
     policy = rerank.policy
 
@@ -68,7 +69,7 @@ def _read_prices(store: Store, name: str) -> Prices:
         min_score=run.min_score,
         holds_zeros=rerank.holds_zeros,
         scored_by=rerank.scored_by,
-        ties_by=_ties_by(rerank),
+        ties_by=rerank.ties_by,
         item_patterns=dict(zip(items[1:], pattern_of[1:].tolist(), strict=True)),
         unknown_pattern=int(pattern_of[0]),
         unlabelled_items=provenance.unlabelled_items(store, run, rerank),
@@ -78,12 +79,6 @@ def _read_prices(store: Store, name: str) -> Prices:
         admit=by_pattern(admit),
         position=by_pattern(position),
     )
-
-
-def _ties_by(rerank: reranks.RerankRecord) -> str:
-    if rerank.parent_ranked_by == "input":
-        return "input"
-    return "number" if rerank.numeric_items else "text"
 
 
 def _memberships(store: Store, rerank: reranks.RerankRecord) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from geofair_db.text import quoted
 from geofair_db.warehouse.dialects import Dialect, dialect_named
 from geofair_db.warehouse.disparity import disparity_query
 from geofair_db.warehouse.formulas import formulas
+from geofair_db.warehouse.item_price_query import item_price_query
 from geofair_db.warehouse.lists import lists_query
 from geofair_db.warehouse.specs import IdTypes
 from geofair_db.warehouse.user_tables import UserTables
@@ -19,13 +20,14 @@ def sql(
     store: Store,
     run: str,
     *,
-    dialect: Literal["duckdb", "postgres", "spark"],
+    dialect: Literal["duckdb", "postgres", "spark", "trino", "clickhouse", "bigquery", "snowflake"],
     candidates: str | None = None,
     countries: str | None = None,
     segments: str | None = None,
     groups: str | None = None,
     catalogue: str | None = None,
     prices: str | None = None,
+    item_prices: str | None = None,
     fallback: str | None = None,
     disparity: bool = False,
     lists: str | None = None,
@@ -37,10 +39,11 @@ def sql(
     order: Literal["score"] | None = None,
     allow_unlabelled: bool = False,
 ) -> str:
-    """Print one SELECT that applies a run's prices to a table of candidates in DuckDB, PostgreSQL or Spark.
+    """Print one SELECT that applies a run's prices to a table of candidates in your warehouse.
 
     It returns user_id, item_id and rank, and its opening comment says which columns it needs of each table.
-    With `prices`, it reads those from a table that `export --prices` fills, and so outlives the fit.
+    With `item_prices` it is short, needs no labels, and runs on any of the engines. Without it, it works out
+    the items' groups itself, in DuckDB, PostgreSQL or Spark. With `prices`, that form too outlives the fit.
     A segment without prices stops it, unless `fallback` names a segment to use, or is "plain".
     With `disparity` it measures `lists`, or the plain top k of `candidates`, by default for the scheme,
     basis and segments that the run was made for.
@@ -48,7 +51,7 @@ def sql(
     policy = {"scheme": scheme, "basis": basis, "per_segment": per_segment}
     if disparity:
         _refuse_any(
-            {"prices": prices, "fallback": fallback},
+            {"prices": prices, "item_prices": item_prices, "fallback": fallback},
             "does not go with --disparity, which measures lists as they are.",
         )
     else:
@@ -62,6 +65,13 @@ def sql(
         raise InputError(f"--order can only be score here, not {quoted(order)}. For ranks, use --lists.")
 
     engine = dialect_named(dialect)
+    if item_prices is None:
+        _check_reads_labels(engine, disparity)
+    else:
+        _refuse_any(
+            {"countries": countries, "groups": groups, "catalogue": catalogue, "prices": prices},
+            "does not go with --item-prices TABLE, which has the prices and the items' groups.",
+        )
     options = {
         "candidates": candidates,
         "lists": lists,
@@ -72,6 +82,7 @@ def sql(
         "catalogue": catalogue,
         "traffic": traffic,
         "prices": prices,
+        "item_prices": item_prices,
     }
     names = {option: name for option, name in options.items() if name is not None}
     tables = UserTables({option: engine.table(name) for option, name in names.items()})
@@ -88,6 +99,8 @@ def sql(
                 by_score=order == "score",
                 allow_unlabelled=allow_unlabelled,
             )
+        elif item_prices is not None:
+            query = item_price_query(store, run, engine, tables, fallback)
         else:
             query = lists_query(store, run, engine, id_types, tables, fallback)
 
@@ -106,6 +119,20 @@ def _refuse_any(options: Mapping[str, object], reason: str) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(f"--{name.replace('_', '-')} {reason}")
+
+
+def _check_reads_labels(dialect: Dialect, disparity: bool) -> None:
+    if dialect.reads_labels:
+        return
+    if disparity:
+        raise InputError(
+            f"--disparity has no form for {dialect.name}. Count the impressions there by day, item and rank, "
+            "load the counts with `load-log`, and measure those. docs/warehouses.md has the steps."
+        )
+    raise InputError(
+        f"The query for {dialect.name} reads the items' prices from a table. Write that with `export` and "
+        "--item-prices, upload it, and name it here with --item-prices TABLE. See docs/warehouses.md."
+    )
 
 
 def _id_types(store: Store, dialect: Dialect) -> IdTypes:

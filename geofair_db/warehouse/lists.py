@@ -25,7 +25,7 @@ def lists_query(
     """Return the query, with the run's prices as constants unless the user named a table of them."""
     prices = PriceTable.read(store, run, catalogue="catalogue" in tables)
     spec = prices.spec
-    candidates = tables.required("candidates", _candidate_columns(spec), "The prices apply to candidates")
+    candidates = candidates_table(tables, input_order=spec.input_order, scores=spec.reads_scores)
     price_table = tables.optional("prices", "the rows of `geofair export --prices`, and no others")
     stored = StoredRows(dialect, prices.rows, price_table)
 
@@ -36,12 +36,8 @@ def lists_query(
 
     segments = None
     if spec.per_segment:
-        why = f"Run {quoted(run)} has prices for each of the users' segments"
-        segments = tables.required("segments", "user_id and segment", why)
-        if fallback not in (None, PLAIN, *stored.distinct("segment", "segment")):
-            raise InputError(
-                f'--fallback must be "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.'
-            )
+        segments = segments_table(tables, run)
+        check_fallback(fallback, stored.distinct("segment", "segment"))
         spec = replace(spec, fallback=dialect.constant(fallback or ""))
 
     steps = {}
@@ -55,6 +51,29 @@ def lists_query(
         fault_steps.append("geofair_score_faults")
     last = render(dialect, "lists_select", fault_steps)
     return Query(_comments(store, run, prices.rerank, from_table=bool(price_table)), steps, last)
+
+
+def candidates_table(tables: UserTables, *, input_order: bool, scores: bool) -> str:
+    """Return the table of candidates as SQL, and note the columns that it needs."""
+    columns = "user_id, item_id and score"
+    if input_order:
+        columns = "user_id, item_id, score and rank" if scores else "user_id, item_id and rank"
+        columns += ", since the run's candidates came in an order of their own"
+    return tables.required("candidates", columns, "The prices apply to candidates")
+
+
+def segments_table(tables: UserTables, run: str) -> str:
+    """Return the table of segments as SQL, for a run that was made per segment."""
+    why = f"Run {quoted(run)} has prices for each of the users' segments"
+    return tables.required("segments", "user_id and segment", why)
+
+
+def check_fallback(fallback: str | None, priced_segments: list[str]) -> None:
+    """Refuse a fallback that could serve nobody."""
+    if fallback not in (None, PLAIN, *priced_segments):
+        raise InputError(
+            f'--fallback must be "{PLAIN}" or a segment that has prices, not {quoted(fallback)}.'
+        )
 
 
 def _for_any_fit(spec: RerankSpec) -> RerankSpec:
@@ -78,10 +97,3 @@ def _comments(store: Store, run: str, rerank: reranks.RerankRecord, *, from_tabl
     if reranks.labels_id(store, policy) != rerank.labels_id:
         comments.append("The labels in the database have changed since these prices were fitted.")
     return comments
-
-
-def _candidate_columns(spec: RerankSpec) -> str:
-    if not spec.input_order:
-        return "user_id, item_id and score"
-    columns = "user_id, item_id, score and rank" if spec.reads_scores else "user_id, item_id and rank"
-    return f"{columns}, since the run's candidates came in an order of their own"

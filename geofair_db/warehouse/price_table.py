@@ -88,10 +88,9 @@ def _needs(
 ) -> list[str]:
     """Return all that decides the text of the query. A query stops at a need that it was not written for."""
     policy = rerank.policy
-    ties_by_id = "number" if spec.numeric_items else "text"
     needs = [
         LAYOUT,
-        f"ties_by={'input' if spec.input_order else ties_by_id}",
+        f"ties_by={rerank.ties_by}",
         f"scored_by={rerank.scored_by}",
         f"passes={policy.passes}",
         f"loss={policy.loss}",

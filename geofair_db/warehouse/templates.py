@@ -36,6 +36,20 @@ from geofair_db.warehouse.dialects import Dialect
 from geofair_db.warehouse.formulas import NOT_CODE, formula
 
 _STEP = r"(?ms)^(geofair_\w+) as \(\n(.*?)\n\),$"
+# The name of a policy in a table of item prices opens with this. Raise it when a row changes its meaning.
+_ITEM_LAYOUT = "item prices 1"
+# That name leaves these settings out. Exported tables rely on them, so they cannot change.
+_DEFAULT_POLICY = {
+    "k": 10,
+    "protect_top": 0,
+    "max_changes": None,
+    "passes": "both",
+    "loss": "score",
+    "per_segment": False,
+    "scored_by": "score",
+    "ties_by": "number",
+    "masks": False,
+}
 
 
 def render(dialect: Dialect, macro: str, *arguments: Any, **named: Any) -> str:
@@ -79,11 +93,12 @@ def constants(dialect: Dialect) -> dict[str, Any]:
         "most_unlabelled": MOST_UNLABELLED,
         "max_tied_share": MAX_TIED_SHARE,
         "rounding": ROUNDING,
-        "hash_digits": ties.HASH_DIGITS,
         "tie_modulus": ties.MODULUS,
         "step_pattern": _STEP,
         "not_code_pattern": NOT_CODE,
         "layout": stored_rows.LAYOUT,
+        "item_layout": _ITEM_LAYOUT,
+        "default_policy": _DEFAULT_POLICY,
         "zero_rule": stored_rows.ZERO_RULE,
         "fit_settings": stored_rows.FIT_SETTINGS,
         "policy_settings": stored_rows.POLICY_SETTINGS,

@@ -7,7 +7,7 @@ from multiprocessing import get_context
 import pytest
 
 import geofair_db
-from tests.engines import servers
+from tests.engines import servers, warehouses
 from tests.engines.projects import Project
 
 
@@ -41,10 +41,10 @@ def copy_of(filled, tmp_path_factory):
         yield copy
 
 
-def _started(name):
+def _started(name, module=servers):
     if reason := servers.missing(name):
         pytest.skip(reason)
-    return getattr(servers, name)()
+    return getattr(module, name)()
 
 
 @pytest.fixture
@@ -94,6 +94,37 @@ def duckdb():
     ]
 )
 def engine(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def trino():
+    with _started("trino", warehouses) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def clickhouse():
+    with _started("clickhouse", warehouses) as server:
+        yield server
+
+
+@pytest.fixture
+def bigquery():
+    with _started("bigquery", warehouses) as evaluator:
+        yield evaluator
+
+
+@pytest.fixture(
+    params=[
+        "duckdb",
+        "clickhouse",
+        "bigquery",
+        *(pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("postgres", "spark", "trino")),
+    ]
+)
+def any_engine(request):
+    """Each engine that can run the query of `sql --item-prices`."""
     return request.getfixturevalue(request.param)
 
 

@@ -40,6 +40,11 @@ def _in_this_process(line, folder):
     return output.getvalue()
 
 
+def run_commands(block, folder):
+    """Run a block of our commands, each of which must succeed, and return what they printed."""
+    return "".join(_in_this_process(line, folder) for line in block.splitlines())
+
+
 def run_page(name, folder, *programs, **variables):
     """Return what each shell block printed, and the names that the Python blocks left."""
     copy_project(folder)
@@ -48,7 +53,7 @@ def run_page(name, folder, *programs, **variables):
         r"```(sh|python)\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL
     ):
         if language == "sh" and all(map(COMMAND.fullmatch, code.splitlines())):
-            printed.append("".join(_in_this_process(line, folder) for line in code.splitlines()))
+            printed.append(run_commands(code, folder))
         elif language == "sh":
             printed.append(shell(code, folder, *programs, **variables))
         else:

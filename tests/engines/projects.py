@@ -1,4 +1,4 @@
-"""A dbt project of our own around the package, on DuckDB or on our PostgreSQL."""
+"""A dbt project of our own around the package, on DuckDB or on one of our servers."""
 
 import io
 import json
@@ -36,13 +36,16 @@ def _invoke(folder, arguments):
 class Project:
     """Each table is a model over a source, so that the package reaches it by `ref`, as the docs say."""
 
-    def __init__(self, folder, process, postgres=None):
-        self.folder, self._process, self._postgres = folder, process, postgres
+    def __init__(self, folder, process, server=None):
+        self.folder, self._process, self._server = folder, process, server
         copy_project(folder)
         (folder / "models").mkdir()
         target = {"type": "duckdb", "path": "postgres.duckdb"}
-        if postgres:
-            url = urlparse(postgres.url)
+        if server and server.dialect == "trino":
+            target = {"type": "trino", "host": "127.0.0.1", "port": server.port, "database": "hive"}
+            target |= {"user": "analyst", "method": "none"}
+        elif server:
+            url = urlparse(server.url)
             target = {"type": "postgres", "host": url.hostname, "port": url.port, "dbname": "postgres"}
             target |= {"user": url.username, "password": url.password}
         self._write("profiles.yml", {"own": {"target": "t", "outputs": {"t": target | {"schema": "public"}}}})
@@ -51,7 +54,7 @@ class Project:
 
     @property
     def on_postgres(self):
-        return self._postgres is not None
+        return self._server is not None and self._server.dialect == "postgres"
 
     def set_up(self, tables, variables, *, tests=None, models=None):
         """A variable that names a table gets that table. `tests` has the arguments by table and name."""
@@ -65,7 +68,7 @@ class Project:
             )
         for name, select in (models or {}).items():
             (self.folder / f"models/{name}.sql").write_text("{{ config(materialized='table') }}" + select)
-        if not self._postgres:
+        if not self._server:
             engine.con.close()
         variables = {
             f"geofair_{name}": f"{{{{ ref('{value}') }}}}" if str(value) in tables else value
@@ -92,8 +95,8 @@ class Project:
         return printed
 
     def engine(self):
-        if self._postgres:
-            return self._postgres
+        if self._server:
+            return self._server
         engine = servers.DuckDB(self.folder / "postgres.duckdb")
         engine.con.execute("create schema if not exists public; use public")
         return engine

@@ -1,4 +1,4 @@
-"""Start the real engines on loopback, and give all three the same few methods."""
+"""Start the real engines on loopback, and give them all the same few methods."""
 
 import os
 import shutil
@@ -18,6 +18,7 @@ import polars as pl
 from geofair_db.store.store import ArrowStream
 
 PASSWORD = "s3cret-Pw9"
+DBT_ADAPTERS = ("duckdb", "postgres", "trino")
 BRIEF_JAVA = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 # Compiling a query, and planning it again after each stage, take longer than running it on a few rows.
 INTERPRETED = {
@@ -33,9 +34,15 @@ def missing(engine):
         return 'needs PostgreSQL: apt-get install postgresql; pip install ".[postgres]"'
     if engine == "spark" and not (find_spec("pyspark") and shutil.which("java")):
         return 'needs Spark: apt-get install default-jre-headless; pip install ".[spark]"'
+    if engine == "trino" and not (find_spec("trino") and os.getenv("TRINO_HOME")):
+        return "needs Trino: pip install trino, and set TRINO_HOME to a server's folder, as .ci/run does"
+    if engine == "clickhouse" and not find_spec("chdb"):
+        return "needs ClickHouse: pip install chdb"
+    if engine == "bigquery" and not find_spec("zetasql"):
+        return "needs GoogleSQL's reference evaluator: pip install zetasql"
     # Our own folder dbt/ would pass for a module, so look for the installed package.
-    if engine == "dbt" and not all(any(distributions(name=f"dbt-{name}")) for name in ("duckdb", "postgres")):
-        return 'needs dbt: pip install ".[dbt]" dbt-postgres'
+    if engine == "dbt" and not all(any(distributions(name=f"dbt-{name}")) for name in DBT_ADAPTERS):
+        return 'needs dbt: pip install ".[dbt]" dbt-postgres dbt-trino'
     return None
 
 

@@ -54,7 +54,7 @@ def test_what_is_missing_or_makes_no_sense_is_refused(db, tables):
         ("genres", {}, "--groups"),
         ("genres", {"groups": "genres", "countries": None}, "--countries"),
         ("fair", {"candidates": None}, "--candidates"),
-        ("fair", {"dialect": "mysql"}, "duckdb, postgres or spark"),
+        ("fair", {"dialect": "mysql"}, "one of duckdb, postgres, spark, trino"),
         ("fair", {"disparity": True, "prices": "prices"}, "--prices does not go with"),
         ("fair", {"allow_unlabelled": True}, "--allow-unlabelled goes with --disparity"),
         ("fair", {"scheme": "country"}, "--scheme goes with --disparity"),

@@ -40,7 +40,7 @@ def tables(users=120, depth=40, items=150, seed=0, *, text_ids=False, scores="fi
         ),
         "catalogue": pl.DataFrame({"item_id": [n for n in range(items) if n % 5]}),
     }
-    return {name: _with_text_ids(frame) if text_ids else frame for name, frame in frames.items()}
+    return {name: with_text_ids(frame) if text_ids else frame for name, frame in frames.items()}
 
 
 def misspelt(frame, *columns):
@@ -85,6 +85,11 @@ def prices_of(db, run, folder):
     return pl.read_parquet(folder / "prices.parquet")
 
 
+def item_prices_of(db, run, folder):
+    db.export(run, folder / "item_prices.parquet", item_prices=True, replace=True)
+    return pl.read_parquet(folder / "item_prices.parquet")
+
+
 def in_order(lists):
     return lists.select("user_id", "item_id", "rank").sort("user_id", "rank").rows()
 
@@ -96,7 +101,7 @@ def _pairs(label, by_item):
     return pl.DataFrame(rows, ["item_id", label, "position"], orient="row")
 
 
-def _with_text_ids(frame):
+def with_text_ids(frame):
     """By bytes "B" comes before "a" and "é" after "z", and by a language's rules they do not."""
     letters = dict(enumerate(["a", "B", "é", "z", "0"]))
     return frame.with_columns(

@@ -1,45 +1,171 @@
-{# Made by `python -m geofair_db.engines.dbt` from 3dd495b16d72e41e. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 275d279f525e863c. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
     "duckdb": {
         "name": "duckdb",
         "quote": "\"",
+        "bare_case": none,
+        "escapes": "chr",
         "double": "double",
         "text": "varchar",
-        "from_hex": "cast('0x' || {} as bigint)",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "cast('0x' || substr(md5({}), 1, 7) as bigint)",
         "scatter": "hash({})",
         "fail": "error({})",
-        "folded": "regexp_replace(replace(lower(replace(nfc_normalize({}), chr(304), 'i' || chr(775))), chr(962), chr(963)), '[[:space:]\\pZ]+', ' ', 'g')",
-        "likeness": "icu_sort_key({}, 'und-u-ks-level2')",
         "maybe_integer": "try_cast({0} as bigint)",
         "by_bytes": "{} collate \"C\"",
-        "floor": "floor({})",
         "any_row": "exists (\n{}\n)",
+        "settings": "",
+        "takes_hints": false,
+        "folded": "regexp_replace(replace(lower(replace(nfc_normalize({}), chr(304), 'i' || chr(775))), chr(962), chr(963)), '[[:space:]\\pZ]+', ' ', 'g')",
+        "likeness": "icu_sort_key({}, 'und-u-ks-level2')",
+        "floor": "floor({})",
         "once": "",
-        "forgets_keys": false,
-        "takes_hints": false
+        "forgets_keys": false
     },
     "postgres": {
         "name": "postgres",
         "quote": "\"",
+        "bare_case": "lower",
+        "escapes": "chr",
         "double": "double precision",
         "text": "text",
-        "from_hex": "cast(cast('x' || {} as bit(28)) as bigint)",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "cast(cast('x' || substr(md5({}), 1, 7) as bit(28)) as bigint)",
         "scatter": "hashtext({})",
         "fail": "cast(cast({} as integer) as text)",
-        "folded": "regexp_replace(replace(lower(normalize({}, nfkc) collate \"und-x-icu\"), chr(962), chr(963)), '[[:space:]]+', ' ', 'g')",
-        "likeness": "{}",
         "maybe_integer": "case when {0} ~ '^-?[0-9]{{1,19}}$' then case when cast({0} as numeric) between -9223372036854775808 and 9223372036854775807 then cast({0} as bigint) end end",
         "by_bytes": "{} collate \"C\"",
-        "floor": "floor({})",
         "any_row": "exists (with found as materialized (\n{}\n) select 1 from found)",
+        "settings": "",
+        "takes_hints": false,
+        "folded": "regexp_replace(replace(lower(normalize({}, nfkc) collate \"und-x-icu\"), chr(962), chr(963)), '[[:space:]]+', ' ', 'g')",
+        "likeness": "{}",
+        "floor": "floor({})",
         "once": "",
-        "forgets_keys": true,
-        "takes_hints": false
+        "forgets_keys": true
+    },
+    "spark": {
+        "name": "spark",
+        "quote": "`",
+        "bare_case": none,
+        "escapes": "unicode",
+        "double": "double",
+        "text": "string",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "cast(conv(substr(md5({}), 1, 7), 16, 10) as bigint)",
+        "scatter": "hash({})",
+        "fail": "cast(raise_error({}) as string)",
+        "maybe_integer": "try_cast({0} as bigint)",
+        "by_bytes": "{}",
+        "any_row": "exists (\n{}\n)",
+        "settings": "",
+        "takes_hints": true,
+        "folded": "regexp_replace(replace(lower({}), '\\u03c2', '\\u03c3'), '[\\\\s\\\\pZ]+', ' ')",
+        "likeness": "collate({}, 'UNICODE_CI')",
+        "floor": "case when abs({0}) < 1e16 then cast(floor({0}) as double) else {0} end",
+        "once": "select inline((select collect_list(struct(*)) from (\n{}\n)))",
+        "forgets_keys": false
+    },
+    "trino": {
+        "name": "trino",
+        "quote": "\"",
+        "bare_case": none,
+        "escapes": "chr",
+        "double": "double",
+        "text": "varchar",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "from_base(substr(to_hex(md5(to_utf8({}))), 1, 7), 16)",
+        "scatter": "crc32(to_utf8({}))",
+        "fail": "cast(fail({}) as varchar)",
+        "maybe_integer": "try_cast({0} as bigint)",
+        "by_bytes": "{}",
+        "any_row": "0 < (select count(*) from (\n{} limit 1\n) as found)",
+        "settings": "",
+        "takes_hints": false,
+        "folded": none,
+        "likeness": "{}",
+        "floor": "floor({})",
+        "once": "",
+        "forgets_keys": false
+    },
+    "clickhouse": {
+        "name": "clickhouse",
+        "quote": "`",
+        "bare_case": none,
+        "escapes": "bytes",
+        "double": "Float64",
+        "text": "String",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "toInt64(bitShiftRight(halfMD5({}), 36))",
+        "scatter": "cityHash64({})",
+        "fail": "toString(toInt32(ifNull({}, '0')))",
+        "maybe_integer": "toInt64OrNull({0})",
+        "by_bytes": "{}",
+        "any_row": "exists (\n{}\n)",
+        "settings": "settings join_use_nulls = 1, cast_keep_nullable = 1",
+        "takes_hints": false,
+        "folded": none,
+        "likeness": "{}",
+        "floor": "floor({})",
+        "once": "",
+        "forgets_keys": false
+    },
+    "bigquery": {
+        "name": "bigquery",
+        "quote": "`",
+        "bare_case": none,
+        "escapes": "unicode",
+        "double": "float64",
+        "text": "string",
+        "bigint": "int64",
+        "integer": "int64",
+        "text_hash": "cast('0x' || substr(to_hex(md5({})), 1, 7) as int64)",
+        "scatter": "farm_fingerprint({})",
+        "fail": "error({})",
+        "maybe_integer": "safe_cast({0} as int64)",
+        "by_bytes": "{}",
+        "any_row": "exists (\n{}\n)",
+        "settings": "",
+        "takes_hints": false,
+        "folded": none,
+        "likeness": "{}",
+        "floor": "floor({})",
+        "once": "",
+        "forgets_keys": false
+    },
+    "snowflake": {
+        "name": "snowflake",
+        "quote": "\"",
+        "bare_case": "upper",
+        "escapes": "chr",
+        "double": "double",
+        "text": "varchar",
+        "bigint": "bigint",
+        "integer": "integer",
+        "text_hash": "to_number(substr(md5({}), 1, 7), 'XXXXXXX')",
+        "scatter": "hash({})",
+        "fail": "cast(cast({} as integer) as varchar)",
+        "maybe_integer": "try_cast({0} as bigint)",
+        "by_bytes": "{}",
+        "any_row": "0 < (select count(*) from (\n{} limit 1\n) as found)",
+        "settings": "",
+        "takes_hints": false,
+        "folded": none,
+        "likeness": "{}",
+        "floor": "floor({})",
+        "once": "",
+        "forgets_keys": false
     }
 } %}
-{{ return(engines.get(target.type, engines.postgres)) }}
+{% set same_language = {"athena": "trino", "databricks": "spark"} %}
+{{ return(engines.get(same_language.get(target.type, target.type), engines.postgres)) }}
 {% endmacro %}
 
 {% macro constants() %}
@@ -123,11 +249,22 @@
     "most_unlabelled": 0.5,
     "max_tied_share": 0.1,
     "rounding": 1e-12,
-    "hash_digits": 7,
     "tie_modulus": 2147483647,
     "step_pattern": "(?ms)^(geofair_\\w+) as \\(\\n(.*?)\\n\\),$",
     "not_code_pattern": "--.*|'[^']*'|\"[^\"]*\"|`[^`]*`",
     "layout": "layout 1",
+    "item_layout": "item prices 1",
+    "default_policy": {
+        "k": 10,
+        "protect_top": 0,
+        "max_changes": none,
+        "passes": "both",
+        "loss": "score",
+        "per_segment": false,
+        "scored_by": "score",
+        "ties_by": "number",
+        "masks": false
+    },
     "zero_rule": "the rule on scores of 0",
     "fit_settings": [
         "min_score",
@@ -185,7 +322,7 @@ where {{ score }} >= {{ geofair.number(min_score) }}
 {# The order of a user's candidates before any repair. #}
 {% macro plain_order(order) -%}
     {{ "input_rank nulls first" if order.input_order else "score desc" }}, {% if order.numeric_items -%}
-        cast(item_id as bigint)
+        cast(item_id as {{ geofair.engine().bigint }})
     {%- else -%}
         {{ geofair.engine().by_bytes.format(geofair.as_text("item_id")) }}
     {%- endif %}
@@ -198,15 +335,14 @@ where {{ score }} >= {{ geofair.number(min_score) }}
 
 {#
     geofair_checked_lists: the rows of geofair_lists, with `model_score` on request. A row that a load would
-    refuse stops the query. Scores below rank `unsigned_below` must not be negative.
+    refuse stops the query. Scores below rank `unsigned_below` must not be negative. `more_faults` has other
+    conditions with their messages, as SQL.
 #}
-{% macro checked_lists_step(order, unsigned_below=none, model_score=false) %}
+{% macro checked_lists_step(order, unsigned_below=none, model_score=false, more_faults={}) %}
 {% set user = "coalesce(" ~ geofair.as_text("user_id") ~ ", 'null')" %}
 geofair_checked_lists as (
-    select
-        user_id,
-        item_id,
-        cast(rank as integer) as rank{{ "," if model_score }}
+    -- A faulty row that reaches a list stops the query.
+    select user_id, item_id, cast(rank as {{ geofair.engine().integer }}) as rank{{ "," if model_score }}
         {% if model_score %}
         {{ "score" if order.reads_scores else "cast(null as " ~ geofair.engine().double ~ ")" }} as model_score
         {% endif %}
@@ -226,6 +362,9 @@ geofair_checked_lists as (
                 {% if unsigned_below is not none %}
                 when score < 0 and rank > {{ unsigned_below }} then 'has a negative score, and the loss is relative'
                 {% endif %}
+                {% for condition, message in more_faults.items() %}
+                when {{ condition }} then {{ message }}
+                {% endfor %}
             end as fault
         from geofair_lists
     ) as lists
@@ -396,8 +535,7 @@ geofair_new_segment_faults as (
 
 {# `text_hashes` of solver/ties.py: the first digits of the md5, as a number. #}
 {% macro text_hash(value) -%}
-    {%- set digits = "substr(md5(" ~ geofair.as_text(value) ~ "), 1, " ~ geofair.constants().hash_digits ~ ")" -%}
-    {{ geofair.engine().from_hex.format(digits) }}
+    {{ geofair.engine().text_hash.format(geofair.as_text(value)) }}
 {%- endmacro %}
 
 {# The word `select`, with advice to the planner if the engine takes any. #}
@@ -464,6 +602,275 @@ where kind = '{{ kind }}'
 {% else %}
 {{ stored.as_constants(kind, texts, numbers) }}
 {% endif %}
+{% endmacro %}
+
+{# sql/warehouse/item_prices.sql.j2 #}
+
+{#
+    The short query: `geofair sql --item-prices`, and `geofair.rerank` with `item_prices` in dbt.
+
+    It needs no labels, since the table of warehouse/item_price_table.py has each item's prices. The steps here
+    shorten each user's candidates and look up their prices. From there on it is the query of lists.sql.j2.
+
+    `policy` has the keys of the constant `default_policy`. `tables` has `candidates`, `prices` and `segments` as
+    SQL. No number of a fit is in the query.
+#}
+
+{# How the table names the policy that it is for. These are also the arguments that dbt's macro needs for it. #}
+{% macro policy_name(policy) -%}
+    {{ geofair.constants().item_layout }}
+    {%- for name, default in geofair.constants().default_policy.items() if policy[name] != default -%}
+        , {{ name }}={{ policy[name] | string | lower }}
+    {%- endfor %};
+{%- endmacro %}
+
+{#
+    All steps of the query. `policy_test` follows the name of the table's policy in a condition, which is true if
+    that is not the query's. `fallback` is none, or as SQL a segment or 'plain'.
+#}
+{% macro item_price_query_steps(policy, tables, policy_test, fallback, is_checked=true) %}
+{% set ranks_are_enough = policy.scored_by == "rank" and policy.ties_by == "input" %}
+{# The fields of a RerankSpec that the shared templates read. #}
+{% set spec = {
+    "k": policy.k,
+    "protect_top": policy.protect_top,
+    "newcomers": policy.max_changes,
+    "both_passes": policy.passes == "both",
+    "relative": policy.loss == "relative",
+    "log_odds": policy.loss == "log-odds",
+    "per_segment": policy.per_segment,
+    "by_rank": policy.scored_by == "rank",
+    "input_order": policy.ties_by == "input",
+    "numeric_items": policy.ties_by == "number",
+    "reads_scores": policy.masks or not ranks_are_enough,
+    "fallback": fallback,
+    "min_score": "(select min_score from geofair_fit)",
+    "holds_zeros": "holds_zeros",
+    "widest_tie": true,
+    "tie_falls_with_rank": true,
+    "needs_plain_rank": true,
+} %}
+{% set segment_faults = {
+    "has_several": "'has several segments'",
+    "admit_price is null": "'is in the segment ' || segment || ', which has no prices. Fit again, or name a fallback'",
+} %}
+
+{{ geofair.item_table_steps(spec, tables, policy_test, is_checked) }}
+{{ geofair.cutoffs_step(spec, tables.candidates) if not spec.by_rank }}
+{{ geofair.near_steps(spec, tables.candidates) }}
+{{ geofair.segmented_steps(spec, tables.segments) if spec.per_segment }}
+{{ geofair.priced_shortlist_step(spec) }}
+{{ geofair.sort_steps(spec, more_faults=segment_faults if spec.per_segment else {}) }}
+{{ geofair.score_fault_steps(spec, tables.candidates) if spec.log_odds }}
+{% endmacro %}
+
+{# The last select. #}
+{% macro item_price_query_select(policy) %}
+{{ geofair.lists_select(["geofair_score_faults"] if policy.loss == "log-odds" else []) }}
+{{ geofair.engine().settings }}
+{% endmacro %}
+
+{# A candidate's item id, in the type of `listed_id`. #}
+{% macro item_key(spec) -%}
+    cast(item_id as {{ geofair.engine().bigint if spec.numeric_items else geofair.engine().text }})
+{%- endmacro %}
+
+{# The three kinds of row in the table of prices, and its check. #}
+{% macro item_table_steps(spec, tables, policy_test, is_checked) %}
+{% set engine = geofair.engine() %}
+{% set policy = "max(case when kind = 'fit' then name end)" %}
+{% set any_candidate = "select 1 from " ~ tables.candidates ~ " as candidates" %}
+{% set any_listed = any_candidate ~ "\nwhere " ~ geofair.item_key(spec) ~ " in (select listed_id from geofair_items)" %}
+geofair_items as (
+    -- Items in the same groups share a pattern. `reach` is the most that prices can lift an item above another.
+    select {{ engine.maybe_integer.format("name") if spec.numeric_items else "name" }} as listed_id, pattern_id, reach
+    from {{ tables.prices }} where kind = 'item'
+),
+
+geofair_prices as (
+    select pattern_id as priced_pattern, admit_price, position_price, tie_width, tie_slope, tie_key, holds_zeros
+    {{- ", lower(name) as priced_segment" if spec.per_segment }}
+    from {{ tables.prices }} where kind = 'price'
+),
+
+geofair_fit as (
+    -- One row of settings. It stops the query if the prices do not suit it.
+    select min_score, longest_reach
+    from (
+        select
+            max(case when kind = 'fit' then min_score end) as min_score,
+            max(reach) as longest_reach,
+            case
+                when count(*) = 0 or coalesce(sum({{ engine.text_hash.format("name") }}) <> max(checksum), true)
+                    then 'does not hold exactly the rows of one export'
+                when {{ policy }} {{ policy_test }}
+                    then 'is for another policy: ' || {{ policy }}
+                when {{ geofair.has_row(any_candidate) | indent(16) }} and not {{ geofair.has_row(any_listed) | indent(16) }}
+                    then 'lists no item of the candidates. Make the ids agree'
+            end as fault
+        from {{ tables.prices }}
+    ) as fit
+    {% if is_checked %}
+    where '' = case when fault is null then '' else {{ geofair.stop("'geofair: the table of prices ' || fault") }} end
+    {% endif %}
+),
+{% endmacro %}
+
+{% macro has_row(select) -%}
+    {{ geofair.engine().any_row.format(select | indent(4, first=true)) }}
+{%- endmacro %}
+
+{# The columns of the candidates that count. #}
+{% macro given_candidates(spec, candidates) -%}
+    (select user_id, item_id
+    {%- if spec.reads_scores %}, cast(score as {{ geofair.engine().double }}) as score{% endif %}
+    {%- if spec.input_order %}, rank as input_rank{% endif %} from {{ candidates }} as candidates)
+{%- endmacro %}
+
+{# geofair_cutoffs: a row for each user, with a null `cutoff` if too few buckets have a score. #}
+{% macro cutoffs_step(spec, candidates) %}
+{% set item_number = geofair.item_key(spec) if spec.numeric_items
+    else geofair.engine().scatter.format(geofair.item_key(spec)) %}
+{# As in RerankSpec.buckets, round ids such as 100 and 200 must fill the buckets evenly. #}
+{% set buckets = [] %}
+{% for count in range(spec.k, spec.k + 4) if count % 2 and count % 5 %}
+    {% do buckets.append(count) %}
+{% endfor %}
+{% set cutoff = geofair.log_odds("min(best)") if spec.log_odds else "min(best)" %}
+geofair_cutoffs as (
+    -- For speed, find a score that {{ spec.k }} of a user's candidates reach. Deal them into {{ buckets[0] }} buckets, and take
+    -- the worst of the buckets' bests. A 0 may be held in place and a NaN is a fault, so neither counts.
+    select
+        user_id, min_score, longest_reach,
+        {% if spec.relative %}
+        max(case when best > 0 then best end) as top_score,
+        {% endif %}
+        case when count(best) >= {{ spec.k }} then {{ cutoff }} end as cutoff
+    from (
+        select user_id, case when max(score) <> 0 and max(score) < {{ geofair.double("Infinity") }} then max(score) end as best
+        from {{ geofair.given_candidates(spec, candidates) }} as given
+        group by user_id, abs(mod({{ item_number }}, {{ buckets[0] }}))
+    ) as buckets
+    cross join geofair_fit
+    group by user_id, min_score, longest_reach
+),
+{% endmacro %}
+
+{# The condition that prices which lift a score by `reach` leave it short of a list. It is null if that is unknown. #}
+{% macro falls_short(spec, score, reach) -%}
+    {%- if spec.by_rank -%}
+        ln(cast(plain_rank as {{ geofair.engine().double }}) / {{ spec.k }}) > {{ reach }}
+    {%- elif spec.relative -%}
+        {{ score }} + top_score * {{ reach }} < cutoff
+    {%- else -%}
+        {{ geofair.log_odds(score) if spec.log_odds else score }} + {{ reach }} < cutoff
+    {%- endif -%}
+{%- endmacro %}
+
+{#
+    geofair_near: the candidates that could reach a list, with `item_pattern` and `plain_rank`. Dropping the others
+    changes no list. The plain top k all stay, and where the tie term falls with rank all items have the same
+    reach, so `plain_rank` is true wherever its value counts.
+#}
+{% macro near_steps(spec, candidates) %}
+{% set infinity = geofair.double("Infinity") %}
+{# Only an order by score is sure to keep its first rows under a cutoff. #}
+{% set ranks_first = spec.by_rank or spec.input_order %}
+{# A first cut spares most rows the join to the items. It would cost more than that under log-odds. #}
+{% set cuts_twice = not (ranks_first or spec.log_odds) %}
+{% set columns = "user_id, item_id, " ~ ("input_rank, " if spec.input_order else "") %}
+geofair_unmasked as (
+    {% if spec.reads_scores %}
+    -- Drop masks{{ ", and what no price could lift to the cutoff" if cuts_twice }}. A null or NaN becomes infinite, to meet the last check.
+    {% endif %}
+    {{ geofair.hinted_select(none if spec.by_rank else "shuffle_hash(geofair_cutoffs)") }}
+        {{ columns }}{{ "cutoff, " if not spec.by_rank }}{{ "top_score, " if spec.relative and not spec.by_rank }}longest_reach{{ "," if spec.reads_scores }}
+        {% if spec.reads_scores %}
+        case when given.score < {{ infinity }} then given.score else {{ infinity }} end as score
+        {% endif %}
+    from {{ geofair.given_candidates(spec, candidates) }} as given
+    {{ "cross join geofair_fit" if spec.by_rank else "left join geofair_cutoffs using (user_id)" }}
+    {% if spec.reads_scores %}
+    where not coalesce(given.score < min_score{{ " or " ~ geofair.falls_short(spec, "given.score", "longest_reach") if cuts_twice }}, false)
+    {% endif %}
+),
+
+geofair_ranked as (
+    select *, {{ geofair.plain_rank(spec) }} as plain_rank
+    from geofair_unmasked
+),
+
+geofair_near as (
+    -- Keep what its own prices could lift {{ "into a list" if spec.by_rank else "to the cutoff" }}. An item without a row has pattern 0.
+    select
+        {{ columns }}{{ "score, " if spec.reads_scores }}coalesce(pattern_id, 0) as item_pattern,
+        {{ "plain_rank" if ranks_first else geofair.plain_rank(spec) ~ " as plain_rank" }}
+    from {{ "geofair_ranked" if ranks_first else "geofair_unmasked" }}
+    left join geofair_items on listed_id = {{ geofair.item_key(spec) }}
+    where {{ "plain_rank <= " ~ spec.k ~ " or " if ranks_first -}}
+        not coalesce({{ geofair.falls_short(spec, "score", "coalesce(reach, longest_reach)") }}, false)
+),
+{% endmacro %}
+
+{# geofair_segmented: the rows of geofair_near, with the `segment` whose prices they get. #}
+{% macro segmented_steps(spec, segments) %}
+{% set own = "coalesce(own_segment, 'unassigned')" %}
+{% set falls_back = spec.fallback not in (none, "'plain'") %}
+geofair_members as (
+    -- Case and outer spaces do not count in the name of a segment.
+    select member_id, min(spelling) as own_segment, min(spelling) <> max(spelling) as has_several
+    from (
+        select {{ geofair.as_text("user_id") }} as member_id, lower(trim({{ geofair.as_text("segment") }})) as spelling
+        from {{ segments }} as segments
+    ) as spellings
+    where spelling not in ('', 'unassigned')
+    group by member_id
+),
+
+geofair_segmented as (
+    select
+        geofair_near.*,
+        has_several,
+        {{ "coalesce(priced_segment, lower(" ~ spec.fallback ~ "))" if falls_back else own }} as segment
+    from geofair_near
+    left join geofair_members on member_id = {{ geofair.as_text("user_id") }}
+    {% if falls_back %}
+    left join (select distinct priced_segment from geofair_prices) as priced on priced_segment = {{ own }}
+    {% endif %}
+),
+{% endmacro %}
+
+{# geofair_shortlist, as sorts.sql.j2 reads it. #}
+{% macro priced_shortlist_step(spec) %}
+{% set rows = "geofair_segmented" if spec.per_segment else "geofair_near" %}
+{% set is_usable = "plain_rank > " ~ spec.protect_top ~ " and score > 0 and score < " ~ geofair.double("Infinity") %}
+geofair_with_units as (
+    -- Under relative loss, a score counts as a share of the best one that is not protected.
+    select *, max(case when {{ is_usable }} then score end) over (partition by user_id) as unit
+    from {{ rows }}
+),
+
+geofair_shortlist as (
+    -- Give each candidate the prices of its pattern{{ " in its user's segment" if spec.per_segment }}.
+    select
+        {% if spec.fallback == "'plain'" %}
+        given.*,
+        -- A segment without prices keeps its plain lists.
+        {% for name in ("admit_price", "position_price", "tie_width", "tie_slope", "tie_key", "holds_zeros") %}
+        coalesce(geofair_prices.{{ name }}, 0) as {{ name }},
+        {% endfor %}
+        {% else %}
+        *,
+        {% endif %}
+        {% if spec.by_rank %}
+        -ln(cast(plain_rank as {{ geofair.engine().double }})) as base_score,
+        {% else %}
+        {{ geofair.base_score(spec) }} as base_score,
+        {% endif %}
+        case when tie_width > 0 then {{ geofair.text_hash("user_id") }} else 0 end as user_hash
+    from {{ "geofair_with_units" if spec.relative else rows }} as given
+    left join geofair_prices on priced_pattern = item_pattern{{ " and priced_segment = segment" if spec.per_segment }}
+),
 {% endmacro %}
 
 {# sql/warehouse/labels.sql.j2 #}
@@ -1579,7 +1986,7 @@ where segment not in (select name from geofair_segment_names where uses > 0 and 
     From geofair_shortlist to geofair_lists and geofair_checked_lists. The rows have base_score, admit_price and
     position_price and, if there is a tie term, tie_width, tie_slope, tie_key and user_hash.
 #}
-{% macro sort_steps(spec, model_score=false) %}
+{% macro sort_steps(spec, model_score=false, more_faults={}) %}
 {% set modulus = geofair.constants().tie_modulus %}
 {% set plain = "plain_rank" if spec.needs_plain_rank else geofair.plain_order(spec) %}
 {% set protected_first = "least(plain_rank, " ~ spec.protect_top ~ " + 1), " if spec.protect_top else "" %}
@@ -1594,7 +2001,7 @@ geofair_sort_scores as (
     select
         *,
         {{ base_score }} + (
-            tie_width * ((user_hash * tie_key) % {{ modulus }}) / {{ modulus }}
+            tie_width * mod(user_hash * tie_key, {{ modulus }}) / {{ modulus }}
             {% if spec.tie_falls_with_rank %}
             + tie_slope * {{ spec.k }} / ({{ spec.k }} + plain_rank)
             {% endif %}
@@ -1618,12 +2025,7 @@ geofair_newcomers as (
 
 geofair_admitted as (
     -- The first sort chooses the items of each list.
-    select
-        *,
-        row_number() over (
-            partition by user_id
-            order by {{ by_admit_price }}
-        ) as admit_rank
+    select *, row_number() over (partition by user_id order by {{ by_admit_price }}) as admit_rank
     {% if spec.newcomers is none %}
     from geofair_sort_scores
     {% else %}
@@ -1634,17 +2036,12 @@ geofair_admitted as (
 
 geofair_lists as (
     -- The second sort puts them in order.
-    select
-        *,
-        row_number() over (
-            partition by user_id
-            order by {{ by_position_price if spec.both_passes else plain }}
-        ) as rank
+    select *, row_number() over (partition by user_id order by {{ by_position_price if spec.both_passes else plain }}) as rank
     from geofair_admitted
     where admit_rank <= {{ spec.k }}
 ),
 
-{{ geofair.checked_lists_step(spec, spec.protect_top if spec.relative else none, model_score) }}
+{{ geofair.checked_lists_step(spec, spec.protect_top if spec.relative else none, model_score, more_faults) }}
 {% endmacro %}
 
 {# The formulas of sql/labels and sql/views, as steps. #}

@@ -36,6 +36,10 @@
 {# A value as text in SQL. It stays on one line, so that indenting the query cannot change it. #}
 {% macro text(value) -%}
     {%- set escaped = namespace(text=value | string | replace("'", "''")) -%}
+    {%- if geofair.engine().name in ("spark", "clickhouse", "bigquery", "snowflake") -%}
+        {#- These read a backslash as an escape. #}
+        {%- set escaped.text = value | string | replace("\\", "\\\\") | replace("'", "\\'") -%}
+    {%- endif -%}
     {%- for line_break in (10, 11, 12, 13, 28, 29, 30, 133, 8232, 8233) -%}
         {%- set escaped.text = escaped.text | replace("%c" % line_break, "' || chr(" ~ line_break ~ ") || '") -%}
     {%- endfor -%}
@@ -44,6 +48,18 @@
 
 {% macro texts(values) -%}
     {% for value in values %}{{ geofair.text(value) }}{{ ", " if not loop.last }}{% endfor %}
+{%- endmacro %}
+
+{# The queries that work out labels are written for two engines. #}
+{% macro has_label_queries() -%}
+    {{ return(geofair.engine().name in ("duckdb", "postgres")) }}
+{%- endmacro %}
+
+{# On any other, say what to do `instead`. #}
+{% macro needs_label_queries(instead) -%}
+    {%- if not geofair.has_label_queries() -%}
+        {{ exceptions.raise_compiler_error("geofair cannot work out labels on " ~ target.type ~ ". " ~ instead) }}
+    {%- endif -%}
 {%- endmacro %}
 
 {# PostgreSQL takes far longer to compile these queries than to run them. The setting ends with the node's session. #}

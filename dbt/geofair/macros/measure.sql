@@ -3,6 +3,11 @@
     `count` is the log's column of counts, or "none" if each row is known to be one impression.
 #}
 {% macro measured(rows, run, k, log=false, period="true", refuse_unlabelled=true, count=none) %}
+{#- dbt parses the package's models on any engine, even those that are not enabled. #}
+{%- if not execute and not geofair.has_label_queries() %}
+    {{ return("") }}
+{%- endif %}
+{%- do geofair.needs_label_queries("Count the impressions, and measure the counts with `geofair load-log`") %}
 {%- do geofair.no_jit() %}
 {%- set ids = geofair.id_types() %}
 {%- set rows = "(select * from " ~ rows ~ ")" %}

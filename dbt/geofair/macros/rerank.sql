@@ -1,8 +1,66 @@
-{# Each user's top k under the prices of `geofair export --prices`: user_id, item_id and rank. #}
+{#
+    Each user's top k: user_id, item_id and rank. Pass the table of `geofair export --prices` as `prices`, or that
+    of `geofair export --item-prices` as `item_prices`. The arguments after that one go only with it.
+#}
 {% macro rerank(
-    candidates, prices, ties_by="number", scored_by="score", passes="both", loss="score", per_segment=false,
-    far_apart=false, fallback=""
+    candidates, prices=none, ties_by="number", scored_by="score", passes="both", loss="score", per_segment=false,
+    far_apart=false, fallback="", item_prices=none, segments=none, k=none, protect_top=none, max_changes=none,
+    masks=none
 ) %}
+{%- set policy = {
+    "ties_by": ties_by, "scored_by": scored_by, "passes": passes, "loss": loss, "per_segment": per_segment,
+} %}
+{%- set item_policy = {"k": k, "protect_top": protect_top, "max_changes": max_changes, "masks": masks} %}
+{%- if (prices is none) == (item_prices is none) %}
+    {{ exceptions.raise_compiler_error("geofair.rerank needs either prices or item_prices") }}
+{%- endif %}
+
+{%- for name, value in dict(item_policy, segments=segments).items() if value is not none and item_prices is none %}
+    {{ exceptions.raise_compiler_error(name ~ " goes with item_prices. With prices, it comes from a table or a variable") }}
+{%- endfor %}
+{%- for name, value in item_policy.items() %}
+    {%- do policy.update({name: geofair.constants().default_policy[name] if value is none else value}) %}
+{%- endfor %}
+
+{%- if item_prices is none %}
+{{ geofair.rerank_by_labels(candidates, prices, ties_by, scored_by, passes, loss, per_segment, far_apart, fallback) }}
+{%- else %}
+{{ geofair.rerank_by_item_prices(candidates, item_prices, segments, policy, fallback) }}
+{%- endif %}
+{% endmacro %}
+
+{# The short query, in the dialect of the adapter. It takes the prices of any scheme. #}
+{% macro rerank_by_item_prices(candidates, item_prices, segments, policy, fallback) %}
+{%- set segments = var("geofair_segments", none) if segments is none and policy.per_segment else segments %}
+{%- if policy.per_segment and segments is none -%}
+    {{ exceptions.raise_compiler_error("per_segment needs the argument segments") }}
+{%- endif %}
+{%- do geofair.no_jit() %}
+
+{#- Under --empty a relation is a subquery with a name, which can take no other. #}
+{%- set tables = {
+    "candidates": "(select * from " ~ candidates ~ ")",
+    "segments": "(select * from " ~ segments ~ ")",
+    "prices": "geofair_table_prices",
+} %}
+{%- set policy_test = "not like " ~ geofair.text(geofair.policy_name(policy) ~ "%") %}
+{%- set fallback = geofair.text(fallback) if fallback else none %}
+{%- set steps %}
+geofair_table_prices as (
+    select * from {{ item_prices | string | indent(4) }}
+),
+
+{{ geofair.item_price_query_steps(policy, tables, policy_test, fallback, not invocation_args_dict.get("empty")) }}
+{% endset %}
+
+{{ geofair.with_clause(["geofair_checked_lists", "geofair_score_faults"], steps) }}
+
+{{ geofair.without_blank_lines(geofair.item_price_query_select(policy)) }}
+{% endmacro %}
+
+{# The query that works out the items' groups from the project's variables. #}
+{% macro rerank_by_labels(candidates, prices, ties_by, scored_by, passes, loss, per_segment, far_apart, fallback) %}
+{%- do geofair.needs_label_queries("Pass the table of `geofair export --item-prices` as item_prices") %}
 {%- if per_segment and var("geofair_segments", none) is none -%}
     {{ exceptions.raise_compiler_error("per_segment needs the variable geofair_segments") }}
 {%- endif %}

@@ -5,6 +5,7 @@ engine's entry, the constants and the formulas. The package's other macros are w
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from hashlib import sha256
@@ -19,6 +20,8 @@ from geofair_db.warehouse.formulas import formula, formulas, step_text, steps_re
 GENERATED_FILE = Path("dbt/geofair/macros/generated.sql")
 # DuckDB reads what is written for PostgreSQL, so one copy of the formulas and constants serves both.
 POSTGRES = DIALECTS["postgres"]
+# The adapters whose type is not the name of their dialect.
+SAME_LANGUAGE = {"athena": "trino", "databricks": "spark"}
 # The package has the formulas of these views, of sql/labels, and of all that they read.
 VIEWS = (
     "geofair_disparity",
@@ -45,9 +48,14 @@ def heading() -> str:
     return f"{{# Made by `python -m geofair_db.engines.dbt` from {digest}. Do not edit it. #}}"
 
 
+def _as_jinja(value: object) -> str:
+    """Return a value as a literal of Jinja, which is JSON but for its name of null."""
+    return re.sub(r"(?m): null(,?)$", r": none\1", json.dumps(value, indent=4))
+
+
 def _body(formula_text: Callable[[str], str]) -> str:
     copies = [f"{{# sql/warehouse/{name} #}}\n\n{text}" for name, text in templates.template_files().items()]
-    engines = {name: asdict(DIALECTS[name]) for name in ("duckdb", "postgres")}
+    engines = {name: asdict(dialect) for name, dialect in DIALECTS.items()}
     continents = POSTGRES.rows(
         {"country": POSTGRES.text, "continent": POSTGRES.text},
         [(row["country"], row["continent"]) for row in gazetteer.countries()],
@@ -58,12 +66,13 @@ def _body(formula_text: Callable[[str], str]) -> str:
     steps = "\n\n".join(f"{step_text(name, select)}," for name, select in selects.items())
     return f"""
 {{% macro engine() %}}
-{{% set engines = {json.dumps(engines, indent=4)} %}}
-{{{{ return(engines.get(target.type, engines.postgres)) }}}}
+{{% set engines = {_as_jinja(engines)} %}}
+{{% set same_language = {json.dumps(SAME_LANGUAGE)} %}}
+{{{{ return(engines.get(same_language.get(target.type, target.type), engines.postgres)) }}}}
 {{% endmacro %}}
 
 {{% macro constants() %}}
-{{% set constants = {json.dumps(templates.constants(POSTGRES), indent=4)} %}}
+{{% set constants = {_as_jinja(templates.constants(POSTGRES))} %}}
 {{{{ return(constants) }}}}
 {{% endmacro %}}
 

@@ -29,7 +29,7 @@ def parts(url: str, request: ReadRequest) -> Generator[SourcePart]:
     if (table is None) == (query is None):
         raise InputError("With a URL, name one thing to read: --table NAME or --query SELECT.")
     if query is None:
-        source = table_name(str(table), fold=True)
+        source = table_name(str(table), bare_case="lower")
         label = f"table {quoted(table)}"
     else:
         source = f"(\n{query.strip().rstrip(';')}\n)"
