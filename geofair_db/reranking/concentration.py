@@ -3,11 +3,14 @@
 These are the figures of the view item_spread, taken from the solver's arrays. Every user counts once.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import polars as pl
 
 from geofair_db.reranking.preparing import Prepared
 from geofair_db.reranking.sources import CandidateSource
+from geofair_db.solver.indexing import places, sorted_within
 from geofair_db.solver.limits import ROUNDING
 from geofair_db.solver.pool import Pool
 from geofair_db.solver.solution import PoolLists
@@ -28,35 +31,53 @@ def of_boosted_groups(
     The groups that gained the most slots come first.
     """
     pool = prepared.pool
-    groups = pl.DataFrame(prepared.limits.groups, ["scheme", "group_name"], orient="row")
     boosted = outcomes.filter(pl.col("target").is_not_null(), pl.col("status") != "held", IS_BOOSTED)
-    boosted_names = set(boosted.select("scheme", "group_name").rows())
+    boosted_names = set(zip(boosted["scheme"], boosted["group_name"], strict=True))
     is_boosted = np.array([group in boosted_names for group in prepared.limits.groups])
 
-    items = _items(source, pool, lists, pool.members.by_pattern(is_boosted) > 0)
-    item, group, weight = pool.members.entries(items["pattern"].to_numpy())
-    memberships = items[item].hstack(groups[group]).with_columns(weight=weight).filter(is_boosted[group])
-
     # Sorting makes the sums, and the choice between two items that tie, the same in every run.
-    most_shown_first = memberships.lazy().sort("lists", "item_id", descending=[True, False])
-    slots_before = pl.col("lists_before") * pl.col("weight")
-    slots = pl.col("lists") * pl.col("weight")
-    by_group = most_shown_first.group_by("scheme", "group_name").agg(
-        slots_before=slots_before.sum(),
-        slots=slots.sum(),
-        items_shown_before=(slots_before > 0).sum().cast(pl.Int64),
-        items_shown=(slots > 0).sum().cast(pl.Int64),
-        concentration_before=_concentration(slots_before),
-        concentration=_concentration(slots),
-        top_item_id=pl.first("item_id"),
-        top_item_reach=pl.first("lists") / len(pool.score),
-    )
-    return by_group.sort(pl.col("slots_before") - pl.col("slots"), "scheme", "group_name").collect()
+    items = _items(source, pool, lists, pool.members.by_pattern(is_boosted) > 0)
+    items = items.sort("lists", "item_id", descending=[True, False])
+    item, group, weight = pool.members.entries(items["pattern"].to_numpy())
+    shown_groups, first_entry, group = np.unique(group, return_index=True, return_inverse=True)
+    top_items = items[item[first_entry]]
+    before = _Spread.of(group, items["lists_before"].to_numpy()[item] * weight)
+    after = _Spread.of(group, items["lists"].to_numpy()[item] * weight)
+
+    names = pl.DataFrame(prepared.limits.groups, ["scheme", "group_name"], orient="row")
+    figures = {
+        "slots_before": before.slots,
+        "slots": after.slots,
+        "items_shown_before": before.items_shown,
+        "items_shown": after.items_shown,
+        "concentration_before": before.concentration,
+        "concentration": after.concentration,
+        "top_item_id": top_items["item_id"],
+        "top_item_reach": top_items["lists"].to_numpy() / len(pool.score),
+    }
+    by_group = names[shown_groups].hstack(pl.DataFrame(figures, nan_to_null=True))
+    by_group = by_group.filter(is_boosted[shown_groups])
+    return by_group.sort(pl.col("slots_before") - pl.col("slots"), "scheme", "group_name")
 
 
-def _concentration(slots: pl.Expr) -> pl.Expr:
-    """Return the share of a group's slots that its largest items hold, or null if it has no slots."""
-    return (slots.sort(descending=True).head(TOP_ITEMS).sum() / slots.sum()).fill_nan(None)
+class _Spread(NamedTuple):
+    """How each group's slots are spread over its items. NumPy does this far quicker than a group-by."""
+
+    slots: np.ndarray
+    items_shown: np.ndarray
+    # The share of the slots that the largest items hold, or NaN if there are no slots.
+    concentration: np.ndarray
+
+    @classmethod
+    def of(cls, group: np.ndarray, slots: np.ndarray) -> Self:
+        """Sum the slots of each item in each of its groups, which are numbered from 0 without gaps."""
+        largest_first = sorted_within(group, -slots)
+        group = group[largest_first]
+        slots = slots[largest_first]
+        total = np.bincount(group, slots).astype(float)
+        of_top_items = np.bincount(group, slots * (places(group) < TOP_ITEMS))
+        items_shown = np.bincount(group, slots > 0).astype(np.int64)
+        return cls(total, items_shown, of_top_items / np.where(total > 0, total, np.nan))
 
 
 def _items(source: CandidateSource, pool: Pool, lists: PoolLists, is_wanted: np.ndarray) -> pl.DataFrame:
@@ -101,5 +122,5 @@ def _numbered(ids: pl.Series) -> tuple[pl.Series, np.ndarray]:
         if numbers.min(initial=0) >= 0 and highest < len(ids):
             return pl.Series(np.arange(highest + 1)).cast(ids.dtype), numbers.astype(np.intp, copy=False)
     distinct = ids.unique()
-    places = pl.Series(np.arange(len(distinct)))
-    return distinct, ids.replace_strict(distinct, places).cast(pl.Int64).to_numpy()
+    positions = pl.Series(np.arange(len(distinct)))
+    return distinct, ids.replace_strict(distinct, positions).cast(pl.Int64).to_numpy()
