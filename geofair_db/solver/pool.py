@@ -100,7 +100,7 @@ class Pool:
 
         self.price_step = 2.0 ** np.floor(np.log2(self.scale.min() * PRICE_STEP))
         last_worth = self.base.of(self.score[:, -1], np.arange(len(self.score)))
-        is_common = (limits.min_share >= COMMON_SHARE).any(axis=0)
+        is_common = np.nan_to_num(limits.min_share).max(axis=0) >= COMMON_SHARE
         self.unread = Unread(self.members, self.users, self.segment, self.scale, last_worth, ~is_common)
 
     @property
