@@ -101,6 +101,6 @@ def _from_pandas(frame: Any) -> duckdb.DuckDBPyRelation:
 def _own_table(store: Store, name: str) -> duckdb.DuckDBPyRelation:
     try:
         return store.con.table(name)
-    except duckdb.Error as error:
+    except (duckdb.Error, InputError) as error:
         reason = printable(str(error).partition("\n")[0])
         raise InputError(f"Cannot read a table or view {quoted(name)} in this database: {reason}") from error
