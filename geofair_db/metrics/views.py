@@ -392,16 +392,17 @@ def _lists_before_repair() -> Substitutes:
 
 
 def _numbered_runs(store: Store, runs: Sequence[Run]) -> Substitutes:
-    chosen = _has_id_of(runs)
     return {
-        "geofair_runs": f"select * replace (run_id as run) from {store.ns}.geofair_runs where {chosen}",
-        "geofair_top": f"select * from {store.ns}.geofair_top where {chosen}",
+        "geofair_runs": f"select * replace (run_id as run) from {store.ns}.geofair_runs where {_has_id_of(runs)}"
     }
 
 
 def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:
     ns = store.ns
-    lists = f"select * from {ns}.geofair_top where {_has_id_of(runs)} and rank <= {k}"
+    # DuckDB takes each filter to leave few rows, and would then hash all the lists in place of the ratings.
+    lists = f"select * from {ns}.geofair_top semi join geofair_runs using (run_id)"
+    if any(run.k > k for run in runs):
+        lists += f" where rank <= {k}"
     shorter = [run for run in runs if run.k < k]
     if shorter:
         lists += f"""
