@@ -75,7 +75,9 @@ def entry_thresholds(priced: np.ndarray, columns: np.ndarray, constraints: ListC
         is_newcomer = columns >= constraints.k
         has_room = is_newcomer.sum(axis=1, keepdims=True) < constraints.newcomers
         replaceable &= is_newcomer | has_room
-    return np.where(replaceable, priced, np.inf).min(axis=1)
+    # The minimum runs several times as fast over the first axis.
+    by_rank = np.ascontiguousarray(np.where(replaceable, priced, np.inf).T)
+    return by_rank.min(axis=0)
 
 
 def mark_highest(priced: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -67,6 +67,8 @@ class Subproblem:
         # Each cell's admit price and position price in the last sort, and its amount of each measure.
         self._cell_prices = np.zeros((2, self.members.patterns))
         self._cell_amounts: np.ndarray | None = None
+        # By user. They are kept until a price moves, since a rough fit often turns out to be the final one.
+        self._thresholds: np.ndarray | None = None
 
     @cached_property
     def measure_units(self) -> np.ndarray:
@@ -130,12 +132,13 @@ class Subproblem:
 
     def thresholds(self) -> np.ndarray:
         """Return the priced score that a further candidate must beat to enter each user's list."""
-        users = np.arange(len(self.columns))
-        found = []
-        for block in blocks(*self.columns.shape):
-            priced, _ = self._priced_columns(SLOTS, self.columns[block], users[block])
-            found.append(entry_thresholds(priced, self.columns[block], self.constraints))
-        return np.concatenate(found)
+        if self._thresholds is None:
+            users = np.arange(len(self.columns))
+            self._thresholds = np.empty(len(users))
+            for block in blocks(*self.columns.shape):
+                priced, _ = self._priced_columns(SLOTS, self.columns[block], users[block])
+                self._thresholds[block] = entry_thresholds(priced, self.columns[block], self.constraints)
+        return self._thresholds
 
     def supply(self) -> np.ndarray:
         """Count the candidates, each with the weight of its user, as segments x patterns. Padding has 0."""
@@ -171,6 +174,8 @@ class Subproblem:
         cell_prices = np.array([admit_prices, position_prices])
         change = (cell_prices - self._cell_prices).reshape(2, self.segments, -1)
         self._cell_prices = cell_prices
+        if change.any() or self._cell_amounts is None:
+            self._thresholds = None
 
         # By segment, the most that one cell's price has gained on another's.
         shift = np.ptp(change, axis=2).max(axis=0)
