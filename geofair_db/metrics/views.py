@@ -169,6 +169,9 @@ class Views:
             self._source("ratings") as ratings,
             self._source("geofair_relevant") as relevant,
         ):
+            # The join alone would do. With the range, DuckDB need not hash the ratings of other users.
+            first, last = self.store.rows(f"select min(user_id), max(user_id) from {given}")[0]
+            in_range = "user_id between $first and $last"
             return self.store.frame(
                 f"""
                 select
@@ -176,9 +179,10 @@ class Views:
                     part = 'train' as is_seen,
                     relevant.user_id is not null as is_relevant
                 from {given} as pairs
-                inner join (from {ratings} where is_latest) using (user_id, item_id)
-                left join {relevant} as relevant using (user_id, item_id)
-                """
+                inner join (from {ratings} where is_latest and {in_range}) using (user_id, item_id)
+                left join (from {relevant} where {in_range}) as relevant using (user_id, item_id)
+                """,
+                {"first": first, "last": last},
             )
 
     def relevant_moves(self) -> pl.DataFrame:

@@ -15,6 +15,9 @@ from geofair_db.solver.pool import Pool
 from geofair_db.solver.solution import PoolLists
 from geofair_db.store import memory
 
+# The ratings are searched for the lists of about this many slots at a time, which bounds the memory.
+SLOTS_AT_ONCE = 2_000_000
+
 
 def ndcg_changes(
     source: CandidateSource, prepared: Prepared, shown: Sequence[np.ndarray], test: UnsavedTest | None = None
@@ -61,19 +64,22 @@ def _rated_rows(
     is_listed = np.zeros(size, dtype=bool)
     for rows in versions:
         is_listed[rows] = True
-    entries = np.flatnonzero(is_listed.take(pool.row) & (pool.score > -np.inf))
-    users = entries // pool.row.shape[1]
-    rows = pool.row.take(entries)
-    pairs = {
-        "row": rows,
-        "user_id": pool.source.user_ids.gather(users),
-        "item_id": source.item_ids(pool, users=users, rows=rows),
-    }
-    rated = views.rated(pl.DataFrame(pairs))
     is_seen, is_relevant = np.zeros((2, size), dtype=bool)
-    is_seen[rated.filter("is_seen")["row"].to_numpy()] = True
-    is_relevant[rated.filter("is_relevant")["row"].to_numpy()] = True
+    users_at_once = max(1, SLOTS_AT_ONCE // pool.constraints.k)
+    for start in range(0, len(pool.row), users_at_once):
+        rated = views.rated(_listed_pairs(source, pool, is_listed, slice(start, start + users_at_once)))
+        is_seen[rated.filter("is_seen")["row"].to_numpy()] = True
+        is_relevant[rated.filter("is_relevant")["row"].to_numpy()] = True
     return is_seen, is_relevant
+
+
+def _listed_pairs(source: CandidateSource, pool: Pool, is_listed: np.ndarray, block: slice) -> pl.DataFrame:
+    """Return row, user_id and item_id for each listed row of a block of users."""
+    entries = np.flatnonzero(is_listed.take(pool.row[block]) & (pool.score[block] > -np.inf))
+    users = block.start + entries // pool.row.shape[1]
+    rows = pool.row[block].take(entries)
+    item_ids = source.item_ids(pool, users=users, rows=rows)
+    return pl.DataFrame({"row": rows, "user_id": pool.source.user_ids.gather(users), "item_id": item_ids})
 
 
 def _users_with_relevant_items(views: Views, user_ids: pl.Series) -> tuple[np.ndarray, np.ndarray]:

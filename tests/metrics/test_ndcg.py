@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from geofair_db.metrics import ndcg
+from geofair_db.reranking import accuracy
 from tests.onecall.experiment import change_of, generate, ratings_of, table_of
 
 
@@ -26,7 +27,9 @@ def figures(change):
 
 
 @pytest.mark.parametrize(("seed", "k", "id_prefix"), [(0, 10, None), (1, 3, "id-"), (2, 1, None)])
-def test_unsaved_lists_stored_lists_and_the_view_agree_with_a_loop(db, seed, k, id_prefix):
+def test_unsaved_lists_stored_lists_and_the_view_agree_with_a_loop(db, monkeypatch, seed, k, id_prefix):
+    monkeypatch.setattr(accuracy, "SLOTS_AT_ONCE", 30 * k)
+
     def with_ids(frame):
         ids = pl.col("^.*_id$")
         return frame.with_columns(ids.cast(pl.String).str.replace("^", id_prefix)) if id_prefix else frame
