@@ -15,6 +15,7 @@ BENCHMARKS = {
     "logs": True,
     "verbs": True,
     "sizes": False,
+    "large_run": False,
     "labels": False,
     "training": False,
     "report": False,

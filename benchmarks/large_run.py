@@ -31,6 +31,11 @@ GOALS = {
     "compare plain fair": 0.7,
     "report fair --out page.html --replace": 2.5,
 }
+# The plain query is quickest on rows that are in rank order already, so it is timed in two orders.
+YARDSTICKS = {
+    "plain query": ("bare.duckdb", ""),
+    "plain query, shuffled rows": ("shuffled.duckdb", "order by hash(score)"),
+}
 
 
 def write_ratings(files: inputs.Files) -> None:
@@ -60,7 +65,7 @@ def write_ratings(files: inputs.Files) -> None:
 
 
 def write_files(users: int, seed: int) -> None:
-    """Write our file with a run and its repair, and another file with the bare candidates."""
+    """Write our file with a run and its repair, and other files with the bare candidates."""
     with inputs.generated(inputs.Shape(users, DEPTH, ITEMS, seed=seed)) as files:
         write_ratings(files)
         with geofair_db.connect("python.duckdb") as db:
@@ -69,15 +74,18 @@ def write_files(users: int, seed: int) -> None:
             db.load_candidates(files.candidates, run="plain")
             repair = db.rerank("plain", into="fair")
         assert repair.ndcg, "The lists were not scored"
-        in_sql("bare.duckdb", f"create table candidates as from '{files.candidates}'")
+        for file, order in YARDSTICKS.values():
+            in_sql(file, f"create table candidates as from '{files.candidates}' {order}")
 
 
 def print_times(rounds: int) -> None:
-    jobs = [partial(in_python, command.split()) for command in GOALS]
-    plain, *times = side_by_side(partial(in_sql, "bare.duckdb", TOP_K), *jobs, rounds=rounds)
+    jobs = {name: partial(in_sql, file, TOP_K) for name, (file, _) in YARDSTICKS.items()}
+    jobs |= {command: partial(in_python, command.split()) for command in GOALS}
+    seconds = dict(zip(jobs, side_by_side(*jobs.values(), rounds=rounds), strict=True))
     print(Ratio.HEADER)
-    for (command, goal), seconds in zip(GOALS.items(), times, strict=True):
-        print(Ratio(f"`{command.split()[0]}`", seconds, "plain query", plain, goal))
+    for yardstick in YARDSTICKS:
+        for command, goal in GOALS.items():
+            print(Ratio(f"`{command.split()[0]}`", seconds[command], yardstick, seconds[yardstick], goal))
 
 
 def print_memory() -> None:
