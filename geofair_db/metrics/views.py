@@ -396,9 +396,8 @@ def _lists_before_repair() -> Substitutes:
 
 
 def _numbered_runs(store: Store, runs: Sequence[Run]) -> Substitutes:
-    return {
-        "geofair_runs": f"select * replace (run_id as run) from {store.ns}.geofair_runs where {_has_id_of(runs)}"
-    }
+    chosen = _has_id_of(runs)
+    return {"geofair_runs": f"select * replace (run_id as run) from {store.ns}.geofair_runs where {chosen}"}
 
 
 def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:

@@ -24,7 +24,7 @@ from geofair_db.store.sqltext import statements
 from tests.formats.make import fill
 
 REPLACED = {
-    *("top_k", "ratings", "item_groups", "geofair_runs", "geofair_top"),
+    *("top_k", "ratings", "item_groups", "geofair_runs"),
     *("geofair_impressions", "geofair_batches", "geofair_run_weights", "geofair_segments"),
     *("geofair_profiles", "geofair_groups", "geofair_baselines", "geofair_periods", "geofair_counts"),
     *("geofair_list_counts", "geofair_seen_shares", "geofair_basis_counts", "geofair_margin_observations"),
