@@ -6,6 +6,7 @@ Times run from opening the file to closing it. --memory runs each command once i
 """
 
 import argparse
+import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from functools import partial
@@ -30,11 +31,7 @@ GOALS = {
     "frontier plain": 2,
     "compare plain fair": 0.7,
     "report fair --out page.html --replace": 2.5,
-}
-# The plain query is quickest on rows that are in rank order already, so it is timed in two orders.
-YARDSTICKS = {
-    "plain query": ("bare.duckdb", ""),
-    "plain query, shuffled rows": ("shuffled.duckdb", "order by hash(score)"),
+    "measure fair": None,
 }
 
 
@@ -65,7 +62,7 @@ def write_ratings(files: inputs.Files) -> None:
 
 
 def write_files(users: int, seed: int) -> None:
-    """Write our file with a run and its repair, and other files with the bare candidates."""
+    """Write our file with a run and its repair, and another file with the bare candidates."""
     with inputs.generated(inputs.Shape(users, DEPTH, ITEMS, seed=seed)) as files:
         write_ratings(files)
         with geofair_db.connect("python.duckdb") as db:
@@ -74,25 +71,24 @@ def write_files(users: int, seed: int) -> None:
             db.load_candidates(files.candidates, run="plain")
             repair = db.rerank("plain", into="fair")
         assert repair.ndcg, "The lists were not scored"
-        for file, order in YARDSTICKS.values():
-            in_sql(file, f"create table candidates as from '{files.candidates}' {order}")
+        in_sql("bare.duckdb", f"create table candidates as from '{files.candidates}'")
 
 
 def print_times(rounds: int) -> None:
-    jobs = {name: partial(in_sql, file, TOP_K) for name, (file, _) in YARDSTICKS.items()}
-    jobs |= {command: partial(in_python, command.split()) for command in GOALS}
-    seconds = dict(zip(jobs, side_by_side(*jobs.values(), rounds=rounds), strict=True))
+    jobs = [partial(in_python, command.split()) for command in GOALS]
+    plain, *times = side_by_side(partial(in_sql, "bare.duckdb", TOP_K), *jobs, rounds=rounds)
     print(Ratio.HEADER)
-    for yardstick in YARDSTICKS:
-        for command, goal in GOALS.items():
-            print(Ratio(f"`{command.split()[0]}`", seconds[command], yardstick, seconds[yardstick], goal))
+    for (command, goal), seconds in zip(GOALS.items(), times, strict=True):
+        print(Ratio(f"`{command.split()[0]}`", seconds, "plain query", plain, goal))
 
 
 def print_memory() -> None:
-    print("| Command | Peak GB |\n|---|--:|")
+    print("| Command | Seconds | Peak GB |\n|---|--:|--:|")
     for command in GOALS:
         verb, *rest = command.split()
-        print(f"| `{verb}` | {process('-m', 'geofair_db', verb, 'python.duckdb', *rest):.2f} |", flush=True)
+        start = time.perf_counter()
+        peak = process("-m", "geofair_db", verb, "python.duckdb", *rest)
+        print(f"| `{verb}` | {time.perf_counter() - start:.1f} | {peak:.2f} |", flush=True)
 
 
 def main() -> None:
