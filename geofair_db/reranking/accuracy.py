@@ -38,7 +38,9 @@ def ndcg_changes(
 
     slots = np.count_nonzero(plain >= 0)
     seen_shares = [np.count_nonzero(is_seen.take(rows)) / slots for rows in versions]
-    reasons = Views(store, Selection(lists=UnsavedLists(prepared.parent, seen_shares), test=test)).withheld()
+    unsaved = Views(store, Selection(lists=UnsavedLists(prepared.parent, seen_shares), test=test))
+    # Given test ratings belong to no stored split, so only training items can withhold their figures.
+    reasons = unsaved.withheld() if test is None or any(seen_shares) else {}
 
     def ndcg_of(rows: np.ndarray) -> np.ndarray:
         k = prepared.policy.k

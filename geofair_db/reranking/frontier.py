@@ -48,6 +48,7 @@ def figures_by_step(
             rows[step] = {"step": step, "tolerance": tolerance, **_gaps_and_cost(prepared, lists)}
             if ndcg_changes:
                 shown[step] = lists.shown
+            del lists  # The last step's would otherwise be held while all are scored.
     source.refuse_repeats(prepared.pool)
     notes = [cost_lines.only_top_k(prepared.policy.k)] if prepared.pool.holds_only_top_k else []
     changes: list[NdcgChange | None] = [None] * len(rows)
