@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 275d279f525e863c. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from bbbc90bbe93391ab. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -650,6 +650,10 @@ where kind = '{{ kind }}'
     "tie_falls_with_rank": true,
     "needs_plain_rank": true,
 } %}
+{# Only an order by score is sure to keep its first rows under a cutoff. #}
+{% do spec.update(ranks_first=spec.by_rank or spec.input_order) %}
+{# A first cut by score alone spares most rows the join to the items. #}
+{% do spec.update(cuts_twice=not (spec.ranks_first or spec.log_odds)) %}
 {% set segment_faults = {
     "has_several": "'has several segments'",
     "admit_price is null": "'is in the segment ' || segment || ', which has no prices. Fit again, or name a fallback'",
@@ -727,7 +731,10 @@ geofair_fit as (
     {%- if spec.input_order %}, rank as input_rank{% endif %} from {{ candidates }} as candidates)
 {%- endmacro %}
 
-{# geofair_cutoffs: a row for each user, with a null `cutoff` if too few buckets have a score. #}
+{#
+    geofair_cutoffs: a row for each user, with a null `cutoff` if too few buckets have a score. Any score below
+    `least_score` is a mask or, with `spec.cuts_twice`, beyond the reach of every price.
+#}
 {% macro cutoffs_step(spec, candidates) %}
 {% set item_number = geofair.item_key(spec) if spec.numeric_items
     else geofair.engine().scatter.format(geofair.item_key(spec)) %}
@@ -736,14 +743,22 @@ geofair_fit as (
 {% for count in range(spec.k, spec.k + 4) if count % 2 and count % 5 %}
     {% do buckets.append(count) %}
 {% endfor %}
+{% set top_score = "greatest(max(best), 0)" %}
+{% set lift = top_score ~ " * longest_reach" if spec.relative else "longest_reach" %}
 {% set cutoff = geofair.log_odds("min(best)") if spec.log_odds else "min(best)" %}
 geofair_cutoffs as (
     -- For speed, find a score that {{ spec.k }} of a user's candidates reach. Deal them into {{ buckets[0] }} buckets, and take
     -- the worst of the buckets' bests. A 0 may be held in place and a NaN is a fault, so neither counts.
     select
-        user_id, min_score, longest_reach,
+        user_id,
         {% if spec.relative %}
-        max(case when best > 0 then best end) as top_score,
+        {{ top_score }} as top_score,
+        {% endif %}
+        {% if spec.cuts_twice %}
+        case when count(best) >= {{ spec.k }} then greatest(min(best) - {{ lift }}, min_score) else min_score end as least_score,
+        {% else %}
+        min_score as least_score,
+        longest_reach,
         {% endif %}
         case when count(best) >= {{ spec.k }} then {{ cutoff }} end as cutoff
     from (
@@ -757,13 +772,13 @@ geofair_cutoffs as (
 {% endmacro %}
 
 {# The condition that prices which lift a score by `reach` leave it short of a list. It is null if that is unknown. #}
-{% macro falls_short(spec, score, reach) -%}
+{% macro falls_short(spec, reach) -%}
     {%- if spec.by_rank -%}
         ln(cast(plain_rank as {{ geofair.engine().double }}) / {{ spec.k }}) > {{ reach }}
     {%- elif spec.relative -%}
-        {{ score }} + top_score * {{ reach }} < cutoff
+        score + top_score * {{ reach }} < cutoff
     {%- else -%}
-        {{ geofair.log_odds(score) if spec.log_odds else score }} + {{ reach }} < cutoff
+        {{ geofair.base_score(spec) }} + {{ reach }} < cutoff
     {%- endif -%}
 {%- endmacro %}
 
@@ -774,24 +789,24 @@ geofair_cutoffs as (
 #}
 {% macro near_steps(spec, candidates) %}
 {% set infinity = geofair.double("Infinity") %}
-{# Only an order by score is sure to keep its first rows under a cutoff. #}
-{% set ranks_first = spec.by_rank or spec.input_order %}
-{# A first cut spares most rows the join to the items. It would cost more than that under log-odds. #}
-{% set cuts_twice = not (ranks_first or spec.log_odds) %}
+{# After a first cut, an item without a row has met the longest reach already. #}
+{% set reach = "reach" if spec.cuts_twice else "coalesce(reach, longest_reach)" %}
+{% set carried = ["cutoff" if not spec.by_rank, "top_score" if spec.relative and not spec.by_rank,
+    "longest_reach" if not spec.cuts_twice] | select | join(", ") %}
 {% set columns = "user_id, item_id, " ~ ("input_rank, " if spec.input_order else "") %}
 geofair_unmasked as (
     {% if spec.reads_scores %}
-    -- Drop masks{{ ", and what no price could lift to the cutoff" if cuts_twice }}. A null or NaN becomes infinite, to meet the last check.
+    -- Drop masks{{ ", and what no price could lift to the cutoff" if spec.cuts_twice }}. A null or NaN becomes infinite, to meet the last check.
     {% endif %}
     {{ geofair.hinted_select(none if spec.by_rank else "shuffle_hash(geofair_cutoffs)") }}
-        {{ columns }}{{ "cutoff, " if not spec.by_rank }}{{ "top_score, " if spec.relative and not spec.by_rank }}longest_reach{{ "," if spec.reads_scores }}
+        {{ columns }}{{ carried }}{{ "," if spec.reads_scores }}
         {% if spec.reads_scores %}
         case when given.score < {{ infinity }} then given.score else {{ infinity }} end as score
         {% endif %}
     from {{ geofair.given_candidates(spec, candidates) }} as given
     {{ "cross join geofair_fit" if spec.by_rank else "left join geofair_cutoffs using (user_id)" }}
     {% if spec.reads_scores %}
-    where not coalesce(given.score < min_score{{ " or " ~ geofair.falls_short(spec, "given.score", "longest_reach") if cuts_twice }}, false)
+    where not coalesce(given.score < {{ "min_score" if spec.by_rank else "least_score" }}, false)
     {% endif %}
 ),
 
@@ -804,11 +819,11 @@ geofair_near as (
     -- Keep what its own prices could lift {{ "into a list" if spec.by_rank else "to the cutoff" }}. An item without a row has pattern 0.
     select
         {{ columns }}{{ "score, " if spec.reads_scores }}coalesce(pattern_id, 0) as item_pattern,
-        {{ "plain_rank" if ranks_first else geofair.plain_rank(spec) ~ " as plain_rank" }}
-    from {{ "geofair_ranked" if ranks_first else "geofair_unmasked" }}
+        {{ "plain_rank" if spec.ranks_first else geofair.plain_rank(spec) ~ " as plain_rank" }}
+    from {{ "geofair_ranked" if spec.ranks_first else "geofair_unmasked" }}
     left join geofair_items on listed_id = {{ geofair.item_key(spec) }}
-    where {{ "plain_rank <= " ~ spec.k ~ " or " if ranks_first -}}
-        not coalesce({{ geofair.falls_short(spec, "score", "coalesce(reach, longest_reach)") }}, false)
+    where {{ "plain_rank <= " ~ spec.k ~ " or " if spec.ranks_first -}}
+        not coalesce({{ geofair.falls_short(spec, reach) }}, false)
 ),
 {% endmacro %}
 
