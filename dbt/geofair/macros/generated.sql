@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from bbbc90bbe93391ab. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 49e4fb867c6d53de. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -604,13 +604,124 @@ where kind = '{{ kind }}'
 {% endif %}
 {% endmacro %}
 
+{# sql/warehouse/item_prefilter.sql.j2 #}
+
+{#
+    The prefilter of the short query in item_prices.sql.j2, which also makes the `spec`. Unlike prefilter.sql.j2, it
+    bounds each item's prices by one number from the table, its `reach`, and so has one form for any fit.
+#}
+
+{# The columns of the candidates that count. #}
+{% macro given_candidates(spec, candidates) -%}
+    (select user_id, item_id
+    {%- if spec.reads_scores %}, cast(score as {{ geofair.engine().double }}) as score{% endif %}
+    {%- if spec.input_order %}, rank as input_rank{% endif %} from {{ candidates }} as candidates)
+{%- endmacro %}
+
+{#
+    geofair_cutoffs: a row for each user, with a null `cutoff` if too few buckets have a score. Any score below
+    `least_score` is a mask or, with `spec.cuts_twice`, beyond the reach of every price.
+#}
+{% macro cutoffs_step(spec, candidates) %}
+{% set item_number = geofair.item_key(spec) if spec.numeric_items
+    else geofair.engine().scatter.format(geofair.item_key(spec)) %}
+{# As in RerankSpec.buckets, round ids such as 100 and 200 must fill the buckets evenly. #}
+{% set buckets = [] %}
+{% for count in range(spec.k, spec.k + 4) if count % 2 and count % 5 %}
+    {% do buckets.append(count) %}
+{% endfor %}
+{% set top_score = "greatest(max(best), 0)" %}
+{% set lift = top_score ~ " * longest_reach" if spec.relative else "longest_reach" %}
+{% set cutoff = geofair.log_odds("min(best)") if spec.log_odds else "min(best)" %}
+geofair_cutoffs as (
+    -- For speed, find a score that {{ spec.k }} of a user's candidates reach. Deal them into {{ buckets[0] }} buckets, and take
+    -- the worst of the buckets' bests. A 0 may be held in place and a NaN is a fault, so neither counts.
+    select
+        user_id,
+        {% if spec.relative %}
+        {{ top_score }} as top_score,
+        {% endif %}
+        {% if spec.cuts_twice %}
+        case when count(best) >= {{ spec.k }} then greatest(min(best) - {{ lift }}, min_score) else min_score end as least_score,
+        {% else %}
+        min_score as least_score,
+        longest_reach,
+        {% endif %}
+        case when count(best) >= {{ spec.k }} then {{ cutoff }} end as cutoff
+    from (
+        select user_id, case when max(score) <> 0 and max(score) < {{ geofair.double("Infinity") }} then max(score) end as best
+        from {{ geofair.given_candidates(spec, candidates) }} as given
+        group by user_id, abs(mod({{ item_number }}, {{ buckets[0] }}))
+    ) as buckets
+    cross join geofair_fit
+    group by user_id, min_score, longest_reach
+),
+{% endmacro %}
+
+{# The condition that prices which lift a score by `reach` leave it short of a list. It is null if that is unknown. #}
+{% macro falls_short(spec, reach) -%}
+    {%- if spec.by_rank -%}
+        ln(cast(plain_rank as {{ geofair.engine().double }}) / {{ spec.k }}) > {{ reach }}
+    {%- elif spec.relative -%}
+        score + top_score * {{ reach }} < cutoff
+    {%- else -%}
+        {{ geofair.base_score(spec) }} + {{ reach }} < cutoff
+    {%- endif -%}
+{%- endmacro %}
+
+{#
+    geofair_near: the candidates that could reach a list, with `item_pattern` and `plain_rank`. Dropping the others
+    changes no list. The plain top k all stay, and where the tie term falls with rank all items have the same
+    reach, so `plain_rank` is true wherever its value counts.
+#}
+{% macro near_steps(spec, candidates) %}
+{% set infinity = geofair.double("Infinity") %}
+{# After a first cut, an item without a row has met the longest reach already. #}
+{% set reach = "reach" if spec.cuts_twice else "coalesce(reach, longest_reach)" %}
+{% set carried = ["cutoff" if not spec.by_rank, "top_score" if spec.relative and not spec.by_rank,
+    "longest_reach" if not spec.cuts_twice] | select | join(", ") %}
+{% set columns = "user_id, item_id, " ~ ("input_rank, " if spec.input_order else "") %}
+geofair_unmasked as (
+    {% if spec.reads_scores %}
+    -- Drop masks{{ ", and what no price could lift to the cutoff" if spec.cuts_twice }}. A null or NaN becomes infinite, to meet the last check.
+    {% endif %}
+    {{ geofair.hinted_select(none if spec.by_rank else "shuffle_hash(geofair_cutoffs)") }}
+        {{ columns }}{{ carried }}{{ "," if spec.reads_scores }}
+        {% if spec.reads_scores %}
+        case when given.score < {{ infinity }} then given.score else {{ infinity }} end as score
+        {% endif %}
+    from {{ geofair.given_candidates(spec, candidates) }} as given
+    {{ "cross join geofair_fit" if spec.by_rank else "left join geofair_cutoffs using (user_id)" }}
+    {% if spec.reads_scores %}
+    where not coalesce(given.score < {{ "min_score" if spec.by_rank else "least_score" }}, false)
+    {% endif %}
+),
+
+geofair_ranked as (
+    select *, {{ geofair.plain_rank(spec) }} as plain_rank
+    from geofair_unmasked
+),
+
+geofair_near as (
+    -- Keep what its own prices could lift {{ "into a list" if spec.by_rank else "to the cutoff" }}. An item without a row has pattern 0.
+    select
+        {{ columns }}{{ "score, " if spec.reads_scores }}coalesce(pattern_id, 0) as item_pattern,
+        {{ "plain_rank" if spec.ranks_first else geofair.plain_rank(spec) ~ " as plain_rank" }}
+    from {{ "geofair_ranked" if spec.ranks_first else "geofair_unmasked" }}
+    left join geofair_items on listed_id = {{ geofair.item_key(spec) }}
+    where {{ "plain_rank <= " ~ spec.k ~ " or " if spec.ranks_first -}}
+        not coalesce({{ geofair.falls_short(spec, reach) }}, false)
+),
+{% endmacro %}
+
 {# sql/warehouse/item_prices.sql.j2 #}
 
 {#
     The short query: `geofair sql --item-prices`, and `geofair.rerank` with `item_prices` in dbt.
 
     It needs no labels, since the table of warehouse/item_price_table.py has each item's prices. The steps here
-    shorten each user's candidates and look up their prices. From there on it is the query of lists.sql.j2.
+    check that table and look up the prices of the candidates that item_prefilter.sql.j2 keeps. The two sorts are
+    those of the other query, in sorts.sql.j2.
 
     `policy` has the keys of the constant `default_policy`. `tables` has `candidates`, `prices` and `segments` as
     SQL. No number of a fit is in the query.
@@ -723,109 +834,6 @@ geofair_fit as (
 {% macro has_row(select) -%}
     {{ geofair.engine().any_row.format(select | indent(4, first=true)) }}
 {%- endmacro %}
-
-{# The columns of the candidates that count. #}
-{% macro given_candidates(spec, candidates) -%}
-    (select user_id, item_id
-    {%- if spec.reads_scores %}, cast(score as {{ geofair.engine().double }}) as score{% endif %}
-    {%- if spec.input_order %}, rank as input_rank{% endif %} from {{ candidates }} as candidates)
-{%- endmacro %}
-
-{#
-    geofair_cutoffs: a row for each user, with a null `cutoff` if too few buckets have a score. Any score below
-    `least_score` is a mask or, with `spec.cuts_twice`, beyond the reach of every price.
-#}
-{% macro cutoffs_step(spec, candidates) %}
-{% set item_number = geofair.item_key(spec) if spec.numeric_items
-    else geofair.engine().scatter.format(geofair.item_key(spec)) %}
-{# As in RerankSpec.buckets, round ids such as 100 and 200 must fill the buckets evenly. #}
-{% set buckets = [] %}
-{% for count in range(spec.k, spec.k + 4) if count % 2 and count % 5 %}
-    {% do buckets.append(count) %}
-{% endfor %}
-{% set top_score = "greatest(max(best), 0)" %}
-{% set lift = top_score ~ " * longest_reach" if spec.relative else "longest_reach" %}
-{% set cutoff = geofair.log_odds("min(best)") if spec.log_odds else "min(best)" %}
-geofair_cutoffs as (
-    -- For speed, find a score that {{ spec.k }} of a user's candidates reach. Deal them into {{ buckets[0] }} buckets, and take
-    -- the worst of the buckets' bests. A 0 may be held in place and a NaN is a fault, so neither counts.
-    select
-        user_id,
-        {% if spec.relative %}
-        {{ top_score }} as top_score,
-        {% endif %}
-        {% if spec.cuts_twice %}
-        case when count(best) >= {{ spec.k }} then greatest(min(best) - {{ lift }}, min_score) else min_score end as least_score,
-        {% else %}
-        min_score as least_score,
-        longest_reach,
-        {% endif %}
-        case when count(best) >= {{ spec.k }} then {{ cutoff }} end as cutoff
-    from (
-        select user_id, case when max(score) <> 0 and max(score) < {{ geofair.double("Infinity") }} then max(score) end as best
-        from {{ geofair.given_candidates(spec, candidates) }} as given
-        group by user_id, abs(mod({{ item_number }}, {{ buckets[0] }}))
-    ) as buckets
-    cross join geofair_fit
-    group by user_id, min_score, longest_reach
-),
-{% endmacro %}
-
-{# The condition that prices which lift a score by `reach` leave it short of a list. It is null if that is unknown. #}
-{% macro falls_short(spec, reach) -%}
-    {%- if spec.by_rank -%}
-        ln(cast(plain_rank as {{ geofair.engine().double }}) / {{ spec.k }}) > {{ reach }}
-    {%- elif spec.relative -%}
-        score + top_score * {{ reach }} < cutoff
-    {%- else -%}
-        {{ geofair.base_score(spec) }} + {{ reach }} < cutoff
-    {%- endif -%}
-{%- endmacro %}
-
-{#
-    geofair_near: the candidates that could reach a list, with `item_pattern` and `plain_rank`. Dropping the others
-    changes no list. The plain top k all stay, and where the tie term falls with rank all items have the same
-    reach, so `plain_rank` is true wherever its value counts.
-#}
-{% macro near_steps(spec, candidates) %}
-{% set infinity = geofair.double("Infinity") %}
-{# After a first cut, an item without a row has met the longest reach already. #}
-{% set reach = "reach" if spec.cuts_twice else "coalesce(reach, longest_reach)" %}
-{% set carried = ["cutoff" if not spec.by_rank, "top_score" if spec.relative and not spec.by_rank,
-    "longest_reach" if not spec.cuts_twice] | select | join(", ") %}
-{% set columns = "user_id, item_id, " ~ ("input_rank, " if spec.input_order else "") %}
-geofair_unmasked as (
-    {% if spec.reads_scores %}
-    -- Drop masks{{ ", and what no price could lift to the cutoff" if spec.cuts_twice }}. A null or NaN becomes infinite, to meet the last check.
-    {% endif %}
-    {{ geofair.hinted_select(none if spec.by_rank else "shuffle_hash(geofair_cutoffs)") }}
-        {{ columns }}{{ carried }}{{ "," if spec.reads_scores }}
-        {% if spec.reads_scores %}
-        case when given.score < {{ infinity }} then given.score else {{ infinity }} end as score
-        {% endif %}
-    from {{ geofair.given_candidates(spec, candidates) }} as given
-    {{ "cross join geofair_fit" if spec.by_rank else "left join geofair_cutoffs using (user_id)" }}
-    {% if spec.reads_scores %}
-    where not coalesce(given.score < {{ "min_score" if spec.by_rank else "least_score" }}, false)
-    {% endif %}
-),
-
-geofair_ranked as (
-    select *, {{ geofair.plain_rank(spec) }} as plain_rank
-    from geofair_unmasked
-),
-
-geofair_near as (
-    -- Keep what its own prices could lift {{ "into a list" if spec.by_rank else "to the cutoff" }}. An item without a row has pattern 0.
-    select
-        {{ columns }}{{ "score, " if spec.reads_scores }}coalesce(pattern_id, 0) as item_pattern,
-        {{ "plain_rank" if spec.ranks_first else geofair.plain_rank(spec) ~ " as plain_rank" }}
-    from {{ "geofair_ranked" if spec.ranks_first else "geofair_unmasked" }}
-    left join geofair_items on listed_id = {{ geofair.item_key(spec) }}
-    where {{ "plain_rank <= " ~ spec.k ~ " or " if spec.ranks_first -}}
-        not coalesce({{ geofair.falls_short(spec, reach) }}, false)
-),
-{% endmacro %}
 
 {# geofair_segmented: the rows of geofair_near, with the `segment` whose prices they get. #}
 {% macro segmented_steps(spec, segments) %}
