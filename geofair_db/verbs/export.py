@@ -4,8 +4,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from geofair_db.errors import InputError
 from geofair_db.results import Result
@@ -13,6 +12,9 @@ from geofair_db.store import runs
 from geofair_db.store.sqltext import literal
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FORMATS = {".parquet": "format parquet", ".csv": "format csv, header true"}
 LIST_KEYS: tuple[str, ...] = ("user_id", "item_id", "rank")
@@ -100,7 +102,7 @@ def lists_select(store: Store, run: str, *, all_candidates: bool = False) -> str
     """
 
 
-def _price_rows(store: Store, run: str, *, by_item: bool) -> pl.DataFrame:
+def _price_rows(store: Store, run: str, *, by_item: bool) -> "pl.DataFrame":
     # An export of lists need not wait for these to load.
     from geofair_db.verbs.prices import read_prices
     from geofair_db.warehouse.item_price_query import policy_name

@@ -36,7 +36,7 @@ def test_each_night_leaves_one_entry_however_often_the_job_runs(db):
     age(stock(db), days=1)
     db.load_candidates(CANDIDATES, run="plain", k=2, replace=True)
     db.load_countries(COUNTRIES, replace=True)
-    db.load_candidates(REVERSED, run="plain", k=2, replace=True)
+    db.load_candidates(REVERSED, run="plain", k=2, order="score", replace=True)
     today = db.runs()["created_at"][0].date()
     assert db._store.rows(AMERICAN) == [("plain", today - timedelta(days=1), 0.25), ("plain", today, -0.25)]
 
