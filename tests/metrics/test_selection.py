@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import geofair_db
-from geofair_db.metrics import views
+from geofair_db.metrics import substitution
 from geofair_db.metrics.periods import Period
 from geofair_db.metrics.selection import (
     ComparedLists,
@@ -59,7 +59,7 @@ def read_in_every_selection(store):
 
 
 def test_every_substitute_has_the_columns_of_what_it_replaces(store, monkeypatch):
-    substituted, checked = views._substituted, set()
+    substituted, checked = substitution.substituted, set()
 
     def checking(store, view, substitutes):
         for name in substitutes:
@@ -68,7 +68,7 @@ def test_every_substitute_has_the_columns_of_what_it_replaces(store, monkeypatch
             checked.add(name)
         return substituted(store, view, substitutes)
 
-    monkeypatch.setattr(views, "_substituted", checking)
+    monkeypatch.setattr(substitution, "substituted", checking)
     read_in_every_selection(store)
     assert checked == REPLACED
 
@@ -91,4 +91,4 @@ def test_no_other_module_reads_an_internal_view_of_a_store():
     # Other engines have no store, and run the views' files as the steps of a query.
     readers = {name for name in modules if not name.startswith(("engines/", "warehouse/"))}
     readers = {name for name in readers if internal.search(modules[name])}
-    assert readers == {"metrics/views.py", "store/derived.py", "store/history.py"}
+    assert readers == {"metrics/views.py", "metrics/substitution.py", "store/derived.py", "store/history.py"}
