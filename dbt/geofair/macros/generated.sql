@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 49e4fb867c6d53de. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 76b4004706d7717b. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -1938,7 +1938,7 @@ geofair_score_faults as (
         from (
             {{ geofair.candidate_rows(spec, candidates) | indent(12) }}
         ) as given
-        where user_id in (select user_id from geofair_other_scores)
+        inner join (select distinct user_id from geofair_other_scores) as suspects using (user_id)
     ) as ranked
     where plain_rank > {{ spec.protect_top }} and score not between 0 and 1
     {% else %}
