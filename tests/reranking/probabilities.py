@@ -51,7 +51,7 @@ def selected(db, case, prices=None, run="fair"):
         )
         for name, rows in tables.items():
             if rows is not None:
-                warehouse.con.register(name, rows)
+                warehouse.con.register(name, ArrowStream(rows))
         names = {name: name for name, rows in tables.items() if rows is not None}
         return as_lists(pl.DataFrame(warehouse.con.sql(db.sql(run, dialect="duckdb", **names))))
 

@@ -63,11 +63,10 @@ def test_the_prices_of_such_a_fit_give_its_lists_on_every_path(db):
         for scheme in ("age", "studio")
     ]
     with duckdb.connect() as warehouse:
-        warehouse.register("candidates", candidates)
-        warehouse.register("labels", pl.concat(groups))
-        warehouse.register(
-            "countries", pl.DataFrame({"item_id": range(ITEMS), "country": CATALOGUE.labels["country"]})
-        )
+        warehouse.register("candidates", ArrowStream(candidates))
+        warehouse.register("labels", ArrowStream(pl.concat(groups)))
+        countries = pl.DataFrame({"item_id": range(ITEMS), "country": CATALOGUE.labels["country"]})
+        warehouse.register("countries", ArrowStream(countries))
         query = db.sql(
             "fair", dialect="duckdb", candidates="candidates", countries="countries", groups="labels"
         )
