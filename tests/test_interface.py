@@ -18,6 +18,7 @@ from geofair_db.engines import spark
 from geofair_db.options import options_of
 from geofair_db.policies.policy_options import RepairOptions
 from geofair_db.policies.reranks import STORED_WITH_RUN
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from geofair_db.verbs import VERBS
 from geofair_db.warehouse.specs import RerankSpec
 from tests.cases import generate
@@ -40,7 +41,9 @@ def test_the_glossary_has_each_option_in_its_place_and_nothing_else():
     used = {"schema"}
     for verb, option in ((call.__name__, option) for call in CALLS for option in options_of(call)):
         key = next(key for key in (f"{verb}.{option.name}", option.name) if key in option_help.MEANINGS)
-        assert (key in option_help.SWITCHES) == (bool in option.types), key
+        # In NumPy 1, the type of an array is a union that includes bool.
+        is_switch = bool in option.types and option.name != "user_ids"
+        assert (key in option_help.SWITCHES) == is_switch, key
         assert all(f'"{word}"' in option.meaning for word in option.choices if isinstance(word, str)), key
         used.add(key)
     assert used == set(option_help.MEANINGS)
@@ -95,6 +98,7 @@ def test_a_command_imports_only_its_own_verb(tmp_path):
     assert not {"geofair_db.verbs.rerank", "highspy", "matplotlib", "sqlglot", "scipy"} & set(loaded)
 
 
+@pytest.mark.skipif(IS_DUCKDB_1, reason="DuckDB 1 imports pandas itself, if that is installed")
 def test_an_export_starts_without_the_libraries_for_arrays(tmp_path):
     with geofair_db.connect(tmp_path / "db") as db:
         generate(0, 20).load(db)

@@ -134,6 +134,7 @@ def test_the_query_for_snowflake_parses(copy_of, name, ids):
     db, _ = copy_of(fit_policy, name, ids)
     tree = sqlglot.parse_one(db.sql("fair", dialect="snowflake", **NAMES), "snowflake")
     assert tree.named_selects == ["user_id", "item_id", "rank"]
-    assert {call.name.lower() for call in tree.find_all(exp.Anonymous)} <= {"hash", "mod"}
+    # Snowflake has these three, but sqlglot does not know them all in every version.
+    assert {call.name.lower() for call in tree.find_all(exp.Anonymous)} <= {"hash", "mod", "substr"}
     own_tables = {table.name for table in tree.find_all(exp.Table)} - {step.alias for step in tree.ctes}
     assert {"CANDIDATES", "ITEM_PRICES"} <= own_tables <= {"CANDIDATES", "ITEM_PRICES", "SEGMENTS"}

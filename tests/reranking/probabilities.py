@@ -9,6 +9,7 @@ import polars as pl
 
 import geofair_db
 from geofair_db import Prices
+from geofair_db.store.store import ArrowStream
 from tests.cases import lists_of
 from tests.reranking.test_stored_prices import ported
 

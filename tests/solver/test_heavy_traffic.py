@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from benchmarks.traffic import CANDIDATES, ITEMS, USERS, Audience, Catalogue, K, load_policy
+from geofair_db.store.store import ArrowStream
 
 CATALOGUE = Catalogue()
 # In each of these, the least loss takes a fraction of a heavy user's swap, and either whole breaks a rule.

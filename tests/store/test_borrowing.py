@@ -6,6 +6,7 @@ import pytest
 
 import geofair_db
 from geofair_db import InputError, StoreError
+from geofair_db.store.duckdb_version import IS_DUCKDB_1
 from geofair_db.store.store import ArrowStream
 from tests.formats.make import fill
 from tests.shop import CANDIDATES, COUNTRIES, larger, stock
@@ -85,6 +86,8 @@ def expected(tmp_path_factory):
     [(ODD_SETTINGS, "main"), (OUR_NAMES, "main"), ("set lock_configuration = true", "memory")],
 )
 def test_their_session_changes_no_result_and_is_left_as_found(con, tmp_path, expected, setup, schema):
+    if IS_DUCKDB_1 and "lock_configuration" in setup:
+        pytest.skip("DuckDB 1 cannot copy a database, as publish does, while its configuration is locked")
     before = con.execute(setup).execute(STATE).fetchall()
     with geofair_db.connect(con, schema=schema) as db:
         assert whole_job(db, tmp_path) == expected

@@ -27,9 +27,8 @@ def write_lists(folder, seed, trained_on):
     train = pl.read_csv(folder / f"out/own/seeds/{trained_on}/train.csv")
     pairs = train.select("user_id").unique().join(train.select("item_id").unique(), how="cross")
     unseen = pairs.join(train, on=["user_id", "item_id"], how="anti")
-    score = ((pl.col("user_id") - pl.col("item_id")) % 4 == 0) + pl.struct(
-        "user_id", "item_id"
-    ).hash() / 2**64
+    noise = pl.struct("user_id", "item_id").hash().cast(pl.Float64) / 2.0**64
+    score = ((pl.col("user_id") - pl.col("item_id")) % 4 == 0) + noise
     unseen.with_columns(liking=score).write_csv(folder / f"theirs{seed}.csv")
 
 
