@@ -37,5 +37,5 @@ def _make_again(store: Store, table: str, text_ids: list[str]) -> None:
     store.execute(f"create temp table geofair_widened as from {store.ns}.{table}")
     store.execute(f"drop table {store.ns}.{table}")
     schema.create_table(store.con, store.ns, table, text_ids=text_ids)
-    store.execute(f"insert into {store.ns}.{table} by name from temp.geofair_widened")
-    store.execute("drop table temp.geofair_widened")
+    store.execute(f"insert into {store.ns}.{table} by name from {schema.TEMPORARY}.geofair_widened")
+    store.execute(f"drop table {schema.TEMPORARY}.geofair_widened")
