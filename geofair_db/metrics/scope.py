@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from geofair_db.errors import InputError
-from geofair_db.metrics.periods import Period
+from geofair_db.metrics.periods import WHOLE, Period
 from geofair_db.policies import audit, reranks
 from geofair_db.policies.policy import MEASURES, Policy
 from geofair_db.store.runs import Run
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
-
-WHOLE_RUN = Period()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +25,7 @@ class Scope:
     # The segments to check. Empty means all.
     segments: tuple[str, ...] = ()
     measures: tuple[str, ...] = MEASURES
-    period: Period = WHOLE_RUN
+    period: Period = WHOLE
 
     @classmethod
     def of(
@@ -40,7 +38,7 @@ class Scope:
         per_segment: bool | None = None,
         segment: str | Sequence[str] | None = None,
         only: str | None = None,
-        period: Period = WHOLE_RUN,
+        period: Period = WHOLE,
     ) -> Self:
         """Return the scope that these options mean for a run, or say why the file cannot serve it.
 
