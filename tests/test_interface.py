@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -42,7 +43,8 @@ def test_the_glossary_has_each_option_in_its_place_and_nothing_else():
     for verb, option in ((call.__name__, option) for call in CALLS for option in options_of(call)):
         key = next(key for key in (f"{verb}.{option.name}", option.name) if key in option_help.MEANINGS)
         # In NumPy 1, the type of an array is a union that includes bool.
-        is_switch = bool in option.types and option.name != "user_ids"
+        is_array_union = option.name == "user_ids" and np.__version__.startswith("1.")
+        is_switch = bool in option.types and not is_array_union
         assert (key in option_help.SWITCHES) == is_switch, key
         assert all(f'"{word}"' in option.meaning for word in option.choices if isinstance(word, str)), key
         used.add(key)

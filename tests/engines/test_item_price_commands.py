@@ -134,7 +134,9 @@ def test_the_query_for_snowflake_parses(copy_of, name, ids):
     db, _ = copy_of(fit_policy, name, ids)
     tree = sqlglot.parse_one(db.sql("fair", dialect="snowflake", **NAMES), "snowflake")
     assert tree.named_selects == ["user_id", "item_id", "rank"]
-    # Snowflake has these three, but sqlglot does not know them all in every version.
-    assert {call.name.lower() for call in tree.find_all(exp.Anonymous)} <= {"hash", "mod", "substr"}
+    unknown_to_sqlglot = {"hash", "mod"}
+    if sqlglot.__version__.startswith("25."):
+        unknown_to_sqlglot.add("substr")
+    assert {call.name.lower() for call in tree.find_all(exp.Anonymous)} <= unknown_to_sqlglot
     own_tables = {table.name for table in tree.find_all(exp.Table)} - {step.alias for step in tree.ctes}
     assert {"CANDIDATES", "ITEM_PRICES"} <= own_tables <= {"CANDIDATES", "ITEM_PRICES", "SEGMENTS"}
