@@ -24,6 +24,7 @@ class StepRules:
     # The range that rounding must keep to. It has no ends unless the rule is hard.
     floor: np.ndarray
     cap: np.ndarray
+    largest_tie: np.ndarray
 
     def only(self, kept: np.ndarray) -> Self:
         """Return some of the rules."""
@@ -39,6 +40,8 @@ class Goal:
     # How near to a limit is near enough, and how near is tolerable if no step comes nearer.
     near: np.ndarray
     tolerable: np.ndarray
+    # How far swaps of equal cost may move a rule together, and still need no term to part them.
+    largest_tie: np.ndarray
     # How far inside its limits a rule is aimed. It is above zero for hard rules alone.
     margin: np.ndarray
     # Turns a subproblem's slots and exposure into the goal's amounts, and the violation of each rule.
@@ -93,6 +96,7 @@ class Goal:
             leeway=np.where(self.hard, 0, self.near / 2).ravel(),
             floor=np.where(self.hard, self.low + self.margin / 2, -np.inf).ravel(),
             cap=np.where(self.hard, self.high - self.margin / 2, np.inf).ravel(),
+            largest_tie=self.largest_tie.ravel(),
         )
 
 

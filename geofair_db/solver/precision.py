@@ -94,6 +94,7 @@ def goal_for(
         high=in_goal_units(high),
         near=in_goal_units(near),
         tolerable=in_goal_units(tolerable),
+        largest_tie=in_goal_units(np.broadcast_to(NEAR * totals, low.shape)),
         margin=in_goal_units(margin),
         evaluate=evaluate,
         anchor=_anchors(limits, low[SLOTS]),

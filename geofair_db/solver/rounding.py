@@ -19,8 +19,6 @@ VIOLATION_PENALTY = 1e6
 LEAST_GAIN = 1e-6
 # A price below this part of its radius is zero.
 ZERO_PRICE = 1e-9
-# Two swaps can cost the same by chance. It takes this many to make a tie.
-FEWEST_TIED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +48,7 @@ def round_marginal_swaps(
     """
     swap, part_used = _stopping_points(swap_columns, partly_used, used[partly_used])
     if tie_tolerance is not None:
-        _check_not_tied(swap_columns, partly_used, swap, tie_tolerance)
+        _check_not_tied(swap_columns, partly_used, swap, rules, tie_tolerance)
 
     # Each rule's amount if no marginal swap is made.
     used = used.copy()
@@ -87,14 +85,24 @@ def _stopping_points(
 
 
 def _check_not_tied(
-    swap_columns: SwapColumns, columns: np.ndarray, swap: np.ndarray, tolerance: float
+    swap_columns: SwapColumns, columns: np.ndarray, swap: np.ndarray, rules: StepRules, tolerance: float
 ) -> None:
-    """Raise `Tied` if a marginal swap costs the same as its neighbours, since no price can part them."""
-    cost = swap_columns.swap_cost
-    around = swap[:, None] + np.arange(1 - FEWEST_TIED, FEWEST_TIED)
-    in_column = (around >= swap_columns.first[columns, None]) & (around <= swap_columns.last[columns, None])
-    same_cost = np.abs(cost.take(around, mode="clip") - cost[swap, None]) <= tolerance
-    if ((in_column & same_cost).sum(axis=1) >= FEWEST_TIED).any():
+    """Raise `Tied` if a marginal swap costs the same as others, and together they move a rule too far.
+
+    No price can part such swaps. Among millions, a few are equal by chance, and those are made or left as one.
+    """
+    # Number the runs of swaps that have the same cost and column.
+    with np.errstate(invalid="ignore"):  # A held zero leaves at a cost of -inf, which ties with nothing.
+        opens = ~(np.diff(swap_columns.swap_cost, prepend=np.nan, append=np.nan) <= tolerance)
+    opens[swap_columns.first] = True
+    opens[swap_columns.last + 1] = True
+    run = np.cumsum(opens[:-1])
+
+    is_tied = np.bincount(run)[run[swap]] > 1
+    tied_amount = np.zeros(len(swap_columns))
+    tied_amount[columns] = is_tied * np.bincount(run, swap_columns.swap_amount)[run[swap]]
+    change = np.abs(swap_columns.effect) * tied_amount[swap_columns.column]
+    if (change > rules.largest_tie[swap_columns.rule]).any():
         raise Tied
 
 

@@ -130,6 +130,39 @@ def test_who_takes_a_tied_swap_does_not_follow_id_order():
     assert abs(spearmanr(range(users), moved).statistic) < 0.07
 
 
+def test_two_tied_swaps_are_parted_where_only_one_meets_the_target(db):
+    # France should have a third of the exposure 3 * (2 + 1). Pass 1 gives it rank 2 of users 1 and 2, and one
+    # of them must then put it first. Both lose 3 by that: 9 - 6 and 8 - 5.
+    scores = {1: {"a": 9, "b": 7, "x": 6}, 2: {"b": 8, "c": 7, "y": 5}, 3: {"a": 9, "c": 8, "x": 4}}
+    rows = [(user, item, score) for user in scores for item, score in scores[user].items()]
+    frame = pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row")
+    countries = {item: ["FR" if item in "xy" else "US"] for item in "abcdxy"}
+    Case(countries, frame).load(db, k=2, rank_weights=[2, 1])
+    repair = db.rerank("plain", into="fair")
+    assert lists_of(db, "fair") in (
+        {1: ["x", "a"], 2: ["b", "y"], 3: ["a", "c"]},
+        {1: ["a", "x"], 2: ["y", "b"], 3: ["a", "c"]},
+    )
+    assert set(repair.outcomes["status"]) == {"met"}
+
+
+@pytest.mark.parametrize(("alike", "needs_term"), [(3, False), (30, True)])
+def test_only_a_tie_that_moves_a_share_visibly_gets_a_term(db, alike, needs_term):
+    # Half of the users must swap, the cheapest first, and they come in sets that lose the same.
+    # Three are 0.0015% of the slots, and thirty 0.015%.
+    users = np.arange(200_000)
+    loss = 1 + (users + 1) // alike / len(users)
+    frame = pl.concat(
+        pl.DataFrame({"user_id": users, "item_id": item, "score": score})
+        for item, score in (("a", np.full(len(users), 5.0)), ("x", 5 - loss))
+    )
+    Case({"a": ["US"], "x": ["FR"]}, frame).load(db, k=1)
+    outcomes = db.rerank("plain", into="fair").outcomes
+    [(swapped,)] = db.con.sql("select count(*) from top_k where run = 'fair' and item_id = 'x'").fetchall()
+    assert abs(swapped - 100_000) <= 2
+    assert (outcomes["tie_width"] > 0).any() == needs_term
+
+
 def test_lists_on_target_stay_as_they_are_even_with_ties(db):
     rows = [
         (user, item, 1.0 if item in "ax" else 0.5, rank)
