@@ -63,10 +63,12 @@ class SegmentBatch:
         members, merged_pattern = self.pool.members.restricted(present, groups_that_matter)
 
         segment_count = len(self.limits.segments)
-        cell = np.empty(pattern.shape, index_type(segment_count * members.patterns))
+        cell_type = index_type(segment_count * members.patterns)
+        merged_pattern = merged_pattern.astype(cell_type)
+        first_cell = (members.patterns * self._segment_of_user[:, None]).astype(cell_type)
+        cell = np.empty(pattern.shape, cell_type)
         for block in blocks(*pattern.shape):
-            first_cell = members.patterns * self._segment_of_user[block, None]
-            cell[block] = first_cell + merged_pattern.take(pattern[block])
+            cell[block] = first_cell[block] + merged_pattern.take(pattern[block])
         return cell, members.tiled(np.eye(segment_count)), members
 
     def set_candidates(self, worth: np.ndarray, pattern: np.ndarray, measures: list[int]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geofair_db.solver.indexing import blocks
+from geofair_db.solver.indexing import map_blocks
 from geofair_db.solver.pool import Pool
 from geofair_db.solver.solution import PoolLists
 
@@ -47,13 +47,18 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
     # By user.
     loss = np.empty(len(pool.score))
     plain_score = np.empty(len(pool.score))
-    has_negative_scores = False
-    for block in blocks(*lists.score.shape):
+    is_changed = np.empty(len(pool.score), dtype=bool)
+
+    def add_up(block: slice) -> float:
+        """Fill in these users, and return their lowest plain score."""
         plain = _without_padding(pool.score[block, :k])
         shown = _without_padding(lists.score[block])
         loss[block] = np.einsum("ur,r->u", plain - shown, pool.weights)
         plain_score[block] = np.einsum("ur,r->u", plain, pool.weights)
-        has_negative_scores |= bool(plain.min() < 0)
+        is_changed[block] = (lists.column[block] != np.arange(k)).any(axis=1)
+        return plain.min()
+
+    lowest_plain_score = min(map_blocks(add_up, *lists.score.shape))
     new_slots = np.flatnonzero(lists.column >= k)
     new_items = np.bincount(new_slots // k, minlength=len(loss))
     old_ranks = pool.values("rank", lists.row.take(new_slots)).to_numpy()
@@ -65,11 +70,11 @@ def cost(pool: Pool, lists: PoolLists) -> Cost:
         most_new_items=int(new_items.max()),
         median_old_rank=float(np.median(old_ranks)) if len(old_ranks) else None,
         deepest_old_rank=int(old_ranks.max()) if len(old_ranks) else None,
-        has_negative_scores=has_negative_scores,
+        has_negative_scores=bool(lowest_plain_score < 0),
         score_loss=float((traffic * loss).sum()),
         plain_score=float((traffic * plain_score).sum()),
         fitted_loss=float((traffic * _base_loss(pool, lists, loss)).sum()),
-        lists_changed=int((lists.column != np.arange(k)).any(axis=1).sum()),
+        lists_changed=int(is_changed.sum()),
         lists_replaced=int((new_items == open_slots).sum()) if open_slots else 0,
         p95_loss=float(np.quantile(loss, 0.95)),
         worst_loss=float(loss.max()),

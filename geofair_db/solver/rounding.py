@@ -89,7 +89,7 @@ def _check_not_tied(
 ) -> None:
     """Raise `Tied` if a marginal swap costs the same as others, and together they move a rule too far.
 
-    No price can part such swaps. Among millions, a few are equal by chance, and those are made or left as one.
+    No price can part such swaps. Among millions a few are equal by chance, and are made or left as one.
     """
     # Number the runs of swaps that have the same cost and column.
     with np.errstate(invalid="ignore"):  # A held zero leaves at a cost of -inf, which ties with nothing.

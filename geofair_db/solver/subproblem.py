@@ -12,7 +12,7 @@ import numpy as np
 from geofair_db.solver.counting import count_amounts
 from geofair_db.solver.feasibility import chain_order
 from geofair_db.solver.goal import by_segment
-from geofair_db.solver.indexing import blocks, pick
+from geofair_db.solver.indexing import blocks, map_blocks, pick
 from geofair_db.solver.limits import EXPOSURE, SLOTS
 from geofair_db.solver.lists import ListConstraints, admit, arrange, entry_thresholds
 from geofair_db.solver.members import Members
@@ -109,8 +109,7 @@ class Subproblem:
         others_amounts = None
         if self._cell_amounts is not None and 3 * len(users) <= len(self.worth):
             others_amounts = self._cell_amounts - self._count(users)
-        for block in blocks(len(users), self.worth.shape[1]):
-            self._sort_users(users[block])
+        map_blocks(lambda block: self._sort_users(users[block]), len(users), self.worth.shape[1])
         if others_amounts is None:
             self._cell_amounts = self._count(slice(None))
         else:
@@ -134,10 +133,12 @@ class Subproblem:
         """Return the priced score that a further candidate must beat to enter each user's list."""
         if self._thresholds is None:
             users = np.arange(len(self.columns))
-            self._thresholds = np.empty(len(users))
-            for block in blocks(*self.columns.shape):
+
+            def of_block(block: slice) -> np.ndarray:
                 priced, _ = self._priced_columns(SLOTS, self.columns[block], users[block])
-                self._thresholds[block] = entry_thresholds(priced, self.columns[block], self.constraints)
+                return entry_thresholds(priced, self.columns[block], self.constraints)
+
+            self._thresholds = np.concatenate(map_blocks(of_block, *self.columns.shape))
         return self._thresholds
 
     def supply(self) -> np.ndarray:

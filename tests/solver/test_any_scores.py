@@ -3,9 +3,10 @@
 import os
 
 import numpy as np
+import polars as pl
 import pytest
 
-from geofair_db.solver import ties
+from geofair_db.solver import indexing, ties
 from geofair_db.solver.certificate import loss_bound
 from geofair_db.solver.cost import cost
 from geofair_db.solver.lists import ListConstraints
@@ -68,6 +69,21 @@ def test_no_status_is_false_and_the_lists_are_those_of_the_prices(scores, seed):
     pool, limits, repair, rows, columns = made.repaired()
     assert_statuses_are_true(made, rows, columns)
     assert (columns == by_the_two_sorts(made, pool, limits, repair.prices)).all()
+
+
+@pytest.mark.parametrize("scores", ["logits", "counts"])
+@pytest.mark.parametrize("service", [False, True])
+def test_the_number_of_threads_changes_nothing(monkeypatch, scores, service):
+    monkeypatch.setattr(indexing, "BLOCK", 64)
+    made = world(3, scores, users=300, service=service)
+    results = []
+    for threads in (1, 4):
+        monkeypatch.setattr(pl, "thread_pool_size", lambda threads=threads: threads)
+        pool, limits, repair, rows, columns = made.repaired()
+        assert_statuses_are_true(made, rows, columns)
+        assert (columns == by_the_two_sorts(made, pool, limits, repair.prices)).all()
+        results.append((repair.prices.tolist(), cost(pool, repair.lists)))
+    assert results[0] == results[1]
 
 
 @pytest.mark.parametrize("scores", SCORES)

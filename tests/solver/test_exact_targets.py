@@ -136,14 +136,15 @@ def test_two_tied_swaps_are_parted_where_only_one_meets_the_target(db):
     scores = {1: {"a": 9, "b": 7, "x": 6}, 2: {"b": 8, "c": 7, "y": 5}, 3: {"a": 9, "c": 8, "x": 4}}
     rows = [(user, item, score) for user in scores for item, score in scores[user].items()]
     frame = pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row")
-    countries = {item: ["FR" if item in "xy" else "US"] for item in "abcdxy"}
-    Case(countries, frame).load(db, k=2, rank_weights=[2, 1])
+    db.load_countries(pl.DataFrame({"item_id": list("abcdxy"), "country": ["US"] * 4 + ["FR"] * 2}))
+    db.load_candidates(frame, run="plain", k=2, rank_weights=[2, 1])
     repair = db.rerank("plain", into="fair")
     assert lists_of(db, "fair") in (
         {1: ["x", "a"], 2: ["b", "y"], 3: ["a", "c"]},
         {1: ["a", "x"], 2: ["y", "b"], 3: ["a", "c"]},
     )
-    assert set(repair.outcomes["status"]) == {"met"}
+    statuses = dict(repair.outcomes.select("group_name", "status").rows())
+    assert statuses == {"US": "met", "rest": "met", "unknown": "held"}
 
 
 @pytest.mark.parametrize(("alike", "needs_term"), [(3, False), (30, True)])
