@@ -7,6 +7,7 @@ do for it, with nothing checked. Times run from opening the file to closing it.
 """
 
 import argparse
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -34,6 +35,9 @@ SHARES = (
 )
 COPY = "attach 'copy.duckdb' (storage_version 'v1.4.0'); copy from database bare to copy"
 MOST_CANDIDATES = 50_000_000
+AS_PROBABILITIES = "select user_id, item_id, 1 / (1 + exp(-score)) as score from source"
+MAKE_UP = "--make-up served --since 2026-01-01 --remaining 1000000 --max-shift 0.05"
+ITEM_PRICES = "--candidates candidates --item-prices item_prices"
 
 
 def stored(table: str) -> str:
@@ -46,6 +50,12 @@ STEPS = {
     "load-ratings ratings.parquet": stored("ratings"),
     "split": PLAIN_SPLIT,
     "load-candidates candidates.parquet --run plain --allow-seen": stored("candidates"),
+    f"load-candidates candidates.parquet --run clicks --allow-seen --query '{AS_PROBABILITIES}'": (
+        f"create table clicks as with source as (from 'candidates.parquet') {AS_PROBABILITIES}"
+    ),
+    "rerank clicks --into odds --loss log-odds": TOP_K,
+    "drop odds": "from countries",
+    "drop clicks": "drop table clicks",
     "recommend mostpop --depth 50": PLAIN_TOP_K.format(k=50).replace(" top ", " popular "),
     "drop mostpop": "delete from popular",
     "load-groups genres.parquet --scheme genre": stored("genres"),
@@ -57,12 +67,23 @@ STEPS = {
     "measure fair": SHARES.format("top"),
     "gate fair --tolerance 0.05 --max-unlabelled 0.5": SHARES.format("top"),
     "compare plain fair": TOP_K,
+    "compare plain fair --per-segment": TOP_K,
     "report fair --out page.html": TOP_K,
+    "report fair --out page.html --titles titles.parquet": TOP_K,
     "prices fair": "from countries",
     "sql fair --dialect duckdb --candidates candidates --countries countries": "from targets",
+    f"sql fair --dialect trino {ITEM_PRICES}": "from targets",
+    "export fair lists.csv --item-prices": "copy countries to 'bare.csv'",
     "export fair lists.csv": "copy (from top order by user_id, rank) to 'bare.csv'",
     "load-log log.parquet --run served": stored("log"),
+    "load-log log.parquet --run served --append --overlap replace": (
+        "delete from log; insert into log from 'log.parquet'"
+    ),
+    "load-log counts.parquet --run counted": stored("counts"),
     "measure served --by day": SHARES.format("log"),
+    "gate served --tolerance 0.5 --max-unlabelled 0.5 --max-missing-days 0.5": SHARES.format("log"),
+    "report served --out page.html --max-missing-days 0.5": SHARES.format("log"),
+    f"rerank plain --into made_up --scheme genre --basis quota {MAKE_UP}": TOP_K,
     "runs": "from targets",
     "publish copy.duckdb": COPY,
     "prune --keep 1": COPY,
@@ -87,6 +108,11 @@ def write_inputs(candidates: Path, countries: Path, ratings: Path | None) -> Non
                 user_id, item_id, n as rank
             from firsts order by 1, 2, 4
         """,
+        "counts": """
+            select "timestamp"::date as day, item_id, rank, count(*) as impressions
+            from 'log.parquet' group by all
+        """,
+        "titles": "select item_id, 'Film ' || item_id as title from 'catalogue.parquet'",
     }
     with duckdb.connect() as con:
         con.execute(
@@ -130,7 +156,7 @@ def one_job(figures: dict[str, list[list[float]]]) -> None:
         for view in (name for name in statements("views") if step == VIEWS_BEFORE and "geofair_" not in name):
             seconds = timed(partial(in_sql, "python.duckdb", of_one_run(view)))
             figures.setdefault(f"view `{view}`", []).append([seconds])
-        verb, *rest = words = step.split()
+        verb, *rest = words = shlex.split(step)
         jobs = (
             partial(process, "-m", "geofair_db", verb, "command.duckdb", *rest),
             partial(in_python, words),
