@@ -149,6 +149,8 @@ class _DisparityBuilder:
             return
         why = "The shares are taken for each of the users' segments"
         segments = self.tables.required("segments", "user_id and segment", why)
+        self._add("user_faults_step", self.ids, "geofair_top_k", segments)
+        self.fault_steps.append("geofair_user_faults")
         of_users = self._stored_segments("geofair_segments")
         of_targets = self._stored_segments("geofair_own_targets", self._policy_condition())
         of_catalogue = self._stored_segments("geofair_catalogue")

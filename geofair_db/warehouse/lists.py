@@ -47,6 +47,8 @@ def lists_query(
         steps = render_steps(dialect, "fit_step", price_table, FIT_SETTINGS, offered)
     steps |= render_steps(dialect, "list_steps", spec, ids, candidates, labels, segments, stored)
     fault_steps = ["geofair_id_faults", "geofair_group_faults"] if labels.groups else ["geofair_id_faults"]
+    if spec.per_segment:
+        fault_steps.append("geofair_user_faults")
     if spec.log_odds:
         fault_steps.append("geofair_score_faults")
     last = render(dialect, "lists_select", fault_steps)

@@ -288,6 +288,7 @@ def test_what_the_commands_would_refuse_stops_the_models(copy_of, project):
             "no row for scheme genre|names no scheme",
             False,
         ),
+        ("segments", "update raw_segments set user_id = user_id + 1000", "lists none of the users", False),
         ("labels", f"insert {label} ('bloc', 1, 'x')", "two schemes named bloc", False),
         ("labels", f"insert {label} (null, 1, 'x')", "has no scheme", False),
         ("country_groups", f"insert {bloc} ('bloc', 'France', 'x')", "FRANCE is not an ISO", False),

@@ -144,6 +144,11 @@ FAULTS = {
         same_lists.with_other_ids,
         "the table of prices lists no item of the candidates",
     ),
+    "other user ids": (
+        "segments",
+        lambda rows: rows.with_columns(pl.col("user_id") + 1000),
+        "the table of segments lists none of the users",
+    ),
     "a new segment": (
         "segments",
         lambda rows: rows.with_columns(pl.col("segment").fill_null("Peru")),

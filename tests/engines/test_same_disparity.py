@@ -127,6 +127,7 @@ def test_what_a_load_would_refuse_or_the_constants_lack_stops_the_query(db, duck
         ("lists", pl.col("rank").clip(upper_bound=9), {"lists": "lists"}, "has a rank twice"),
         ("segments", segment.replace(ODD[0], "x"), {"basis": "own"}, "no user has the segment it's"),
         ("segments", segment.fill_null("new"), {"catalogue": None}, "no targets for segment new. Write it"),
+        ("segments", pl.col("user_id") + 1000, {}, "the table of segments lists none of the users"),
         ("catalogue", pl.lit("x").alias("segment"), {}, "no user has the segment x"),
         ("genres", group.replace(ODD[0], "a|b"), {"scheme": "genre"}, "a|b is a list of groups"),
         ("genres", group.replace({ODD[0]: "a", ODD[1]: "b / a"}), {"scheme": "genre"}, "b / a may be a list"),

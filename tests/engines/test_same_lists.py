@@ -225,3 +225,25 @@ def test_a_name_that_looks_like_a_step_stays_a_name(db, engine):
     assert db.rerank("plain", into="fair", scheme="bloc").lists_changed > 20
     engine.put_all({name: tables[name] for name in ("candidates", "countries")})
     assert in_order(selected(db, engine)) == lists_of(db, "fair")
+
+
+@pytest.mark.parametrize("prices", [None, "prices"])
+def test_segments_that_list_none_of_the_users_stop_the_query(db, engine, prices, tmp_path):
+    tables = worlds.tables(users=40, depth=30)
+    db.load_countries(tables["countries"])
+    db.load_segments(tables["segments"])
+    db.load_candidates(tables["candidates"], run="plain")
+    db.rerank("plain", into="fair", per_segment=True)
+    tables["prices"] = worlds.prices_of(db, "fair", tmp_path)
+    names = {name: name for name in ("candidates", "countries", "segments")}
+    query = db.sql("fair", dialect=engine.dialect, prices=prices, **names)
+    engine.put_all(tables | {"segments": tables["segments"].with_columns(pl.col("user_id") + 1000)})
+    with pytest.raises(Exception, match="geofair: the table of segments lists none of the users"):
+        engine.run(query)
+
+    # Users who are listed without a segment are truly unassigned.
+    unassigned = tables["segments"].filter(pl.col("segment").is_null())
+    engine.put("segments", unassigned)
+    engine.put("candidates", tables["candidates"].join(unassigned, on="user_id", how="semi"))
+    expected = [row for row in lists_of(db, "fair") if row[0] in unassigned["user_id"]]
+    assert expected and in_order(engine.run(query)) == expected

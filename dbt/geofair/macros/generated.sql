@@ -1,4 +1,4 @@
-{# Made by `python -m geofair_db.engines.dbt` from 76b4004706d7717b. Do not edit it. #}
+{# Made by `python -m geofair_db.engines.dbt` from 17848b8062815832. Do not edit it. #}
 
 {% macro engine() %}
 {% set engines = {
@@ -809,7 +809,7 @@ geofair_prices as (
 ),
 
 geofair_fit as (
-    -- One row of settings. It stops the query if the prices do not suit it.
+    -- One row of settings. It stops the query if the tables do not suit it.
     select min_score, longest_reach
     from (
         select
@@ -817,16 +817,20 @@ geofair_fit as (
             max(reach) as longest_reach,
             case
                 when count(*) = 0 or coalesce(sum({{ engine.text_hash.format("name") }}) <> max(checksum), true)
-                    then 'does not hold exactly the rows of one export'
+                    then 'the table of prices does not hold exactly the rows of one export'
                 when {{ policy }} {{ policy_test }}
-                    then 'is for another policy: ' || {{ policy }}
+                    then 'the table of prices is for another policy: ' || {{ policy }}
                 when {{ geofair.has_row(any_candidate) | indent(16) }} and not {{ geofair.has_row(any_listed) | indent(16) }}
-                    then 'lists no item of the candidates. Make the ids agree'
+                    then 'the table of prices lists no item of the candidates. Make the ids agree'
+                {% if spec.per_segment %}
+                when {{ geofair.has_no_listed_user(engine.text, tables.candidates, tables.segments) | indent(16) }}
+                    then '{{ geofair.no_user_listed() }}'
+                {% endif %}
             end as fault
         from {{ tables.prices }}
     ) as fit
     {% if is_checked %}
-    where '' = case when fault is null then '' else {{ geofair.stop("'geofair: the table of prices ' || fault") }} end
+    where '' = case when fault is null then '' else {{ geofair.stop("'geofair: ' || fault") }} end
     {% endif %}
 ),
 {% endmacro %}
@@ -1156,6 +1160,7 @@ geofair_listed_items as (
 
 {% if spec.per_segment %}
 {{ geofair.segment_steps(ids, segments, "select segment from geofair_segment_prices") }}
+{{ geofair.user_faults_step(ids, candidates, segments) }}
 {% endif %}
 
 {% if spec.log_odds %}
@@ -2000,6 +2005,29 @@ from (
 where segment not in (select name from geofair_segment_names where uses > 0 and name is not null)
     and segment <> 'unassigned'
 {% endmacro %}
+
+{# geofair_user_faults. If the ids of `rows` match none in the table of segments, everyone would be unassigned. #}
+{% macro user_faults_step(ids, rows, segments) %}
+geofair_user_faults as (
+    select '{{ geofair.no_user_listed() }}' as fault
+    from (select 1 as one) as one_row
+    where {{ geofair.has_no_listed_user(ids.user, rows, segments) | indent(4) }}
+),
+{% endmacro %}
+
+{% macro no_user_listed() -%}
+    the table of segments lists none of the users. Make the ids agree, or give new users the segment unassigned
+{%- endmacro %}
+
+{# The condition that there are `rows`, but none for a user in the table of segments. Ids are compared in `type`. #}
+{% macro has_no_listed_user(type, rows, segments) -%}
+{%- set any_row = "select 1 from " ~ rows ~ " as given" -%}
+{%- set any_listed -%}
+{{ any_row }}
+where cast(user_id as {{ type }}) in (select {{ geofair.label_id("user_id", type) }} from {{ segments }} as segments)
+{%- endset -%}
+{{ geofair.has_row(any_row) }} and not {{ geofair.has_row(any_listed) }}
+{%- endmacro %}
 
 {# sql/warehouse/sorts.sql.j2 #}
 

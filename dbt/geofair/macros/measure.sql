@@ -16,12 +16,16 @@
 {%- if not log and not var("geofair_allow_empty_segments", false) %}
     {%- do fault_steps.append("geofair_segment_faults") %}
 {%- endif %}
+{%- if not log and var("geofair_segments", none) is not none %}
+    {%- do fault_steps.append("geofair_user_faults") %}
+{%- endif %}
 
 {%- set steps %}
 {{ geofair.table_steps(geofair.table_columns()) }}
 {{ geofair.scheme_steps(ids) }}
 {{ geofair.target_steps() }}
 {{ geofair.project_segment_steps(ids, log) }}
+{{ geofair.user_faults_step(ids, rows, "geofair_table_segments") }}
 {{ geofair.profile_steps(geofair.unless_empty(fault_steps)) }}
 {{ geofair.ratings_step(ids, "geofair_table_ratings") }}
 {{ geofair.log_steps(ids, rows, k, period, count) if log else geofair.ranked_list_steps(ids, rows, k) }}

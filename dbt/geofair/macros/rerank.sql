@@ -103,7 +103,8 @@ geofair_table_prices as (
 {% endset %}
 
 {%- set score_faults = ["geofair_score_faults"] if spec.log_odds else [] %}
-{%- set fault_steps = geofair.unless_empty(["geofair_id_faults", "geofair_group_faults"] + score_faults) %}
+{%- set user_faults = ["geofair_user_faults"] if per_segment else [] %}
+{%- set fault_steps = geofair.unless_empty(["geofair_id_faults", "geofair_group_faults"] + user_faults + score_faults) %}
 {{ geofair.with_clause(["geofair_checked_lists"] + fault_steps, steps) }}
 
 {{ geofair.without_blank_lines(geofair.lists_select(fault_steps)) }}
