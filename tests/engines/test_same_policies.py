@@ -80,3 +80,13 @@ def test_spark_offers_only_ways_out_of_ties_that_it_takes(spark, order):
         InputError, match=r'Add a column rank, or pass order="score" to let the ids choose\.$'
     ):
         on_spark.measure(spark.frame(tables["candidates"]), tables["countries"], order=order)
+
+
+@pytest.mark.parametrize(("masked_rows", "kept"), [(2, 3), (1, 4)])
+def test_spark_takes_a_mild_constant_for_a_mask_if_a_load_does(spark, masked_rows, kept):
+    scores = [0.3, 0.2, 0.1, *[-100.0] * masked_rows]
+    candidates = pl.DataFrame({"user_id": 1, "item_id": range(len(scores)), "score": scores})
+    countries = pl.DataFrame({"item_id": range(5), "country": ["FR", "US", "US", "US", "US"]})
+    frames = [spark.session.createDataFrame(frame.to_arrow()) for frame in (candidates, countries)]
+    rows = on_spark.measure(*frames, scheme="country", basis="items").where("group_name = 'FR'").collect()
+    assert rows[0]["visibility"] == pytest.approx(1 / kept)

@@ -1,3 +1,4 @@
+import itertools
 import math
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import geofair_db
 from geofair_db import InputError
 from geofair_db.ingest import SourceTable
 from geofair_db.ingest.candidates import masks
@@ -101,6 +103,53 @@ def test_the_gap_is_a_thousand_times_the_span_of_three_values(db, scores, rows):
         db.load_candidates(frame(np.array([scores], dtype=float)), run="a", order="score").runs[0].rows
         == rows
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "mask"),
+    [
+        *itertools.product(["logits", "softmax", "stars", "log of one peak"], [-99, -100, -1000, -9999]),
+        ("softmax", -1),
+    ],
+)
+def test_a_mild_constant_is_a_mask_too(kind, mask):
+    rng = np.random.default_rng(0)
+    scores = HONEST[kind](rng, (40, 30))
+    out = rng.random(scores.shape) < 0.3
+    rows, cut, _ = left(np.where(out, mask, scores))
+    assert rows == set(frame(scores).filter(~out.ravel()).rows())
+    assert mask < cut <= scores[~out].min()
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        [3, 2, 1, -100],  # In one row alone.
+        [3, 2, 1, -100.5, -100.5],
+        [3, 2, 1, -100, -100, -101],
+        [300, 2, 1, -100, -100],  # Within the span of the others.
+        [-1, -2, -3, -100, -100],  # Negated counts.
+        [-0.1, -0.2, -0.3, -5, -5],
+    ],
+)
+def test_a_low_score_that_may_be_honest_stays(scores):
+    rows, cut, _ = left(np.array([scores], dtype=float))
+    assert (len(rows), cut) == (len(scores), None)
+
+
+def test_a_repair_of_arrays_brings_back_no_item_with_a_mild_mask():
+    rng = np.random.default_rng(0)
+    seen = rng.random((100, 40)) < 0.4
+    scores = rng.normal(size=seen.shape)
+    countries = {item: "FR" if item < 4 else "US" for item in range(40)}
+    mild, plain = (
+        geofair_db.repair(
+            np.where(seen, mask, scores), countries, scheme="country", targets={"FR": 0.3}
+        ).lists
+        for mask in (-100, -np.inf)
+    )
+    assert not np.take_along_axis(seen, mild, axis=1).any()
+    assert (mild == plain).all()
 
 
 def test_min_score_takes_the_place_of_the_search_and_is_always_stored(db, geofair, tmp_path):

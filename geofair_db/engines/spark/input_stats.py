@@ -88,10 +88,11 @@ def _mask_cut(job: SparkJob, top: float) -> float:
     """Run a load's search for masks on the driver.
 
     It looks only at the lowest and highest score within each power of two below `top`, which are few.
+    A score that is alone there comes only once.
     """
     ends = job.select(
         f"""
-        select explode(array(min(score), max(score))) as score
+        select explode(slice(array(min(score), max(score)), 1, if(count(*) > 1, 2, 1))) as score
         from (select cast({_SCORE} as double) as score from {{candidates}})
         where score is not null
         group by floor(log2({SPARK.number(top)} - score))

@@ -17,8 +17,10 @@ from geofair_db.text import counted, quoted
 GAP = 1000
 # No log of a probability is this low: the least is about -745.
 BELOW_LOGS = -1000
+# Among negative scores, a constant is taken for a mask if it is this or lower.
+MILD_MASK = -99
 # The parameters of sql/loading/mask_cut.sql.
-SEARCH = {"padding": LOWEST_SCORE, "gap": GAP, "below_logs": BELOW_LOGS}
+SEARCH = {"padding": LOWEST_SCORE, "gap": GAP, "below_logs": BELOW_LOGS, "mild_mask": MILD_MASK}
 
 
 def leave_out(
@@ -55,7 +57,9 @@ def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
     """
     # A gap that ends above BELOW_LOGS counts only if it starts at 0 or higher.
     from_zero = lowest < 0 <= top and GAP * (top - above_zero) < top - lowest
-    return lowest < BELOW_LOGS or from_zero
+    constant_from_zero = lowest < 0 <= top and top - above_zero <= above_zero - lowest
+    may_be_constant = float(lowest).is_integer() and (lowest <= MILD_MASK or constant_from_zero)
+    return lowest < BELOW_LOGS or from_zero or may_be_constant
 
 
 def _without_masks(table: SourceTable, min_score: float | None) -> tuple[SourceTable, float | None]:
