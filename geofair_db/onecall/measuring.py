@@ -49,6 +49,8 @@ def measure(
     if isinstance(lists, np.ndarray) and lists.dtype.kind != "f":  # Ids, as `rerank` returns them.
         arguments["order"] = options.get("order") or "rank"
     with inputs.opened(lists, arguments) as given:
+        if given.matrix and not arguments.get("order"):
+            given.matrix.refuse_unsorted_lists()
         schemes = inputs.schemes_in(given.policy)
         basis = given.policy.get("basis")
         per_segment = given.policy["per_segment"]

@@ -131,3 +131,18 @@ def test_finished_lists_are_measured_as_given_and_their_order_is_never_guessed(d
         exposures.append(rows["exposure"].item())
         assert exposures[-1] == pytest.approx(shares(wanted.tolist(), WORLD.groups, "head")[1])
     assert exposures[2] > exposures[0] + 0.01
+
+
+def test_finished_lists_longer_than_k_are_not_sorted_unasked():
+    lists = geofair_db.rerank(WORLD.arrays(), groups=GROUPS, k=20)
+    arrays = lists, np.take_along_axis(WORLD.scores, lists, axis=1)
+    with pytest.raises(InputError, match=r'rise along a row.* order="rank".* order="score"'):
+        geofair_db.measure(arrays, groups=GROUPS)
+    rows = geofair_db.measure(arrays, groups=GROUPS, order="rank").filter(group_name="head")
+    assert rows["visibility", "exposure"].row(0) == pytest.approx(shares(lists[:, :10], WORLD.groups, "head"))
+
+    # Candidates that were masked after their sort are in order under either reading.
+    items, scores = WORLD.arrays()
+    scores[:, 0] = -np.inf
+    rows = geofair_db.measure((items, scores), groups=GROUPS).filter(group_name="head")
+    assert rows["exposure"].item() == pytest.approx(shares(items[:, 1:11], WORLD.groups, "head")[1])

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from geofair_db.errors import InputError
 from geofair_db.ingest.columns.cells import BadCells, as_ids
+from geofair_db.limits import LOWEST_SCORE
 from geofair_db.text import quoted
 
 Arrays: TypeAlias = tuple[ArrayLike, ArrayLike] | np.ndarray
+CHOOSE_AN_ORDER = "To keep each list as it is, pass --order rank. To sort it by score, pass --order score."
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,18 @@ class CandidateMatrix:
             if not in_order and not order and shape[1] <= k:
                 raise InputError(
                     f"The arrays are no wider than k = {k}, and scores rise along a row, as they do in "
-                    "re-ranked lists. To keep each list as it is, pass --order rank. To sort it by score, "
-                    "pass --order score."
+                    f"re-ranked lists. {CHOOSE_AN_ORDER}"
                 )
         return cls(_checked_user_ids(user_ids, shape[0]), items, scores, dense, in_order)
+
+    def refuse_unsorted_lists(self) -> None:
+        """Refuse rows that could be finished lists as well as unsorted candidates. A mask may be anywhere."""
+        if self.in_order or self.dense or self.scores is None:
+            return
+        unmasked = np.where(self.scores >= LOWEST_SCORE, self.scores, np.inf)
+        lowest_so_far = np.minimum.accumulate(unmasked, axis=1)
+        if (self.scores[:, 1:] > lowest_so_far[:, :-1]).any():
+            raise InputError(f"Scores rise along a row, as they do in re-ranked lists. {CHOOSE_AN_ORDER}")
 
     def frame(self, order: str | None) -> pl.DataFrame:
         """Return one row per cell, with ranks if the columns are in order or are to be trusted."""
