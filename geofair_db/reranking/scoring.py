@@ -41,7 +41,9 @@ def decide(source: CandidateSource, policy: Policy, order: str | None, holds_zer
         return Scoring(by=by)
 
     if holds_zeros is None:
-        holds_zeros = not has_negatives and source.run.min_score != 0
+        # Our own models leave seen items out, and so hide none behind a 0.
+        zeros_are_honest = source.run.min_score == 0 or source.run.kind == "recommended"
+        holds_zeros = not has_negatives and not zeros_are_honest
     has_zeros = holds_zeros and source.has_score("=", 0, protect_top)
     if has_zeros and has_negatives:
         raise InputError(

@@ -220,3 +220,16 @@ def test_a_shortfall_of_exposure_is_proved_when_only_held_zeros_could_rise(db):
     french = made.outcomes.filter(group_name="FR").row(0, named=True)
     assert made.lists_changed == 0 and french["status"] == "out_of_reach"
     assert "no more exposure" in french["reason"] and NAMED in french["reason"]
+
+
+def test_the_zeros_of_our_own_models_are_honest(db):
+    """Nobody who saw an American film saw a French one, so those score 0 for the users 0 to 3."""
+    pytest.importorskip("implicit", exc_type=ImportError)
+    seen = {0: [1, 2], 1: [2, 3], 2: [3, 4], 3: [4, 1], 4: [5, 6], 5: [6, 7]}
+    db.load_countries(pl.DataFrame({"item_id": range(1, 8), "country": ["US"] * 4 + ["FR"] * 3}))
+    db.load_ratings(pl.DataFrame({"user_id": list(seen), "item_id": list(seen.values())}))
+    db.load_targets(pl.DataFrame({"group_name": "FR", "min_share": 0.8}), scheme="country", basis="quota")
+    db.recommend("itemknn", k=1, popularity_weight=0)
+    repaired = db.rerank("itemknn", into="fair", basis="quota", strict=True)
+    assert not repaired.zeros_held and not db.prices("fair").holds_zeros
+    assert (db.lists("fair")["item_id"] >= 5).sum() == 5
