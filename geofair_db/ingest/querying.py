@@ -37,7 +37,10 @@ def request_for_source(request: ReadRequest) -> ReadRequest:
 
 
 def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) -> Iterator[SourcePart]:
-    """Yield the query's result as one part. Its temporary files last until the next is asked for."""
+    """Yield the query's result. Its temporary files last until a part after the last is asked for.
+
+    The result is one part, unless the request compares files and the query keeps their rows apart.
+    """
     request = replace(request, label=f"the query on {request.label}")
     with tempfile.TemporaryDirectory(prefix="geofair-") as folder:
         con = scratch_connection(Path(folder, "spilled"))
@@ -47,16 +50,13 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
         copy = _SourceCopy(Path(folder))
         with task("reading for the query", unit="rows") as advance:
             for part in source:
-                copy.parts += 1
+                copy.labels.append(part.label)
                 for block in part.blocks:
                     copy.add(block, part.locations)
                     advance(block.height)
         if not copy.rows:
             return
-        files = ", ".join(map(exact_path, copy.files))
-        options = "union_by_name = true, hive_partitioning = false"
-        con.execute(f"create view source as from read_parquet([{files}], {options})")
-        shared_rows = copy.shared_rows(con, f"[{files}], {options}") if request.counts_shared_rows else 0
+        copy.show_all(con)
         try:
             result = con.sql(select)
         except duckdb.Error as error:
@@ -65,8 +65,44 @@ def result_of(query: str, source: Iterable[SourcePart], request: ReadRequest) ->
                 f"Cannot run {request.label}: {_reason(error)}. The table source has the columns {columns}. "
                 "The cells of a text file are text until you cast them, as in score::double."
             ) from error
-        part = _as_part(result, request, copy.notes())
-        yield replace(part, shared_rows=shared_rows)
+        if len(copy.labels) == 1:
+            yield _as_part(result, request, copy.notes())
+        elif request.compares_files and (filled := _files_of_result(con, select, copy)):
+            yield from _part_for_each(filled, con, select, copy, request)
+        else:
+            copy.show_all(con)
+            shared_rows = copy.shared_rows(con) if request.compares_files else 0
+            as_one = f"It read {len(copy.labels):,} files as one, so a row that two of them hold came twice."
+            yield replace(
+                _as_part(con.sql(select), request, [*copy.notes(), as_one]), shared_rows=shared_rows
+            )
+
+
+def _files_of_result(con: duckdb.DuckDBPyConnection, select: str, copy: "_SourceCopy") -> list[int]:
+    """Return the numbers of the files that give rows, if the query may be run on each file alone.
+
+    That is so if it then gives the same rows, as a filter does. An aggregate or a limit need not.
+    """
+    fingerprint = f"select count(*), coalesce(sum(hash(*columns(*))), 0) from (\n{select}\n)"
+    [whole] = con.sql(fingerprint).fetchall()
+    by_file = {}
+    for number in copy.filled_parts:
+        copy.show_one(con, number)
+        [by_file[number]] = con.sql(fingerprint).fetchall()
+    counts, checksums = zip(*by_file.values(), strict=True)
+    if (sum(counts), sum(checksums)) != whole:
+        return []
+    return [number for number, (count, _) in by_file.items() if count]
+
+
+def _part_for_each(
+    numbers: list[int], con: duckdb.DuckDBPyConnection, select: str, copy: "_SourceCopy", request: ReadRequest
+) -> Iterator[SourcePart]:
+    """Yield the query's result on each of some files, which can then be compared like files without one."""
+    for number in numbers:
+        copy.show_one(con, number)
+        of_file = replace(request, label=f"the query on {copy.labels[number]}")
+        yield _as_part(con.sql(select), of_file, copy.notes() if number == numbers[0] else [])
 
 
 class _SourceCopy:
@@ -75,8 +111,9 @@ class _SourceCopy:
     def __init__(self, folder: Path) -> None:
         self.files: list[Path] = []
         self.rows = 0
-        self.parts = 0
-        # The number of the source's file from which each of `files` comes.
+        # What messages call each of the source's files.
+        self.labels: list[str] = []
+        # The number of the source's file from which each of `files` comes, from 0.
         self._part_numbers: list[int] = []
         self._folder = folder
         self._column_sets: set[frozenset[str]] = set()
@@ -91,14 +128,28 @@ class _SourceCopy:
         block = block.filter(pl.any_horizontal(in_file))
         self.files.append(self._folder / f"{len(self.files)}.parquet")
         block.write_parquet(self.files[-1], compression="lz4", statistics=False)
-        self._part_numbers.append(self.parts)
+        self._part_numbers.append(len(self.labels) - 1)
         self.rows += block.height
         self._column_sets.add(frozenset(name.lower() for name in block.columns))
 
-    def shared_rows(self, con: duckdb.DuckDBPyConnection, arguments: str) -> int:
-        """Count the rows that equal one of another file. `arguments` let read_parquet read the copy."""
-        if self.parts < 2:
-            return 0
+    @property
+    def filled_parts(self) -> list[int]:
+        """The numbers of the source's files that have rows."""
+        return sorted(set(self._part_numbers))
+
+    def show_all(self, con: duckdb.DuckDBPyConnection) -> None:
+        """Let the table `source` hold all rows."""
+        con.execute(f"create or replace view source as from {_reader(self.files)}")
+        con.execute("create table if not exists geofair_all_columns as from source limit 0")
+
+    def show_one(self, con: duckdb.DuckDBPyConnection, number: int) -> None:
+        """Let the table `source` hold the rows of one file, in the columns that `show_all` gave it."""
+        own = [file for file, part in zip(self.files, self._part_numbers, strict=True) if part == number]
+        rows = f"from geofair_all_columns union all by name from {_reader(own)}"
+        con.execute(f"create or replace view source as {rows}")
+
+    def shared_rows(self, con: duckdb.DuckDBPyConnection) -> int:
+        """Count the rows that equal one of another file."""
         [(shared,)] = con.sql(
             f"""
             with by_file as (
@@ -106,7 +157,7 @@ class _SourceCopy:
                     hash(*columns(*)) as row_hash,
                     {self._part_numbers}[file_index::bigint + 1] as part,
                     count(*) as copies
-                from read_parquet({arguments}) group by all
+                from {_reader(self.files)} group by all
             )
             select sum(extra) from (select sum(copies) - max(copies) as extra from by_file group by row_hash)
             """
@@ -119,9 +170,12 @@ class _SourceCopy:
         partial = frozenset.union(*self._column_sets) - frozenset.intersection(*self._column_sets)
         if partial:
             notes.append(f"Some files lack {listed(sorted(partial))}, which the query saw as null there.")
-        if self.parts > 1:
-            notes.append(f"It read {self.parts:,} files as one, so a row that two of them hold came twice.")
         return notes
+
+
+def _reader(files: list[Path]) -> str:
+    paths = ", ".join(map(exact_path, files))
+    return f"read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
 
 
 def _one_select(con: duckdb.DuckDBPyConnection, query: str) -> str:

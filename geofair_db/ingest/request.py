@@ -63,8 +63,8 @@ class ReadRequest:
     checks: Sequence[UnusedColumnCheck] = ()
     # Whether all columns are wanted as they are, for a query, and no role is looked for.
     every_column: bool = False
-    # Whether to count the rows that several files hold, where a query reads those files as one.
-    counts_shared_rows: bool = False
+    # Whether the rows that several files hold must be found, even under a query.
+    compares_files: bool = False
     # The columns that a partitioned table keeps in the names of its folders.
     folder_columns: Mapping[str, str | None] = field(default_factory=dict)
 

@@ -55,7 +55,7 @@ class SourceStream:
         reading: ReadOptions,
         checks: Sequence[UnusedColumnCheck] = (),
         *,
-        counts_shared_rows: bool = False,
+        compares_files: bool = False,
     ) -> None:
         if unknown := reading.keys() - ReadOptions.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
@@ -78,7 +78,7 @@ class SourceStream:
         # For each optional role that was empty in a block, the refusal that is due if another block fills it.
         self._refusal_if_filled: dict[str, str] = {}
         self._request = ReadRequest(
-            quoted(self.label), roles, layout, reading, checks, counts_shared_rows=counts_shared_rows
+            quoted(self.label), roles, layout, reading, checks, compares_files=compares_files
         )
         self._source = source
         self._parts = sources.parts(store, source, self._request)

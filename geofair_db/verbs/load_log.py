@@ -106,7 +106,7 @@ def load_log(
 
         # Logs have no usual order of columns.
         stream = SourceStream(
-            store, readable, roles, lambda rows: [], reading, checks, counts_shared_rows=overlap != "keep"
+            store, readable, roles, lambda rows: [], reading, checks, compares_files=overlap != "keep"
         )
         with closing(stream.blocks()) as blocks:
             first_block = next(blocks)

@@ -143,6 +143,28 @@ def test_slices_part_no_pair(db, unit, monkeypatch):
     assert stored(db, "user_id", "item_id", "rank") == Counter(LOG["user_id", "item_id", "rank"].rows())
 
 
+@pytest.mark.parametrize("slice_rows", [40, 10_000])
+@pytest.mark.parametrize("coarse_first", [False, True])
+@pytest.mark.parametrize("unit", ["1ms", "1s", "1m"])
+@pytest.mark.parametrize("coarsen", ["round", "truncate"])
+def test_coarser_times_find_their_match_even_across_midnight(
+    db, coarsen, unit, coarse_first, slice_rows, monkeypatch
+):
+    monkeypatch.setattr(slices, "SLICE_ROWS", slice_rows)
+    # The first two midnights have an impression on both sides, and the last one ends the log.
+    moments = [(1, -100), (1, 100), (2, -100), (2, 100), (3, -100)]
+    times = [START + timedelta(days=day, microseconds=offset) for day, offset in moments]
+    fine = pl.concat([LOG, LOG[[0] * 5].with_columns(timestamp=pl.Series(times))])
+    coarse = fine.with_columns(getattr(pl.col("timestamp").dt, coarsen)(unit))
+    first, second = (coarse, fine) if coarse_first else (fine, coarse)
+    append(db, first)
+    assert append(db, second).total == fine.height
+    assert stored(db, "timestamp", "user_id", "item_id") == Counter(
+        fine["timestamp", "user_id", "item_id"].rows()
+    )
+    assert db._store.value('select max("day") from geofair_batches') == date(2026, 3, 3)
+
+
 def test_among_rows_of_one_second_each_finds_its_own_partner(db):
     """Four users see the same item at the same rank within a second."""
     times = [START + timedelta(hours=1, microseconds=200_003 * n) for n in range(1, 5)]
@@ -200,7 +222,8 @@ def test_files_with_exact_times_that_overlap_are_refused_and_those_with_dates_ad
         db.load_log(exact, run="merged", append=True, overlap="replace")
     as_one = folder("joined", pl.concat([distinct[:120], distinct[90:]]))
     assert db.load_log(as_one, run="merged", append=True, overlap="replace").total == 210
-    assert "read 2 files as one" in str(db.load_log(dealt, run="queried", query="from source", first_rank=1))
+    limited = db.load_log(dealt, run="queried", query="from source limit 100", first_rank=1)
+    assert limited.total == 100 and "read 2 files as one" in str(limited)
     dated = folder("dated", *[distinct.with_columns(DAY)] * 2)
     assert db.load_log(dated, run="dated").total == 360
     assert db.load_log(dated, run="dated once", overlap="merge").total == 180
@@ -296,7 +319,8 @@ def test_a_query_does_not_hide_an_overlap_between_files(db, tmp_path):
         rows = pl.DataFrame({"timestamp": times, "item_id": [1, 1, 2, 3, 4], "rank": 1, "event": "view"})
         rows[:3].write_csv(tmp_path / "a.csv")
         rows[2:].write_csv(tmp_path / "b.csv")
-        query = "select * from source where event = 'view'"
+        # The window looks across the files, so the query cannot be run on each alone.
+        query = "select *, count(*) over () as seen from source where event = 'view'"
         return db.load_log(tmp_path, run="served", query=query, replace=True, **options).total
 
     exact = [f"2026-03-01 12:00:0{second}" for second in (1, 1, 2, 3, 4)]
@@ -305,3 +329,19 @@ def test_a_query_does_not_hide_an_overlap_between_files(db, tmp_path):
             load(exact, overlap=overlap)
     assert load(exact, overlap="keep") == 6
     assert load(["2026-03-01"] * 5) == 6
+
+
+def test_files_are_compared_under_a_query_as_they_are_without_one(db, tmp_path):
+    """The second export has coarser times, no users and a column of its own. The third has only clicks."""
+    events = LOG.with_columns(event=pl.lit("view"))
+    in_seconds = events.with_columns(pl.col("timestamp").dt.truncate("1s"), exported_by=pl.lit("b"))
+    events[:120].write_csv(tmp_path / "a.csv")
+    in_seconds[90:].drop("user_id").write_csv(tmp_path / "b.csv")
+    events.with_columns(event=pl.lit("click")).write_csv(tmp_path / "c.csv")
+    query = "select * from source where event = 'view' -- No clicks."
+    with pytest.raises(GeofairError, check=says("file holds 30 impressions.*a.csv.*b.csv")):
+        append(db, tmp_path, None, query=query)
+    merged = append(db, tmp_path, query=query)
+    assert merged.total == LOG.height and str(merged).count("The query read") == 1
+    assert stored(db, "item_id", "rank") == Counter(LOG["item_id", "rank"].rows())
+    assert db.load_log(tmp_path, run="all", query=query, overlap="keep").total == LOG.height + 30

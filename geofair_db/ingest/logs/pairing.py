@@ -12,7 +12,7 @@ from itertools import product
 
 import polars as pl
 
-from geofair_db.ingest.logs.time_steps import SECOND
+from geofair_db.ingest.logs.time_steps import MINUTE
 
 IDS = ("user_id", "request_id")
 NAMES = ("surface", "segment")
@@ -98,7 +98,7 @@ def _pairs_of_forms(old: pl.DataFrame, new: pl.DataFrame, old_form: _Form, new_f
     columns = ["item_id", "rank", *(name for name in optional if name in old_form.filled & new_form.filled)]
     step = max(old_form.step, new_form.step)
     # The coarser export either cut its times off or rounded them. The reading with more pairs is its own.
-    may_be_rounded = old_form.step != new_form.step and step <= SECOND
+    may_be_rounded = old_form.step != new_form.step and step <= MINUTE
     readings = []
     for shift in (0, step // 2) if may_be_rounded else (0,):
         key = pl.struct(*columns, (pl.col("timestamp").dt.epoch("us") + shift) // step).hash()

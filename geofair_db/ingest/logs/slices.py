@@ -8,14 +8,14 @@ two sides share, the hours that they share, and a hash of what must be equal.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import pairwise
 
 import polars as pl
 
 from geofair_db.ingest.logs import time_steps
 from geofair_db.ingest.logs.pairing import NAMES, OPTIONAL
-from geofair_db.ingest.logs.time_steps import DAY, PART, SECOND
+from geofair_db.ingest.logs.time_steps import DAY, MINUTE, PART, SECOND
 from geofair_db.store import logs, memory
 from geofair_db.store.logs import Log
 from geofair_db.store.store import Store
@@ -28,6 +28,7 @@ DATED_FILES = 0
 SLICE_ROWS = 400_000
 # They are paired outside DuckDB, whose cache must shrink to leave them room.
 CACHE_MEBIBYTES = 384
+ONE_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -58,24 +59,36 @@ def read(store: Store, comparison: Comparison) -> Iterator[pl.DataFrame]:
 
 
 def _spans(store: Store, comparison: Comparison) -> pl.DataFrame | None:
-    """Return a row for each part and day that it shares: its side, step, times and filled columns."""
+    """Return a row for each part and day that it shares: its side, step, times and filled columns.
+
+    A time may have been rounded up to midnight. So a part's rows at the end of a day that has finer times are
+    one more span of that day, which is marked `at_midnight`.
+    """
     days = _shared_days(store, comparison)
     if not days:
         return None
     filled = ", ".join(f"count({name}) = count(*) as fills_{name}" for name in OPTIONAL)
+    figures = f"""
+        batch_no, part_no, count(*) as "rows", count(impressions) > 0 as is_counted, {filled},
+        epoch_us(min("timestamp")) as first_time, epoch_us(max("timestamp")) as last_time
+    """
+    rows = _rows(store, comparison)
     spans = store.frame(
         f"""
-        select
-            "day", batch_no, part_no, count(*) as "rows", count(impressions) > 0 as is_counted, {filled},
-            epoch_us(min("timestamp")) as first_time, epoch_us(max("timestamp")) as last_time
-        from {_rows(store, comparison)} and {logs.on_days(days)}
+        select "day", false as at_midnight, {figures} from {rows} and {logs.on_days(days)} group by all
+        union all
+        select "day" - 1, true, {figures}
+        from {rows} and {logs.on_days(day + ONE_DAY for day in days)} and "timestamp" = "day"::timestamp
         group by all
         """
     )
-    steps = time_steps.of_parts(store, comparison.log, set(spans["batch_no"]))
+    spans = spans.join(time_steps.of_parts(store, comparison.log, set(spans["batch_no"])), on=PART)
+    finest_step = pl.col("step").filter(~pl.col("at_midnight")).min().over("day")
+    may_be_rounded = (pl.col("step") > finest_step) & (pl.col("step") <= MINUTE)
+    spans = spans.filter(~pl.col("at_midnight") | may_be_rounded)
     adds_up = (pl.col("step") == DAY) & (not comparison.among_dated_files)
     side = pl.when(pl.col("batch_no") < comparison.batch_no).then(STORED).when(adds_up).then(DATED_FILES)
-    return spans.join(steps, on=PART).with_columns(side=side.otherwise("part_no"))
+    return spans.with_columns(side=side.otherwise("part_no"))
 
 
 def _shared_days(store: Store, comparison: Comparison) -> list[date]:
@@ -120,12 +133,16 @@ def _shared_times(spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def _groups_of_days(spans: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Yield the spans of consecutive days, as many as fill a slice, so that small days cost few queries."""
+    """Yield the spans of consecutive days, as many as fill a slice, so that small days cost few queries.
+
+    Two days stay together if rows at the midnight between them could belong to either.
+    """
     group: list[pl.DataFrame] = []
     row_count = 0
     for day in spans.sort("day").partition_by("day"):
         day_rows = int(day["rows"].sum())
-        if group and row_count + day_rows > SLICE_ROWS:
+        is_linked = bool(group) and day["day"][0] in _days_of_rows(group[-1])
+        if group and row_count + day_rows > SLICE_ROWS and not is_linked:
             yield pl.concat(group)
             group = []
             row_count = 0
@@ -135,10 +152,15 @@ def _groups_of_days(spans: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield pl.concat(group)
 
 
+def _days_of_rows(spans: pl.DataFrame) -> set[date]:
+    """Return the days under which the rows of some spans are stored."""
+    return {*spans["day"], *(day + ONE_DAY for day in spans.filter("at_midnight")["day"])}
+
+
 def _rows_in_shared_times(store: Store, comparison: Comparison, spans: pl.DataFrame) -> str:
     since, until = spans.select(pl.min("since"), pl.max("until")).row(0)
     return f"""
-        {_rows(store, comparison)} and {logs.on_days(spans["day"].unique())}
+        {_rows(store, comparison)} and {logs.on_days(_days_of_rows(spans))}
         and "timestamp" between make_timestamp({since}) and make_timestamp({until})
     """
 
