@@ -51,6 +51,7 @@ class PolicyVerdict:
     - The `FIGURES` are null where there are none, and gap is the larger of the checked gaps, with its sign.
     - tolerance is the gap that the rule is allowed, status is a `Status`, and reason explains any but `met`.
     - If margins were asked for, the `MARGINS` follow, and within_chance says whether they span every gap.
+      A log with clicks then has click_share too.
     """
 
     run: Run
@@ -229,7 +230,8 @@ def _read_figures(store: Store, run: Run, scope: Scope, *, margins: bool) -> pl.
         rows = rows.with_columns(segment=pl.lit(None, pl.String))
     if scope.segments:
         rows = rows.filter(pl.col("segment").is_in(scope.segments))
-    return rows.select(*KEY, "min_share", "max_share", *FIGURES, *(MARGINS if margins else ())).sort(KEY)
+    details = [name for name in (*MARGINS, "click_share") if margins and name in rows]
+    return rows.select(*KEY, "min_share", "max_share", *FIGURES, *details).sort(KEY)
 
 
 def _why_left_out(scope: Scope, coverage: Coverage) -> pl.Expr:

@@ -161,7 +161,9 @@ class ReportData:
         if before:
             run = self._unchanged_parent(run) or run
         segmented_schemes = policy.schemes if policy.per_segment else ()
-        rows = self._disparity(before and run.kind == "reranked", segmented_schemes)
+        # A page on all users together needs few runs by segment, so those are measured one at a time.
+        only = run.run if policy.per_segment and not self.policy.per_segment else None
+        rows = self._disparity(before and run.kind == "reranked", segmented_schemes, only)
         rows = rows.filter(pl.col("scheme").is_in(policy.schemes), run=run.run, basis=policy.basis)
         return {key(rule): rule for rule in worst_first(rows)}
 
@@ -173,7 +175,7 @@ class ReportData:
 
     def unlabelled(self, run: str, schemes: tuple[str, ...]) -> float:
         """Return the share of a run's slots without a label, in whichever of the schemes has the most."""
-        rows = self._disparity(False, ()).filter(pl.col("scheme").is_in(schemes), run=run)
+        rows = self._disparity(False, (), None).filter(pl.col("scheme").is_in(schemes), run=run)
         return max(rows["unknown_share"], default=0.0)
 
     def ndcg(self, run: str) -> float | None:
@@ -192,9 +194,12 @@ class ReportData:
             return None
         return parent if parent.k == run.k and parent.score_order != "rising" else None
 
-    def _read_disparity(self, before: bool, segmented_schemes: tuple[str, ...]) -> pl.DataFrame:
-        """Measure all runs in one query: over all users or, if schemes are given, in those by segment."""
-        wanted = [run for run in self._stored.values() if run.kind == "reranked" or not before]
+    def _read_disparity(
+        self, before: bool, segmented_schemes: tuple[str, ...], only: str | None
+    ) -> pl.DataFrame:
+        """Measure all runs, or `only` one: over all users or, if schemes are given, in those by segment."""
+        wanted = [self._stored[only]] if only else list(self._stored.values())
+        wanted = [run for run in wanted if run.kind == "reranked" or not before]
         if self.period:  # The period is that of the page's own log, and no other log is measured.
             wanted = [run for run in wanted if run.kind != "served" or run == self.run]
         views = self.views(wanted, segmented_schemes, before=before)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
+import polars as pl
+
 from geofair_db.metrics import figures
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row, RuleKey, key, worst_first
@@ -10,6 +12,8 @@ from geofair_db.store.labels import UNASSIGNED
 
 # Each unit of time serves up to so many days, which leaves a chart about a hundred points at most.
 MOST_DAYS_BY_UNIT = {"day": 100, "week": 700, "month": float("inf")}
+# Figures by rule and surface. The surface None stands for all.
+RowsByRule = defaultdict[tuple[RuleKey, str | None], list[Row]]
 
 
 def trend(data: ReportData, rules: list[Row]) -> Row:
@@ -25,7 +29,7 @@ def trend(data: ReportData, rules: list[Row]) -> Row:
     unit = next(unit for unit, most_days in MOST_DAYS_BY_UNIT.items() if days.due <= most_days)
     named_surfaces = _surfaces(data)
     by_surface = len(named_surfaces) > 1
-    totals = _measured(data, by=())
+    totals = _by_rule(data.verdict.groups)
     series = _measured(data, by=(unit,))
     surfaces: list[str | None] = [None]
     if by_surface:
@@ -65,8 +69,8 @@ def _surfaces(data: ReportData) -> list[str]:
     return [name for (name,) in rows]
 
 
-def _measured(data: ReportData, by: tuple[str, ...]) -> defaultdict[tuple[RuleKey, str | None], list[Row]]:
-    """Return the log's figures with their margins, by rule and surface. The surface None stands for all."""
+def _measured(data: ReportData, by: tuple[str, ...]) -> RowsByRule:
+    """Return the log's figures with their margins."""
     rows = figures.disparity(
         data.store,
         [data.run],
@@ -76,6 +80,10 @@ def _measured(data: ReportData, by: tuple[str, ...]) -> defaultdict[tuple[RuleKe
         period=replace(data.period, by=by),
         margins=True,
     )
+    return _by_rule(rows)
+
+
+def _by_rule(rows: pl.DataFrame) -> RowsByRule:
     found = defaultdict(list)
     for row in worst_first(rows):
         found[key(row), row.get("surface")].append(row)
