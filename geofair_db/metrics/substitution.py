@@ -50,7 +50,7 @@ def source(store: Store, selection: Selection, view: str, more: Substitutes) -> 
                 substitutes |= _numbered_runs(store, selection.runs)
             case ComparedLists(k=int(k)):
                 substitutes |= _lists_at_k(store, selection.runs, k)
-                substitutes |= _only_schemes(store, selection.schemes)
+                substitutes |= only_schemes(store, selection.schemes)
             case UnsavedLists() as lists:
                 substitutes |= _unsaved_lists(store, lists)
             case CountedLists() as lists:
@@ -152,8 +152,8 @@ def _numbered_runs(store: Store, runs: Sequence[Run]) -> Substitutes:
 
 def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:
     ns = store.ns
-    # DuckDB takes each filter to leave few rows, and would then hash all the lists in place of the ratings.
-    lists = f"select * from {ns}.geofair_top semi join geofair_runs using (run_id)"
+    # DuckDB takes a filter or semi join to leave few rows, and would hash the lists in place of the ratings.
+    lists = f"select * from {ns}.geofair_top inner join (select run_id from geofair_runs) using (run_id)"
     if any(run.k > k for run in runs):
         lists += f" where rank <= {k}"
     shorter = [run for run in runs if run.k < k]
@@ -182,8 +182,8 @@ def _lists_at_k(store: Store, runs: Sequence[Run], k: int) -> Substitutes:
     }
 
 
-def _only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
-    """Narrow the labels themselves, since a filter cannot pass the ranking in `user_calibration`."""
+def only_schemes(store: Store, schemes: Sequence[str]) -> Substitutes:
+    """Narrow the labels themselves, since a filter on several schemes stops at a left join."""
     return {
         table: f"select * from {store.ns}.{table} where {one_of('scheme', schemes)}"
         for table in ("geofair_profiles", "geofair_groups")

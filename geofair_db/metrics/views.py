@@ -61,10 +61,12 @@ class Views:
             *("min_share", "max_share", "k", "coproductions", "unknown_share"),
         ]
         selected = ", ".join(column for column in columns if not left_out.get(column))
-        where = self._in_population(per_segment)
+        where = f"{self._in_population(per_segment)} and {self._in_schemes}"
         if margins:
             view = "geofair_gaps_with_margins"
-            substitutes = {"geofair_margin_observations": f"select * from geofair_observations where {where}"}
+            observations = f"select * from geofair_observations where {self._in_population(per_segment)}"
+            substitutes = {"geofair_margin_observations": observations}
+            substitutes |= substitution.only_schemes(self.store, self.selection.schemes)
         else:
             view = "geofair_gaps"
             substitutes = substitution.logs_added_up(self.selection, per_segment=per_segment)
@@ -86,7 +88,7 @@ class Views:
                     run, scheme,
                     max(abs(disparate_visibility)), max(abs(disparate_exposure)), max(unknown_share)
                 from {source}
-                where {self._in_population(per_segment)} and basis = {literal(basis)}
+                where {self._in_population(per_segment)} and {self._in_schemes} and basis = {literal(basis)}
                 group by all order by all
                 """
             )
@@ -103,7 +105,7 @@ class Views:
                     nullif(segment, '') as segment, scheme, group_name, slots, exposure,
                     all_slots, all_exposure, labelled_slots, labelled_exposure
                 from {source}
-                where all_slots > 0 and {self._in_population(per_segment)}
+                where all_slots > 0 and {self._in_population(per_segment)} and {self._in_schemes}
                 order by segment, scheme, group_name
                 """
             )
@@ -264,7 +266,7 @@ class Views:
     def _in_population(self, per_segment: bool) -> str:
         """Return the condition on a view that has rows for every granularity and population."""
         granularity = f"granularity = '{self.selection.period.granularity}'"
-        return f"{granularity} and pooled = {not per_segment} and {self._in_runs} and {self._in_schemes}"
+        return f"{granularity} and pooled = {not per_segment} and {self._in_runs}"
 
     def _rows(self, view: str, where: str, more: Substitutes | None = None) -> pl.DataFrame:
         with self._source(view, more) as source:

@@ -48,6 +48,8 @@ def literal(text: str) -> str:
 
 def one_of(column: str, names: Sequence[str]) -> str:
     """Return a condition that the column has one of these names. No names at all mean any."""
+    if len(names) == 1:  # DuckDB takes an equality through a left join, but not a list.
+        return f"{column} = {literal(names[0])}"
     return f"{column} in ({', '.join(map(literal, names))})" if names else "true"
 
 

@@ -1,14 +1,16 @@
 -- One row per run: NDCG, precision, recall, MRR and hit rate at k, averaged over its users with a relevant test item,
 -- and the share of the catalogue that it shows. `withheld` says why the averages are null.
+--
+-- Sums are taken in decimals, which give the same result in any order.
 with means as (
     select
         run,
         count(*) as users,
-        avg(ndcg order by user_id) as ndcg,
-        avg("precision" order by user_id) as "precision",
-        avg(recall order by user_id) as recall,
-        avg(mrr order by user_id) as mrr,
-        avg(hit_rate order by user_id) as hit_rate
+        avg(cast(ndcg as decimal(18, 17))) as ndcg,
+        avg(cast("precision" as decimal(18, 17))) as "precision",
+        avg(cast(recall as decimal(18, 17))) as recall,
+        avg(cast(mrr as decimal(18, 17))) as mrr,
+        avg(cast(hit_rate as decimal(18, 17))) as hit_rate
     from geofair_user_accuracy
     group by run
 )

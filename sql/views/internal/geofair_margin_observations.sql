@@ -11,7 +11,7 @@ with measured as (
 
 select observations.*
 from geofair_observations as observations
-inner join measured
+semi join measured
     on measured.run = observations.run
     and measured.granularity = observations.granularity
     and measured."day" = observations."day"

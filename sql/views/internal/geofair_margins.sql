@@ -1,10 +1,10 @@
--- One row per day, series, scheme and kind of basis, with the margins of each group's shares, and of an unseen group's.
+-- One row per run, day, series, scheme and kind of basis, with the margins of each group's shares and an unseen one's.
 --
 -- A margin reaches the farther end of Wilson's 95% interval. docs/logs.md gives the formula and its reasons, and
 -- geofair_moments explains the sums y, n, yy, yn, nn and nnn.
 with spreads as (
     select
-        "day", scheme, series, group_name, is_own, measure,
+        run, "day", scheme, series, group_key, is_own, measure,
         y / n as share,
         greatest(y / n * (1 - y / n), 1e-15) as binomial_variance,
         greatest(yy - 2 * yn * y / n + nn * (y / n) * (y / n), 0) / (n * n) as variance,
@@ -61,13 +61,14 @@ margins as (
 )
 
 select
+    run as run,
     "day" as "day",
     scheme as scheme,
     series as series,
     is_own as is_own,
-    map_from_entries(list((group_name, margin)) filter (where measure = 'visibility')) as visibility,
-    map_from_entries(list((group_name, margin)) filter (where measure = 'exposure')) as exposure,
+    map_from_entries(list((group_key, margin)) filter (where measure = 'visibility')) as visibility,
+    map_from_entries(list((group_key, margin)) filter (where measure = 'exposure')) as exposure,
     max(unseen) filter (where measure = 'visibility') as unseen_visibility,
     max(unseen) filter (where measure = 'exposure') as unseen_exposure
 from margins
-group by "day", scheme, series, is_own
+group by run, "day", scheme, series, is_own
