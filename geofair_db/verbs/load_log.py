@@ -29,6 +29,11 @@ from geofair_db.store import history, logs, memory, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
+REQUESTS_WITHOUT_USERS = (
+    "No column names the users, so margins take each request for another user. They are too narrow if "
+    "users come back. If the source has user ids, name their column with --user."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class LoadedLog(Result):
@@ -125,6 +130,8 @@ def load_log(
             batch_no = logs.add_batch(store, log, rows)
         batch.check_first_rank(given=first_rank is not None)
         notes = [str(stream), *batch.notes()]
+        if "request_id" in stream.headers and "user_id" not in stream.headers:
+            notes.append(REQUESTS_WITHOUT_USERS)
 
         brought, first_day, last_day = logs.extent(store, log, batch_no)
         if not brought and not earlier:

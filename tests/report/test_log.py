@@ -172,3 +172,22 @@ def test_without_ids_the_opening_says_what_margins_need(db, report):
     headline, summary = report("served").result.opening[:2]
     assert headline == "In “served”, items from outside the United States are 1.0 points under their share."
     assert "Chance cannot be ruled out for these gaps. Margins need a user_id or a request_id" in summary
+
+
+@pytest.mark.parametrize("column", ["listener_id", "who"])
+def test_margins_that_rest_on_requests_say_so(db, report, column):
+    """Ten users make six requests each, and three of them always get the French item."""
+    load_countries(db)
+    rows = [
+        (date(2026, 3, 1), user, 6 * user + visit, 7 if user < 3 else 1, 1)
+        for user in range(10)
+        for visit in range(6)
+    ]
+    log = pl.DataFrame(rows, ["timestamp", column, "request_id", "item_id", "rank"], orient="row")
+    loaded = db.load_log(log, run="served")
+    by_request = column == "who"
+    assert ("name their column with" in str(loaded)) == by_request
+    assert ("too narrow if users come back" in report("served").sections["trend"]) == by_request
+    clusters, t = (60, 2.001) if by_request else (10, 2.262)
+    margin = db.measure("served", scheme="majority", basis="items", margins=True)["visibility_margin"][0]
+    assert margin == pytest.approx(wilson(0.3, clusters, t), rel=0.05)

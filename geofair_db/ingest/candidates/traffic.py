@@ -5,7 +5,7 @@ from typing import NamedTuple, Unpack
 import polars as pl
 
 from geofair_db.errors import InputError
-from geofair_db.ingest.columns.roles import USER_NAMES, Role
+from geofair_db.ingest.columns.roles import USER_FALLBACKS, USER_NAMES, Role
 from geofair_db.ingest.request import ReadOptions, Source
 from geofair_db.ingest.table import open_source
 from geofair_db.store.store import Store
@@ -14,7 +14,7 @@ from geofair_db.text import counted, quoted
 # No option names these columns, so messages give this in the place of one.
 _WAY_OUT = 'the first line "user_id,weight"'
 _ROLES = [
-    Role("user_id", USER_NAMES, kind="id", option=_WAY_OUT),
+    Role("user_id", USER_NAMES, kind="id", fallback=USER_FALLBACKS, option=_WAY_OUT),
     Role(
         "weight",
         ("weight", "traffic"),

@@ -17,6 +17,10 @@ USER_NAMES = (
     *("user_id", "user", "uid", "user_key", "customer_id", "customer", "member_id", "visitor_id"),
     *("reviewer_id", "account_id", "profile_id", "query_id", "qid", "q_id", "query"),
 )
+USER_FALLBACKS = (
+    *("listener_id", "viewer_id", "reader_id", "subscriber_id", "shopper_id", "buyer_id", "player_id"),
+    *("learner_id", "person_id"),
+)
 ITEM_NAMES = (
     *("item_id", "item", "iid", "item_key", "movie_id", "id_movie", "movie", "film_id", "book_id", "isbn"),
     *("product_id", "article_id", "show_id", "title_id", "track_id", "song_id", "artist_id", "video_id"),
@@ -128,7 +132,7 @@ def noun_of(role: str) -> str:
 
 def user_role(given: Column | None = None, *, required: bool = True) -> Role:
     """Return the role of the user id."""
-    return Role("user_id", USER_NAMES, given, kind="id", required=required)
+    return Role("user_id", USER_NAMES, given, kind="id", required=required, fallback=USER_FALLBACKS)
 
 
 def item_role(given: Column | None = None, *, required: bool = True, fallback: Sequence[str] = ()) -> Role:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from geofair_db.ingest.columns.roles import USER_NAMES, Column, Role, item_role
+from geofair_db.ingest.columns.roles import USER_FALLBACKS, USER_NAMES, Column, Role, item_role
 from geofair_db.ingest.columns.usual_roles import LIST_NAMES
 
 TIME_NAMES = ("timestamp", "ts", "event_time", "event_timestamp", "served_at", "shown_at", "impression_time")
@@ -44,7 +44,7 @@ def log_roles(
         replace(item_role(item, fallback=LIST_NAMES), listed=True),
         # A list of items gives ranks by its order.
         Role("rank", RANK_NAMES, rank, "number", required=False, fallback=("slot",), listed=True),
-        _optional(Role("user_id", user_names, user, "id")),
+        _optional(Role("user_id", user_names, user, "id", fallback=USER_FALLBACKS)),
         _optional(Role("request_id", REQUEST_NAMES, request, "id", fallback=REQUEST_FALLBACKS)),
         _optional(Role("surface", SURFACE_NAMES, surface)),
         _optional(Role("segment", SEGMENT_NAMES, segment)),
