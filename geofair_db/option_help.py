@@ -87,7 +87,8 @@ VALUES = {
         " dict too"
     ),
     "coproductions": (
-        'how to count an item with several countries: "split" it among them, or give it to the "first"'
+        'how to count an item with several countries: "split" it among them, or give it to the "first". '
+        "To count it whole, load groups of countries with load-groups"
     ),
     "load_groups.coproductions": (
         'how to count an item in several groups: "split" it among them, give it to the "first", or count '

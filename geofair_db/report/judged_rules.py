@@ -5,6 +5,7 @@ from geofair_db.metrics.verdict import MET, NOT_CHECKED, NOT_MET, TOLERATED
 from geofair_db.report.report_data import ReportData
 from geofair_db.report.rules import Row, RuleKey, key, side
 from geofair_db.report.wording import decimals
+from geofair_db.solver.limits import ROUNDING
 
 CSS_CLASSES = {MET: "met", TOLERATED: "tolerated", NOT_MET: "broken", NOT_CHECKED: "unchecked"}
 
@@ -14,6 +15,7 @@ def for_page(data: ReportData) -> list[Row]:
 
     - `measured` is false if the rule has no figures to show.
     - `has_gap` is true if it is broken, or off its limits by more than rounding.
+    - `misses` lists the measures in which it is broken.
     - `decimals` is how many to print, and `state` is the CSS class of its status.
     - `before` has its figures before the judged repair, and `repaired` those in the judged run's own repair.
     - `outcome` is what the judged repair stored about it, which says why it was missed.
@@ -29,6 +31,7 @@ def for_page(data: ReportData) -> list[Row]:
         rule["measured"] = figures is not None
         rule["state"] = CSS_CLASSES[rule["status"]]
         rule["has_gap"] = rule["measured"] and _has_gap(rule)
+        rule["misses"] = _missed_measures(rule)
         rule["decimals"] = _decimals(rule)
         rule["before"] = figures["before"] if figures else None
         rule["repaired"] = repaired.get(key(rule))
@@ -39,6 +42,12 @@ def for_page(data: ReportData) -> list[Row]:
 
 def _has_gap(rule: Row) -> bool:
     return rule["status"] == NOT_MET or any(side(rule, measure) for measure in MEASURES)
+
+
+def _missed_measures(rule: Row) -> list[str]:
+    if rule["status"] != NOT_MET:
+        return []
+    return [each for each in MEASURES if abs(rule[f"disparate_{each}"]) > rule["tolerance"] + ROUNDING]
 
 
 def _decimals(rule: Row) -> int | None:

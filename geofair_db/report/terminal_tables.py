@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.text import quoted, table
 
 # Beside other schemes, one with more groups than this shows only its largest gaps.
@@ -53,10 +54,13 @@ def _heading(rows: pl.DataFrame) -> list[str]:
     where = ", ".join(f"{key} {quoted(first[key])}" for key in HEADINGS if key in first)
     up_to = "up to " if "period" in first else ""
     unlabelled = rows.select(pl.max("unknown_share")).item()
+    their_part = "are left out of the shares" if first["basis"] in BUILT_IN_BASES else "count among all slots"
     lines = [
         f"Run {quoted(first['run'])}, top {first['k']}, {where}. Co-productions: {first['coproductions']}. "
         f"Slots without a label: {up_to}{unlabelled:.1%}."
     ]
+    if unlabelled:
+        lines[0] += f" They {their_part}."
     if reason := first.get("gaps_withheld"):
         lines.append(f"Gaps withheld: {reason}. The view disparity_history keeps those that it had.")
     return lines

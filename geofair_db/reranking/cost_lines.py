@@ -36,8 +36,8 @@ def boosted_groups(rows: pl.DataFrame, *, name_schemes: bool) -> list[str]:
         pl.col("group_name").alias("boosted\ngroup"),
         pl.col("items_shown_before").alias("items shown\nbefore"),
         pl.col("items_shown").alias("items shown\nafter"),
-        pl.col("concentration_before").alias(f"share of top {TOP_ITEMS}\nitems before"),
-        pl.col("concentration").alias(f"share of top {TOP_ITEMS}\nitems after"),
+        pl.col("concentration_before").alias(f"{TOP_ITEMS} most shown,\nshare before"),
+        pl.col("concentration").alias(f"{TOP_ITEMS} most shown,\nshare after"),
     )
     lines = ["", table(shown)]
     if rows.height > MOST_BOOSTED_ROWS:

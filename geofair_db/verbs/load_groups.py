@@ -90,7 +90,8 @@ def load_groups(
         if ("country" in table) == ("item_id" in table):
             has = "both a country and an item column" if "country" in table else "no country or item column"
             raise InputError(
-                f"{quoted(table.label)} has {has}. Name the one to group by with --country or --item."
+                f"{quoted(table.label)} has {has}. If it gives each item's group, name the column of item "
+                "ids with --item. If it gives each country's group, name the countries with --country."
             )
         if "country" in table:
             grouped_by = "country"

@@ -86,9 +86,8 @@ def label_tables(store: Store, stored: StoredRows, tables: UserTables) -> LabelT
     if item_schemes:
         scheme = quoted(item_schemes[0])
         columns = "scheme, item_id and group_name" if len(item_schemes) > 1 else "item_id and group_name"
-        groups = tables.required(
-            "groups", _pairs(columns, groups_have_position), f"Scheme {scheme} rests on the items' groups"
-        )
+        rows = f"{_pairs(columns, groups_have_position)}. An item whose group is not known needs a null one"
+        groups = tables.required("groups", rows, f"Scheme {scheme} rests on the items' groups")
         _check_other_items(stored, item_schemes[0])
         other_item_tables.append("geofair_other_items")
         if not country_schemes and ("countries" in tables or has_countries(store)):

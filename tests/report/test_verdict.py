@@ -349,3 +349,18 @@ def test_the_verdict_is_the_gates_and_names_every_broken_rule(db, report, seed):
     )
     gaps = [round(expected[name][1], 9) for name, state in shown.items() if state == "broken"]
     assert gaps == sorted(gaps, reverse=True) and list(shown.values())[: len(gaps)] == ["broken"] * len(gaps)
+
+
+def test_only_the_measure_that_misses_is_drawn_as_broken(db, report):
+    """The rest have 10% of the slots and 7.7% of the exposure."""
+    targets(small(db), group_name=["rest"], min_share=[0.09])
+    page = report("model", basis="own")
+    track = page.root.find(".//*[@data-state='broken']/svg")
+    assert [dot.get("class") for dot in track.iter("circle")] == ["now", "broken"]
+
+
+def test_equal_rank_weights_make_a_rule_count_slots_alone(db, report):
+    targets(small(db), group_name=["rest"], min_share=[0.09])
+    load_lists(db, [[1, 7, 2, 8]] * 2 + [[1, 2, 7, 8]] * 8, run="flat", rank_weights="geometric:1")
+    assert report("flat", basis="own").state == "met"
+    assert db.gate("flat", basis="own", tolerance=0).complete
