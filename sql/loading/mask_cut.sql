@@ -15,6 +15,7 @@ gaps as (
         lead(high) over downwards as below,
         lead(low) over downwards = min(low) over () and lead(low = high and copies > 1) over downwards
             as is_constant_below,
+        max(high) over downwards as top_score,
         max(high) over downwards - low as span,
         sum(case when low < high then 2 else 1 end) over downwards as values_above
     from levels
@@ -30,10 +31,14 @@ where values_above >= 3
     and (
         -- Peaked probabilities, their logs and counts have wide gaps too, and are never this low.
         (above - below > $gap * span and (above >= 0 or below < $below_logs))
-        -- Among negated counts, a whole number is nothing special.
         or (
             above - below >= span and is_constant_below and below = floor(below)
-            and (above >= 0 or (below <= $mild_mask and above <> floor(above)))
+            and (
+                -- No probability is negative.
+                (above >= 0 and top_score <= 1)
+                -- Among negated counts, a whole number is nothing special.
+                or (below <= $mild_mask and (above >= 0 or above <> floor(above)))
+            )
         )
     )
 order by above desc

@@ -130,6 +130,7 @@ def test_a_mild_constant_is_a_mask_too(kind, mask):
         [300, 2, 1, -100, -100],  # Within the span of the others.
         [-1, -2, -3, -100, -100],  # Negated counts.
         [-0.1, -0.2, -0.3, -5, -5],
+        [3, 2, 1, -9, -9],  # Perhaps the score of the items that the model does not know.
     ],
 )
 def test_a_low_score_that_may_be_honest_stays(scores):

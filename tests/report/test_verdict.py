@@ -38,7 +38,8 @@ def test_plain_lists_are_told_what_a_repair_would_cost(db, report):
     )
     caution, few_titles = report(steps=1, scheme="country").result.cautions
     assert few_titles.startswith("After a repair, a few titles would fill a quota.")
-    assert caution.startswith("A repair would still miss 3 rules") and "Japan (target 10.0%)" in caution
+    # France gets 7 of the 20 slots, which is within one slot of its 30%.
+    assert caution == "A repair would still miss 2 rules: Japan (target 10.0%); United States (target 60.0%)."
 
 
 def test_a_broken_cap_comes_before_a_floor_that_is_missed_by_less(db, report):

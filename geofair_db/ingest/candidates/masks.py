@@ -17,7 +17,7 @@ from geofair_db.text import counted, quoted
 GAP = 1000
 # No log of a probability is this low: the least is about -745.
 BELOW_LOGS = -1000
-# Among negative scores, a constant is taken for a mask if it is this or lower.
+# A constant may be a mask if it is this or lower. A higher one may be the honest score of unscored items.
 MILD_MASK = -99
 # The parameters of sql/loading/mask_cut.sql.
 SEARCH = {"padding": LOWEST_SCORE, "gap": GAP, "below_logs": BELOW_LOGS, "mild_mask": MILD_MASK}
@@ -57,8 +57,8 @@ def may_have_gap(top: float, lowest: float, above_zero: float) -> bool:
     """
     # A gap that ends above BELOW_LOGS counts only if it starts at 0 or higher.
     from_zero = lowest < 0 <= top and GAP * (top - above_zero) < top - lowest
-    constant_from_zero = lowest < 0 <= top and top - above_zero <= above_zero - lowest
-    may_be_constant = float(lowest).is_integer() and (lowest <= MILD_MASK or constant_from_zero)
+    below_probabilities = lowest < 0 <= top <= 1
+    may_be_constant = float(lowest).is_integer() and (lowest <= MILD_MASK or below_probabilities)
     return lowest < BELOW_LOGS or from_zero or may_be_constant
 
 
