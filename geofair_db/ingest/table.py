@@ -17,7 +17,7 @@ from geofair_db.ingest.formats.scratch import scratch_connection
 from geofair_db.ingest.recipes import fitting_advice
 from geofair_db.ingest.request import ReadOptions, Source, UnusedColumnCheck
 from geofair_db.ingest.stream import SourceStream, read_errors
-from geofair_db.store import ids
+from geofair_db.store import ids, memory
 from geofair_db.store.sqltext import statements
 from geofair_db.store.store import Store
 
@@ -75,9 +75,13 @@ class SourceTable:
 
 
 @contextmanager
-def loading(store: Store, source: Source | None) -> Iterator[Source | None]:
-    """Enter `store.writing(create=True)`, and yield the source to read there."""
-    with detached(store, source) as readable, store.writing(create=True):
+def loading(store: Store, source: Source | None, *, bounded: bool = False) -> Iterator[Source | None]:
+    """Enter `store.writing(create=True)`, and yield the source to read there.
+
+    A load that may have more rows than fit in memory is `bounded`.
+    """
+    writing = memory.bounded_write(store, create=True) if bounded else store.writing(create=True)
+    with detached(store, source) as readable, writing:
         yield readable
 
 

@@ -33,3 +33,13 @@ def bounded(store: Store, mebibytes: int = BASE_MEBIBYTES) -> Iterator[None]:
         # A failed transaction takes no statement. The limit then lasts until the connection is closed.
         with suppress(duckdb.Error):
             store.execute("set memory_limit = ?", [before])
+
+
+@contextmanager
+def bounded_write(store: Store, *, create: bool = False) -> Iterator[None]:
+    """Enter `store.writing` under the bound, which then holds for the commit too.
+
+    A commit reads and rewrites the blocks from which many rows were deleted.
+    """
+    with store.session(write=True, create=create), bounded(store), store.writing(create=create):
+        yield

@@ -110,19 +110,22 @@ class Store:
         """Write all or nothing. With `create`, a missing file or store is made, and unmade on failure."""
         with ExitStack() as stack:
             if not self._in_verb:
-                if create and self._con is None and self.path is not None:
-                    stack.enter_context(self._created_if_missing(self.path))
-                stack.enter_context(self.session(write=True))
+                stack.enter_context(self.session(write=True, create=create))
                 stack.enter_context(self._transaction(write=True, create=create))
             yield
 
     @contextmanager
-    def session(self, *, write: bool = False) -> Iterator[None]:
-        """Open a session without a transaction, for a verb that needs more than one."""
+    def session(self, *, write: bool = False, create: bool = False) -> Iterator[None]:
+        """Open a session without a transaction, for a verb that needs several, or has work around one.
+
+        With `create`, a missing file is made, and unmade on failure.
+        """
         if self._session is not None:
             yield
             return
-        with translated():
+        with translated(), ExitStack() as stack:
+            if create and self._con is None and self.path is not None:
+                stack.enter_context(self._created_if_missing(self.path))
             con = self._connection(write=write)
             if write and in_transaction(con):
                 raise StoreError(

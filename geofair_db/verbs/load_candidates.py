@@ -22,7 +22,7 @@ from geofair_db.ingest.ordering import by_user
 from geofair_db.ingest.table import detached, loading
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
-from geofair_db.store import lists, memory, runs, weights
+from geofair_db.store import lists, runs, weights
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -102,8 +102,7 @@ def load_candidates(
     source = matrix.frame(order) if matrix else cast(Source | None, source)
     with (
         detached(store, traffic) as traffic,
-        loading(store, source) as readable,
-        memory.bounded(store),
+        loading(store, source, bounded=True) as readable,
         open_source(
             store,
             readable,

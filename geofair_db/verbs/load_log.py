@@ -25,7 +25,7 @@ from geofair_db.ingest.table import loading
 from geofair_db.metrics.periods import day_of
 from geofair_db.rank_weights import LOG, RankWeights, checked
 from geofair_db.results import Result
-from geofair_db.store import history, logs, memory, runs
+from geofair_db.store import history, logs, runs
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
 
@@ -104,7 +104,7 @@ def load_log(
     if count is None:
         checks.append(CountCheck(reading.get("decimal")))
 
-    with loading(store, source) as readable, memory.bounded(store):
+    with loading(store, source, bounded=True) as readable:
         earlier = _log_to_append_to(store, run, append=append, replace=replace)
         if earlier:
             _check_same_settings(store, earlier, k, weights)

@@ -20,7 +20,7 @@ from geofair_db.ingest.ratings import (
 )
 from geofair_db.ingest.table import loading
 from geofair_db.results import Result
-from geofair_db.store import history, lists, memory, split
+from geofair_db.store import history, lists, split
 from geofair_db.store.store import Store
 from geofair_db.text import counted
 
@@ -88,7 +88,7 @@ def load_ratings(
         "part_column": part_column,
     }
     roles = rating_roles(columns, rated=needs_ratings)
-    with loading(store, source) as readable, memory.bounded(store):
+    with loading(store, source, bounded=True) as readable:
         # The rows that this load replaces, and afterwards those that it wrote.
         own_rows = f"{store.ns}.ratings where part = '{part}'" if part else f"{store.ns}.ratings"
         present = store.value(f"select count(*) from {own_rows}")

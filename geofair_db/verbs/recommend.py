@@ -83,7 +83,7 @@ def recommend(
     MODELS[model].load()
     run = model if run is None else run
     watch = Stopwatch()
-    with shown("recommend", wanted=progress), store.writing(), memory.bounded(store):
+    with shown("recommend", wanted=progress), memory.bounded_write(store):
         run_id = runs.claim(store, run, replace=replace)
         data = read_training(store)
         counter = _ListCounter(data, k)

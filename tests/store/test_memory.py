@@ -1,10 +1,12 @@
 import duckdb
+import polars as pl
 import pytest
 
 import geofair_db
 from geofair_db.metrics.views import Views
 from geofair_db.reranking import stored_source
 from geofair_db.store import memory
+from geofair_db.store.session import Session
 from tests.cases import generate
 
 LIMIT = "select current_setting('memory_limit')"
@@ -22,6 +24,30 @@ def test_our_own_connection_is_bounded_for_the_verb_and_then_restored(tmp_path):
         db._store.execute("set memory_limit = '512MiB'")
         with db._store.reading(), memory.bounded(db._store):
             assert db._store.value(LIMIT) == "512.0 MiB"
+
+
+def test_large_writes_commit_under_the_bound_and_a_failed_one_restores_the_limit(tmp_path, monkeypatch):
+    case, limits, commit = generate(0, 30), [], Session.commit
+    pairs = case.candidates.select("user_id", "item_id")
+    log = case.candidates.select("item_id", rank=1, timestamp=pl.date(2026, 1, 1))
+
+    def noting(session):
+        limits.append(session.execute(LIMIT).fetchall()[0][0])
+        commit(session)
+
+    with geofair_db.connect(tmp_path / "db.duckdb") as db:
+        case.load(db)
+        db._store.execute("set memory_limit = '64GiB'; set threads = 2")
+        monkeypatch.setattr(Session, "commit", noting)
+        db.load_candidates(case.candidates, run="again")
+        db.load_log(log, run="served")
+        db.load_ratings(pairs[::5], part="train")
+        db.recommend("mostpop")
+        assert limits == ["1.1 GiB"] * 4
+
+        with pytest.raises(geofair_db.GeofairError), memory.bounded_write(db._store):
+            db._store.execute("select error('stop')")
+        assert db._store.value(LIMIT) == "64.0 GiB"
 
 
 def test_a_borrowed_connection_keeps_its_limit(tmp_path):
