@@ -98,6 +98,7 @@ def test_a_command_imports_only_its_own_verb(tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert "geofair_db.verbs.runs" in loaded
     assert not {"geofair_db.verbs.rerank", "highspy", "matplotlib", "sqlglot", "scipy"} & set(loaded)
+    assert "geofair_db.solver" not in loaded
 
 
 @pytest.mark.skipif(IS_DUCKDB_1, reason="DuckDB 1 imports pandas itself, if that is installed")

@@ -20,7 +20,7 @@ LAYERS = [
     ["rank_weights"],
     ["options", "results", "result_frame"],
     ["console", "files", "forks", "progress", "text"],
-    ["errors", "limits", "version"],
+    ["errors", "limits", "unlabelled", "version"],
     ["option_help"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -6,8 +6,9 @@ import polars as pl
 
 from geofair_db.metrics.scope import Scope
 from geofair_db.policies import policy_options
-from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.store import Store
+from geofair_db.unlabelled import UNKNOWN
 
 KEY = ("segment", "scheme", "group_name")
 

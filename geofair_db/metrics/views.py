@@ -17,9 +17,10 @@ from geofair_db.metrics.selection import (
     StoredLists,
 )
 from geofair_db.metrics.substitution import Substitutes
-from geofair_db.store.labels import BUILT_IN_BASES, UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import BUILT_IN_BASES, UNASSIGNED
 from geofair_db.store.sqltext import literal, one_of
 from geofair_db.store.store import Store
+from geofair_db.unlabelled import UNKNOWN
 
 PublicView = Literal[
     "disparity",

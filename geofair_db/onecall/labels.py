@@ -15,10 +15,10 @@ from geofair_db.ingest.stream import unused_note_in
 from geofair_db.onecall.tables import Tables, is_mapping
 from geofair_db.policies.policy_options import default_scheme
 from geofair_db.store import copying
-from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.scratch_store import ScratchStore
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 from geofair_db.verbs.load_countries import load_countries
 from geofair_db.verbs.load_groups import load_groups
 from geofair_db.verbs.load_ratings import load_ratings

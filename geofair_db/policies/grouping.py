@@ -10,12 +10,13 @@ import polars as pl
 from geofair_db.errors import InputError
 from geofair_db.policies.policy import Policy
 from geofair_db.policies.policy_options import among
-from geofair_db.solver.limits import UNKNOWN, Limits, Tally
+from geofair_db.solver.limits import Limits, Tally
 from geofair_db.solver.members import Members
 from geofair_db.store import derived
 from geofair_db.store.labels import BUILT_IN_BASES
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
 # A group's scheme and its name.
 Group = tuple[str, str]

@@ -11,10 +11,11 @@ from geofair_db.errors import InputError
 from geofair_db.policies import grouping, policy_options
 from geofair_db.policies.policy import Policy
 from geofair_db.store import derived, labels, runs, weights
-from geofair_db.store.labels import REST, UNKNOWN
+from geofair_db.store.labels import REST
 from geofair_db.store.lists import Writer
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
 # The fields of a policy that are columns of geofair_runs. All others are columns of geofair_reranks.
 STORED_WITH_RUN = ("k", "rank_weights")

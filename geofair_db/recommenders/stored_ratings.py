@@ -9,8 +9,9 @@ from geofair_db.errors import InputError
 from geofair_db.recommenders.selection import Availability
 from geofair_db.recommenders.training import Training
 from geofair_db.store import derived
-from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
+from geofair_db.unlabelled import UNKNOWN
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from geofair_db.errors import InputError
 from geofair_db.report import compare_tables, latex
 from geofair_db.report.compare_tables import COSTS, MetricFormat
 from geofair_db.report.given_results import recognised
-from geofair_db.solver.limits import UNKNOWN
+from geofair_db.unlabelled import UNKNOWN
 
 # The columns that say what a row is about, in the order in which they are shown.
 KEYS = {

@@ -11,8 +11,8 @@ from geofair_db.reranking import cost_lines
 from geofair_db.results import Result
 from geofair_db.solver import statuses
 from geofair_db.solver.cost import Cost
-from geofair_db.solver.limits import UNKNOWN
 from geofair_db.text import counted, quoted, table
+from geofair_db.unlabelled import UNKNOWN
 
 # Of more debts than this, only the largest get a row in the printed table, or a sentence.
 MOST_DEBT_ROWS = 20

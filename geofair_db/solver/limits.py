@@ -8,8 +8,8 @@ import numpy as np
 
 from geofair_db.solver.members import Members
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
-UNKNOWN = "unknown"
 # The two measures, which are the first axis of tallies and limits.
 SLOTS = 0
 EXPOSURE = 1

@@ -6,10 +6,10 @@ item of each set. Sets with the same memberships then share a *profile*, which i
 
 from geofair_db.errors import InputError
 from geofair_db.limits import MAX_GROUPS
-from geofair_db.solver.limits import UNKNOWN
 from geofair_db.store.sqltext import statements, with_clause
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
 BUILT_IN_SCHEMES = ("majority", "continent", "country")
 BUILT_IN_BASES = ("items", "ratings")

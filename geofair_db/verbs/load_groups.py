@@ -16,9 +16,10 @@ from geofair_db.ingest.labels import members, relabelling
 from geofair_db.ingest.table import loading
 from geofair_db.results import Result
 from geofair_db.store import labels
-from geofair_db.store.labels import REST, UNKNOWN
+from geofair_db.store.labels import REST
 from geofair_db.store.store import Store
 from geofair_db.text import counted, quoted
+from geofair_db.unlabelled import UNKNOWN
 
 GROUPS_SHOWN = 20
 # The table that holds the members of a scheme, by what the scheme groups.

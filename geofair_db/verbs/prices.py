@@ -11,9 +11,9 @@ from geofair_db.reranking import port_examples, provenance
 from geofair_db.reranking.serving import ALL_USERS, Prices
 from geofair_db.solver import ties
 from geofair_db.store import labels
-from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
 MOST_EXAMPLES = 10_000
 

@@ -10,8 +10,9 @@ from geofair_db.policies import reranks
 from geofair_db.solver import ties
 from geofair_db.solver.pool import PRICE_STEP
 from geofair_db.store import labels
-from geofair_db.store.labels import UNASSIGNED, UNKNOWN
+from geofair_db.store.labels import UNASSIGNED
 from geofair_db.store.store import Store
+from geofair_db.unlabelled import UNKNOWN
 from geofair_db.warehouse import labelling
 from geofair_db.warehouse.specs import RerankSpec
 from geofair_db.warehouse.stored_rows import FIT_SETTINGS, LAYOUT, TEXT_COLUMNS, ZERO_RULE, rows_of_kind

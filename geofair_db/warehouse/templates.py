@@ -30,7 +30,8 @@ from geofair_db.limits import LOWEST_SCORE
 from geofair_db.policies.audit import MOST_UNLABELLED
 from geofair_db.solver import log_odds, ties
 from geofair_db.solver.limits import ROUNDING
-from geofair_db.store.labels import BUILT_IN_BASES, UNKNOWN
+from geofair_db.store.labels import BUILT_IN_BASES
+from geofair_db.unlabelled import UNKNOWN
 from geofair_db.warehouse import stored_rows
 from geofair_db.warehouse.dialects import Dialect
 from geofair_db.warehouse.formulas import NOT_CODE, formula

@@ -15,8 +15,8 @@ from geofair_db.metrics.selection import CountedLists, CountedUsers, Selection
 from geofair_db.metrics.views import Views
 from geofair_db.policies import audit, policy_options
 from geofair_db.rank_weights import LOG, RankWeights, checked, weights
-from geofair_db.store.labels import UNKNOWN
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 from geofair_db.warehouse.specs import PlainOrder
 
 if TYPE_CHECKING:

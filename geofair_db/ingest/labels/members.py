@@ -8,8 +8,9 @@ from geofair_db.ingest.countries.column import describe, read_column
 from geofair_db.ingest.labels import relabelling
 from geofair_db.ingest.labels.label_cells import one_label_to_a_row
 from geofair_db.ingest.labels.own_labels import tidied
-from geofair_db.store.labels import REST, UNKNOWN
+from geofair_db.store.labels import REST
 from geofair_db.text import loose, quoted
+from geofair_db.unlabelled import UNKNOWN
 
 
 def by_country(rows: pl.DataFrame, recogniser: Recogniser) -> tuple[pl.DataFrame, tuple[str, ...]]:

@@ -6,9 +6,9 @@ from geofair_db.errors import InputError
 from geofair_db.ingest.countries.cells import Recogniser
 from geofair_db.ingest.labels import targets
 from geofair_db.store import labels
-from geofair_db.store.labels import UNKNOWN
 from geofair_db.store.store import Store
 from geofair_db.text import listed, loose, quoted
+from geofair_db.unlabelled import UNKNOWN
 
 
 class SchemeNotNamedError(InputError):

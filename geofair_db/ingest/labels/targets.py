@@ -7,9 +7,10 @@ from decimal import Decimal
 from geofair_db.errors import InputError
 from geofair_db.ingest.countries.gazetteer import CONTINENTS, countries
 from geofair_db.store import labels
-from geofair_db.store.labels import REST, UNKNOWN
+from geofair_db.store.labels import REST
 from geofair_db.store.store import Store
 from geofair_db.text import quoted
+from geofair_db.unlabelled import UNKNOWN
 
 Range = tuple[float, float]  # A floor and a cap.
 # A sum of floats may be so far from the sum of the numbers that were written.
